@@ -1,0 +1,103 @@
+// Package guest makes a plugin of a strategy:
+//
+//	func init() { guest.Export(mine.Strategy()) }
+//	func main() { guest.Serve() }
+//
+// Built with GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared, that is a Wasm
+// plugin, which never runs main. Built plainly, it is a native one. What either
+// prints reaches the user's log.
+package guest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"maintd/abi"
+	"maintd/internal/wire"
+)
+
+var exported abi.Strategy
+
+// Export makes s the strategy of this plugin. Call it from an init function.
+func Export(s abi.Strategy) { exported = s }
+
+// Serve answers maintd's calls as a native plugin, and does not return. Call it from main.
+func Serve() {
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// answer runs one export.
+func answer(export string, input []byte, stdin io.Reader) (output []byte, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			fmt.Fprintf(os.Stderr, "\npanic: %v\n%s", r, debug.Stack())
+			output, err = nil, fmt.Errorf("it crashed%s: panic: %v", panicPlace(), r)
+		}
+	}()
+	switch {
+	case exported.Plan == nil && exported.Stats == nil:
+		return nil, errors.New("no strategy is exported; call guest.Export from init, not from main")
+	case export == wire.DescribeExport:
+		return json.Marshal(exported.Describe())
+	case export == wire.PlanExport && exported.Plan != nil:
+		return answerPlan(input, stdin)
+	case export == wire.StatsExport && exported.Stats != nil:
+		return answerStats(input)
+	}
+	return nil, fmt.Errorf("it does not export %s", export)
+}
+
+func answerPlan(input []byte, stdin io.Reader) ([]byte, error) {
+	req, err := wire.DecodeRequest(input, stdin)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := exported.Plan(req)
+	if err != nil {
+		return nil, err
+	}
+	return wire.EncodePlan(cmp.Or(plan, &abi.Plan{}), exported.Description.Encoding)
+}
+
+func answerStats(input []byte) ([]byte, error) {
+	var req abi.StatsRequest
+	if err := json.Unmarshal(input, &req); err != nil {
+		return nil, err
+	}
+	reply, err := exported.Stats(&req)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(cmp.Or(reply, &abi.StatsReply{}))
+}
+
+func isBadOption(err error) bool {
+	_, ok := errors.AsType[*abi.OptionError](err)
+	return ok
+}
+
+// panicPlace names the line that panicked. The function that recovers calls it.
+func panicPlace() string {
+	callers := make([]uintptr, 32)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers)])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if !strings.HasPrefix(frame.Function, "runtime.") && !strings.HasPrefix(frame.Function, "internal/") {
+			return fmt.Sprintf(" at %s:%d", path.Base(frame.File), frame.Line)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,66 @@
+use serde::Serialize;
+
+use crate::json::is_default;
+use crate::{Feature, SortOrder};
+
+/// A planner's answer. It names files by their index in the request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Plan {
+    /// In the order in which they should run.
+    #[serde(skip)]
+    pub groups: Vec<Group>,
+    #[serde(skip)]
+    pub skipped: Vec<Skip>,
+    /// Also counts groups that a cap left out. Zero means all are in `groups`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub total_group_count: usize,
+    /// The size at which a writer starts another file. Zero leaves it to the host.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write_max_file_size: i64,
+    /// The partition spec to write, if not the current one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_spec_id: Option<i32>,
+    /// Features that a host must have to carry out this plan.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires: Vec<Feature>,
+}
+
+/// Files of one unit, to be rewritten together. A number that is zero is left to the host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Group {
+    pub files: Vec<usize>,
+    pub reason: String,
+    pub expected_output_files: i64,
+    /// Input bytes for each output file.
+    pub split_size: i64,
+    pub max_output_size: i64,
+    /// In a unit of sorted runs.
+    pub output_level: i64,
+    /// `None` keeps the order of the inputs.
+    pub sort: Option<SortOrder>,
+    /// Numbers the groups of the plan from 1.
+    pub index: i64,
+    /// Numbers the groups of one partition from 1.
+    pub partition_index: i64,
+}
+
+impl Group {
+    pub fn new(files: impl IntoIterator<Item = usize>, reason: impl Into<String>) -> Self {
+        Self { files: files.into_iter().collect(), reason: reason.into(), ..Self::default() }
+    }
+}
+
+/// Why files were left alone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Skip {
+    /// Stable, for programs: lower case letters, digits and `_`.
+    pub code: String,
+    pub reason: String,
+    pub files: Vec<usize>,
+}
+
+impl Skip {
+    pub fn new(code: &str, reason: impl Into<String>, files: impl IntoIterator<Item = usize>) -> Self {
+        Self { code: code.into(), reason: reason.into(), files: files.into_iter().collect() }
+    }
+}

@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::{self, is_default};
+use crate::{Feature, Field, PartitionField, PartitionValue, Settings};
+
+/// Asks a policy which jobs are due on a table. `None` is unknown, which is not zero.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct StatsRequest {
+    pub format: String,
+    pub properties: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub schema: Vec<Field>,
+    pub partition_fields: Vec<PartitionField>,
+    pub now_ms: i64,
+    pub seed: u32,
+    /// The jobs that the policy may name.
+    #[serde(deserialize_with = "json::list")]
+    pub jobs: Vec<String>,
+    pub target_file_size: i64,
+    /// The ascending, exclusive upper bounds of a histogram's bins. One more bin holds the rest.
+    pub size_bounds: Vec<i64>,
+    pub totals: Figures,
+    pub partitions: Vec<PartitionFigures>,
+    pub manifests: Option<i64>,
+    pub snapshots: Option<i64>,
+    pub oldest_snapshot_ms: Option<i64>,
+    pub last_commit_ms: Option<i64>,
+    /// `None` if none are published.
+    pub statistics: Option<Statistics>,
+    /// Newest first.
+    pub recent_jobs: Vec<PastJob>,
+}
+
+/// The live files of a table or of one partition.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Figures {
+    pub files: Option<i64>,
+    pub bytes: Option<i64>,
+    pub rows: Option<i64>,
+    pub delete_files: Option<i64>,
+    pub deleted_rows: Option<i64>,
+    /// In the bucket that has most.
+    pub sorted_runs: Option<i64>,
+    pub last_write_ms: Option<i64>,
+    /// Empty if unknown.
+    #[serde(deserialize_with = "json::list")]
+    pub histogram: Vec<SizeBin>,
+}
+
+/// The files in one range of sizes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct SizeBin {
+    pub files: i64,
+    pub bytes: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PartitionFigures {
+    #[serde(deserialize_with = "json::list")]
+    pub partition: Vec<PartitionValue>,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// How stale the table's published statistics are.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Statistics {
+    pub published_ms: i64,
+    pub snapshots_behind: Option<i64>,
+    pub rows_changed: Option<i64>,
+    /// The field ids that they cover.
+    pub columns: Vec<i32>,
+}
+
+/// A job that ran on the table.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PastJob {
+    pub job: String,
+    /// `done`, `nothing_to_do`, `conflict`, `cancelled` or `failed`.
+    pub outcome: String,
+    pub finished_ms: i64,
+    pub files_removed: i64,
+    pub files_added: i64,
+    pub bytes_written: i64,
+}
+
+/// A policy's answer. It names each job at most once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct StatsReply {
+    #[serde(skip_serializing_if = "is_default")]
+    pub due: Vec<DueJob>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub not_due: Vec<NotDueJob>,
+    /// Asks to be called again then, even if the table has not changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wake_at_ms: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires: Vec<Feature>,
+}
+
+/// A job that should run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct DueJob {
+    pub job: String,
+    /// Not negative; the highest runs first.
+    pub priority: f64,
+    pub reason: String,
+    /// Indexes into the request; none means all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub partitions: Vec<usize>,
+    /// Field ids; none means all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub columns: Vec<i32>,
+}
+
+/// Why a job need not run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct NotDueJob {
+    pub job: String,
+    pub reason: String,
+}

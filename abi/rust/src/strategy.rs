@@ -1,0 +1,134 @@
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::json::is_default;
+use crate::{Plan, PlanRequest, StatsReply, StatsRequest};
+
+/// A planner, a stats policy, or both. Its functions must give the same answer to the same request.
+#[derive(Debug, Default, Serialize)]
+pub struct Strategy {
+    pub name: &'static str,
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: &'static str,
+    #[serde(skip_serializing_if = "is_default")]
+    pub help: &'static str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<OptionSpec>,
+    /// The file columns to send, besides the size. A host that lacks one refuses the plugin.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<Column>,
+    /// Columns that a host may lack.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub optional_columns: Vec<Column>,
+    pub scope: Scope,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<Feature>,
+    /// Which files should be rewritten together?
+    #[serde(skip)]
+    pub plan: Option<fn(&PlanRequest) -> Result<Plan>>,
+    /// Which jobs are due?
+    #[serde(skip)]
+    pub stats: Option<fn(&StatsRequest) -> Result<StatsReply>>,
+}
+
+/// A column of [`Files`](crate::Files).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Column {
+    Rows,
+    Level,
+    CreatedMs,
+    MinSequence,
+    MaxSequence,
+    DeleteFiles,
+    DeletedRows,
+    RetractionRows,
+    SortOrderId,
+    Path,
+    /// `min_key` and `max_key`.
+    KeyBounds,
+    /// `lower` and `upper` in `stats`.
+    Bounds,
+    /// `null_count` in `stats`.
+    NullCounts,
+}
+
+/// How much of a table a planner must see in one call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Scope {
+    #[default]
+    Table,
+    /// The host may split a table between partitions.
+    Partition,
+}
+
+/// Something that is not safe to ignore. The host uses it only with strategies that list it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Feature {
+    /// The planner understands primary-key buckets.
+    SortedRuns,
+}
+
+/// Declares an option. The host rejects other names, and values that are not of the type.
+#[derive(Clone, Debug, Serialize)]
+pub struct OptionSpec {
+    name: &'static str,
+    r#type: OptionType,
+    #[serde(skip_serializing_if = "is_default")]
+    default: &'static str,
+    help: &'static str,
+}
+
+impl OptionSpec {
+    /// The default is written as a user would write it, or empty for none.
+    pub fn new(name: &'static str, r#type: OptionType, default: &'static str, help: &'static str) -> Self {
+        Self { name, r#type, default, help }
+    }
+}
+
+/// What users may write for an option. [`Settings`](crate::Settings) reads each type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OptionType {
+    String,
+    Int,
+    Float,
+    Bool,
+    /// `256MiB` arrives as bytes.
+    Size,
+    /// `90s` arrives as milliseconds.
+    Duration,
+    /// `a,b` arrives as field ids.
+    Columns,
+}
+
+/// Why a strategy gives no answer. `?` turns any other error into `Failed`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option's value is rejected, which the user sees as bad usage. Name the option.
+    BadOption(String),
+    Failed(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (Self::BadOption(message) | Self::Failed(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::Failed(error.to_string())
+    }
+}

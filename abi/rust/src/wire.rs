@@ -1,0 +1,158 @@
+//! From bytes to values and back. Strategies do not need it. docs/abi.md describes the format.
+
+use std::io::Read;
+
+use serde::{Deserialize, Serialize};
+
+use crate::container::{Key, Reader, Writer, damaged};
+use crate::{FieldStats, Files, Group, Ints, PartitionValue, Plan, PlanRequest, Result};
+use crate::{StatsReply, StatsRequest, Strategy, Unit, UnitKind};
+
+const FILES: u16 = 1;
+const FIELD_STATS: u16 = 2;
+const UNITS: u16 = 3;
+const PARTITIONS: u16 = 4;
+const PLAN: u16 = 5;
+const GROUPS: u16 = 6;
+const SKIPS: u16 = 7;
+const INDEXES: u16 = 8;
+
+fn key(section: u16, id: u16) -> Key {
+    Key { section, id, field: 0 }
+}
+
+pub fn encode_description(strategy: &Strategy) -> Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Description<'a> {
+        abi: u32,
+        kinds: Vec<&'a str>,
+        #[serde(flatten)]
+        strategy: &'a Strategy,
+    }
+    let kinds = [strategy.plan.map(|_| "planner"), strategy.stats.map(|_| "policy")];
+    let kinds = kinds.into_iter().flatten().collect();
+    Ok(serde_json::to_vec(&Description { abi: 1, kinds, strategy })?)
+}
+
+pub fn decode_stats_request(input: &[u8]) -> Result<StatsRequest> {
+    Ok(serde_json::from_slice(input)?)
+}
+
+pub fn encode_stats_reply(reply: &StatsReply) -> Result<Vec<u8>> {
+    // JSON has no such numbers, and serde would write null, which reads as zero.
+    if let Some(due) = reply.due.iter().find(|due| !due.priority.is_finite()) {
+        return Err(crate::Error::Failed(format!("the priority of {} is {}", due.job, due.priority)));
+    }
+    Ok(serde_json::to_vec(reply)?)
+}
+
+/// Decodes a plan call in the columnar encoding.
+pub fn decode_request(input: &[u8], mut stdin: impl Read) -> Result<PlanRequest> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        data_len: usize,
+    }
+    let mut data = vec![0; serde_json::from_slice::<Envelope>(input)?.data_len];
+    stdin.read_exact(&mut data)?;
+    let columns = Reader::new(&data)?;
+    let mut request: PlanRequest = serde_json::from_slice(input)?;
+    request.files = decode_files(&columns)?;
+    request.units = decode_units(&columns, request.partition_fields.len(), request.files.len())?;
+    Ok(request)
+}
+
+fn decode_files(columns: &Reader) -> Result<Files> {
+    let ints = |id| columns.ints(key(FILES, id)).map(Ints);
+    let values = |id| columns.values(key(FILES, id));
+    let mut files = Files {
+        size: columns.ints(key(FILES, 1))?,
+        rows: ints(2)?,
+        level: ints(3)?,
+        created_ms: ints(4)?,
+        min_sequence: ints(5)?,
+        max_sequence: ints(6)?,
+        delete_files: ints(7)?,
+        deleted_rows: ints(8)?,
+        retraction_rows: ints(9)?,
+        sort_order_id: ints(10)?,
+        path: values(11)?,
+        min_key: values(12)?,
+        max_key: values(13)?,
+        stats: Vec::new(),
+    };
+    for found in columns.keys().filter(|key| key.section == FIELD_STATS) {
+        if files.stats_of(found.field).is_none() {
+            files.stats.push(FieldStats {
+                field_id: found.field,
+                lower: columns.values(Key { id: 1, ..found })?,
+                upper: columns.values(Key { id: 2, ..found })?,
+                null_count: Ints(columns.ints(Key { id: 3, ..found })?),
+            });
+        }
+    }
+    Ok(files)
+}
+
+fn decode_units(columns: &Reader, partition_fields: usize, files: usize) -> Result<Vec<Unit>> {
+    let ints = |id| columns.ints(key(UNITS, id));
+    let (counts, kinds, buckets, max_levels) = (ints(1)?, ints(2)?, ints(3)?, ints(4)?);
+    if [&kinds, &buckets, &max_levels].iter().any(|column| column.len() != counts.len()) {
+        return Err(damaged("the units' columns differ in length"));
+    }
+    let (mut units, mut first) = (Vec::with_capacity(counts.len()), 0usize);
+    for (i, &count) in counts.iter().enumerate() {
+        let kind = match kinds[i] {
+            0 => UnitKind::Unordered,
+            1 => UnitKind::Ordered,
+            2 => UnitKind::SortedRuns,
+            _ => return Err(damaged("a unit is of an unknown kind")),
+        };
+        let (count, bucket) = (count.try_into()?, Some(buckets[i].try_into()?).filter(|&n| n >= 0));
+        units.push(Unit { partition: Vec::new(), bucket, kind, max_level: max_levels[i], first, count });
+        first = first.saturating_add(count);
+    }
+    if first != files {
+        return Err(damaged("the units do not cover the files"));
+    }
+    for field in 0..partition_fields as i32 {
+        let displays = columns.values(Key { field, ..key(PARTITIONS, 1) })?;
+        let values = columns.values(Key { field, ..key(PARTITIONS, 2) })?;
+        for (i, unit) in units.iter_mut().enumerate() {
+            unit.partition.push(PartitionValue {
+                display: displays.at(i).map(|text| String::from_utf8_lossy(text).into()),
+                value: values.at(i).map(Vec::from),
+            });
+        }
+    }
+    Ok(units)
+}
+
+/// Encodes a plan in the columnar encoding.
+pub fn encode_plan(plan: &Plan) -> Result<Vec<u8>> {
+    let (groups, skips) = (|| plan.groups.iter(), || plan.skipped.iter());
+    let optional = |out: &mut Writer, id, get: fn(&Group) -> i64| {
+        if groups().any(|group| get(group) != 0) {
+            out.ints(key(GROUPS, id), groups().map(get));
+        }
+    };
+    let sorts = groups().map(|group| group.sort.as_ref().map(serde_json::to_vec).transpose());
+    let sorts = sorts.collect::<serde_json::Result<Vec<_>>>()?;
+
+    let mut out = Writer::default();
+    out.values(key(PLAN, 1), [Some(serde_json::to_vec(plan)?)].into_iter());
+    out.ints(key(GROUPS, 1), groups().map(|group| group.files.len() as i64));
+    out.values(key(GROUPS, 2), groups().map(|group| Some(&group.reason)));
+    optional(&mut out, 3, |group| group.expected_output_files);
+    optional(&mut out, 4, |group| group.split_size);
+    optional(&mut out, 5, |group| group.max_output_size);
+    optional(&mut out, 6, |group| group.output_level);
+    out.values(key(GROUPS, 7), sorts.into_iter());
+    optional(&mut out, 8, |group| group.index);
+    optional(&mut out, 9, |group| group.partition_index);
+    out.indexes(key(INDEXES, 1), groups().flat_map(|group| &group.files));
+    out.ints(key(SKIPS, 1), skips().map(|skip| skip.files.len() as i64));
+    out.values(key(SKIPS, 2), skips().map(|skip| Some(&skip.code)));
+    out.values(key(SKIPS, 3), skips().map(|skip| Some(&skip.reason)));
+    out.indexes(key(INDEXES, 2), skips().flat_map(|skip| &skip.files));
+    Ok(out.finish())
+}

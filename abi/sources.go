@@ -1,0 +1,13 @@
+package abi
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed *.go guest/*.go rust/Cargo.toml rust/Cargo.lock rust/src/*.rs
+var sources embed.FS
+
+// Sources returns this folder, from which `maintd plugin new` copies an SDK into
+// a project. Which files it holds is not part of the contract.
+func Sources() fs.FS { return sources }

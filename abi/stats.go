@@ -1,0 +1,110 @@
+package abi
+
+// StatsRequest asks a policy which jobs are due on a table. It holds only
+// figures that are cheap to keep. A nil figure is unknown, which is not zero.
+type StatsRequest struct {
+	// These are as in PlanRequest.
+	Format          string            `json:"format"`
+	Properties      map[string]string `json:"properties,omitempty"`
+	Defaults        map[string]string `json:"defaults,omitempty"`
+	Options         map[string]string `json:"options,omitempty"`
+	Schema          []Field           `json:"schema,omitempty"`
+	PartitionFields []PartitionField  `json:"partition_fields,omitempty"`
+	NowMs           int64             `json:"now_ms"`
+	Seed            uint32            `json:"seed"`
+
+	// Jobs are the jobs that the policy may ask for.
+	Jobs []string `json:"jobs"`
+
+	TargetFileSize int64 `json:"target_file_size"`
+	// SizeBounds are the ascending, exclusive upper bounds of the bins of every
+	// Histogram. One more bin holds the larger files.
+	SizeBounds []int64            `json:"size_bounds,omitempty"`
+	Totals     Figures            `json:"totals"`
+	Partitions []PartitionFigures `json:"partitions,omitempty"`
+
+	Manifests        *int64 `json:"manifests"`
+	Snapshots        *int64 `json:"snapshots"`
+	OldestSnapshotMs *int64 `json:"oldest_snapshot_ms"`
+	LastCommitMs     *int64 `json:"last_commit_ms"`
+
+	Statistics *Statistics `json:"statistics"`            // nil if none are published
+	RecentJobs []PastJob   `json:"recent_jobs,omitempty"` // newest first
+}
+
+// Option returns the user's value for an option, else its default.
+func (r *StatsRequest) Option(name string) (value string, ok bool) {
+	return lookup(r.Options, r.Defaults, name)
+}
+
+// Setting is Option, ready to be read as the option's type.
+func (r *StatsRequest) Setting(name string) Setting {
+	value, _ := r.Option(name)
+	return Setting(value)
+}
+
+// Figures describe the live files of a table or of one partition.
+type Figures struct {
+	Files       *int64    `json:"files"`
+	Bytes       *int64    `json:"bytes"`
+	Rows        *int64    `json:"rows"`
+	DeleteFiles *int64    `json:"delete_files"`
+	DeletedRows *int64    `json:"deleted_rows"`
+	SortedRuns  *int64    `json:"sorted_runs"` // in the bucket that has most
+	LastWriteMs *int64    `json:"last_write_ms"`
+	Histogram   []SizeBin `json:"histogram"`
+}
+
+// SizeBin counts the files in one range of sizes.
+type SizeBin struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// PartitionFigures are the figures of one partition.
+type PartitionFigures struct {
+	Partition []PartitionValue `json:"partition"`
+	Figures
+}
+
+// Statistics says how stale the table's published statistics are.
+type Statistics struct {
+	PublishedMs     int64  `json:"published_ms"`
+	SnapshotsBehind *int64 `json:"snapshots_behind"`
+	RowsChanged     *int64 `json:"rows_changed"`
+	Columns         []int  `json:"columns,omitempty"` // the field ids that they cover
+}
+
+// PastJob is a job that ran on the table.
+type PastJob struct {
+	Job          string `json:"job"`
+	Outcome      string `json:"outcome"` // "done", "nothing_to_do", "conflict", "cancelled" or "failed"
+	FinishedMs   int64  `json:"finished_ms"`
+	FilesRemoved int64  `json:"files_removed"`
+	FilesAdded   int64  `json:"files_added"`
+	BytesWritten int64  `json:"bytes_written"`
+}
+
+// StatsReply is a policy's answer. It names each job at most once.
+type StatsReply struct {
+	Due    []DueJob    `json:"due,omitempty"`
+	NotDue []NotDueJob `json:"not_due,omitempty"`
+	// WakeAtMs asks to be called again then, even if the table has not changed.
+	WakeAtMs int64     `json:"wake_at_ms,omitempty"`
+	Requires []Feature `json:"requires,omitempty"`
+}
+
+// DueJob is a job that should run.
+type DueJob struct {
+	Job        string  `json:"job"`
+	Priority   float64 `json:"priority"` // not negative; the highest runs first
+	Reason     string  `json:"reason"`
+	Partitions []int   `json:"partitions,omitempty"` // indexes into the request; none means all
+	Columns    []int   `json:"columns,omitempty"`    // field ids; none means all
+}
+
+// NotDueJob says why a job need not run.
+type NotDueJob struct {
+	Job    string `json:"job"`
+	Reason string `json:"reason"`
+}
