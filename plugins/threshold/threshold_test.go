@@ -1,0 +1,148 @@
+package threshold
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"maintd/abi"
+)
+
+const (
+	hour = 3600_000
+	now  = 1000 * hour
+)
+
+func request(job string, partitions ...abi.Figures) *abi.StatsRequest {
+	req := &abi.StatsRequest{
+		Jobs: []string{job}, NowMs: now, TargetFileSize: 512 * mib, LastCommitMs: new(int64(now)),
+		Totals: abi.Figures{Files: new(int64(500)), Rows: new(int64(1000))},
+		Defaults: map[string]string{
+			"max-bytes-per-file-saved": "16777216", "cold-after": "3600000", "idle-retry": "3600000",
+			"min-statistics-age": "3600000", "max-statistics-age": "36000000",
+		},
+	}
+	for _, p := range periodic {
+		req.Defaults[intervalOption(p.job)] = "3600000"
+	}
+	for _, option := range declared {
+		if _, ok := req.Defaults[option.Name]; !ok {
+			req.Defaults[option.Name] = option.Default
+		}
+	}
+	for _, figures := range partitions {
+		req.Partitions = append(req.Partitions, abi.PartitionFigures{Figures: figures})
+	}
+	return req
+}
+
+func files(count, size int64) abi.Figures {
+	return abi.Figures{Histogram: []abi.SizeBin{{Files: count, Bytes: count * size}}, LastWriteMs: new(int64(now))}
+}
+
+func expect(t *testing.T, req *abi.StatsRequest, due bool, reason string) *abi.StatsReply {
+	t.Helper()
+	reply, err := decide(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got string
+	if len(reply.Due) == 1 {
+		got = reply.Due[0].Reason
+	} else {
+		got = reply.NotDue[0].Reason
+	}
+	if (len(reply.Due) == 1) != due || !strings.Contains(got, reason) {
+		t.Fatalf("got %+v; want due=%v because %q", reply, due, reason)
+	}
+	return reply
+}
+
+func TestOnlyPartitionsWithManySmallFilesAreDue(t *testing.T) {
+	reply := expect(t, request("compact", files(4, mib), files(9, mib), files(100, 500*mib), files(5, mib)), true, "the neediest has 9 small files")
+	if !slices.Equal(reply.Due[0].Partitions, []int{1, 3}) {
+		t.Errorf("got %v", reply.Due[0].Partitions)
+	}
+	expect(t, request("compact", abi.Figures{}), false, "no partition has 5 small files")
+}
+
+func TestPriorityIsFilesSavedForEachMiB(t *testing.T) {
+	if got := expect(t, request("compact", files(100, 2*mib)), true, "").Due[0].Priority; got != 99.0/200 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestACostlyMergeWaitsUntilThePartitionIsCold(t *testing.T) {
+	req := request("compact", files(5, 60*mib))
+	req.NowMs = expect(t, req, false, "not worth 300 MiB").WakeAtMs
+	if expect(t, req, true, "5 small files"); req.NowMs != now+hour {
+		t.Errorf("woken at %d", req.NowMs)
+	}
+}
+
+func TestRunsAndDeletesMakeAPartitionDue(t *testing.T) {
+	keyed := files(50, mib)
+	keyed.SortedRuns = new(int64(4))
+	expect(t, request("compact", keyed), false, "")
+	*keyed.SortedRuns = 5
+	expect(t, request("compact", keyed), true, "5 sorted runs")
+	expect(t, request("compact", abi.Figures{DeleteFiles: new(int64(20))}), true, "20 delete files")
+	expect(t, request("compact", abi.Figures{DeletedRows: new(int64(3)), Rows: new(int64(10))}), true, "3 of 10 rows")
+}
+
+func TestAJobThatFoundNothingNeedsTwiceTheCause(t *testing.T) {
+	req := request("compact", files(9, mib))
+	req.RecentJobs = []abi.PastJob{{Job: "compact", Outcome: "nothing_to_do", FinishedMs: now}}
+	req.NowMs = expect(t, req, false, "10 small files").WakeAtMs
+	expect(t, req, true, "9 small files")
+}
+
+func TestManifestsAreDueWhenManyAndSparse(t *testing.T) {
+	req := request("compact-manifests")
+	expect(t, req, false, "unknown")
+	req.Manifests = new(int64(101))
+	expect(t, req, true, "101 manifests")
+	*req.Totals.Files = 1_000_000
+	expect(t, req, false, "well filled")
+}
+
+func TestStatisticsAreRenewedByChangeOrAge(t *testing.T) {
+	req := request("analyze")
+	expect(t, req, true, "no statistics")
+	req.Statistics = &abi.Statistics{PublishedMs: now, SnapshotsBehind: new(int64(0)), RowsChanged: new(int64(0))}
+	if reply := expect(t, req, false, "current"); reply.WakeAtMs != 0 {
+		t.Errorf("an idle table asks to be woken at %d", reply.WakeAtMs)
+	}
+	*req.Statistics.SnapshotsBehind, *req.Statistics.RowsChanged = 3, 200
+	req.NowMs = expect(t, req, false, "younger").WakeAtMs
+	expect(t, req, true, "20% of the rows")
+	req.Statistics.RowsChanged = nil
+	req.NowMs = expect(t, req, false, "too few").WakeAtMs
+	expect(t, req, true, "older than 10h")
+}
+
+func TestAThresholdOutOfRangeIsAnOptionError(t *testing.T) {
+	req := request("compact")
+	req.Options = map[string]string{"small-file-ratio": "70"}
+	_, err := decide(req)
+	if _, ok := errors.AsType[*abi.OptionError](err); !ok {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPeriodicJobIsDueAnIntervalAfterItLastSucceeded(t *testing.T) {
+	for _, job := range []string{"repair", "expire", "orphans", "tags", "expire-partitions", "check"} {
+		req := request(job)
+		expect(t, req, true, "not run within 1h")
+		req.RecentJobs = []abi.PastJob{
+			{Job: "compact", Outcome: "done", FinishedMs: now}, {Job: job, Outcome: "failed", FinishedMs: now},
+			{Job: job, Outcome: "done", FinishedMs: now - hour},
+		}
+		expect(t, req, true, "not run within 1h")
+		req.RecentJobs[2].FinishedMs++
+		if wake := expect(t, req, false, "has run within 1h").WakeAtMs; wake != now+1 {
+			t.Errorf("%s asks to be woken at %d", job, wake)
+		}
+	}
+}
