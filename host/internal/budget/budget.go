@@ -1,0 +1,148 @@
+// Package budget shares one memory limit among all the tasks of a process.
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// ErrContended tells a task that it cannot grow because every other holder of
+// memory waits to grow too. It must release what it holds and reserve afresh.
+var ErrContended = errors.New("all tasks that hold memory are waiting for more")
+
+// TooLargeError reports a need that the whole budget could not meet.
+type TooLargeError struct{ Need, Limit int64 }
+
+func (e *TooLargeError) Error() string {
+	const mib = 1 << 20
+	return fmt.Sprintf("this needs %d MiB of memory and the limit is %.4g MiB; raise --memory-limit or limits.memory",
+		(e.Need+mib-1)/mib, float64(e.Limit)/mib)
+}
+
+// Budget is an amount of memory. It is safe for concurrent use.
+type Budget struct {
+	limit int64
+
+	mu      sync.Mutex
+	used    int64
+	holders int
+	growing []*request // served first, in any order: their tasks hold memory already
+	queued  []*request // served in order, so that a large task is not starved
+}
+
+type request struct {
+	bytes  int64
+	answer chan error
+}
+
+// New returns a budget of the given size.
+func New(bytes int64) *Budget { return &Budget{limit: bytes} }
+
+// Limit returns the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
+// Used returns how much is reserved now.
+func (b *Budget) Used() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
+// Reserve waits until there is room. A task holds one reservation at a time,
+// and grows it if it needs more.
+func (b *Budget) Reserve(ctx context.Context, bytes int64) (*Reservation, error) {
+	if bytes > b.limit {
+		return nil, &TooLargeError{Need: bytes, Limit: b.limit}
+	}
+	if err := b.await(ctx, &b.queued, bytes); err != nil {
+		return nil, err
+	}
+	return &Reservation{budget: b, bytes: bytes}, nil
+}
+
+func (b *Budget) await(ctx context.Context, queue *[]*request, bytes int64) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r := &request{bytes: bytes, answer: make(chan error, 1)}
+	b.update(func() { *queue = append(*queue, r) })
+	select {
+	case err := <-r.answer:
+		return err
+	case <-ctx.Done():
+		b.update(func() {
+			if i := slices.Index(*queue, r); i >= 0 {
+				*queue = slices.Delete(*queue, i, i+1)
+				r.answer <- ctx.Err()
+			}
+		})
+		return <-r.answer
+	}
+}
+
+// update makes a change, then answers every request that can be answered.
+func (b *Budget) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+	b.growing = slices.DeleteFunc(b.growing, b.grant)
+	if n := len(b.growing); n > 0 && n >= b.holders {
+		b.growing[n-1].answer <- ErrContended
+		b.growing = b.growing[:n-1]
+		return
+	}
+	for len(b.growing) == 0 && len(b.queued) > 0 && b.grant(b.queued[0]) {
+		b.queued = b.queued[1:]
+		b.holders++
+	}
+}
+
+func (b *Budget) grant(r *request) bool {
+	if r.bytes > b.limit-b.used {
+		return false
+	}
+	b.used += r.bytes
+	r.answer <- nil
+	return true
+}
+
+// Reservation is one task's share. One goroutine uses it at a time.
+type Reservation struct {
+	budget   *Budget
+	bytes    int64
+	released bool
+}
+
+// Bytes returns the size of the share.
+func (r *Reservation) Bytes() int64 { return r.bytes }
+
+// GrowTo raises the share to the given size, and waits for room as long as some
+// other task can still release any. Otherwise it returns ErrContended.
+func (r *Reservation) GrowTo(ctx context.Context, bytes int64) error {
+	if bytes <= r.bytes {
+		return nil
+	}
+	if bytes > r.budget.limit {
+		return &TooLargeError{Need: bytes, Limit: r.budget.limit}
+	}
+	if err := r.budget.await(ctx, &r.budget.growing, bytes-r.bytes); err != nil {
+		return err
+	}
+	r.bytes = bytes
+	return nil
+}
+
+// Release returns the share. Later calls do nothing.
+func (r *Reservation) Release() {
+	if r.released {
+		return
+	}
+	r.released = true
+	r.budget.update(func() {
+		r.budget.used -= r.bytes
+		r.budget.holders--
+	})
+}

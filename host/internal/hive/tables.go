@@ -1,0 +1,124 @@
+package hive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/thrift/lib/go/thrift"
+	hms "github.com/beltran/gohive/hive_metastore"
+)
+
+// tablesPerRequest keeps a reply small, though each table brings its whole schema.
+const tablesPerRequest = 100
+
+// Table is the metastore's record of a table.
+type Table = hms.Table
+
+// The failures of Alter after which it has no effect, besides ErrUnreachable.
+var (
+	// ErrModified means that the parameter does not have the expected value. A
+	// server that retries within itself can say so of the caller's own change.
+	ErrModified = errors.New("the table has been modified")
+	ErrRefused  = errors.New("the change was refused")
+)
+
+// Without this, Hive 3 fails a whole batch for one insert-only table in it.
+var capabilities = &hms.ClientCapabilities{Values: []hms.ClientCapability{hms.ClientCapability_INSERT_ONLY_TABLES}}
+
+// isUnknownMethod tells a server before Hive 2.3, which has only the calls that Hive 4 has dropped.
+func isUnknownMethod(err error) bool {
+	e, ok := errors.AsType[thrift.TApplicationException](err)
+	return ok && e.TypeId() == thrift.UNKNOWN_METHOD
+}
+
+// Table returns a table, or nil if there is none of that name.
+func (c *Client) Table(ctx context.Context, database, name string) (found *Table, err error) {
+	request := hms.NewGetTableRequest()
+	request.DbName, request.TblName, request.Capabilities = database, name, capabilities
+	err = c.repeatable(ctx, func(s *service) error {
+		result, err := s.GetTableReq(ctx, request)
+		if isUnknownMethod(err) {
+			found, err = s.GetTable(ctx, database, name)
+		} else if err == nil {
+			found = result.Table
+		}
+		return err
+	})
+	if _, missing := errors.AsType[*hms.NoSuchObjectException](err); missing {
+		return nil, nil
+	}
+	return found, err
+}
+
+// EachTable visits every table and view, by database and then by name.
+func (c *Client) EachTable(ctx context.Context, visit func(*Table)) error {
+	databases, err := c.names(ctx, func(s *service) ([]string, error) { return s.GetAllDatabases(ctx) })
+	if err != nil {
+		return err
+	}
+	for _, database := range databases {
+		if err := c.eachTableIn(ctx, database, visit); err != nil {
+			return fmt.Errorf("listing the database %q: %w", database, err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) names(ctx context.Context, list func(*service) ([]string, error)) (names []string, err error) {
+	err = c.repeatable(ctx, func(s *service) (err error) {
+		names, err = list(s)
+		return err
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+func (c *Client) eachTableIn(ctx context.Context, database string, visit func(*Table)) error {
+	names, err := c.names(ctx, func(s *service) ([]string, error) { return s.GetAllTables(ctx, database) })
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(names, tablesPerRequest) {
+		var tables []*Table
+		err := c.repeatable(ctx, func(s *service) error {
+			result, err := s.GetTableObjectsByNameReq(ctx, &hms.GetTablesRequest{DbName: database, TblNames: batch, Capabilities: capabilities})
+			if isUnknownMethod(err) {
+				tables, err = s.GetTableObjectsByName(ctx, database, batch)
+			} else if err == nil {
+				tables = result.Tables
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.TableName, b.TableName) })
+		for _, t := range tables {
+			visit(t)
+		}
+	}
+	return nil
+}
+
+// Alter replaces a table's record if its parameter key has the expected value.
+// Servers without HIVE-26882 ignore that condition.
+func (c *Client) Alter(ctx context.Context, t *Table, key, expected string) error {
+	environment := &hms.EnvironmentContext{Properties: map[string]string{
+		"expected_parameter_key": key, "expected_parameter_value": expected,
+		"DO_NOT_UPDATE_STATS": "true", // or the server lists the table's folder
+	}}
+	err := c.once(ctx, func(s *service) error {
+		return s.AlterTableWithEnvironmentContext(ctx, t.DbName, t.TableName, t, environment)
+	})
+	if Answered(err) && strings.Contains(err.Error(), "The table has been modified") {
+		return fmt.Errorf("%w: %w", ErrModified, err)
+	}
+	if _, invalid := errors.AsType[*hms.InvalidOperationException](err); invalid {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
+}

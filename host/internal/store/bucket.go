@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"gocloud.dev/blob"
+
+	"maintd/host/internal/pace"
+)
+
+// New returns a Store for every kind of location. It takes endpoints and
+// credentials from a catalog's properties, which may be nil, and connects to a
+// bucket when that is first used.
+func New(catalogProperties map[string]string) Store {
+	return NewLeased(catalogProperties, Lease{}, nil)
+}
+
+type blobStore struct {
+	leases *leaseHolder
+
+	mu      sync.Mutex
+	buckets map[scopedBucket]*bucket // nil once closed
+}
+
+// scopedBucket is the part of a bucket that one set of credentials serves.
+type scopedBucket struct {
+	bucketID
+	scope string
+}
+
+// bucket is a gocloud bucket, corrected in two ways. gocloud stores some keys
+// under other names ("%" becomes "__0x25__" on Azure), which the engines would
+// not find. And it reports a denied request, an unknown host or a missing
+// bucket as NotFound.
+type bucket struct {
+	*blob.Bucket
+	provider
+}
+
+// provider is what differs between the storage services.
+type provider interface {
+	// before returns gocloud's Before* hook for a call about the literal key or prefix.
+	before(key string, ifAbsent bool) func(as func(any) bool) error
+	attributes(ctx context.Context, b *blob.Bucket, key string) (*blob.Attributes, error)
+	// listed returns an entry's key as the service spells it, and whether it stands for a directory.
+	listed(object *blob.ListObject) (key string, isDir bool)
+	// copy copies a file of the given size within the bucket, on the server.
+	copy(ctx context.Context, from, to string, size int64, ifAbsent bool) error
+	// missing reports whether the service itself answered that there is no such file.
+	missing(err error) bool
+	release()
+}
+
+// literalKey carries a call's key past gocloud, to the SDKs for which it has no hook.
+type literalKey struct{}
+
+// file is the subject of one call.
+type file struct {
+	*bucket
+	key string
+}
+
+func (f file) namesDirectory() bool { return f.key == "" || strings.HasSuffix(f.key, "/") }
+
+// with runs one operation on a location and words its error.
+func (s *blobStore) with(ctx context.Context, verb, location string, operation func(context.Context, file) error) error {
+	id, key, err := parseLocation(location)
+	if err != nil {
+		return &failure{message: verb + ": " + err.Error()}
+	}
+	pace.Request(ctx)
+	b, err := s.open(ctx, id, location)
+	if err == nil {
+		err = operation(context.WithValue(ctx, literalKey{}, key), file{b, key})
+	}
+	return s.fail(ctx, verb, location, err)
+}
+
+func (s *blobStore) open(ctx context.Context, id bucketID, location string) (b *bucket, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	term, err := s.leases.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := scopedBucket{id, term.scope(location)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.buckets == nil {
+		return nil, errors.New("the store is closed")
+	}
+	if b := s.buckets[key]; b != nil {
+		return b, nil
+	}
+	ctx = context.WithoutCancel(ctx) // Clients keep it, to refresh their credentials.
+	p, latest := term.byPrefix[key.scope], s.leases.latest(key.scope)
+	switch id.service {
+	case serviceDisk:
+		b = openDisk()
+	case serviceS3:
+		b, err = openS3(ctx, id.authority, p, latest)
+	case serviceGCS:
+		b, err = openGCS(ctx, id.authority, p, latest)
+	case serviceAzure:
+		b, err = openAzure(ctx, id.authority, p, latest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.buckets[key] = b
+	return b, nil
+}
+
+func (s *blobStore) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var errs []error
+	for _, b := range s.buckets {
+		errs = append(errs, b.Close())
+		b.release()
+	}
+	s.buckets = nil
+	return errors.Join(errs...)
+}

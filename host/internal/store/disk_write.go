@@ -1,0 +1,173 @@
+package store
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/zeebo/xxh3"
+	"gocloud.dev/blob/driver"
+)
+
+func (disk) NewTypedWriter(ctx context.Context, path, _ string, opts *driver.WriterOptions) (driver.Writer, error) {
+	temp, err := createTemp(filepath.Split(path))
+	if err != nil {
+		return nil, err
+	}
+	return &diskWriter{bufio.NewWriterSize(temp, LocalWriterMemory), ctx, temp, path, opts.IfNotExist}, nil
+}
+
+// tempPrefix starts the names under which a file is written.
+func tempPrefix(name string) string { return fmt.Sprintf(".maintd-%016x-", xxh3.HashString(name)) }
+
+// Unfinished returns what a process that died while creating a file left of it on
+// local disk. An object store keeps such parts out of sight.
+func Unfinished(ctx context.Context, files Store, location string) ([]string, error) {
+	if !IsLocal(location) {
+		return nil, nil
+	}
+	dir, name := filepath.Split(location)
+	entries, err := files.List(ctx, dir)
+	var found []string
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name, tempPrefix(name)) {
+			found = append(found, Join(dir, entry.Name))
+		}
+	}
+	return found, err
+}
+
+// createTemp makes a file that engines ignore. Its name has only a hash of the
+// final one, so it never looks like Paimon's ".snapshot-N.UUID.tmp", which
+// committers remove to fence each other off.
+func createTemp(dir, name string) (f *os.File, err error) {
+	dir = filepath.Clean(dir)
+	path := filepath.Join(dir, tempPrefix(name)+rand.Text()+".tmp")
+	// An engine's expiry may remove the directory while it is still empty.
+	for range 3 {
+		if err = makeDirs(dir); err == nil {
+			f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return f, err
+}
+
+type diskWriter struct {
+	*bufio.Writer // After a failed write, it fails to flush.
+	ctx           context.Context
+	temp          *os.File
+	path          string
+	ifAbsent      bool
+}
+
+func (w *diskWriter) Close() error {
+	err := w.ctx.Err()
+	if err == nil {
+		err = cmp.Or(w.Flush(), syncFile(w.temp))
+	}
+	if err = cmp.Or(err, w.temp.Close(), w.ctx.Err()); err == nil {
+		err = w.publish()
+	}
+	if err != nil || w.ifAbsent {
+		_ = os.Remove(w.temp.Name())
+	}
+	if err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(w.path))
+}
+
+func (w *diskWriter) publish() error {
+	if !w.ifAbsent {
+		if err := removeChecksum(w.path); err != nil {
+			return err
+		}
+		return os.Rename(w.temp.Name(), w.path)
+	}
+	err := os.Link(w.temp.Name(), w.path)
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		// NFS repeats a request whose reply was lost, and then finds our own link.
+		ours, oursErr := os.Lstat(w.temp.Name())
+		there, thereErr := os.Lstat(w.path)
+		if err := cmp.Or(oursErr, thereErr); err != nil {
+			return fmt.Errorf("the outcome is unknown: %w", err)
+		}
+		if os.SameFile(ours, there) {
+			return nil
+		}
+		return errTaken
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.EPERM):
+		return fmt.Errorf("a safe commit needs a file system with hard links: %w", err)
+	}
+	return err
+}
+
+func (disk) Delete(_ context.Context, path string, _ *driver.DeleteOptions) error {
+	if err := syscall.Unlink(path); err != nil {
+		return err
+	}
+	return cmp.Or(removeChecksum(path), syncDir(filepath.Dir(path)))
+}
+
+// removeChecksum removes the file in which Hadoop's local file system keeps
+// another's checksum. Hadoop accepts a missing one, but fails on a stale one.
+func removeChecksum(path string) error {
+	dir, name := filepath.Split(path)
+	err := syscall.Unlink(dir + "." + name + ".crc")
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return nil
+	}
+	return fmt.Errorf("remove Hadoop's checksum file: %w", err)
+}
+
+// mkdirMu keeps a writer from relying on a directory that another has made but not yet synced.
+var mkdirMu sync.Mutex
+
+func makeDirs(dir string) error {
+	mkdirMu.Lock()
+	defer mkdirMu.Unlock()
+	return makeDirsLocked(dir)
+}
+
+func makeDirsLocked(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(dir)
+	if err := makeDirsLocked(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	// Some network file systems cannot sync a directory, and do not need to.
+	if err := syncFile(f); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+// syncFile is a variable because tests cannot cut the power.
+var syncFile = (*os.File).Sync

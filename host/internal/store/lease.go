@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// unknownLife is assumed of credentials that do not say when they expire.
+	unknownLife = 10 * time.Minute
+	// renewalPause keeps a catalog from being asked on every request.
+	renewalPause = time.Second
+)
+
+// Lease is the storage properties that a catalog hands out for one table.
+type Lease struct {
+	Properties map[string]string
+	// ByPrefix holds further ones for the locations that begin with a key. Only the
+	// longest such key counts.
+	ByPrefix map[string]map[string]string
+	Expires  time.Time // zero if unknown
+}
+
+// NewLeased is New with a lease on top of the catalog's properties. It renews the
+// lease when half of its time has passed, and even a file that is being written
+// goes on with the new credentials. It need not be closed.
+func NewLeased(catalogProperties map[string]string, first Lease, renew func(context.Context) (Lease, error)) Store {
+	h := &leaseHolder{own: newProperties(catalogProperties), renew: renew}
+	h.adopt(first)
+	return &blobStore{leases: h, buckets: map[scopedBucket]*bucket{}}
+}
+
+var (
+	storageKey    = regexp.MustCompile(`^(?:(s3a?|fs\.s3a|client)|(gc?s|fs\.gs)|(adls|azure|fs\.azure))\.`)
+	credentialKey = regexp.MustCompile(`access\.key|secret|token|\.sas\.|account\.key|keyfile`)
+)
+
+// Concerns reports whether any of the properties is about storage.
+func Concerns(given map[string]string) bool {
+	for key := range given {
+		if storageKey.MatchString(canonicalKey(key)) {
+			return true
+		}
+	}
+	return false
+}
+
+// credentialFor returns the service for which a property is a credential, if it is one.
+func credentialFor(key, value string) (service, bool) {
+	match := storageKey.FindStringSubmatch(key)
+	// An Azure connection string can be a mere URL.
+	connection := strings.Contains(key, "connection.string") && !strings.HasPrefix(value, "http")
+	switch {
+	case match == nil || !connection && !credentialKey.MatchString(key):
+		return 0, false
+	case match[1] != "":
+		return serviceS3, true
+	case match[2] != "":
+		return serviceGCS, true
+	default:
+		return serviceAzure, true
+	}
+}
+
+// overlay takes a service's credentials from one side only, since they have many
+// spellings, and half of each side's would be none.
+func (p properties) overlay(top properties) properties {
+	replaced := map[service]bool{}
+	for key, value := range top {
+		if service, ok := credentialFor(key, value); ok {
+			replaced[service] = true
+		}
+	}
+	merged := maps.Clone(p)
+	maps.DeleteFunc(merged, func(key, value string) bool {
+		service, ok := credentialFor(key, value)
+		return ok && replaced[service]
+	})
+	maps.Copy(merged, top)
+	return merged
+}
+
+// term is the properties in force for a while.
+type term struct {
+	byPrefix         map[string]properties // the empty prefix is always there
+	secrets          []string
+	renewAt, expires time.Time
+}
+
+// scope returns the longest prefix that has properties for a location.
+func (t *term) scope(location string) (longest string) {
+	location = comparablePrefix(location)
+	for prefix := range t.byPrefix {
+		if len(prefix) > len(longest) && strings.HasPrefix(location, prefix) {
+			longest = prefix
+		}
+	}
+	return longest
+}
+
+func comparablePrefix(location string) string {
+	for _, alias := range []string{"s3a", "s3n"} {
+		if rest, ok := strings.CutPrefix(location, alias); ok {
+			return "s3" + rest
+		}
+	}
+	return location
+}
+
+// leaseHolder has a store's properties. Without renew they never change.
+type leaseHolder struct {
+	own   properties
+	renew func(context.Context) (Lease, error)
+
+	renewing sync.Mutex
+	term     atomic.Pointer[term]
+}
+
+func (h *leaseHolder) adopt(lease Lease) {
+	now, common := time.Now(), h.own.overlay(newProperties(lease.Properties))
+	t := &term{byPrefix: map[string]properties{"": common}, expires: lease.Expires}
+	for prefix, given := range lease.ByPrefix {
+		t.byPrefix[comparablePrefix(prefix)] = common.overlay(newProperties(given))
+	}
+	for _, p := range t.byPrefix {
+		t.secrets = append(t.secrets, p.secrets()...)
+	}
+	life := unknownLife
+	if !lease.Expires.IsZero() {
+		life = lease.Expires.Sub(now)
+	}
+	t.renewAt = now.Add(max(life/2, renewalPause))
+	h.term.Store(t)
+}
+
+// current renews the lease if that is due. While the old one lasts, nobody waits for
+// another's renewal, and one that fails does no harm.
+func (h *leaseHolder) current(ctx context.Context) (*term, error) {
+	t := h.term.Load()
+	if h.renew == nil || time.Now().Before(t.renewAt) {
+		return t, nil
+	}
+	if !t.lasts() {
+		h.renewing.Lock()
+	} else if !h.renewing.TryLock() {
+		return t, nil
+	}
+	defer h.renewing.Unlock()
+	if t = h.term.Load(); time.Now().Before(t.renewAt) {
+		return t, nil
+	}
+	lease, err := h.renew(ctx)
+	switch {
+	case err == nil:
+		h.adopt(lease)
+	case t.lasts():
+		postponed := *t
+		postponed.renewAt = time.Now().Add(max(min(time.Until(t.expires)/2, time.Minute), renewalPause))
+		h.term.Store(&postponed)
+	default:
+		return nil, fmt.Errorf("the storage credentials have expired, and the catalog gave no new ones: %w", err)
+	}
+	return h.term.Load(), nil
+}
+
+func (t *term) lasts() bool { return t.expires.IsZero() || time.Now().Before(t.expires) }
+
+// latestProperties gives a bucket the properties for its next request. It is nil
+// where they never change.
+type latestProperties func(context.Context) (properties, error)
+
+func (h *leaseHolder) latest(scope string) latestProperties {
+	if h.renew == nil {
+		return nil
+	}
+	return func(ctx context.Context) (properties, error) {
+		t, err := h.current(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return t.byPrefix[t.scope(scope)], nil
+	}
+}

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"gocloud.dev/blob"
+
+	"maintd/host/internal/pace"
+)
+
+func (s *blobStore) Move(ctx context.Context, from, to string) error {
+	return s.between(ctx, "move", from, to, func(ctx context.Context, source, target file) error {
+		if d, local := source.provider.(disk); local {
+			return d.move(ctx, source.key, target.key)
+		}
+		if err := source.copyTo(ctx, target, false); err != nil {
+			return err
+		}
+		pace.Request(ctx)
+		return source.delete(ctx)
+	})
+}
+
+func (s *blobStore) CopyIfAbsent(ctx context.Context, from, to string) error {
+	return s.between(ctx, "copy", from, to, func(ctx context.Context, source, target file) error {
+		// Some S3-compatible stores ignore the condition on a copy.
+		if _, err := target.size(ctx); err == nil {
+			return errTaken
+		} else if !errors.Is(err, errMissing) {
+			return err
+		}
+		pace.Request(ctx)
+		return source.copyTo(ctx, target, true)
+	})
+}
+
+// between is change for two files of one bucket.
+func (s *blobStore) between(ctx context.Context, verb, from, to string, operation func(ctx context.Context, source, target file) error) error {
+	return s.change(ctx, verb, from, func(ctx context.Context, source file) error {
+		fromID, _, _ := parseLocation(from)
+		toID, key, err := parseLocation(to)
+		target := file{source.bucket, key}
+		switch {
+		case err != nil:
+			return err
+		case fromID != toID:
+			err = errors.New("it is in another bucket")
+		case target.namesDirectory() || target.key == source.key:
+			err = errors.New("it is not another file")
+		default:
+			err = operation(ctx, source, target)
+		}
+		if err != nil {
+			return fmt.Errorf("to %s: %w", to, err)
+		}
+		return nil
+	})
+}
+
+func (f file) size(ctx context.Context) (int64, error) {
+	attributes, err := f.attributes(context.WithValue(ctx, literalKey{}, f.key), f.Bucket, f.key)
+	if err != nil {
+		return 0, f.orMissing(err)
+	}
+	return attributes.Size, nil
+}
+
+func (f file) copyTo(ctx context.Context, target file, ifAbsent bool) error {
+	size, err := f.size(ctx)
+	if err != nil {
+		return err
+	}
+	pace.Request(ctx)
+	err = f.copy(context.WithValue(ctx, literalKey{}, target.key), f.key, target.key, size, ifAbsent)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	// The services word these two in many ways, so the files say what happened.
+	if _, lookErr := f.size(ctx); errors.Is(lookErr, errMissing) {
+		return errMissing
+	}
+	if ifAbsent {
+		if _, lookErr := target.size(ctx); lookErr == nil {
+			return errTaken
+		}
+	}
+	return err
+}
+
+func (f file) delete(ctx context.Context) error {
+	err := f.DeleteWithOptions(ctx, f.key, &blob.DeleteOptions{BeforeDelete: f.before(f.key, false)})
+	if f.missing(err) {
+		return nil
+	}
+	return err
+}

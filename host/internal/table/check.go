@@ -1,0 +1,46 @@
+package table
+
+import "context"
+
+// Damage is one thing that is wrong with a table.
+type Damage struct {
+	// Code is stable: missing_file, wrong_size, unreadable_file, duplicate_entry, wrong_totals.
+	Code     string
+	Location string
+	Detail   string
+}
+
+// Checkable is a table whose metadata can be checked against itself.
+type Checkable interface {
+	// Audit visits what Reach visits of files that must exist. Where metadata is
+	// missing, undecodable or inconsistent, it reports that and goes on. Storage that
+	// fails is an error and no damage, and a file that expired meanwhile is neither.
+	Audit(ctx context.Context, visit func(Audited) error, report func(Damage)) error
+	// DropMissing commits a snapshot on a branch's head without the files and manifests
+	// that are not found, with totals recomputed. It commits nothing if none is missing,
+	// and refuses a loss that would bring deleted rows back.
+	DropMissing(ctx context.Context, options DropOptions) (Dropped, error)
+}
+
+// Audited is a file that a check looks for.
+type Audited struct {
+	Reference
+	// Parquet is set if its pages can be read, and Rows is then its row count or Unknown.
+	Parquet bool
+	Rows    int64
+}
+
+// DropOptions steer DropMissing.
+type DropOptions struct {
+	Branch string // empty for main
+	DryRun bool
+	Origin Origin
+}
+
+// Dropped is what a table lost.
+type Dropped struct {
+	Committed  bool
+	SnapshotID int64
+	Files      []Reference
+	Rows       int64 // or Unknown
+}

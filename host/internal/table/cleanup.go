@@ -1,0 +1,124 @@
+package table
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// FileKind is what a file is to its table, in the format's own words: "data",
+// "manifest", "manifest sidecar", "statistics", ...
+type FileKind string
+
+// Reference is a file that a table's metadata names.
+type Reference struct {
+	Location string // spelled as the metadata spells it
+	Kind     FileKind
+	Size     int64 // or Unknown
+	// ByCommit marks a candidate that only Expiry.Commit may remove: a snapshot's own
+	// file, a consumer's.
+	ByCommit bool
+}
+
+// Visitor is called once or more for each file, one call at a time. An error ends
+// the walk.
+type Visitor func(Reference) error
+
+// Cleanable is a table whose live files can be told from the rest. Its walks
+// stream: they hold no record for each data file.
+type Cleanable interface {
+	// Reach reads the metadata afresh, and visits every file of every kind that a
+	// retained snapshot, tag, branch, consumer, changelog or recovering writer can
+	// need. It reads a shared manifest once. Any file that cannot be read is an
+	// error, of class fault.Conflict if the table changed under the walk, which
+	// may then start again. A feature that could hide references is refused by name.
+	Reach(ctx context.Context, visit Visitor) error
+	// Grounds says where orphans may lie. It refuses a table that forbids deleting.
+	Grounds(ctx context.Context) (Grounds, error)
+	// PlanExpiry only reads. It refuses a table that forbids deleting.
+	PlanExpiry(ctx context.Context, retention Retention) (Expiry, error)
+	// Revive brings expired snapshots back, given their Expiry.Undo. By then every
+	// file of the run is back in place, except those that Commit discarded: putBack
+	// restores one of these, so that the format chooses the order. It can be repeated.
+	// putBack never replaces a file, and fails with store.ErrNotFound if there is
+	// neither one in place nor one in the trash. A snapshot that has lost a file to
+	// a later clean-up must not come back.
+	Revive(ctx context.Context, undo json.RawMessage, putBack func(ctx context.Context, location string) error) (Revival, error)
+}
+
+// Grounds are the folders that a sweep for orphans lists.
+type Grounds interface {
+	// Roots are the table's folder, and then any others that it writes to.
+	Roots() []Root
+	// Sift looks at one listed folder, given by its path below a root ("" for the
+	// root) and its children's names. It says whether the folder is another table's.
+	Sift(root Root, folder string, children []string) (foreign bool)
+	// MayBeOrphan is false for a file, given by its path below a root, that stays even
+	// though no metadata names it: hints, schemas, a writer's pending manifests.
+	MayBeOrphan(root Root, path string) bool
+	// Confirm fails with fault.Conflict if the table's name has passed to another table,
+	// whose references say nothing of these folders.
+	Confirm(ctx context.Context) error
+}
+
+// Root is a folder that holds files of a table.
+type Root struct {
+	Location string
+	// Shared is set if other tables may write there too.
+	Shared bool
+	// TableID, in the first root, tells apart tables that have had one folder. It is
+	// empty if the format has no such id.
+	TableID string
+}
+
+// Retention overrides a table's own settings, wherever it is not nil.
+type Retention struct {
+	RetainLast *int // at least 1
+	OlderThan  *time.Duration
+	// WriterGrace keeps the last commit of each streaming writer that has committed
+	// within this long.
+	WriterGrace time.Duration
+	Now         time.Time
+}
+
+// Expiry is a plan to forget snapshots.
+type Expiry interface {
+	// Stated reports whether the table's own settings name a retention.
+	Stated() bool
+	// Snapshots are those to expire, oldest first.
+	Snapshots() []ExpiringSnapshot
+	// Spared says what keeps snapshots that are old enough to go.
+	Spared() []Skip
+	// IsEmpty reports that Commit would change nothing. Consumers, references and
+	// changelogs can expire while no snapshot does.
+	IsEmpty() bool
+	// Candidates visits every file that the expiry may leave unreachable, and those
+	// that Commit discards. It passes over metadata that an interrupted expiry has
+	// already deleted.
+	Candidates(ctx context.Context, visit Visitor) error
+	// Survivors is what Reach would visit after Commit. Only a dry run trusts it.
+	Survivors(ctx context.Context, visit Visitor) error
+	// Undo is what Revive needs, and carries a version of its own. It is stored before
+	// Commit is called, so Revive must cope with a Commit that did part or nothing.
+	Undo() json.RawMessage
+	// Commit checks the plan against fresh metadata, and makes the table forget the
+	// snapshots. Files that are snapshots themselves go through discard, in an order
+	// that leaves the table whole at every step. It deletes nothing else that a
+	// reader could need. It returns how many snapshots went, after an error too.
+	Commit(ctx context.Context, discard func(context.Context, Reference) error) (int, error)
+}
+
+// ExpiringSnapshot is a snapshot past its retention.
+type ExpiringSnapshot struct {
+	Snapshot
+	Branch string // empty for main, and where snapshots belong to no one branch
+	Reason string
+}
+
+// Revival is what Revive achieved.
+type Revival struct {
+	Snapshots int
+	// If the catalog cannot take the snapshots back, Register names a metadata file
+	// that has them, and Why says so.
+	Register, Why string
+}

@@ -1,0 +1,137 @@
+package table
+
+import (
+	"context"
+
+	"maintd/host/internal/rewrite"
+	"maintd/host/internal/schema"
+)
+
+// Compaction is a format's part in rewriting the files of one scan.
+type Compaction interface {
+	// CheckWritable refuses, before any work is done, a table that could not be
+	// committed to safely. Planning does not need it.
+	CheckWritable(ctx context.Context) error
+	// Task says how to rewrite a group. It is safe for concurrent use.
+	Task(ctx context.Context, group Group) (rewrite.Task, error)
+	// Commit replaces the groups' files by their outputs in one snapshot on the
+	// branch's head, and returns its id. Every attempt checks for conflicts
+	// since the scanned snapshot.
+	//
+	// An error of class fault.Unknown means that a snapshot may refer to the
+	// outputs, which must then stay. After any other error none does or ever
+	// will, the metadata files written for it are gone, and the caller removes
+	// the outputs. Once a snapshot has been sent, Commit settles its outcome
+	// even if ctx is cancelled.
+	//
+	// It may be called several times, one call at a time, with other groups. A
+	// conflict that only some groups have is a *GroupConflict.
+	Commit(ctx context.Context, rewritten []Rewritten, origin Origin) (int64, error)
+}
+
+// GroupConflict is a conflict that the commit would not have without some of its
+// groups. Nothing was committed, and the rest may be tried again.
+type GroupConflict struct {
+	Groups []int // indexes into the commit's groups
+	Err    error // of class fault.Conflict
+}
+
+func (c *GroupConflict) Error() string { return c.Err.Error() }
+func (c *GroupConflict) Unwrap() error { return c.Err }
+
+// Splitter is a Compaction that cannot make one task of every planned group.
+type Splitter interface {
+	// Split returns the group's files, in order and each at most once, as groups
+	// that Task accepts or that are upgrades. Files that it leaves out stay as
+	// they are. The parts of a SortedRuns group are committed together.
+	Split(group Group) []Group
+}
+
+// Objector is a Compaction for which a valid group can still be unsafe.
+type Objector interface {
+	// Objection says why a planned group must be left alone, or returns nil.
+	Objection(group Group) *Skip
+}
+
+// GainJudge is a Compaction in which a rewrite does not simply merge rows and
+// apply deletes, so that the job cannot tell by itself what it gains.
+type GainJudge interface {
+	// Gains reports whether rewriting a part that Split returned brings the table
+	// nearer to a state in which nothing is left to do.
+	Gains(part Group) bool
+}
+
+// SortJudge is a Compaction that recognises what it has sorted.
+type SortJudge interface {
+	// IsSorted reports whether all of a part's files came out of one rewrite in
+	// the part's order, so that sorting them again would change nothing.
+	IsSorted(part Group) bool
+}
+
+// DanglingDeleteRemover is a Compaction that can drop delete files that apply
+// to nothing.
+type DanglingDeleteRemover interface {
+	// RemoveDanglingDeletes commits their removal from the branch's head, and
+	// returns how many there were. If none, it commits nothing.
+	RemoveDanglingDeletes(ctx context.Context, origin Origin) (snapshotID int64, removed int, err error)
+}
+
+// RowReader is a Compaction that can also read the scanned rows.
+type RowReader interface {
+	// ReadTasks returns tasks for rewrite.Engine.Read that together give a unit's
+	// rows as a reader sees them: merged, and without deleted ones. Each task's
+	// schema has at least the given top-level columns. A unit with a withheld
+	// file is refused by name.
+	ReadTasks(ctx context.Context, unit *Unit, columns schema.Schema) ([]rewrite.Task, error)
+}
+
+// Group is files of one unit, in the unit's order, that become one task.
+type Group struct {
+	Unit  *Unit
+	Files []*File
+	Sizes rewrite.Sizes
+	// OutputSpecID is the spec to write under, if the planner chose one.
+	OutputSpecID *int
+	// Sort, if set, is the order to write rows in.
+	Sort *SortOrder
+	// FreshSequence gives the outputs the commit's sequence number, and not that
+	// of the scanned snapshot.
+	FreshSequence bool
+
+	// OutputLevel is where the files of a SortedRuns unit go.
+	OutputLevel int
+	// Upgrade marks a part whose files move to OutputLevel as they are. It has no
+	// task and no outputs.
+	Upgrade bool
+	// RewriteAll forbids upgrades.
+	RewriteAll bool
+}
+
+// SortOrder is an order of rows.
+type SortOrder struct {
+	ID     int // the table's id for it, or 0
+	ZOrder bool
+	Fields []SortField
+}
+
+// SortField is one key of a SortOrder.
+type SortField struct {
+	FieldID               int
+	Transform             string // in the format's spelling; empty for none
+	Descending, NullsLast bool
+}
+
+// Rewritten is a group with the files that replace it.
+type Rewritten struct {
+	Group   Group
+	Outputs []rewrite.Output
+}
+
+// Origin is what a commit records of who made it, where the format has room.
+type Origin struct {
+	Version     string // of maintd
+	Planner     string
+	PlannerHash string // empty for a built-in planner
+	// Policy is empty if a user asked for the job.
+	Policy, PolicyHash string
+}

@@ -1,0 +1,80 @@
+package table
+
+import (
+	"time"
+
+	"maintd/host/internal/schema"
+)
+
+// Order says what the position of a file within its unit means.
+type Order uint8
+
+// The orders of a unit.
+const (
+	Unordered  Order = iota // any files may be merged
+	Ordered                 // readers rely on the order: only neighbours may be merged
+	SortedRuns              // a primary-key bucket, newest run first
+)
+
+// Unit is the files that may be merged with each other: a partition, or a
+// bucket of one.
+type Unit struct {
+	Partition *Partition
+	Bucket    int // Unknown if the table has no buckets
+	Order     Order
+	MaxLevel  int // SortedRuns: the top level
+	Files     []*File
+}
+
+// File is a live data file.
+type File struct {
+	Location string
+	Size     int64
+	Rows     int64 // physical: before deletes and merging
+	// Partition is the file's own, which differs from its unit's when the file
+	// was written under an older spec. Files of one partition share the pointer.
+	Partition *Partition
+	Level     int
+	Created   time.Time // zero if unknown
+	// MinSequence and MaxSequence order a file among the others.
+	MinSequence, MaxSequence int64
+	SortOrderID              int // Unknown if none
+
+	// DeleteFiles counts the delete files and deletion vectors that apply, and
+	// DeletedRows the rows that those scoped to this file remove. Under Paimon's data
+	// evolution, the other files of its row range count as delete files.
+	DeleteFiles int
+	DeletedRows int64
+
+	// Keys is set in a SortedRuns unit.
+	Keys *Keys
+
+	// Stats has an entry for each field in ScanOptions.StatsFor of which the
+	// file's metadata says anything, as values of the field's current type.
+	Stats map[int]schema.Stats
+
+	// Withheld, if set, says why this file cannot be rewritten.
+	Withheld *Skip
+	// Entry is the format's own record of the file.
+	Entry any
+}
+
+// Keys describes a file that is sorted by primary key.
+type Keys struct {
+	Min, Max    []schema.Value
+	Retractions int64 // rows that retract their key, or Unknown
+}
+
+// StatsOf returns what is known of one field.
+func (f *File) StatsOf(fieldID int) schema.Stats {
+	if stats, ok := f.Stats[fieldID]; ok {
+		return stats
+	}
+	return schema.UnknownStats
+}
+
+// Skip is a reason to leave files alone.
+type Skip struct {
+	Code   string // stable, in snake case
+	Reason string
+}
