@@ -1,0 +1,117 @@
+package deletionvector
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+)
+
+// The portable format of a 32-bit Roaring bitmap.
+const (
+	cookieWithoutRuns, cookieWithRuns = 12346, 12347
+	maxContainers                     = 1 << 16
+	maxArrayValues                    = 4096
+	bitsetBytes                       = 8192
+	// fewContainers have no list of offsets, if the cookie allows runs.
+	fewContainers = 3
+	emptyPortable = "\x3a\x30\x00\x00\x00\x00\x00\x00"
+)
+
+var (
+	errCutShort  = errors.New("it is cut short")
+	errUnordered = errors.New("its values are out of order")
+	errMiscount  = errors.New("a container does not have as many values as it counts")
+)
+
+func uint16At(data []byte, i int) int { return int(binary.LittleEndian.Uint16(data[2*i:])) }
+
+// checkPortable returns the size of the sound bitmap that data starts with. The
+// library trusts what it reads, and its own check is quadratic in the number of
+// runs and lets one wrap around.
+func checkPortable(data []byte) (size int, err error) {
+	if len(data) < 8 {
+		return 0, errCutShort
+	}
+	var containers, runFlagBytes int
+	hasOffsets := true
+	switch cookie := binary.LittleEndian.Uint32(data); {
+	case cookie == cookieWithoutRuns && binary.LittleEndian.Uint32(data[4:]) <= maxContainers:
+		containers, size = int(binary.LittleEndian.Uint32(data[4:])), 8
+	case cookie&math.MaxUint16 == cookieWithRuns:
+		containers = int(cookie>>16) + 1
+		runFlagBytes, hasOffsets = (containers+7)/8, containers > fewContainers
+		size = 4 + runFlagBytes
+	default:
+		return 0, errors.New("it does not start as a Roaring bitmap does")
+	}
+	headers := data[min(size, len(data)):]
+	if size += 4 * containers; hasOffsets {
+		size += 4 * containers
+	}
+	if size > len(data) {
+		return 0, errCutShort
+	}
+	for i := range containers {
+		if i > 0 && uint16At(headers, 2*i) <= uint16At(headers, 2*i-2) {
+			return 0, errUnordered
+		}
+		values, check := uint16At(headers, 2*i+1)+1, checkArray
+		if runFlagBytes > 0 && data[4+i/8]>>(i%8)&1 == 1 {
+			check = checkRuns
+		} else if values > maxArrayValues {
+			check = checkBitset
+		}
+		bytes, err := check(data[size:], values)
+		if err != nil {
+			return 0, err
+		}
+		size += bytes
+	}
+	return size, nil
+}
+
+func checkArray(data []byte, values int) (int, error) {
+	if len(data) < 2*values {
+		return 0, errCutShort
+	}
+	for i := 1; i < values; i++ {
+		if uint16At(data, i) <= uint16At(data, i-1) {
+			return 0, errUnordered
+		}
+	}
+	return 2 * values, nil
+}
+
+func checkBitset(data []byte, values int) (int, error) {
+	if len(data) < bitsetBytes {
+		return 0, errCutShort
+	}
+	for i := 0; i < bitsetBytes; i += 8 {
+		values -= bits.OnesCount64(binary.LittleEndian.Uint64(data[i:]))
+	}
+	if values != 0 {
+		return 0, errMiscount
+	}
+	return bitsetBytes, nil
+}
+
+func checkRuns(data []byte, values int) (int, error) {
+	if len(data) < 2 || len(data) < 2+4*uint16At(data, 0) {
+		return 0, errCutShort
+	}
+	runs, end := uint16At(data, 0), -1
+	for i := range runs {
+		start, length := uint16At(data, 1+2*i), uint16At(data, 2+2*i)+1
+		if start <= end {
+			return 0, errUnordered
+		}
+		if end, values = start+length, values-length; end > math.MaxUint16+1 {
+			return 0, errors.New("a run goes past the end of its container")
+		}
+	}
+	if values != 0 {
+		return 0, errMiscount
+	}
+	return 2 + 4*runs, nil
+}
