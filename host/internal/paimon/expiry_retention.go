@@ -1,0 +1,90 @@
+package paimon
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/paimon/tableschema"
+	"maintd/host/internal/table"
+)
+
+const forever = time.Duration(math.MaxInt64)
+
+// lifetime keeps at least and at most so many of the newest, and between the two
+// those that are younger than age.
+type lifetime struct {
+	least, most int
+	age         time.Duration
+}
+
+// retention is what a branch's options say about expiry.
+type retention struct {
+	snapshots, changelogs lifetime
+	// decoupled is set if an expired snapshot lives on as a changelog.
+	decoupled bool
+	// consumersHoldSnapshots is false if they read only the changelog.
+	consumersHoldSnapshots bool
+	consumerAge            time.Duration
+}
+
+func statesRetention(options tableschema.Options) bool {
+	return slices.ContainsFunc([]string{"num-retained.min", "num-retained.max", "time-retained"}, func(key string) bool {
+		_, set := options["snapshot."+key]
+		return set
+	})
+}
+
+func readLifetime(numbers *tableschema.Numbers, prefix string, fallback lifetime) (lifetime, error) {
+	l := lifetime{
+		least: numbers.Int(prefix+".num-retained.min", fallback.least),
+		most:  numbers.Int(prefix+".num-retained.max", fallback.most),
+		age:   numbers.Duration(prefix+".time-retained", fallback.age),
+	}
+	if l.least < 1 || l.most < l.least {
+		return l, fmt.Errorf("the table option %s.num-retained.min is %d; it must be from 1 to %[1]s.num-retained.max", prefix, l.least)
+	}
+	return l, nil
+}
+
+// readRetention lets a branch that states no lifetime for its snapshots follow main.
+// The overrides concern snapshots only.
+func readRetention(options, main tableschema.Options, overrides table.Retention) (r retention, err error) {
+	stated := options
+	if !statesRetention(options) {
+		stated = main
+	}
+	statedNumbers, numbers := stated.Numbers(), options.Numbers()
+	var snapshotErr, changelogErr error
+	r.snapshots, snapshotErr = readLifetime(statedNumbers, "snapshot", lifetime{10, math.MaxInt32, time.Hour})
+	r.changelogs, changelogErr = readLifetime(numbers, "changelog", r.snapshots)
+	r.consumerAge = numbers.Duration("consumer.expiration-time", forever)
+	if snapshotErr != nil {
+		changelogErr = nil
+	}
+	if err := errors.Join(statedNumbers.Err(), numbers.Err(), snapshotErr, changelogErr); err != nil {
+		return r, fault.Unsupportedf("%w", err)
+	}
+	r.decoupled = r.changelogs.least > r.snapshots.least || r.changelogs.most > r.snapshots.most || r.changelogs.age > r.snapshots.age
+	r.consumersHoldSnapshots = !r.decoupled || !options.Bool("consumer.changelog-only", false)
+	if n := overrides.RetainLast; n != nil {
+		r.snapshots.least, r.snapshots.most = *n, max(*n, r.snapshots.most)
+	}
+	if age := overrides.OlderThan; age != nil {
+		r.snapshots.age, r.snapshots.most = *age, math.MaxInt32
+	}
+	return r, nil
+}
+
+// due returns how many of the oldest among count are past the lifetime. since gives
+// the time from which the age of one is counted.
+func (l lifetime) due(count int, now time.Time, since func(i int) time.Time) int {
+	n := max(0, count-l.most)
+	for n < count-l.least && now.Sub(since(n)) >= l.age {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,103 @@
+package paimon
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// grounds offers as orphans only files in folders that Paimon fills itself.
+type grounds struct {
+	roots []table.Root
+	// dataDirs are the branches' data-file.path-directory, each empty or with a final slash.
+	dataDirs []string
+}
+
+func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
+	branches, err := t.branches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &grounds{roots: []table.Root{{Location: t.location}}}
+	var main *holdings
+	for _, b := range branches {
+		h := &holdings{branch: b}
+		if err := h.readSchema(ctx, main); err != nil && (main == nil || !isUnknownToCatalog(err)) {
+			return nil, err
+		} else if err != nil {
+			continue
+		}
+		if main == nil {
+			main = h
+		}
+		options := h.current.Options
+		g.dataDirs = append(g.dataDirs, strings.TrimPrefix(path.Clean(newDataLayout(options).directory)+"/", "./"))
+		external := options.Text("data-file.external-paths", "") + "," + options.Text("global-index.external-path", "")
+		for location := range strings.SplitSeq(external, ",") {
+			g.addExternal(strings.TrimRight(strings.TrimSpace(location), "/"))
+		}
+	}
+	return g, nil
+}
+
+func (g *grounds) addExternal(location string) {
+	isCovered := func(root table.Root) bool {
+		return strings.HasPrefix(store.Canonical(location)+"/", store.Canonical(root.Location)+"/")
+	}
+	if strings.Contains(location, ":/") && !slices.ContainsFunc(g.roots, isCovered) {
+		g.roots = append(g.roots, table.Root{Location: location, Shared: true})
+	}
+}
+
+func (g *grounds) Roots() []table.Root { return g.roots }
+
+// Confirm has nothing to do: the references are read from the folder itself.
+func (g *grounds) Confirm(context.Context) error { return nil }
+
+var branchFolder = regexp.MustCompile(`^branch/branch-[^/]+$`)
+
+// Sift knows a Paimon table by its schema folder, and an Iceberg table by its metadata.
+func (g *grounds) Sift(root table.Root, folder string, children []string) bool {
+	if !root.Shared && (folder == "" || branchFolder.MatchString(folder)) {
+		return false
+	}
+	// An external root can hold a warehouse, and this table with it.
+	return slices.Contains(children, "schema") || slices.Contains(children, "metadata")
+}
+
+var (
+	sharedMetadata = regexp.MustCompile(`^(manifest|index|statistics)/[^/]+$`)
+	branchMetadata = regexp.MustCompile(`^(?:branch/branch-[^/]+/)?(snapshot|changelog|schema|tag|consumer)/([^/]+)$`)
+	// Under entropy-inject, folders of binary digits lie between a bucket and its files.
+	bucketPath    = regexp.MustCompile(`^([^/]*=[^/]*/)*bucket-(\d+|postpone)/([01]+/)*[^/]+$`)
+	externalIndex = regexp.MustCompile(`^[^/]*index-[^/]+$`)
+)
+
+func (g *grounds) MayBeOrphan(root table.Root, file string) bool {
+	// Only the content of other files names a managed blob. A checksum goes with its file.
+	if name := path.Base(file); strings.HasSuffix(name, ".managed.blob") || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc") {
+		return false
+	}
+	for _, dir := range g.dataDirs {
+		if rest, ok := strings.CutPrefix(file, dir); ok && bucketPath.MatchString(rest) {
+			return true
+		}
+	}
+	if root.Shared {
+		return externalIndex.MatchString(file)
+	}
+	match := branchMetadata.FindStringSubmatch(file)
+	if match == nil {
+		return sharedMetadata.MatchString(file)
+	}
+	folder, name := match[1], match[2]
+	if folder == "snapshot" || folder == "changelog" {
+		return !strings.HasPrefix(name, folder+"-") && name != latestHint && name != earliestHint
+	}
+	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp")
+}

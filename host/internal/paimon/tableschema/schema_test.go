@@ -1,0 +1,109 @@
+package tableschema
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func parseColumn(declaration string) (*Schema, error) {
+	if !strings.HasPrefix(declaration, "{") {
+		declaration = fmt.Sprintf("%q", declaration)
+	}
+	return Parse([]byte(`{"version":3,"fields":[{"id":2,"name":"c","type":` + declaration + `}]}`))
+}
+
+func withColumn(t *testing.T, declaration string) *Schema {
+	t.Helper()
+	s, err := parseColumn(declaration)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestTypesAreReadAsTheyAreStored(t *testing.T) {
+	for declaration, want := range map[string]string{
+		"BIGINT NOT NULL":                     "bigint",
+		"DECIMAL(38, 10)":                     "decimal(38,10)",
+		"CHAR(4)":                             "string",
+		"BINARY(3)":                           "binary",
+		"TIME(6)":                             "time(3)",
+		"TIMESTAMP(9) WITH LOCAL TIME ZONE":   "timestamptz(9)",
+		"BLOB":                                "BLOB",
+		"DECIMAL(99, 0)":                      "DECIMAL(99, 0)",
+		`{"type":"MULTISET","element":"INT"}`: "map<int, int>",
+		`{"type":"VECTOR","element":"FLOAT"}`: "VECTOR",
+	} {
+		if got := withColumn(t, declaration).Columns[0].Type.String(); got != want {
+			t.Errorf("%s is %s, want %s", declaration, got, want)
+		}
+	}
+}
+
+func TestPartsOfListsAndMapsGetJavasIDs(t *testing.T) {
+	parts := withColumn(t, `{"type":"MAP","key":"INT","value":{"type":"ARRAY","element":"INT"}}`).Columns[0].Type.Fields
+	if got := [3]int{parts[0].ID, parts[1].ID, parts[1].Type.Fields[0].ID}; got != [3]int{536868862, 536872960, 536872961} {
+		t.Errorf("the ids are %v", got)
+	}
+}
+
+func TestNestingIsLimited(t *testing.T) {
+	if _, err := parseColumn(strings.Repeat(`{"type":"ARRAY","element":`, 101) + `"INT"` + strings.Repeat("}", 101)); err == nil {
+		t.Error("no error")
+	}
+}
+
+func TestOldSchemasKeepTheirDefaults(t *testing.T) {
+	for version, want := range map[string]string{``: "1 orc", `"version":2,`: "-1 orc", `"version":3,`: "-1 parquet"} {
+		s, err := Parse([]byte(`{` + version + `"fields":[{"id":0,"name":"c","type":"INT"}]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := s.Options.Word("bucket", "-1") + " " + s.Options.Word("file.format", "parquet"); got != want {
+			t.Errorf("%s gives %s, want %s", version, got, want)
+		}
+	}
+}
+
+func TestOnlyCastsThatKeepEveryValueProject(t *testing.T) {
+	row := func(id int, declared string) string {
+		return fmt.Sprintf(`{"type":"ROW","fields":[{"id":%d,"name":"x","type":%q}]}`, id, declared)
+	}
+	for _, c := range []struct {
+		from, to string
+		projects bool
+	}{
+		{"INT NOT NULL", "BIGINT", true},
+		{"INT", "INT NOT NULL", false},
+		{"BIGINT", "INT", false},
+		{"INT", "DOUBLE", false},
+		{"CHAR(2)", "STRING", true},
+		{"CHAR(2)", "CHAR(3)", false},
+		{"VARCHAR(2)", "VARCHAR(3)", false},
+		{"BINARY(2)", "BINARY(3)", false},
+		{"STRING", "BYTES", false},
+		{"DECIMAL(5, 2)", "DECIMAL(6, 3)", true},
+		{"DECIMAL(5, 2)", "DECIMAL(5, 3)", false},
+		{"TIMESTAMP(3)", "TIMESTAMP(9)", true},
+		{"TIMESTAMP(3)", "TIMESTAMP(3) WITH LOCAL TIME ZONE", false},
+		{row(3, "INT"), row(3, "STRING"), false},
+		{row(3, "INT"), row(4, "STRING"), true},
+		{`{"type":"ARRAY","element":"INT"}`, `{"type":"ARRAY","element":"BIGINT"}`, true},
+		{`{"type":"ARRAY","element":"INT"}`, `{"type":"ARRAY","element":"STRING"}`, false},
+	} {
+		if err := withColumn(t, c.from).CheckProjects(withColumn(t, c.to)); (err == nil) != c.projects {
+			t.Errorf("%s to %s: %v", c.from, c.to, err)
+		}
+	}
+}
+
+func TestMalformedNumbersAreNamed(t *testing.T) {
+	numbers := Options{"size": "2 mebibytes", "ratio": "1.5"}.Numbers()
+	if size, ratio := numbers.Size("size", 0), numbers.Ratio("ratio", 0.7); size != 2<<20 || ratio != 0.7 {
+		t.Errorf("got %d and %g", size, ratio)
+	}
+	if err := numbers.Err(); err == nil || !strings.Contains(err.Error(), `ratio is "1.5"`) {
+		t.Errorf("got %v", err)
+	}
+}

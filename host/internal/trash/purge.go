@@ -1,0 +1,124 @@
+package trash
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/reach"
+	"maintd/host/internal/store"
+)
+
+var (
+	isHashedName = regexp.MustCompile(`^[0-9a-f]{32}$`).MatchString
+	// The last is what the store leaves of a write that was killed.
+	isRecordFile = regexp.MustCompile(`^(undo\.json|\d+\.json\.gz|\.maintd-.*\.tmp)$`).MatchString
+)
+
+// Finish counts what the trash holds of the run, and starts its grace period. A run
+// without a trash leaves no record.
+func (r *Run) Finish(ctx context.Context) error {
+	r.Finished = time.Now().UTC()
+	if r.NoTrash {
+		r.PurgeAfter = r.Finished
+		return r.Purge(ctx, &Tally{})
+	}
+	r.Files, r.Bytes = 0, 0
+	for _, bin := range r.bins() {
+		held, err := r.held(ctx, bin)
+		if err != nil {
+			return err
+		}
+		for _, size := range held {
+			r.Files, r.Bytes = r.Files+1, r.Bytes+size
+		}
+	}
+	return r.Keep(ctx)
+}
+
+// Keep starts the grace period afresh.
+func (r *Run) Keep(ctx context.Context) error {
+	r.PurgeAfter = time.Now().UTC().Add(time.Duration(r.GraceMs) * time.Millisecond)
+	if err := r.Save(ctx); err != nil {
+		return err
+	}
+	return r.Mark(ctx)
+}
+
+// Mark makes listings show when the run is due.
+func (r *Run) Mark(ctx context.Context) error {
+	return r.trash.files.Write(ctx, r.folder(0)+".due-"+r.PurgeAfter.UTC().Format(timeLayout), nil)
+}
+
+// Purge deletes the run for good. It goes by listings of the run's own folders and
+// never by what a record says, and deletes only names that a run makes.
+func (r *Run) Purge(ctx context.Context, purged *Tally) error {
+	files := r.trash.files
+	if r.isCopy(ctx) {
+		r.roots = r.roots[:1] // the trash in the other roots is the original's
+	}
+	if !r.Purging {
+		r.Purging = true
+		if err := r.Save(ctx); err != nil {
+			return err
+		}
+	}
+	for _, bin := range r.bins() {
+		held, err := r.held(ctx, bin)
+		if err != nil {
+			return err
+		}
+		err = inParallel(ctx, r.trash.parallelism, slices.Collect(maps.Keys(held)), func(ctx context.Context, location string) error {
+			err := files.Delete(ctx, location)
+			if err == nil {
+				purged.add(1, held[location])
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.deleteIn(ctx, r.folder(0), isRecordFile); err != nil {
+		return err
+	}
+	isMarker := func(name string) bool { return strings.HasPrefix(name, "_"+r.ID+".due-") }
+	if err := r.deleteIn(ctx, r.trash.folder(0), isMarker); err != nil {
+		return err
+	}
+	for _, root := range r.roots {
+		if root >= 0 {
+			for _, bin := range r.bins() {
+				store.Prune(store.Join(r.folder(root), bin))
+			}
+			store.Prune(r.folder(root))
+			store.Prune(r.trash.folder(root))
+		}
+	}
+	defer store.Prune(r.trash.folder(0))
+	return files.Delete(ctx, r.recordLocation())
+}
+
+// isCopy reports whether a run with several roots may still have its record where it was made.
+func (r *Run) isCopy(ctx context.Context) bool {
+	if len(r.roots) == 1 || r.trash.roots.Index(r.Roots[0]) == 0 {
+		return false
+	}
+	_, err := r.trash.files.Stat(ctx, store.Join(r.Roots[0], reach.TrashFolder, "_"+r.ID+".json"))
+	return !errors.Is(err, store.ErrNotFound)
+}
+
+func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name string) bool) error {
+	entries, err := r.trash.files.List(ctx, folder)
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(entry store.Entry) bool { return entry.IsDir || !matches(entry.Name) })
+	return inParallel(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
+		return r.trash.files.Delete(ctx, store.Join(folder, entry.Name))
+	})
+}
