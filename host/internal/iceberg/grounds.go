@@ -1,0 +1,180 @@
+package iceberg
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/iceberg/catalog"
+	"maintd/host/internal/iceberg/meta"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// folderProperties name the folders that a table writes to.
+var folderProperties = []string{"write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path"}
+
+// loadDeletable returns the metadata of a table whose unreferenced files are nobody's, and
+// a listing of its metadata folders that is no newer.
+func (h *handle) loadDeletable(ctx context.Context) (current *meta.Table, listed []folderEntry, err error) {
+	if current, err = h.loadPlain(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := refuseKept(current); err != nil {
+		return nil, nil, err
+	}
+	if err := catalog.CheckCurrent(ctx, h.pointer, current); err != nil {
+		return nil, nil, err
+	}
+	entries, err := h.store.List(ctx, current.Location)
+	if err != nil {
+		return nil, nil, err
+	}
+	children := make([]string, len(entries))
+	for i, e := range entries {
+		children[i] = e.Name
+	}
+	if other := otherFormat(children); other != "" {
+		return nil, nil, fault.Unsupportedf("%s also holds a %s table, whose files the Iceberg metadata may only mirror; clean it as that table", current.Location, other)
+	}
+	if listed, err = h.listMetadata(ctx, current); err != nil {
+		return nil, nil, err
+	}
+	if current, err = h.loadPlain(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := h.refuseCopy(listed, current); err != nil {
+		return nil, nil, err
+	}
+	return current, listed, h.refuseFork(ctx, listed, current)
+}
+
+func refuseKept(t *meta.Table) error {
+	if !t.Properties.Bool("gc.enabled", true) {
+		return fault.Unsupportedf("table property gc.enabled is %q, which says that other tables may use its files; set it to true if none does", t.Properties["gc.enabled"])
+	}
+	return nil
+}
+
+// otherFormat recognises a table's folder by its children.
+func otherFormat(children []string) string {
+	switch {
+	case slices.Contains(children, "_delta_log"):
+		return "Delta Lake"
+	case slices.Contains(children, ".hoodie"):
+		return "Hudi"
+	case slices.Contains(children, "schema"):
+		return "Paimon"
+	default:
+		return ""
+	}
+}
+
+// grounds is a table.Grounds.
+type grounds struct {
+	pointer catalog.Pointer
+	roots   []table.Root
+	// canonical holds each root's location as store.Canonical spells it, and so do the rest.
+	canonical    map[string]string
+	ownDirs      []string
+	metadataDirs []string
+	// hint is the version at which readers of a folder start to probe, or -1.
+	hint int64
+	// Another table's metadata lies in the table's folder, or in any that it writes to.
+	sharesHome, sharesAny bool
+}
+
+func (h *handle) Grounds(ctx context.Context) (table.Grounds, error) {
+	current, listed, err := h.loadDeletable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &grounds{pointer: h.pointer, canonical: map[string]string{}}
+	if g.hint, err = catalog.Hint(ctx, h.store, store.Join(current.Location, "metadata")); err != nil {
+		return nil, err
+	}
+	home := store.Canonical(current.Location)
+	for _, dir := range h.metadataDirs(current) {
+		g.metadataDirs = append(g.metadataDirs, store.Canonical(dir))
+		other, err := h.otherTable(ctx, slices.DeleteFunc(slices.Clone(listed), func(f folderEntry) bool { return f.dir != dir }), current)
+		if err != nil {
+			return nil, err
+		}
+		g.sharesAny = g.sharesAny || other != ""
+		if other != "" && isWithin(store.Canonical(dir), home) {
+			g.sharesHome = true
+			h.log.Warn("another table has the same folder, so no file there counts as an orphan; if that table was dropped, delete its metadata files",
+				"table", current.Location, "metadata", other)
+		}
+	}
+
+	folders := []string{current.Location}
+	for _, key := range folderProperties {
+		folders = append(folders, strings.TrimRight(current.Properties[key], "/"))
+	}
+	g.ownDirs = append([]string{store.Join(home, "data"), store.Join(home, "metadata")}, g.metadataDirs...)
+	for i, folder := range distinctFolders(folders...) {
+		dir := store.Canonical(folder)
+		if g.ownDirs = append(g.ownDirs, dir); i == 0 || !isWithin(dir, home) {
+			g.roots, g.canonical[folder] = append(g.roots, table.Root{Location: folder, Shared: i > 0 || g.sharesHome}), dir
+		}
+	}
+	g.roots[0].TableID = current.UUID
+	return g, nil
+}
+
+func isWithin(location, dir string) bool {
+	return location == dir || strings.HasPrefix(location, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func (g *grounds) Roots() []table.Root { return g.roots }
+
+func (g *grounds) Confirm(ctx context.Context) error {
+	current, err := g.pointer.Load(ctx)
+	if home := g.roots[0]; err == nil && home.TableID != "" && current.UUID != home.TableID {
+		return fault.Conflictf("the name of the table in %s passed to another table during the clean-up; run the job again", home.Location)
+	}
+	return err
+}
+
+func (g *grounds) Sift(root table.Root, folder string, children []string) bool {
+	dir := strings.TrimSuffix(store.Join(g.canonical[root.Location], folder), "/")
+	if root.Shared && g.sharesAny || otherFormat(children) != "" {
+		return true
+	}
+	holdsOurMetadata := slices.Contains(g.metadataDirs, dir)
+	return slices.ContainsFunc(children, func(name string) bool {
+		if name == "metadata" || name == "data" {
+			return !slices.ContainsFunc(g.ownDirs, func(own string) bool { return isWithin(own, store.Join(dir, name)) })
+		}
+		return !holdsOurMetadata && catalog.IsMetadata(name)
+	})
+}
+
+// unfinishedName matches what maintd leaves on local disk if it dies while writing.
+var unfinishedName = regexp.MustCompile(`^\.maintd-[0-9a-f]{16}-`)
+
+func (g *grounds) MayBeOrphan(_ table.Root, file string) bool {
+	folders, name := path.Split(file)
+	for folder := range strings.SplitSeq(folders, "/") {
+		// A partition field's name may start with an underscore.
+		if isHidden(folder) && !strings.Contains(folder, "=") {
+			return false
+		}
+	}
+	switch {
+	case isHidden(name):
+		return unfinishedName.MatchString(name)
+	case catalog.IsMetadata(name):
+		return g.hint < 0 || catalog.FolderVersion(name) < g.hint
+	case strings.HasSuffix(name, ".avro"):
+		return !pendingName.MatchString(name)
+	default:
+		return name != catalog.HintName
+	}
+}
+
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
