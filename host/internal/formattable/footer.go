@@ -1,0 +1,43 @@
+package formattable
+
+import (
+	"context"
+	"fmt"
+
+	"maintd/host/internal/rewrite/pq"
+	"maintd/host/internal/store"
+	"maintd/host/internal/text"
+)
+
+// footerMemory limits one footer, read and parsed.
+const footerMemory = 64 << 20
+
+// ParquetRows reads a file's row count from its footer.
+func ParquetRows(ctx context.Context, st store.Store, file File) (int64, error) {
+	reader := pq.NewReader(&footerResources{}, pq.ReadLimits{})
+	defer reader.Release()
+	opened, err := reader.Open(ctx, pq.Bytes{Size: file.Size, ReadAt: func(ctx context.Context, p []byte, offset int64) error {
+		return st.ReadAt(ctx, file.Location, p, offset)
+	}})
+	if err != nil {
+		return 0, err
+	}
+	return opened.Rows, nil
+}
+
+type footerResources struct{ held int64 }
+
+func (r *footerResources) Charge(bytes int64) error {
+	if r.held+bytes > footerMemory {
+		return fmt.Errorf("its footer takes more than the limit of %s", text.Size(footerMemory))
+	}
+	r.held += bytes
+	return nil
+}
+
+func (*footerResources) Each(n int, work func(int) error) (err error) {
+	for i := 0; i < n && err == nil; i++ {
+		err = work(i)
+	}
+	return err
+}
