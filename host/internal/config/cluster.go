@@ -1,0 +1,48 @@
+package config
+
+import (
+	"net"
+	"time"
+)
+
+const maxClusterJobs = 10_000
+
+// Cluster is the [cluster] section: a Temporal server, through which workers get the daemon's jobs.
+type Cluster struct {
+	Address, Namespace, TaskQueue string
+	APIKey                        string
+	TLS                           bool
+	TLSCA, TLSCert, TLSKey        string
+	// HeartbeatTimeout is how long a worker may be silent before another takes over.
+	HeartbeatTimeout time.Duration
+	MaxJobs          int
+}
+
+func readCluster(s *section) *Cluster {
+	if s.values == nil {
+		return nil
+	}
+	c := &Cluster{Namespace: "default", TaskQueue: "maintd", HeartbeatTimeout: time.Minute, MaxJobs: 16}
+	s.text("address", &c.Address)
+	if _, _, err := net.SplitHostPort(c.Address); err != nil {
+		s.problem("address", "must be Temporal's HOST:PORT, as in 127.0.0.1:7233")
+	}
+	s.text("namespace", &c.Namespace)
+	if s.text("task_queue", &c.TaskQueue); !isName(c.TaskQueue) {
+		s.problem("task_queue", "a name has up to 128 letters, digits, _ and -")
+	}
+	s.text("api_key", &c.APIKey)
+	s.file("tls_ca", &c.TLSCA)
+	readKeyPair(s, &c.TLSCert, &c.TLSKey)
+	needsTLS := c.APIKey != "" || c.TLSCA != "" || c.TLSCert != ""
+	c.TLS = needsTLS
+	if s.boolean("tls", &c.TLS); needsTLS && !c.TLS {
+		s.problem("tls", "cannot be false beside api_key, tls_ca or tls_cert")
+	}
+	if s.duration("heartbeat_timeout", &c.HeartbeatTimeout); c.HeartbeatTimeout < 2*time.Second {
+		s.problem("heartbeat_timeout", "must be at least 2s")
+	}
+	s.count("max_jobs", &c.MaxJobs, maxClusterJobs)
+	s.done()
+	return c
+}

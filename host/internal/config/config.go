@@ -1,0 +1,96 @@
+// Package config turns the TOML file into checked settings.
+package config
+
+import (
+	"maps"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Cores is how many the process may use, before limits.threads lowers that.
+var Cores = runtime.GOMAXPROCS(0)
+
+// Config is a checked configuration. Its paths are absolute.
+type Config struct {
+	Path     string // empty if there is no file
+	StateDir string
+	Daemon   Daemon
+	Limits   Limits
+	Cluster  *Cluster // nil if all runs in one process
+	Catalogs map[string]Catalog
+	Plugins  map[string]Plugin
+	Rules    []Rule
+}
+
+// Daemon is the [daemon] section.
+type Daemon struct {
+	Listen            string
+	Token             string
+	TLSCert, TLSKey   string
+	Interval          time.Duration
+	DiscoveryInterval time.Duration
+	DrainTimeout      time.Duration
+}
+
+// Limits is the [limits] section. Zero rates and sizes are unlimited.
+type Limits struct {
+	Memory       int64
+	Threads      int
+	BytesPerHour int64
+	SpillDir     string
+	SpillSize    int64
+}
+
+// Catalog is one [catalogs.NAME] section.
+type Catalog struct {
+	Format, Type         string
+	URI, Warehouse       string
+	Properties           map[string]string
+	RequestsPerSecond    int
+	AllowUnlockedCommits bool
+	Listen, Token        string
+	TLSCert, TLSKey      string
+}
+
+// Served returns the managed catalogs that have an address.
+func (c *Config) Served() map[string]Catalog {
+	served := maps.Clone(c.Catalogs)
+	maps.DeleteFunc(served, func(_ string, catalog Catalog) bool { return catalog.Listen == "" })
+	return served
+}
+
+// Plugin is one [plugins.NAME] section. Exactly one of Wasm, Builtin and Native
+// is set. Zero limits are the sandbox's defaults.
+type Plugin struct {
+	Wasm, Builtin, Native string
+	SHA256                string
+	Timeout               time.Duration
+	Memory                int64
+}
+
+// Defaults returns the settings that hold without a file, when relative paths
+// start at dir.
+func Defaults(dir string) *Config {
+	return &Config{
+		StateDir: resolvePath(dir, ".maintd"),
+		Daemon:   Daemon{Listen: "127.0.0.1:7655", Interval: 30 * time.Second, DiscoveryInterval: 5 * time.Minute, DrainTimeout: 10 * time.Minute},
+		Limits:   Limits{Memory: defaultMemory(), Threads: Cores},
+		Catalogs: map[string]Catalog{},
+		Plugins:  map[string]Plugin{},
+	}
+}
+
+// defaultMemory is 1 GiB, or half of a container's limit if that is less.
+func defaultMemory() int64 {
+	memory := int64(1 << 30)
+	for _, file := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
+		content, _ := os.ReadFile(file) // absent outside Linux, and "max" without a limit
+		if limit, err := strconv.ParseInt(strings.TrimSpace(string(content)), 10, 64); err == nil && limit > 0 {
+			memory = min(memory, limit/2)
+		}
+	}
+	return memory
+}

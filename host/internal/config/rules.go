@@ -1,0 +1,153 @@
+package config
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"maintd/host/internal/text"
+)
+
+var (
+	jobNames    = []string{"compact", "compact-manifests", "analyze", "repair", "expire", "orphans", "expire-partitions", "tags", "check"}
+	defaultJobs = []string{"compact", "compact-manifests"}
+)
+
+// Rule is one [[rules]] entry, or all that match a table, merged. Nil and zero
+// mean that a key is not set.
+type Rule struct {
+	patterns []*regexp.Regexp
+
+	// Matched is set in a merged rule if any rule matches.
+	Matched bool
+
+	Enabled *bool
+	Jobs    []string
+	Planner string
+	// ShadowPlanner plans beside Planner, and is never executed.
+	ShadowPlanner string
+	Policy        string
+	Branch        string
+	Window        *Window
+	MaxJobBytes   int64
+	// Options holds each plugin's and each job's own options, under its name.
+	Options map[string]map[string]string
+}
+
+// RuleFor merges the rules that match catalog.database.table. Later rules
+// override earlier ones key by key.
+func (c *Config) RuleFor(table string) Rule {
+	merged := Rule{Jobs: defaultJobs, Options: map[string]map[string]string{}}
+	for _, rule := range c.Rules {
+		if !rule.Matches(table) {
+			continue
+		}
+		merged.Matched = true
+		override(&merged.Enabled, rule.Enabled)
+		override(&merged.Planner, rule.Planner)
+		override(&merged.ShadowPlanner, rule.ShadowPlanner)
+		override(&merged.Policy, rule.Policy)
+		override(&merged.Branch, rule.Branch)
+		override(&merged.Window, rule.Window)
+		override(&merged.MaxJobBytes, rule.MaxJobBytes)
+		if rule.Jobs != nil {
+			merged.Jobs = rule.Jobs
+		}
+		for owner, options := range rule.Options {
+			if merged.Options[owner] == nil {
+				merged.Options[owner] = map[string]string{}
+			}
+			maps.Copy(merged.Options[owner], options)
+		}
+	}
+	return merged
+}
+
+// Managed reports whether the daemon looks after a table with this merged rule.
+func (r Rule) Managed() bool { return r.Matched && (r.Enabled == nil || *r.Enabled) }
+
+// IsPluginFile reports whether a plugin is named by its file.
+func IsPluginFile(name string) bool {
+	return strings.HasSuffix(name, ".wasm") || strings.Contains(name, "/")
+}
+
+// IsJob reports whether name is a job's, as opposed to a plugin's.
+func IsJob(name string) bool { return slices.Contains(jobNames, name) }
+
+func override[T comparable](target *T, value T) {
+	var unset T
+	if value != unset {
+		*target = value
+	}
+}
+
+// Within compiles a pattern for tables that may also name a whole catalog or
+// database.
+func Within(glob string) *regexp.Regexp { return compileGlob(glob, `(\..*)?`) }
+
+// compileGlob lets * stand for any text, dots included, and ? for one character.
+func compileGlob(glob, suffix string) *regexp.Regexp {
+	expr := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(glob, "?")))
+	return regexp.MustCompile(`(?s)^` + expr + suffix + `$`)
+}
+
+// Matches reports whether a rule of the file applies to a table.
+func (r Rule) Matches(table string) bool {
+	return slices.ContainsFunc(r.patterns, func(p *regexp.Regexp) bool { return p.MatchString(table) })
+}
+
+func readRule(s *section, catalogs map[string]Catalog) Rule {
+	rule := Rule{patterns: readPatterns(s, catalogs), Options: map[string]map[string]string{}}
+	if enabled := new(bool); s.boolean("enabled", enabled) {
+		rule.Enabled = enabled
+	}
+	rule.Jobs, _ = s.list("jobs")
+	for i, job := range rule.Jobs {
+		if slices.Contains(rule.Jobs[:i], job) {
+			s.problem("jobs", "%q is listed twice", job)
+		} else if !IsJob(job) {
+			s.problem("jobs", "%q is not a job; the nearest is %q, and they are %s", job, text.Nearest(job, jobNames), strings.Join(jobNames, ", "))
+		}
+	}
+	s.plugin("planner", &rule.Planner)
+	s.plugin("shadow_planner", &rule.ShadowPlanner)
+	s.plugin("policy", &rule.Policy)
+	s.text("branch", &rule.Branch)
+	scalar(s, "window", &rule.Window, parseWindow)
+	s.size("max_job_bytes", &rule.MaxJobBytes)
+	eachNamed(s.table("options"), func(owner string, options *section) { rule.Options[owner] = options.flatten() })
+	s.done()
+	return rule
+}
+
+// plugin reads a plugin's name, or the path of its file.
+func (s *section) plugin(key string, target *string) {
+	if s.text(key, target) && IsPluginFile(*target) {
+		*target = resolvePath(s.doc.dir, *target)
+	}
+}
+
+func readPatterns(s *section, catalogs map[string]Catalog) []*regexp.Regexp {
+	const maxPatternLength = 1024
+	globs, _ := s.list("tables")
+	if len(globs) == 0 {
+		s.problem("tables", `is missing; name the rule's tables, as in "lake.events.*"`)
+	}
+	var patterns []*regexp.Regexp
+	for _, glob := range globs {
+		catalog, _, _ := strings.Cut(glob, ".")
+		_, configured := catalogs[catalog]
+		switch {
+		case len(glob) > maxPatternLength:
+			s.problem("tables", "a pattern is longer than %d bytes", maxPatternLength)
+		case !strings.Contains(glob, "*") && strings.Count(glob, ".") < 2:
+			s.problem("tables", "%q can match no table; write catalog.database.table, with * for any text", glob)
+		case !configured && !strings.ContainsAny(catalog, "*?"):
+			s.problem("tables", "there is no [catalogs.%s]; a pattern starts with a catalog's name or *", catalog)
+		default:
+			patterns = append(patterns, compileGlob(glob, ""))
+		}
+	}
+	return patterns
+}

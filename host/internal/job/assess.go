@@ -1,0 +1,221 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"hash/crc32"
+	"slices"
+	"strconv"
+	"time"
+
+	"maintd/abi"
+	"maintd/host/internal/schema"
+	"maintd/host/internal/state"
+	"maintd/host/internal/table"
+)
+
+// offeredPartitions bounds a policy's request, which is JSON. A larger table
+// offers those with most files; once they are compacted, others take their place.
+const offeredPartitions = 1000
+
+// Policy decides what is due. Its answers are checked already: see strategy.Plugin.
+type Policy interface {
+	Stats(ctx context.Context, request *abi.StatsRequest) (*abi.StatsReply, error)
+}
+
+// AssessRequest says whom to ask about which jobs.
+type AssessRequest struct {
+	Policy  Policy
+	Options map[string]string
+	Branch  string
+	Jobs    []string
+	Recent  []abi.PastJob
+	// TargetFileSize, unless zero, replaces the table's own.
+	TargetFileSize int64
+	// Batch takes the advanced tally.
+	Batch *state.Batch
+}
+
+// Assessment is a policy's answer, with the figures that it rests on.
+type Assessment struct {
+	*abi.StatsReply
+	// Token is for Moved.
+	Token string
+	Total table.Figures
+	// Unmeasured is set for a format table. It has no Total, and can change while Token does not.
+	Unmeasured bool
+
+	offered []table.PartitionTally
+	columns schema.Schema
+}
+
+// Moved reports whether a branch may have changed since an assessment.
+func Moved(ctx context.Context, t table.Table, branch, token string) (bool, error) {
+	if tallier, ok := t.(table.Tallier); ok {
+		return tallier.Moved(ctx, branch, token)
+	}
+	if directory, ok := t.(table.Directory); ok {
+		return token != directoryToken(directory), nil
+	}
+	return true, nil
+}
+
+// Assess advances a table's tally and asks a policy what is due.
+func (r *Runner) Assess(ctx context.Context, target Target, request AssessRequest) (*Assessment, error) {
+	if directory, ok := target.Table.(table.Directory); ok {
+		return assessDirectory(ctx, directory, request)
+	}
+	jobs, others := applicable(target.Table, request.Jobs)
+	tally, err := advanceTally(ctx, r.State, target.Table, request.Branch, request.Batch.SaveTally)
+	if err != nil {
+		return nil, err
+	}
+	info := tally.Info
+	info.TargetFileSize = cmp.Or(request.TargetFileSize, info.TargetFileSize)
+	a := &Assessment{Token: tally.Token, Total: tally.Total(), offered: tally.Partitions, columns: info.Schema}
+	question := &abi.StatsRequest{
+		Format: target.Table.Format(), Properties: info.Properties, Defaults: info.PlannerDefaults, Options: request.Options,
+		Schema: describeColumns(info.Schema), PartitionFields: describeSpec(info.Spec),
+		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(target.Table.Location())),
+		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.SizeLimits[:],
+		Manifests: new(int64(info.Manifests)),
+	}
+	if info.Snapshot != nil {
+		question.LastCommitMs = new(info.Snapshot.Time.UnixMilli())
+	}
+	runs := int64(table.Unknown)
+	for i := range tally.Partitions {
+		runs = max(runs, tally.Partitions[i].SortedRuns())
+	}
+	question.Totals = describeFigures(a.Total, runs)
+	if len(a.offered) > offeredPartitions {
+		a.offered = mostFragmented(a.offered, info.TargetFileSize)
+	}
+	for i := range a.offered {
+		p := &a.offered[i]
+		question.Partitions = append(question.Partitions, abi.PartitionFigures{
+			Partition: currentValues(p.Partition, info.Spec), Figures: describeFigures(p.Figures, p.SortedRuns()),
+		})
+	}
+	if analyzer, ok := target.Table.(table.Analyzer); ok && slices.Contains(request.Jobs, "analyze") {
+		published, err := analyzer.Statistics(ctx, request.Branch)
+		if err != nil {
+			return nil, err
+		}
+		question.Statistics = describeStatistics(published, info.Schema)
+	}
+	if retainer, ok := target.Table.(table.Retainer); ok && slices.Contains(jobs, "expire") {
+		count, oldest, err := retainer.Retained(ctx, request.Branch)
+		if err != nil {
+			return nil, err
+		}
+		question.Snapshots, question.OldestSnapshotMs = new(int64(count)), ifKnown(oldest.UnixMilli())
+	}
+	if a.StatsReply, err = request.Policy.Stats(ctx, question); err != nil {
+		return nil, err
+	}
+	a.NotDue = append(a.NotDue, others...)
+	return a, nil
+}
+
+// mostFragmented keeps the partitions that have most files beyond those that
+// their bytes call for.
+func mostFragmented(partitions []table.PartitionTally, target int64) []table.PartitionTally {
+	excess := func(p *table.PartitionTally) int64 {
+		if runs := p.SortedRuns(); runs != table.Unknown {
+			return runs
+		}
+		return p.Files + p.DeleteFiles - p.Bytes/max(1, target)
+	}
+	order, excesses := make([]int, len(partitions)), make([]int64, len(partitions))
+	for i := range partitions {
+		order[i], excesses[i] = i, excess(&partitions[i])
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(excesses[b], excesses[a]) })
+	kept := make([]table.PartitionTally, offeredPartitions)
+	for i := range kept {
+		kept[i] = partitions[order[i]]
+	}
+	return kept
+}
+
+// currentValues shows a partition of an older spec as nulls, as a planner sees it.
+func currentValues(partition *table.Partition, current *table.Spec) []abi.PartitionValue {
+	if partition.Spec.ID != current.ID {
+		return make([]abi.PartitionValue, len(current.Fields))
+	}
+	return partitionValues(partition)
+}
+
+func ifKnown(n int64) *int64 {
+	if n < 0 {
+		return nil
+	}
+	return &n
+}
+
+func describeFigures(f table.Figures, runs int64) abi.Figures {
+	described := abi.Figures{
+		Files: ifKnown(f.Files), Bytes: ifKnown(f.Bytes), Rows: ifKnown(f.Rows), DeleteFiles: ifKnown(f.DeleteFiles),
+		DeletedRows: ifKnown(f.DeletedRows), SortedRuns: ifKnown(runs), LastWriteMs: ifKnown(f.LastCreated.UnixMilli()),
+	}
+	for _, bin := range f.Histogram {
+		described.Histogram = append(described.Histogram, abi.SizeBin(bin))
+	}
+	return described
+}
+
+func describeStatistics(published *table.Statistics, columns schema.Schema) *abi.Statistics {
+	if published == nil {
+		return nil
+	}
+	described := &abi.Statistics{
+		PublishedMs: published.Published.UnixMilli(), SnapshotsBehind: ifKnown(published.SnapshotsBehind), RowsChanged: ifKnown(published.RowsBehind),
+	}
+	for _, column := range columns {
+		if slices.Contains(published.Columns, column.Name) {
+			described.Columns = append(described.Columns, column.ID)
+		}
+	}
+	return described
+}
+
+// PartitionsOf returns the partitions of a due job, or nil for all.
+func (a *Assessment) PartitionsOf(due abi.DueJob) ChosenPartitions {
+	if len(due.Partitions) == 0 {
+		return nil
+	}
+	chosen := ChosenPartitions{}
+	for _, i := range due.Partitions {
+		chosen[partitionKey(a.offered[i].Partition)] = true
+	}
+	return chosen
+}
+
+// ColumnsOf returns the top-level columns of a due job, or nil for all.
+func (a *Assessment) ColumnsOf(due abi.DueJob) []string {
+	if len(due.Columns) == 0 {
+		return nil
+	}
+	names := []string{}
+	for _, column := range a.columns {
+		if slices.Contains(due.Columns, column.ID) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
+// ChosenPartitions is a filter.PartitionSet of those that a policy named. It survives JSON.
+type ChosenPartitions map[string]bool
+
+// Check implements filter.PartitionSet.
+func (ChosenPartitions) Check(*table.Spec) error { return nil }
+
+// Match implements filter.PartitionSet.
+func (c ChosenPartitions) Match(p *table.Partition) bool { return c[partitionKey(p)] }
+
+func partitionKey(p *table.Partition) string {
+	return strconv.Itoa(p.Spec.ID) + ":" + hex.EncodeToString(encodeKey(p.Values))
+}

@@ -1,0 +1,175 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"maintd/host/internal/budget"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/reach"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+)
+
+const missingFile = "missing_file"
+
+// CheckRequest says how closely to look.
+type CheckRequest struct {
+	Deep bool // read every page
+}
+
+// CheckResult is what a check found.
+type CheckResult struct {
+	Table     string `json:"table"`
+	Deep      bool   `json:"deep"`
+	Files     int    `json:"files_checked"`
+	FilesRead int    `json:"files_read"`
+	Problems  int    `json:"problems"`
+	// Damage holds up to 10,000 of the problems.
+	Damage     []Damage `json:"damage"`
+	Skipped    Skips    `json:"skipped"`
+	DurationMs int64    `json:"duration_ms"`
+}
+
+// Changed is false, as a check only reads.
+func (*CheckResult) Changed() bool { return false }
+
+// Damage is one problem.
+type Damage struct {
+	Code   string `json:"code"`
+	Path   string `json:"path"`
+	Detail string `json:"detail"`
+	// RunID names a run whose trash has the missing file.
+	RunID string `json:"run_id,omitempty"`
+}
+
+// Check only reads. If it finds damage, it returns the result with an error of class
+// fault.Damaged.
+func (r *Runner) Check(ctx context.Context, target Target, request CheckRequest) (*CheckResult, error) {
+	started := time.Now()
+	t, ok := target.Table.(table.Checkable)
+	if !ok {
+		return nil, refuseFormatTable(target, "check")
+	}
+	var c *checker
+	err := reach.Restart(ctx, func() error {
+		c = &checker{files: target.Table.Store(), budget: r.Budget, readers: make(chan struct{}, max(r.Threads, 1))}
+		c.result = CheckResult{Table: target.Name, Deep: request.Deep, Damage: []Damage{}, Skipped: Skips{}}
+		if err := c.audit(ctx, t); err != nil {
+			return err
+		}
+		return c.confirmMissing(ctx, t)
+	})
+	if err != nil {
+		return nil, err
+	}
+	result := &c.result
+	slices.SortFunc(result.Damage, func(a, b Damage) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.Code, b.Code))
+	})
+	var missing []string
+	for _, damage := range result.Damage {
+		if damage.Code == missingFile {
+			missing = append(missing, damage.Path)
+		}
+	}
+	runs, err := findInTrash(ctx, target, missing)
+	if err != nil {
+		r.Log.Warn("the trash could not be searched for the missing files", "table", target.Name, "error", err)
+	}
+	for i, damage := range result.Damage {
+		result.Damage[i].RunID = runs[damage.Path]
+	}
+	if result.DurationMs = time.Since(started).Milliseconds(); result.Problems > 0 {
+		return result, fault.Errorf(fault.Damaged, "%s is damaged: %s", target.Name, text.Count(result.Problems, "problem"))
+	}
+	return result, nil
+}
+
+type checker struct {
+	files   store.Store
+	budget  *budget.Budget
+	readers chan struct{} // a place for each file whose pages are being read
+
+	mu       sync.Mutex
+	result   CheckResult
+	reported map[Damage]bool
+	// absent files are damage only if the table still refers to them afterwards.
+	absent *reach.Set
+}
+
+func (c *checker) report(damage table.Damage) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The format and the store can both notice one loss.
+	key := Damage{Code: damage.Code, Path: damage.Location}
+	if damage.Code != missingFile && damage.Code != "wrong_size" {
+		key.Detail = damage.Detail
+	}
+	if c.reported[key] {
+		return
+	}
+	if c.result.Problems++; len(c.result.Damage) < maxListed {
+		c.reported[key] = true
+		c.result.Damage = append(c.result.Damage, Damage{Code: damage.Code, Path: damage.Location, Detail: damage.Detail})
+	}
+}
+
+func (c *checker) audit(ctx context.Context, t table.Checkable) error {
+	c.reported = map[Damage]bool{}
+	seen := reach.NewSet()
+	group, working := errgroup.WithContext(ctx)
+	group.SetLimit(max(defaultCleanupParallelism, cap(c.readers)))
+	err := t.Audit(working, func(file table.Audited) error {
+		if seen.Add(file.Location) {
+			c.result.Files++
+			group.Go(func() error { return c.inspect(working, file) })
+		}
+		return working.Err()
+	}, c.report)
+	return cmp.Or(group.Wait(), err)
+}
+
+func (c *checker) inspect(ctx context.Context, file table.Audited) error {
+	entry, err := c.files.Stat(ctx, file.Location)
+	switch {
+	case err != nil:
+	case file.Size != table.Unknown && entry.Size != file.Size:
+		c.report(table.Damage{Code: "wrong_size", Location: file.Location, Detail: fmt.Sprintf("it has %d bytes, and should have %d", entry.Size, file.Size)})
+	case c.result.Deep && file.Parquet:
+		err = c.readDeeply(ctx, file, entry.Size)
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.absent == nil {
+		c.absent = reach.NewSet()
+	}
+	c.absent.Add(file.Location)
+	return nil
+}
+
+// confirmMissing tells lost files from those that expired during the check.
+func (c *checker) confirmMissing(ctx context.Context, t table.Checkable) error {
+	if c.absent == nil {
+		return nil
+	}
+	seen := reach.NewSet()
+	return t.Audit(ctx, func(file table.Audited) error {
+		if c.absent.Judge(file.Location) == reach.Live && seen.Add(file.Location) {
+			c.report(table.Damage{Code: missingFile, Location: file.Location, Detail: fmt.Sprintf("the %s file is not found", file.Kind)})
+		}
+		return nil
+	}, func(table.Damage) {})
+}

@@ -1,0 +1,206 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+	"time"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/reach"
+	"maintd/host/internal/table"
+	"maintd/host/internal/trash"
+)
+
+const (
+	expireJob  = "expire"
+	orphansJob = "orphans"
+
+	// maxListed and maxSkipped bound the files that a result names, in all and for each
+	// reason to skip them.
+	maxListed  = 10_000
+	maxSkipped = 1000
+)
+
+// Progress starts a meter of so many bytes. It may be nil.
+type Progress func(label string, total int64) (advance func(int64), done func())
+
+func (p Progress) start(label string, total int64) (advance func(int64), done func()) {
+	if p == nil {
+		return func(int64) {}, func() {}
+	}
+	return p(label, total)
+}
+
+// Removal is a file that a clean-up takes, and why.
+type Removal struct {
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`
+	Reason string `json:"reason"`
+}
+
+// Cleanup is what the results of expire and orphans share. In a dry run the figures say
+// what would go.
+type Cleanup struct {
+	Table  string `json:"table"`
+	DryRun bool   `json:"dry_run"`
+	// RunID is nil if there was nothing to do, and in a dry run.
+	RunID *string `json:"run_id"`
+	// PurgeAfter is nil if the run left nothing to restore.
+	PurgeAfter   *time.Time `json:"purge_after"`
+	FilesDeleted int        `json:"files_deleted"`
+	BytesDeleted int64      `json:"bytes_deleted"`
+	// Files holds the first 10,000 of those that the run set out to remove.
+	Files []Removal `json:"files"`
+	// Resumed are interrupted runs that this one finished, and whose files it counts.
+	Resumed    []string    `json:"resumed_runs"`
+	Skipped    Skips       `json:"skipped"`
+	Purged     PurgeResult `json:"purged"`
+	DurationMs int64       `json:"duration_ms"`
+
+	all iter.Seq[Removal]
+}
+
+// Changed reports whether anything was, or would be, removed.
+func (c *Cleanup) Changed() bool {
+	return c.RunID != nil || c.FilesDeleted+len(c.Resumed)+c.Purged.Runs > 0
+}
+
+// AllFiles is Files without its limit, in the process that ran the job.
+func (c *Cleanup) AllFiles() iter.Seq[Removal] {
+	if c.all == nil {
+		return slices.Values(c.Files)
+	}
+	return c.all
+}
+
+// cleaner is one clean-up job on one table.
+type cleaner struct {
+	Target
+	cleanable table.Cleanable
+	grounds   table.Grounds
+	roots     *reach.Roots
+	trash     *trash.Trash
+	options   removalOptions
+	progress  Progress
+	log       *slog.Logger
+	started   time.Time
+	result    *Cleanup
+	damaged   map[string]bool // runs that have been reported
+}
+
+func cleanable(target Target, job string) (table.Cleanable, error) {
+	if t, ok := target.Table.(table.Cleanable); ok {
+		return t, nil
+	}
+	return nil, refuseFormatTable(target, job)
+}
+
+func refuseFormatTable(target Target, job string) error {
+	return fault.Unsupportedf("%s is a format table: it has no snapshots to say which files are live, so %s does not apply", target.Name, job)
+}
+
+func (r *Runner) newCleaner(ctx context.Context, target Target, job string, options removalOptions, result *Cleanup) (*cleaner, error) {
+	*result = Cleanup{Table: target.Name, Files: []Removal{}, Resumed: []string{}, Skipped: Skips{}}
+	c := &cleaner{Target: target, options: options, log: r.Log.With("table", target.Name), started: time.Now(), result: result, damaged: map[string]bool{}}
+	var err error
+	if options.parallelism == 0 {
+		return nil, fmt.Errorf("the options of %s were not parsed", job)
+	} else if c.cleanable, err = cleanable(target, job); err != nil {
+		return nil, err
+	} else if c.grounds, err = c.cleanable.Grounds(ctx); err != nil {
+		return nil, err
+	}
+	c.roots = reach.NewRoots(c.grounds.Roots())
+	c.trash = trash.Open(target.Table.Store(), c.roots, options.parallelism)
+	return c, nil
+}
+
+// reachable reads the table's references afresh.
+func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
+	live, err := reach.Collect(ctx, c.cleanable.Reach)
+	if err != nil {
+		return nil, err
+	}
+	return live, c.grounds.Confirm(ctx)
+}
+
+// around finishes interrupted runs before a job's own work, and purges after it.
+func (c *cleaner) around(ctx context.Context, work func() error) error {
+	defer func() { c.result.DurationMs = time.Since(c.started).Milliseconds() }()
+	entries, err := c.trash.Entries(ctx)
+	if err != nil {
+		return err
+	}
+	if err = c.resume(ctx, entries); err == nil {
+		err = work()
+	}
+	if err == nil {
+		err = c.purge(ctx, entries)
+	}
+	if err != nil && !c.result.DryRun && c.result.Changed() && fault.ClassOf(err) != fault.Unknown {
+		return fault.Errorf(fault.Partial, "the clean-up stopped part of the way; run it again to finish: %w", err)
+	}
+	return err
+}
+
+func (c *cleaner) begin(ctx context.Context, job string, files *trash.List, undo []byte) (*trash.Run, error) {
+	return c.trash.Begin(ctx, trash.Plan{Job: job, Table: c.Name, NoTrash: !c.options.trash, Grace: c.options.grace, Files: files, Undo: undo})
+}
+
+// finish ends the job's own run.
+func (c *cleaner) finish(ctx context.Context, run *trash.Run) error {
+	if err := run.Finish(ctx); err != nil {
+		return err
+	}
+	if !run.NoTrash {
+		c.result.PurgeAfter = &run.PurgeAfter
+	}
+	c.log.Info("cleaned up", "job", run.Job, "run", run.ID, "snapshots", run.Snapshots, "files", c.result.FilesDeleted, "bytes", c.result.BytesDeleted)
+	return nil
+}
+
+// list puts planned files in the result.
+func (c *cleaner) list(reason func(trash.File) string, lists ...*trash.List) {
+	roots := c.roots
+	c.result.all = func(yield func(Removal) bool) {
+		for _, list := range lists {
+			for file := range list.All() {
+				if !yield(Removal{roots.Location(file.Place), file.Size, reason(file)}) {
+					return
+				}
+			}
+		}
+	}
+	c.result.Files = []Removal{}
+	for removal := range c.result.all {
+		if c.result.Files = append(c.result.Files, removal); len(c.result.Files) == maxListed {
+			break
+		}
+	}
+	if c.result.DryRun {
+		for _, list := range lists {
+			c.result.FilesDeleted, c.result.BytesDeleted = c.result.FilesDeleted+list.Files, c.result.BytesDeleted+list.Bytes
+		}
+	}
+}
+
+var (
+	skipDoubtful = table.Skip{Code: "doubtful_match", Reason: "the table refers to a file of this name under another path, which may be a spelling of this one"}
+	skipOutside  = table.Skip{Code: "outside_table", Reason: "these are not within the table's own folders, so others may use them; delete them by hand if not"}
+	skipLink     = table.Skip{Code: "symbolic_link", Reason: "symbolic links are neither followed nor removed"}
+	skipDamaged  = table.Skip{Code: "damaged_record", Reason: "these runs are left in the trash, as their records are damaged or from a later maintd"}
+	skipRescued  = table.Skip{Code: "became_reachable", Reason: "the table came to refer to these after they were removed, so they were put back"}
+)
+
+// note is add for reasons that can hold for any number of files, or for none.
+func (s *Skips) note(why table.Skip, locations ...string) {
+	i := slices.IndexFunc(*s, func(skip Skip) bool { return skip.Code == why.Code && skip.Reason == why.Reason })
+	if i < 0 {
+		i, *s = len(*s), append(*s, Skip{why.Code, why.Reason, []string{}})
+	}
+	skip := &(*s)[i]
+	skip.Files = append(skip.Files, locations[:min(len(locations), maxSkipped-len(skip.Files))]...)
+}

@@ -1,0 +1,99 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"maintd/host/internal/rewrite"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// groupRun is a group on its way from the plan to a commit. Its parts land
+// together or not at all.
+type groupRun struct {
+	parts []table.Rewritten
+
+	// The committer's lock guards the rest.
+	left           int      // parts that are still running
+	failure        error    // of the first part that failed
+	futile         []string // outputs that were taken out of parts
+	mayBeCommitted bool
+}
+
+func (r *Runner) engine(files store.Store) *rewrite.Engine {
+	return &rewrite.Engine{Store: files, Budget: r.Budget, Threads: r.Threads, SpillDir: r.SpillDir, SpillSize: r.SpillSize}
+}
+
+// execute runs the tasks and hands each to the committer. Whatever happens, it
+// then removes every output that no snapshot can refer to.
+func (r *Runner) execute(ctx context.Context, plan *Plan, commits *committer, progress func(int64)) error {
+	files := &outputStore{Store: plan.target.Table.Store(), journal: plan.request.Journal}
+	engine := r.engine(files)
+	running, taskCtx := errgroup.WithContext(ctx)
+	running.SetLimit(cmp.Or(plan.request.Options.concurrency, r.Threads))
+	runs := make([]*groupRun, len(plan.Groups))
+	for i, group := range plan.Groups {
+		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), left: len(group.tasks)}
+		runs[i] = run
+		copy(run.parts, group.taken)
+		for j, part := range group.tasks {
+			running.Go(func() (err error) {
+				if taskCtx.Err() != nil {
+					return taskCtx.Err()
+				}
+				if err = group.failure; err == nil && group.taken == nil {
+					run.parts[j], err = rewritePart(taskCtx, engine, plan, part, progress)
+				}
+				return commits.partDone(taskCtx, run, err)
+			})
+		}
+	}
+	err := running.Wait()
+	if commits.stopped != nil {
+		// A commit's outcome matters more than the failure of a task beside it.
+		err = commits.stopped
+	} else if err == nil {
+		err = commits.finish(ctx)
+	}
+
+	unused := files.leftovers
+	for _, run := range runs {
+		for _, part := range run.parts {
+			rewrite.Release(part.Outputs)
+		}
+		if unused = append(unused, run.futile...); !run.mayBeCommitted {
+			unused = appendOutputs(unused, run.parts...)
+		}
+	}
+	return errors.Join(err, rewrite.Remove(ctx, files.Store, unused))
+}
+
+func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group, progress func(int64)) (table.Rewritten, error) {
+	done := table.Rewritten{Group: part}
+	if part.Upgrade {
+		return done, nil
+	}
+	task, err := plan.compaction.Task(ctx, part)
+	if err == nil {
+		task.Reencode = plan.request.Options.reencode
+		done.Outputs, err = engine.Run(ctx, task, progress)
+	}
+	if err != nil {
+		return done, fmt.Errorf("rewriting %s: %w", place(part.Unit), err)
+	}
+	return done, nil
+}
+
+func appendOutputs(locations []string, parts ...table.Rewritten) []string {
+	for _, part := range parts {
+		for _, output := range part.Outputs {
+			locations = append(locations, output.Location)
+		}
+	}
+	return locations
+}

@@ -1,0 +1,238 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/reach"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+	"maintd/host/internal/trash"
+)
+
+// ExpireRequest says what to retain.
+type ExpireRequest struct {
+	Options ExpireOptions
+	DryRun  bool
+	// OnlyIfStated expires nothing by a format's default retention, as a streaming job
+	// may have been given a longer one that the table does not show.
+	OnlyIfStated bool
+	Progress     Progress
+}
+
+// ExpireResult is what an expiry did.
+type ExpireResult struct {
+	Cleanup
+	SnapshotsExpired int `json:"snapshots_expired"`
+	// Snapshots holds the first 10,000 that the run set out to expire.
+	Snapshots []ExpiredSnapshot `json:"snapshots"`
+}
+
+// Changed reports whether anything was, or would be, removed.
+func (r *ExpireResult) Changed() bool { return r.SnapshotsExpired > 0 || r.Cleanup.Changed() }
+
+// ExpiredSnapshot is a snapshot past its retention.
+type ExpiredSnapshot struct {
+	ID     string    `json:"id"`
+	Branch string    `json:"branch,omitempty"`
+	Kind   string    `json:"kind"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason"`
+}
+
+var skipNoRetention = table.Skip{Code: "no_retention", Reason: "neither the table nor its rule states a retention; set options.expire.older-than or retain-last"}
+
+// Expire forgets old snapshots and removes the files that only they needed. With an
+// error of class fault.Partial or fault.Unknown, it returns a result too.
+func (r *Runner) Expire(ctx context.Context, target Target, request ExpireRequest) (*ExpireResult, error) {
+	result := &ExpireResult{Snapshots: []ExpiredSnapshot{}}
+	c, err := r.newCleaner(ctx, target, expireJob, request.Options.removalOptions, &result.Cleanup)
+	if err != nil {
+		return nil, err
+	}
+	c.progress, result.DryRun = request.Progress, request.DryRun
+	err = c.around(ctx, func() error { return c.expire(ctx, request, result) })
+	if err != nil && (request.DryRun || !result.Changed()) {
+		return nil, err
+	}
+	return result, err
+}
+
+func (c *cleaner) expire(ctx context.Context, request ExpireRequest, result *ExpireResult) error {
+	var (
+		s         *sweep
+		commitErr error
+	)
+	skipped := result.Skipped
+	err := reach.Restart(ctx, func() error {
+		result.Skipped = slices.Clone(skipped)
+		plan, files, err := c.planExpiry(ctx, request, result)
+		if plan == nil || request.DryRun {
+			return err
+		}
+		run, err := c.begin(ctx, expireJob, files, plan.Undo())
+		if err != nil {
+			return err
+		}
+		removed := &trash.Tally{}
+		result.SnapshotsExpired, commitErr = plan.Commit(ctx, func(ctx context.Context, file table.Reference) error {
+			return run.Discard(ctx, file.Location, removed)
+		})
+		if commitErr != nil && result.SnapshotsExpired+removed.Files == 0 && fault.ClassOf(commitErr) != fault.Unknown {
+			return errors.Join(commitErr, abandon(ctx, run, commitErr))
+		}
+		s = &sweep{cleaner: c, run: run, removed: removed, bytes: files.Bytes}
+		return nil
+	})
+	if s == nil {
+		return err
+	}
+	result.RunID = &s.run.ID
+	if commitErr == nil {
+		s.run.Snapshots = int64(result.SnapshotsExpired)
+		commitErr = s.run.Save(ctx)
+	}
+	if commitErr != nil {
+		result.FilesDeleted, result.BytesDeleted = result.FilesDeleted+s.removed.Files, result.BytesDeleted+s.removed.Bytes
+		return commitErr
+	}
+	if err := s.carryOut(ctx, nil); err != nil {
+		return err
+	}
+	return c.finish(ctx, s.run)
+}
+
+// abandon drops the record of a run whose commit was refused. After other failures it
+// stays, for the next run to see what came of it.
+func abandon(ctx context.Context, run *trash.Run, commitErr error) error {
+	if fault.ClassOf(commitErr) == fault.Failed {
+		return nil
+	}
+	run.Snapshots = 0
+	// Another process may have moved files into it.
+	if err := run.Finish(ctx); err != nil || run.NoTrash || run.Files > 0 {
+		return err
+	}
+	return run.Purge(ctx, &trash.Tally{})
+}
+
+// planExpiry returns no plan if there is nothing to do.
+func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result *ExpireResult) (table.Expiry, *trash.List, error) {
+	result.Snapshots, result.Files, result.all = []ExpiredSnapshot{}, []Removal{}, nil
+	retention := request.Options.retention
+	retention.Now = time.Now()
+	plan, err := c.cleanable.PlanExpiry(ctx, retention)
+	if err != nil {
+		return nil, nil, err
+	}
+	if request.OnlyIfStated && retention.RetainLast == nil && retention.OlderThan == nil && !plan.Stated() {
+		result.Skipped.note(skipNoRetention)
+		return nil, nil, nil
+	}
+	for _, why := range plan.Spared() {
+		result.Skipped.note(why)
+	}
+	if plan.IsEmpty() {
+		return nil, nil, nil
+	}
+	swept, byCommit, err := c.doomed(ctx, plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshots := plan.Snapshots()
+	for _, s := range snapshots[:min(len(snapshots), maxListed)] {
+		result.Snapshots = append(result.Snapshots, ExpiredSnapshot{strconv.FormatInt(s.ID, 10), s.Branch, s.Kind, s.Time, s.Reason})
+	}
+	if request.DryRun {
+		result.SnapshotsExpired = len(snapshots)
+	}
+	c.list(func(file trash.File) string {
+		return cmp.Or(string(file.Kind), "file") + ": nothing that is retained needs it"
+	}, byCommit, swept)
+	return plan, swept, nil
+}
+
+// doomed returns the existing files that the plan expects to free. This only narrows
+// what the run looks at: each is judged again after the commit.
+func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommit *trash.List, _ error) {
+	survivors := reach.NewSet()
+	err := plan.Survivors(ctx, func(file table.Reference) error {
+		survivors.Add(file.Location)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	const batchSize = 4096
+	var batch []candidate
+	swept, byCommit = &trash.List{}, &trash.List{}
+	flush := func() error {
+		if err := c.measure(ctx, batch); err != nil {
+			return err
+		}
+		for _, file := range batch {
+			if file.exists && file.byCommit {
+				byCommit.Add(file.File)
+			} else if file.exists {
+				swept.Add(file.File)
+			}
+		}
+		batch = batch[:0]
+		return nil
+	}
+	seen := reach.NewSet()
+	err = plan.Candidates(ctx, func(file table.Reference) error {
+		verdict := survivors.Judge(file.Location)
+		if verdict == reach.Live || !seen.Add(file.Location) {
+			return nil
+		}
+		switch place, inside := c.roots.Find(file.Location); {
+		case verdict == reach.Doubtful && !file.ByCommit:
+			c.result.Skipped.note(skipDoubtful, file.Location)
+		case !inside:
+			c.result.Skipped.note(skipOutside, file.Location)
+		case store.IsLink(file.Location) && !file.ByCommit:
+			c.result.Skipped.note(skipLink, file.Location)
+		default:
+			if batch = append(batch, candidate{File: trash.File{Place: place, Kind: file.Kind}, byCommit: file.ByCommit}); len(batch) == batchSize {
+				return flush()
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = flush()
+	}
+	return swept, byCommit, err
+}
+
+type candidate struct {
+	trash.File
+	byCommit, exists bool
+}
+
+// measure asks the store, as metadata lacks some sizes and names files that are long gone.
+func (c *cleaner) measure(ctx context.Context, batch []candidate) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(c.options.parallelism)
+	for share := range slices.Chunk(batch, len(batch)/c.options.parallelism+1) {
+		group.Go(func() error {
+			for i, file := range share {
+				entry, err := c.Table.Store().Stat(ctx, c.roots.Location(file.Place))
+				if err != nil && !errors.Is(err, store.ErrNotFound) {
+					return err
+				}
+				share[i].Size, share[i].exists = entry.Size, err == nil
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

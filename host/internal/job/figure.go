@@ -1,0 +1,28 @@
+package job
+
+import (
+	"strconv"
+
+	"maintd/host/internal/table"
+)
+
+// Figure is a count or size that may be table.Unknown, which is null in JSON.
+type Figure int64
+
+// IsKnown reports whether the figure is a number.
+func (f Figure) IsKnown() bool { return f != table.Unknown }
+
+func (f Figure) String() string {
+	if !f.IsKnown() {
+		return "unknown"
+	}
+	return strconv.FormatInt(int64(f), 10)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (f Figure) MarshalJSON() ([]byte, error) {
+	if !f.IsKnown() {
+		return []byte("null"), nil
+	}
+	return []byte(f.String()), nil
+}

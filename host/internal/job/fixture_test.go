@@ -1,0 +1,172 @@
+package job_test
+
+import (
+	"context"
+	"io/fs"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"maintd/host/internal/budget"
+	"maintd/host/internal/catalogs"
+	"maintd/host/internal/job"
+	"maintd/host/internal/schema"
+	"maintd/host/internal/store"
+	"maintd/host/internal/store/storetest"
+	"maintd/host/internal/strategy"
+	"maintd/host/internal/table"
+)
+
+// fixture is a table with the columns id, part and payload, partitioned by part.
+type fixture struct {
+	t        *testing.T
+	dir      string
+	faults   *storetest.Faulty
+	appender table.Appender
+	runner   *job.Runner
+	target   job.Target
+	nextID   int64
+}
+
+func eachFormat(t *testing.T, test func(*testing.T, *fixture)) {
+	for name := range catalogs.Formats {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newFixture(t, name))
+		})
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newFixture(t *testing.T, formatName string) *fixture {
+	log, format, files := slog.New(slog.DiscardHandler), catalogs.Formats[formatName], store.New(nil)
+	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "t"), faults: storetest.Wrap(files)}
+	f.appender = must(format.CreateSample(t.Context(), files, f.dir, table.Sample{
+		Schema: schema.Schema{
+			{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int64}, Required: true},
+			{ID: 2, Name: "part", Type: schema.Type{Kind: schema.String}},
+			{ID: 3, Name: "payload", Type: schema.Type{Kind: schema.Binary}},
+		},
+		PartitionBy: []string{"part"},
+	}))
+	settings := table.CatalogSettings{Type: "filesystem", Store: f.faults, Log: log}
+	f.target = job.Target{Name: "t", Table: must(format.OpenFolder(t.Context(), settings, f.dir))}
+	f.runner = &job.Runner{Budget: budget.New(256 << 20), Threads: 2, Log: log}
+	return f
+}
+
+// add commits files to a partition, each with one row for every payload.
+func (f *fixture) add(part string, count int, payloads func() [][]byte) {
+	files := make([][][]schema.Value, count)
+	for i := range files {
+		for _, payload := range payloads() {
+			files[i] = append(files[i], []schema.Value{f.nextID, part, payload})
+			f.nextID++
+		}
+	}
+	if err := f.appender.Append(f.t.Context(), files); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func tiny() [][]byte { return [][]byte{[]byte("a"), []byte("b")} }
+
+// noise returns payloads that do not compress. One seed always gives the same.
+func noise(seed byte, bytes int) [][]byte {
+	random := rand.NewChaCha8([32]byte{seed})
+	payloads := make([][]byte, bytes/500)
+	for i := range payloads {
+		payloads[i] = make([]byte, 500)
+		_, _ = random.Read(payloads[i])
+	}
+	return payloads
+}
+
+// request asks binpack for a plan, with options as name, value, ...
+func (f *fixture) request(options ...string) job.CompactRequest {
+	request := job.CompactRequest{
+		Planner:        must(strategy.Open(f.t.Context(), strategy.Spec{Builtin: "binpack"})),
+		PlannerOptions: map[string]string{},
+		Options:        must(job.ParseCompactOptions(nil)),
+	}
+	for pair := range slices.Chunk(options, 2) {
+		request.PlannerOptions[pair[0]] = pair[1]
+	}
+	return request
+}
+
+func (f *fixture) plan(request job.CompactRequest) *job.Plan {
+	return must(f.runner.PlanCompaction(f.t.Context(), f.target, request))
+}
+
+func (f *fixture) execute(ctx context.Context, plan *job.Plan) (*job.CompactResult, error) {
+	return f.runner.Compact(ctx, plan, func(int64) {})
+}
+
+func (f *fixture) compact(request job.CompactRequest) *job.CompactResult {
+	return must(f.execute(f.t.Context(), f.plan(request)))
+}
+
+func (f *fixture) live() []*table.File {
+	var files []*table.File
+	for _, unit := range must(f.target.Table.Scan(f.t.Context(), table.ScanOptions{})).Units() {
+		files = append(files, unit.Files...)
+	}
+	return files
+}
+
+// expectAllRows reads the live files with another reader than the engine's.
+func (f *fixture) expectAllRows() {
+	f.t.Helper()
+	var ids []int64
+	for _, live := range f.live() {
+		reader := must(file.OpenParquetFile(strings.TrimPrefix(live.Location, "file:"), false))
+		for group := range reader.NumRowGroups() {
+			values := make([]int64, reader.RowGroup(group).NumRows())
+			column := must(reader.RowGroup(group).Column(0)).(*file.Int64ColumnChunkReader)
+			_, n, _ := column.ReadBatch(int64(len(values)), values, nil, nil)
+			ids = append(ids, values[:n]...)
+		}
+		_ = reader.Close()
+	}
+	slices.Sort(ids)
+	if int64(len(ids)) != f.nextID || int64(len(slices.Compact(ids))) != f.nextID || ids[len(ids)-1] != f.nextID-1 {
+		f.t.Errorf("the table holds %d rows; want the ids 0 to %d, each once", len(ids), f.nextID-1)
+	}
+}
+
+func (f *fixture) filesOnDisk() []string {
+	var paths []string
+	err := filepath.WalkDir(f.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	return must(paths, err)
+}
+
+func (f *fixture) newFiles(before []string) []string {
+	return slices.DeleteFunc(f.filesOnDisk(), func(path string) bool { return slices.Contains(before, path) })
+}
+
+func skippedAs(skipped job.Skips, code string) int {
+	count := 0
+	for _, skip := range skipped {
+		if skip.Code == code {
+			count += len(skip.Files)
+		}
+	}
+	return count
+}

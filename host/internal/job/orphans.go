@@ -1,0 +1,121 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"maintd/host/internal/reach"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+	"maintd/host/internal/trash"
+)
+
+// orphanFloor is how many files may go whatever their share: one failed job can double
+// a small table.
+const orphanFloor = 50
+
+// OrphansRequest says which unreferenced files may go.
+type OrphansRequest struct {
+	Options  OrphansOptions
+	DryRun   bool
+	Progress Progress
+}
+
+// OrphansResult is what a sweep for orphans did.
+type OrphansResult struct {
+	Cleanup
+	// FilesListed counts those that were looked at, live or not.
+	FilesListed int `json:"files_listed"`
+	// FilesYoung counts those among them that were too young to be judged.
+	FilesYoung int `json:"files_young"`
+}
+
+var (
+	skipForeign = table.Skip{Code: "nested_table", Reason: "these folders hold other tables"}
+	skipShared  = table.Skip{Code: "shared_root", Reason: "other tables may write to these folders; if none does, add --shared-roots"}
+)
+
+// Orphans removes old files that the table does not refer to. With an error of class
+// fault.Partial, it returns a result too.
+func (r *Runner) Orphans(ctx context.Context, target Target, request OrphansRequest) (*OrphansResult, error) {
+	result := &OrphansResult{}
+	c, err := r.newCleaner(ctx, target, orphansJob, request.Options.removalOptions, &result.Cleanup)
+	if err != nil {
+		return nil, err
+	}
+	c.progress, result.DryRun = request.Progress, request.DryRun
+	err = c.around(ctx, func() error { return c.removeOrphans(ctx, request.Options, result) })
+	if err != nil && (request.DryRun || !result.Changed()) {
+		return nil, err
+	}
+	return result, err
+}
+
+func (c *cleaner) removeOrphans(ctx context.Context, options OrphansOptions, result *OrphansResult) error {
+	orphans, live, err := c.findOrphans(ctx, options, result)
+	if err != nil || orphans.Files == 0 {
+		return err
+	}
+	if orphans.Files > orphanFloor && float64(orphans.Files) > options.maxRatio*float64(result.FilesListed) {
+		refusal := fmt.Sprintf("%d of the table's %s look like orphans, which is more than max-delete-ratio (%g) allows; if a dry run shows that they are, raise it",
+			orphans.Files, text.Count(result.FilesListed, "file"), options.maxRatio)
+		if !result.DryRun {
+			return errors.New(refusal)
+		}
+		result.Skipped.note(table.Skip{Code: "implausible_share", Reason: "a real run would stop: " + refusal})
+	}
+	c.list(func(trash.File) string { return "nothing refers to it" }, orphans)
+	if result.DryRun {
+		return nil
+	}
+	run, err := c.begin(ctx, orphansJob, orphans, nil)
+	if err != nil {
+		return err
+	}
+	result.RunID = &run.ID
+	s := sweep{cleaner: c, run: run, removed: &trash.Tally{}, bytes: orphans.Bytes}
+	if err := s.carryOut(ctx, live); err != nil {
+		return err
+	}
+	return c.finish(ctx, run)
+}
+
+// findOrphans lists before it reads references, so that a file which is committed in
+// between is known to be live.
+func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, result *OrphansResult) (*trash.List, *reach.Set, error) {
+	listing, err := reach.List(ctx, c.Table.Store(), c.grounds, c.roots, reach.ListOptions{
+		Before: time.Now().Add(-options.olderThan), Shared: options.sharedRoots, Parallelism: options.parallelism,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	live, err := c.reachable(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	result.FilesListed, result.FilesYoung = listing.Files, listing.Young
+	for _, left := range []struct {
+		why       table.Skip
+		locations []string
+	}{{skipForeign, listing.Foreign}, {skipShared, listing.Shared}, {skipLink, listing.Links}} {
+		if len(left.locations) > 0 {
+			result.Skipped.note(left.why, left.locations...)
+		}
+	}
+	for _, link := range listing.Links {
+		live.Add(store.Canonical(link)) // The link stays, so its target must.
+	}
+	orphans := &trash.List{}
+	for place, size := range listing.Old() {
+		switch location := c.roots.Location(place); live.Judge(location) {
+		case reach.Doubtful:
+			result.Skipped.note(skipDoubtful, location)
+		case reach.Unreachable:
+			orphans.Add(trash.File{Place: place, Size: size})
+		}
+	}
+	return orphans, live, nil
+}

@@ -1,0 +1,29 @@
+package job
+
+import (
+	"context"
+
+	"maintd/host/internal/rewrite"
+	"maintd/host/internal/table"
+)
+
+// Rehearse is Compact for a table that exists only in memory: predict stands in
+// for the rewriting, and the outputs are judged and committed as real ones are.
+func (r *Runner) Rehearse(ctx context.Context, plan *Plan, predict func(table.Group) ([]rewrite.Output, error)) (*CompactResult, error) {
+	commits := &committer{plan: plan, result: &CompactResult{Table: plan.Table}, log: r.Log}
+	for _, group := range plan.Groups {
+		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), left: len(group.tasks)}
+		for i, part := range group.tasks {
+			var err error
+			if run.parts[i].Group = part; !part.Upgrade {
+				if run.parts[i].Outputs, err = predict(part); err != nil {
+					return nil, err
+				}
+			}
+			if err := commits.partDone(ctx, run, nil); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return commits.result, commits.finish(ctx)
+}

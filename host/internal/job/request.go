@@ -1,0 +1,169 @@
+package job
+
+import (
+	"hash/crc32"
+	"math/big"
+	"time"
+
+	"maintd/abi"
+	"maintd/host/internal/schema"
+	"maintd/host/internal/table"
+)
+
+var unitKinds = map[table.Order]abi.UnitKind{
+	table.Unordered: abi.Unordered, table.Ordered: abi.Ordered, table.SortedRuns: abi.SortedRuns,
+}
+
+// planRequest puts an offer into the plugins' terms, with only the columns that
+// the planner asks for.
+func planRequest(t table.Table, info table.Info, o offer, planner abi.Description) *abi.PlanRequest {
+	request := &abi.PlanRequest{
+		Format:          t.Format(),
+		Properties:      info.Properties,
+		Defaults:        info.PlannerDefaults,
+		TargetFileSize:  info.TargetFileSize,
+		CanSort:         info.CanSort,
+		SpecID:          info.Spec.ID,
+		SpecIDs:         info.SpecIDs,
+		SortOrder:       describeOrder(info.SortOrder),
+		Schema:          describeColumns(info.Schema),
+		PartitionFields: describeSpec(info.Spec),
+		NowMs:           time.Now().UnixMilli(),
+		// The same seed every time lets `plan` show what `compact` will do.
+		Seed:  crc32.ChecksumIEEE([]byte(t.Location())),
+		Files: fileColumns(o.files, info.Schema, planner),
+	}
+	for _, s := range o.stretches {
+		request.Units = append(request.Units, abi.Unit{
+			Partition: partitionValues(s.unit.Partition), Bucket: s.unit.Bucket,
+			Kind: unitKinds[s.unit.Order], MaxLevel: s.unit.MaxLevel, First: s.first, Count: s.count,
+		})
+	}
+	return request
+}
+
+func describeColumns(columns schema.Schema) []abi.Field {
+	var fields []abi.Field
+	for _, field := range columns.Scalars() {
+		fields = append(fields, abi.Field{ID: field.ID, Name: field.Name, Type: field.Type.String()})
+	}
+	return fields
+}
+
+func describeSpec(spec *table.Spec) []abi.PartitionField {
+	var fields []abi.PartitionField
+	for _, field := range spec.Fields {
+		described := abi.PartitionField{Name: field.Name, Type: field.Type.String(), SourceID: field.SourceID}
+		if field.Transform != nil {
+			described.Transform = field.Transform.String()
+		}
+		fields = append(fields, described)
+	}
+	return fields
+}
+
+func partitionValues(partition *table.Partition) []abi.PartitionValue {
+	values := make([]abi.PartitionValue, len(partition.Values))
+	for i, value := range partition.Values {
+		values[i] = abi.PartitionValue{Display: partition.Text(i), Value: encodeValue(value)}
+	}
+	return values
+}
+
+func wantsStats(planner abi.Description) bool {
+	return planner.Wants(abi.ColumnBounds) || planner.Wants(abi.ColumnNullCounts)
+}
+
+func fileColumns(files []*table.File, columns schema.Schema, planner abi.Description) abi.Files {
+	ints := func(name abi.Column, get func(*table.File) int64) abi.Ints {
+		return column(files, planner.Wants(name), func(f *table.File) int64 {
+			if n := get(f); n >= 0 {
+				return n
+			}
+			return abi.Unknown
+		})
+	}
+	values := func(name abi.Column, get func(*table.File) schema.Value) abi.Values {
+		return column(files, planner.Wants(name), func(f *table.File) []byte { return encodeValue(get(f)) })
+	}
+	result := abi.Files{
+		Size:        column(files, true, func(f *table.File) int64 { return f.Size }),
+		Rows:        ints(abi.ColumnRows, func(f *table.File) int64 { return f.Rows }),
+		Level:       ints(abi.ColumnLevel, func(f *table.File) int64 { return int64(f.Level) }),
+		CreatedMs:   ints(abi.ColumnCreatedMs, func(f *table.File) int64 { return f.Created.UnixMilli() }),
+		MinSequence: ints(abi.ColumnMinSequence, func(f *table.File) int64 { return f.MinSequence }),
+		MaxSequence: ints(abi.ColumnMaxSequence, func(f *table.File) int64 { return f.MaxSequence }),
+		DeleteFiles: ints(abi.ColumnDeleteFiles, func(f *table.File) int64 { return int64(f.DeleteFiles) }),
+		DeletedRows: ints(abi.ColumnDeletedRows, func(f *table.File) int64 { return f.DeletedRows }),
+		SortOrderID: ints(abi.ColumnSortOrderID, func(f *table.File) int64 { return int64(f.SortOrderID) }),
+		Path:        values(abi.ColumnPath, func(f *table.File) schema.Value { return f.Location }),
+	}
+	if len(files) > 0 && files[0].Keys != nil {
+		result.RetractionRows = ints(abi.ColumnRetractionRows, func(f *table.File) int64 { return keysOf(f).Retractions })
+		result.MinKey = column(files, planner.Wants(abi.ColumnKeyBounds), func(f *table.File) []byte { return encodeKey(keysOf(f).Min) })
+		result.MaxKey = column(files, planner.Wants(abi.ColumnKeyBounds), func(f *table.File) []byte { return encodeKey(keysOf(f).Max) })
+	}
+	if !wantsStats(planner) {
+		return result
+	}
+	for _, field := range columns.Scalars() {
+		result.Stats = append(result.Stats, abi.FieldStats{
+			FieldID:   field.ID,
+			Lower:     values(abi.ColumnBounds, func(f *table.File) schema.Value { return f.StatsOf(field.ID).Lower }),
+			Upper:     values(abi.ColumnBounds, func(f *table.File) schema.Value { return f.StatsOf(field.ID).Upper }),
+			NullCount: ints(abi.ColumnNullCounts, func(f *table.File) int64 { return f.StatsOf(field.ID).Nulls }),
+		})
+	}
+	return result
+}
+
+func column[T any](files []*table.File, wanted bool, get func(*table.File) T) []T {
+	if !wanted {
+		return nil
+	}
+	values := make([]T, len(files))
+	for i, file := range files {
+		values[i] = get(file)
+	}
+	return values
+}
+
+func keysOf(file *table.File) *table.Keys {
+	if file.Keys == nil {
+		return &table.Keys{Retractions: table.Unknown}
+	}
+	return file.Keys
+}
+
+func encodeKey(key []schema.Value) []byte {
+	if key == nil {
+		return nil
+	}
+	values := make([][]byte, len(key))
+	for i, value := range key {
+		values[i] = encodeValue(value)
+	}
+	return abi.EncodeKey(values...)
+}
+
+// encodeValue gives the ABI's order-preserving bytes, or nil for null.
+func encodeValue(value schema.Value) []byte {
+	switch value := value.(type) {
+	case bool:
+		return abi.EncodeBool(value)
+	case int64:
+		return abi.EncodeInt(value)
+	case float64:
+		return abi.EncodeFloat(value)
+	case *big.Int:
+		return abi.EncodeDecimal(value)
+	case time.Time:
+		return abi.EncodeTimestamp(value.Unix(), int64(value.Nanosecond()))
+	case string:
+		return abi.EncodeBytes(value)
+	case []byte:
+		return abi.EncodeBytes(value)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,214 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/reach"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+	"maintd/host/internal/trash"
+)
+
+// TrashList is the runs in a table's trash, oldest first.
+type TrashList struct {
+	Table   string     `json:"table"`
+	Runs    []TrashRun `json:"runs"`
+	Skipped Skips      `json:"skipped"`
+}
+
+// TrashRun is one of them.
+type TrashRun struct {
+	ID  string `json:"run_id"`
+	Job string `json:"job"`
+	// State is unfinished, finished, restored or purging.
+	State      string     `json:"state"`
+	Started    time.Time  `json:"started"`
+	PurgeAfter *time.Time `json:"purge_after"`
+	Snapshots  Figure     `json:"snapshots"`
+	Files      Figure     `json:"files"`
+	Bytes      Figure     `json:"bytes"`
+}
+
+// RestoreResult is what came back.
+type RestoreResult struct {
+	Table string `json:"table"`
+	RunID string `json:"run_id"`
+	// Runs are those that were undone, newest first.
+	Runs      []string `json:"runs"`
+	Files     int      `json:"files_restored"`
+	Snapshots int      `json:"snapshots_restored"`
+	// Register, if the catalog cannot take snapshots back, is a metadata file that has them.
+	Register string `json:"register,omitempty"`
+	Why      string `json:"why,omitempty"`
+}
+
+// openTrash is for jobs that delete nothing, and so work where deleting is forbidden.
+func openTrash(ctx context.Context, target Target, job string) (table.Cleanable, *trash.Trash, error) {
+	t, err := cleanable(target, job)
+	if err != nil {
+		return nil, nil, err
+	}
+	roots := []table.Root{{Location: target.Table.Location()}}
+	if grounds, err := t.Grounds(ctx); err == nil {
+		roots = grounds.Roots()
+	} else if fault.ClassOf(err) == fault.Failed {
+		return nil, nil, err
+	}
+	return t, trash.Open(target.Table.Store(), reach.NewRoots(roots), defaultCleanupParallelism), nil
+}
+
+// ListTrash only reads.
+func ListTrash(ctx context.Context, target Target) (*TrashList, error) {
+	_, bin, err := openTrash(ctx, target, "restore")
+	if err != nil {
+		return nil, err
+	}
+	runs, damaged, err := bin.Runs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list := &TrashList{Table: target.Name, Runs: []TrashRun{}, Skipped: Skips{}}
+	if len(damaged) > 0 {
+		list.Skipped.note(skipDamaged, damaged...)
+	}
+	for _, run := range runs {
+		entry := TrashRun{run.ID, run.Job, "finished", run.Started, &run.PurgeAfter, Figure(run.Snapshots), Figure(run.Files), Figure(run.Bytes)}
+		switch {
+		case run.Finished.IsZero():
+			entry.State, entry.PurgeAfter = "unfinished", nil
+		case run.Purging:
+			entry.State = "purging"
+		case !run.Restored.IsZero():
+			entry.State = "restored"
+		}
+		list.Runs = append(list.Runs, entry)
+	}
+	return list, nil
+}
+
+// Restore undoes a run. It replaces no file, and can be repeated. With an error of class
+// fault.Partial or fault.Unknown, it returns a result too.
+func (r *Runner) Restore(ctx context.Context, target Target, id string) (*RestoreResult, error) {
+	t, bin, err := openTrash(ctx, target, "restore")
+	if err != nil {
+		return nil, err
+	}
+	runs, err := runsToUndo(ctx, target, bin, id)
+	if err != nil {
+		return nil, err
+	}
+	result := &RestoreResult{Table: target.Name, RunID: id, Runs: []string{}}
+	switch err := restore(ctx, t, runs, result); {
+	case err == nil:
+		r.Log.Info("restored", "table", target.Name, "run", id, "files", result.Files, "snapshots", result.Snapshots)
+		return result, nil
+	case fault.ClassOf(err) == fault.Unknown:
+		return result, err
+	case result.Files+result.Snapshots > 0:
+		return result, fault.Errorf(fault.Partial, "only part of the run is back: %w", err)
+	default:
+		return nil, err
+	}
+}
+
+// runsToUndo returns a run and, for an expiry, those that ended after it began: its
+// snapshots need their files too. The newest comes first.
+func runsToUndo(ctx context.Context, target Target, bin *trash.Trash, id string) ([]*trash.Run, error) {
+	asked, err := bin.Load(ctx, id)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil, fault.Usagef("the trash of %s has no run %s; it may have been purged, and `maintd restore TABLE --list` shows those left", target.Name, id)
+	case err != nil:
+		return nil, err
+	case asked.NoTrash || asked.Purging:
+		return nil, fault.Usagef("run %s cannot be restored: its files are being deleted for good", id)
+	case asked.Job != expireJob:
+		return []*trash.Run{asked}, nil
+	}
+	runs, _, err := bin.Runs(ctx)
+	runs = slices.DeleteFunc(runs, func(run *trash.Run) bool {
+		earlier := run.Started.Before(asked.Started) && !run.Finished.IsZero() && run.Finished.Before(asked.Started)
+		return run.Job != expireJob || run.TableID != asked.TableID || run.NoTrash || run.Purging || earlier || !slices.Equal(run.Roots[:1], asked.Roots[:1]) && !run.IsOf(target.Name)
+	})
+	slices.Reverse(runs)
+	return runs, err
+}
+
+func restore(ctx context.Context, t table.Cleanable, runs []*trash.Run, result *RestoreResult) error {
+	for _, run := range runs {
+		// Either keeps a purge away, and an unfinished run from being carried on.
+		keep := run.Keep
+		if run.Finished.IsZero() {
+			keep = run.Finish
+		}
+		if err := keep(ctx); err != nil {
+			return err
+		} else if err := run.PutBack(ctx, everyItem, func(trash.Item) { result.Files++ }); err != nil {
+			return err
+		}
+	}
+	putBack := func(ctx context.Context, location string) (err error) {
+		for _, run := range runs {
+			switch err = run.PutBackDiscarded(ctx, location); {
+			case err == nil:
+				result.Files++
+				return nil
+			case errors.Is(err, store.ErrExists):
+				return nil
+			case !errors.Is(err, store.ErrNotFound):
+				return err
+			}
+		}
+		return err
+	}
+	// The run that was asked for may need no more of the others than their files.
+	var others error
+	for _, run := range runs {
+		if err := revive(ctx, t, run, putBack, result); err != nil {
+			if err = fmt.Errorf("run %s: %w", run.ID, err); run.ID == result.RunID || fault.ClassOf(err) == fault.Unknown {
+				return errors.Join(err, others)
+			}
+			others = errors.Join(others, err)
+			continue
+		}
+		run.Restored, result.Runs = time.Now().UTC(), append(result.Runs, run.ID)
+		if err := run.Save(ctx); err != nil {
+			return err
+		}
+	}
+	if others != nil {
+		result.Why = strings.TrimPrefix(result.Why+"; other runs were not wholly undone: "+others.Error(), "; ")
+	}
+	return nil
+}
+
+func revive(ctx context.Context, t table.Cleanable, run *trash.Run, putBack func(context.Context, string) error, result *RestoreResult) error {
+	// Orphans need nothing but themselves, and another run may have taken some first.
+	lost, outside, err := run.Lost(ctx, func(trash.Item) bool { return run.Job == expireJob }, 1)
+	switch {
+	case err != nil:
+		return err
+	case outside > 0:
+		return fmt.Errorf("%s cannot come back, as the table does not count their folder as its own; set its data path and gc.enabled as they were", text.Count(outside, "file"))
+	case len(lost) > 0:
+		return fmt.Errorf("the snapshots stay expired, as %s is neither in place nor in the run's trash; if a later orphans run took it, restore that first", lost[0])
+	case run.Job != expireJob:
+		return nil
+	}
+	undo, err := run.Undo(ctx)
+	if undo == nil || err != nil {
+		return err
+	}
+	revival, err := t.Revive(ctx, undo, putBack)
+	result.Snapshots += revival.Snapshots
+	result.Register, result.Why = cmp.Or(revival.Register, result.Register), cmp.Or(revival.Why, result.Why)
+	return err
+}

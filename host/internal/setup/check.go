@@ -1,0 +1,106 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"maintd/abi"
+	"maintd/host/internal/api"
+	"maintd/host/internal/config"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/strategy"
+)
+
+// Check loads every plugin that a job could use, and checks the rules' options
+// against them. It contacts no catalog.
+func (s *Setup) Check(ctx context.Context) error {
+	c := checker{setup: s, byName: map[string]*strategy.Plugin{}}
+	for _, name := range slices.Sorted(maps.Keys(s.Config.Plugins)) {
+		c.open(ctx, name)
+	}
+	c.openAs(ctx, AppendPlanner, abi.Planner)
+	c.openAs(ctx, KeyedPlanner, abi.Planner)
+	c.openAs(ctx, DefaultPolicy, abi.Policy)
+	for _, rule := range s.Config.Rules {
+		c.openAs(ctx, rule.Planner, abi.Planner)
+		c.openAs(ctx, rule.ShadowPlanner, abi.Planner)
+		c.openAs(ctx, rule.Policy, abi.Policy)
+	}
+	for i, rule := range s.Config.Rules {
+		for _, owner := range slices.Sorted(maps.Keys(rule.Options)) {
+			if err := c.checkOptions(ctx, owner, rule.Options[owner]); err != nil {
+				c.problems = append(c.problems, fmt.Errorf("rules[%d].options.%s: %w", i+1, owner, err))
+			}
+		}
+	}
+	if len(c.problems) > 0 {
+		return fault.Usagef("%s: %w", s.Config.Path, errors.Join(c.problems...))
+	}
+	return nil
+}
+
+type checker struct {
+	setup    *Setup
+	byName   map[string]*strategy.Plugin // nil for one that failed
+	problems []error
+}
+
+func (c *checker) open(ctx context.Context, name string) *strategy.Plugin {
+	if plugin, tried := c.byName[name]; tried {
+		return plugin
+	}
+	plugin, err := c.setup.Plugin(ctx, name)
+	if c.byName[name] = plugin; err != nil {
+		c.problems = append(c.problems, err)
+	} else {
+		c.byName[OptionsName(plugin)] = plugin
+	}
+	return plugin
+}
+
+func (c *checker) openAs(ctx context.Context, name string, kind abi.Kind) {
+	if name == "" {
+		return
+	}
+	if plugin := c.open(ctx, name); plugin != nil && !slices.Contains(plugin.Describe().Kinds, kind) {
+		c.problems = append(c.problems, fmt.Errorf("plugin %s is used as a %s, and is none", name, kind))
+	}
+}
+
+func (c *checker) checkOptions(ctx context.Context, owner string, options map[string]string) error {
+	switch {
+	case owner == api.Compact:
+		_, err := job.ParseCompactOptions(options)
+		return err
+	case owner == api.Repair:
+		_, err := job.ParseRepairOptions(options)
+		return err
+	case owner == api.Expire:
+		_, err := job.ParseExpireOptions(options)
+		return err
+	case owner == api.Orphans:
+		_, err := job.ParseOrphansOptions(options)
+		return err
+	case owner == api.ExpirePartitions:
+		_, err := job.ParsePartitionExpiryOptions(options)
+		return err
+	case owner == api.Tags:
+		_, err := job.ParseTagsOptions(options)
+		return err
+	case owner == api.Check:
+		_, err := parseCheckOptions(options)
+		return err
+	case config.IsJob(owner) && len(options) > 0:
+		return errors.New("this job has no options")
+	case config.IsJob(owner):
+		return nil
+	}
+	if plugin := c.open(ctx, owner); plugin != nil {
+		return plugin.CheckOptions(options)
+	}
+	return nil
+}
