@@ -1,0 +1,194 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"maintd/host/internal/job"
+)
+
+// Status is the daemon as a whole.
+type Status struct {
+	Version string    `json:"version"`
+	Started time.Time `json:"started"`
+	// Ready is set once every catalog has been looked at, until the daemon drains.
+	Ready    bool `json:"ready"`
+	Draining bool `json:"draining"`
+
+	ConfigLoaded time.Time `json:"config_loaded"`
+	// ReloadError says why the newest configuration or plugin is not in use.
+	ReloadError *string `json:"reload_error"`
+
+	Catalogs []Catalog `json:"catalogs"`
+	Plugins  []Plugin  `json:"plugins"`
+	Paused   []string  `json:"paused"` // patterns
+
+	RunningJobs int   `json:"running_jobs"`
+	WaitingJobs int   `json:"waiting_jobs"`
+	MemoryLimit int64 `json:"memory_limit"`
+	MemoryUsed  int64 `json:"memory_used"`
+	// Totals count since the start.
+	Totals Totals `json:"totals"`
+}
+
+// Totals are counters.
+type Totals struct {
+	// Jobs counts ended jobs by name, then by state.
+	Jobs           map[string]map[JobState]int64 `json:"jobs"`
+	JobSeconds     map[string]float64            `json:"job_seconds"`
+	FilesRemoved   int64                         `json:"files_removed"`
+	FilesAdded     int64                         `json:"files_added"`
+	BytesRewritten int64                         `json:"bytes_rewritten"`
+	PolicyCalls    int64                         `json:"policy_calls"`
+	FailedChecks   int64                         `json:"failed_checks"`
+	Reloads        int64                         `json:"reloads"`
+	FailedReloads  int64                         `json:"failed_reloads"`
+}
+
+// Catalog is one configured catalog.
+type Catalog struct {
+	Name   string `json:"name"`
+	Format string `json:"format"`
+	Type   string `json:"type"`
+	Tables int    `json:"tables"` // that the rules match
+	// Error says why its tables could not be listed the last time.
+	Error            *string    `json:"error"`
+	LastRound        *time.Time `json:"last_round"`
+	LastRoundSeconds float64    `json:"last_round_seconds"`
+	Requests         int64      `json:"requests"` // since the start
+}
+
+// Plugin is one loaded strategy.
+type Plugin struct {
+	Name    string   `json:"name"`
+	Kinds   []string `json:"kinds"`
+	Version string   `json:"version"`
+	Help    string   `json:"help"`
+	SHA256  *string  `json:"sha256"` // null if it is built in
+}
+
+// TableState says what the daemon is doing about a table.
+type TableState string
+
+// The states of a table.
+const (
+	Unchecked TableState = "unchecked"
+	Healthy   TableState = "healthy" // nothing is due
+	Due       TableState = "due"
+	Held      TableState = "held" // something is due, and Why says what keeps it back
+	Working   TableState = "working"
+	Paused    TableState = "paused"
+	Failing   TableState = "failing" // Why has the error
+)
+
+// Table is what the daemon knows of one table. Null is unknown.
+type Table struct {
+	Name   string     `json:"name"`
+	Format string     `json:"format"`
+	State  TableState `json:"state"`
+	Why    string     `json:"why"`
+	// Need is the highest priority among the jobs that are due, or 0.
+	Need float64 `json:"need"`
+	// Verdicts has one for each of the rule's jobs.
+	Verdicts []Verdict `json:"verdicts"`
+	Planner  string    `json:"planner"` // empty if the table's kind decides
+	Policy   string    `json:"policy"`
+
+	Files *int64 `json:"num_files"`
+	Bytes *int64 `json:"total_file_size_in_bytes"`
+
+	LastChecked    *time.Time `json:"last_checked"`
+	LastSuccess    *time.Time `json:"last_success"`
+	FailuresInARow int        `json:"failures_in_a_row"`
+	RetryAt        *time.Time `json:"retry_at"`
+	RunningJob     *int64     `json:"running_job"`
+}
+
+// Verdict says why a job is or is not due.
+type Verdict struct {
+	Job      string  `json:"job"`
+	Due      bool    `json:"due"`
+	Priority float64 `json:"priority"`
+	Reason   string  `json:"reason"`
+}
+
+// TableDetail is one table in depth.
+type TableDetail struct {
+	Table
+	Location       string        `json:"location"`
+	TargetFileSize int64         `json:"target_file_size"`
+	Histogram      []job.SizeBin `json:"size_histogram"`
+	// Snapshots are the newest few hundred, oldest first.
+	Snapshots []Snapshot `json:"snapshots"`
+	// Error says why some of these could not be read.
+	Error *string `json:"error"`
+}
+
+// Snapshot is one commit, with the table's totals after it.
+type Snapshot struct {
+	ID    string    `json:"id"`
+	Kind  string    `json:"kind"`
+	Time  time.Time `json:"time"`
+	Files *int64    `json:"num_files"`
+	Bytes *int64    `json:"total_file_size_in_bytes"`
+}
+
+// JobState is where a job stands.
+type JobState string
+
+// The states of a job. All but the first two are final.
+const (
+	Queued      JobState = "queued"
+	Running     JobState = "running"
+	Done        JobState = "done"
+	NothingToDo JobState = "nothing_to_do"
+	Conflict    JobState = "conflict"
+	Cancelled   JobState = "cancelled"
+	Failed      JobState = "failed"
+	Interrupted JobState = "interrupted" // its process died
+)
+
+// Ended reports whether the state is final.
+func (s JobState) Ended() bool { return s != Queued && s != Running }
+
+// Job is one run of one job on one table.
+type Job struct {
+	ID    int64    `json:"id"`
+	Table string   `json:"table"`
+	Job   string   `json:"job"`
+	State JobState `json:"state"`
+	// Policy is null if a user asked for the job, and Planner unless it compacts.
+	Policy  *PluginRef `json:"policy"`
+	Planner *PluginRef `json:"planner"`
+	Reason  string     `json:"reason"`
+	// Shadow is set once a compaction is planned, if the rule has a shadow planner.
+	Shadow *job.Shadow `json:"shadow,omitempty"`
+
+	Queued   time.Time  `json:"queued"`
+	Started  *time.Time `json:"started"`
+	Finished *time.Time `json:"finished"`
+
+	// BytesTotal is 0 until there is a plan.
+	BytesDone    int64 `json:"bytes_done"`
+	BytesTotal   int64 `json:"bytes_total"`
+	FilesRemoved int64 `json:"files_removed"`
+	FilesAdded   int64 `json:"files_added"`
+	BytesWritten int64 `json:"bytes_written"`
+
+	// Result is what the job's command prints with --json. Lists leave it out, and
+	// the history keeps only the first files of each skip.
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *Error          `json:"error"`
+}
+
+// PluginRef says exactly which strategy decided.
+type PluginRef struct {
+	Name   string  `json:"name"`
+	SHA256 *string `json:"sha256"` // null if it is built in
+}
+
+// Error is a failure. Its code is that of a fault.Class.
+type Error struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}

@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/work"
+)
+
+// outcome is how a job ended.
+type outcome struct {
+	work.Outcome
+	Failure *failure `json:"failure"`
+}
+
+// report stores how a job has ended. One that was merely interrupted has not.
+func (s *session) report(ctx context.Context, done work.Outcome, err error) (fileRef, error) {
+	if ctx.Err() != nil && err != nil && !done.Changed && fault.ClassOf(err) == fault.Failed {
+		return fileRef{}, err
+	}
+	ref, putErr := s.put(context.WithoutCancel(ctx), outcomeFile, outcome{done, failureOf(err)})
+	if putErr != nil && (done.Changed || fault.ClassOf(err) == fault.Unknown) {
+		return ref, fault.Unknownf("the job may have changed the table, but its result could not be stored: %w", errors.Join(err, putErr))
+	}
+	return ref, putErr
+}
+
+// run does a job that is not shared out. Running it twice wastes work at worst.
+func (w *worker) run(ctx context.Context, ref jobRef) (fileRef, error) {
+	return during(ctx, w, ref, func(ctx context.Context, s *session, beat *heartbeat) (fileRef, error) {
+		j, err := s.open(ctx)
+		if err != nil {
+			return fileRef{}, err
+		}
+		done, err := j.Run(ctx, beat)
+		return s.report(ctx, done, err)
+	})
+}
+
+func (w *worker) plan(ctx context.Context, ref jobRef) (planned, error) {
+	return during(ctx, w, ref, func(ctx context.Context, s *session, beat *heartbeat) (p planned, err error) {
+		j, err := s.open(ctx)
+		if err != nil {
+			return p, err
+		}
+		var done work.Outcome
+		plan, err := j.PlanCompaction(ctx, &done)
+		if plan != nil && len(plan.Groups) == 0 {
+			err = j.Compact(ctx, plan, beat.Progress, &done)
+		} else if plan != nil {
+			if err = plan.CheckWritable(ctx); err == nil {
+				p = planned{Figures: done.Planned, Groups: len(plan.Groups), Concurrency: plan.Concurrency(), SparesFailures: plan.SparesFailures()}
+				p.Plan, err = s.write(ctx, planFile, newAttempt(), plan.Export)
+				return p, err
+			}
+		}
+		p.Outcome, err = s.report(ctx, done, err)
+		return p, err
+	})
+}
+
+func (w *worker) rewrite(ctx context.Context, ref jobRef, planRef fileRef, groups share) (share, error) {
+	return during(ctx, w, ref, func(ctx context.Context, s *session, beat *heartbeat) (share, error) {
+		plan, err := s.sharedPlan(ctx, planRef)
+		if err != nil {
+			return groups, err
+		}
+		this := &attempt{exchange: s.exchange, id: newAttempt()}
+		w.log.Info("rewriting", "table", s.table.Name, "job", ref.Job, "group", groups.From, "attempt", this.id)
+		this.Creating(ctx, s.locate(resultFile, this.id))
+		groups.Result, err = s.write(ctx, resultFile, this.id, func(results io.Writer) error {
+			return w.runner.RewriteGroups(ctx, plan, groups.From, groups.To, this, beat.Progress, results)
+		})
+		if err == nil {
+			err = s.stillWanted(ctx, planRef)
+		}
+		if err != nil {
+			err = errors.Join(err, this.abandon(ctx))
+			w.log.Info("gave an attempt up", "table", s.table.Name, "job", ref.Job, "attempt", this.id, "error", err)
+		}
+		groups.Bytes = beat.done.Load()
+		return groups, err
+	})
+}
+
+func (w *worker) commit(ctx context.Context, ref jobRef, planRef fileRef, shares []share) (fileRef, error) {
+	return during(ctx, w, ref, func(ctx context.Context, s *session, _ *heartbeat) (fileRef, error) {
+		j, plan, err := s.gather(ctx, planRef, shares)
+		if err != nil {
+			return fileRef{}, err
+		}
+		winners := []string{}
+		for _, groups := range shares {
+			winners = append(winners, groups.Result.Attempt)
+		}
+		if err := s.claim(ctx, planRef, winners); err != nil {
+			return fileRef{}, err
+		}
+		var done work.Outcome
+		err = j.Compact(ctx, plan, func(int64) {}, &done)
+		// No later attempt can claim the commit, so whatever happened is the job's outcome.
+		ctx = context.WithoutCancel(ctx)
+		if !done.Changed && fault.ClassOf(err) != fault.Unknown {
+			err = errors.Join(err, s.renounce(ctx))
+		}
+		return s.report(ctx, done, err)
+	})
+}
+
+// gather returns a plan of the commit's own, with every group's outputs.
+func (s *session) gather(ctx context.Context, planRef fileRef, shares []share) (*work.Job, *job.Plan, error) {
+	j, err := s.open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := s.importPlan(ctx, planRef)
+	for _, groups := range shares {
+		if err != nil {
+			break
+		} else if groups.Failure != nil {
+			plan.TakeFailure(groups.From, groups.To, groups.Failure.err())
+			continue
+		}
+		err = s.read(ctx, groups.Result, func(results io.Reader) error { return s.runner.TakeResults(plan, groups.From, groups.To, results) })
+	}
+	return j, plan, err
+}
+
+func (w *worker) tidy(ctx context.Context, ref jobRef, kept fileRef) error {
+	_, err := during(ctx, w, ref, func(ctx context.Context, s *session, _ *heartbeat) (any, error) { return nil, s.tidy(ctx, kept) })
+	return err
+}

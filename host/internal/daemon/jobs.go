@@ -1,0 +1,139 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"maintd/host/internal/api"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/work"
+)
+
+const maxQueued = 1000
+
+// stateCtx is for records that must be written even while the daemon stops.
+func (d *Daemon) stateCtx() context.Context { return context.WithoutCancel(d.jobsCtx) }
+
+// record writes a job to the history, and gives a new one its id.
+func (d *Daemon) record(r *run) {
+	d.numbering.Lock()
+	defer d.numbering.Unlock()
+	d.mu.Lock()
+	j := r.Job
+	d.mu.Unlock()
+	if j.ID != 0 {
+		d.history.UpdateJob(d.stateCtx(), j, d.owner)
+		return
+	}
+	d.lastID = d.history.AddJob(d.stateCtx(), j, d.owner, d.lastID)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r.ID, d.recent = d.lastID, append(d.recent, r)
+	if oldest := slices.IndexFunc(d.recent, func(r *run) bool { return r.State.Ended() }); oldest >= 0 && len(d.recent) > keptInMemory {
+		d.recent = slices.Delete(d.recent, oldest, oldest+1)
+	}
+}
+
+// Trigger implements api.Service.
+func (d *Daemon) Trigger(ctx context.Context, asked api.Request) (*api.Job, error) {
+	asked.Job = cmp.Or(asked.Job, api.Compact)
+	g := d.acquire()
+	defer d.release(g)
+	resolved, err := d.open(ctx, g, asked)
+	if err == nil {
+		err = work.Check(ctx, g.Setup, resolved, asked)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &run{
+		Job:   api.Job{Table: resolved.Name, Job: asked.Job, State: api.Queued, Reason: "a user asked for it", Queued: time.Now()},
+		order: work.Order{Request: asked, Catalog: resolved.Catalog, ID: resolved.ID},
+	}
+	if err := d.admit(nil); err != nil {
+		return nil, err
+	}
+	d.record(r)
+	if err := d.admit(r); err != nil {
+		d.finish(r, outcome{err: err})
+		return nil, err
+	}
+	d.wake()
+	return d.Job(ctx, r.ID)
+}
+
+// admit queues a job if there is room. Given nil, it only checks.
+func (d *Daemon) admit(r *run) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case d.draining:
+		return fmt.Errorf("%w: %w", api.ErrBusy, errStopping)
+	case len(d.queued) >= maxQueued:
+		return fmt.Errorf("%w: %d jobs are queued already; try again when some have ended", api.ErrBusy, maxQueued)
+	case r != nil:
+		d.queued = append(d.queued, r)
+	}
+	return nil
+}
+
+// find must be called with the lock held.
+func (d *Daemon) find(id int64) *run {
+	if i := slices.IndexFunc(d.recent, func(r *run) bool { return r.ID == id }); i >= 0 {
+		return d.recent[i]
+	}
+	return nil
+}
+
+// Job implements api.Service.
+func (d *Daemon) Job(ctx context.Context, id int64) (*api.Job, error) {
+	d.mu.Lock()
+	if r := d.find(id); r != nil {
+		defer d.mu.Unlock()
+		return new(r.Job), nil
+	}
+	d.mu.Unlock()
+	return d.history.Job(ctx, id)
+}
+
+// Jobs implements api.Service.
+func (d *Daemon) Jobs(ctx context.Context, filter api.JobFilter) ([]api.Job, error) {
+	stored, _ := d.history.Jobs(ctx, filter) // it has warned, and the newest are in memory
+	jobs := []api.Job{}
+	d.mu.Lock()
+	for _, r := range d.recent {
+		if (filter.Table == "" || filter.Table == r.Table) && (filter.Before == 0 || r.ID < filter.Before) {
+			jobs = append(jobs, r.Job)
+			jobs[len(jobs)-1].Result = nil
+		}
+	}
+	d.mu.Unlock()
+	jobs = append(jobs, stored...)
+	slices.SortStableFunc(jobs, func(a, b api.Job) int { return cmp.Compare(b.ID, a.ID) })
+	jobs = slices.CompactFunc(jobs, func(a, b api.Job) bool { return a.ID == b.ID })
+	return jobs[:min(len(jobs), filter.Count())], nil
+}
+
+// Cancel implements api.Service.
+func (d *Daemon) Cancel(ctx context.Context, id int64) (*api.Job, error) {
+	d.mu.Lock()
+	r := d.find(id)
+	queuedAt := slices.Index(d.queued, r)
+	if queuedAt >= 0 {
+		d.queued = slices.Delete(d.queued, queuedAt, queuedAt+1)
+	} else if r != nil && r.cancel != nil {
+		r.cancel(errCancelled)
+	}
+	d.mu.Unlock()
+	if queuedAt >= 0 {
+		d.finish(r, outcome{err: errCancelled})
+	}
+	j, err := d.Job(ctx, id)
+	if err == nil && r == nil && !j.State.Ended() {
+		return nil, fault.Usagef("job %d belongs to another process with the same state_dir; cancel it there", id)
+	}
+	return j, err
+}

@@ -1,0 +1,138 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"maintd/host/internal/api"
+	"maintd/host/internal/job"
+	"maintd/host/internal/work"
+)
+
+// Round is what one round did, or would do.
+type Round struct {
+	Tables int `json:"tables"`
+	// Due is in the order of priority.
+	Due []DueJob `json:"due"`
+	// Jobs is empty in a dry run.
+	Jobs []api.Job `json:"jobs"`
+	// Failures are the catalogs and tables that could not be looked at or planned.
+	Failures []Failure `json:"failures"`
+}
+
+// DueJob is a job that a policy wants.
+type DueJob struct {
+	Table    string  `json:"table"`
+	Job      string  `json:"job"`
+	Priority float64 `json:"priority"`
+	Reason   string  `json:"reason"`
+	// Held says what keeps it from starting.
+	Held *string `json:"held"`
+	// Plan is set for a compaction in a dry run.
+	Plan *job.Plan `json:"plan,omitempty"`
+	// Preview is the result of the job's own dry run, with its lists of files cut short.
+	Preview json.RawMessage `json:"preview,omitempty"`
+}
+
+// Failure is a catalog or a table, and what went wrong.
+type Failure struct {
+	Name  string `json:"name"`
+	Error string `json:"error"`
+}
+
+// RunOnce looks at every table and runs each job that is due, once; a backlog
+// that max_job_bytes cuts up is worked off. A dry run only plans.
+func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
+	if !dry {
+		d.settle(ctx)
+	}
+	g := d.acquire()
+	defer d.release(g)
+	var catalogs sync.WaitGroup
+	for _, name := range g.Catalogs.Names() {
+		catalogs.Go(func() {
+			r := d.newRounds(g, name)
+			r.rehearsal = dry
+			r.start(ctx)
+			r.unfinished.Wait()
+		})
+	}
+	catalogs.Wait()
+
+	round, runs := d.summarize()
+	if dry {
+		for i, r := range runs {
+			if err := d.rehearse(ctx, g, r, &round.Due[i]); err != nil {
+				round.Failures = append(round.Failures, Failure{r.Table, err.Error()})
+			}
+		}
+		return round
+	}
+	d.ended = func(j api.Job) { round.Jobs = append(round.Jobs, j) }
+	for d.dispatch(ctx) && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-d.changed:
+			d.refreshPauses(ctx)
+		}
+	}
+	d.drain(context.Cause(ctx))
+	return round
+}
+
+func (d *Daemon) summarize() (*Round, []*run) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	round := &Round{Tables: len(d.tables), Due: []DueJob{}, Jobs: []api.Job{}, Failures: []Failure{}}
+	for _, name := range slices.Sorted(maps.Keys(d.catalogs)) {
+		if err := d.catalogs[name].err; err != nil {
+			round.Failures = append(round.Failures, Failure{name, err.Error()})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.tables)) {
+		if s, failed := d.tables[name].Setbacks[checking]; failed {
+			round.Failures = append(round.Failures, Failure{name, s.Why})
+		}
+	}
+	var runs []*run
+	now := time.Now()
+	for _, c := range slices.SortedFunc(slices.Values(d.candidates()), byPriority) {
+		due := DueJob{Table: c.table.name, Job: c.Job, Priority: c.Priority, Reason: c.Reason}
+		if why := d.holds(c, now); why != "" {
+			due.Held = &why
+		}
+		round.Due, runs = append(round.Due, due), append(runs, d.runFor(c, now))
+	}
+	return round, runs
+}
+
+func (d *Daemon) rehearse(ctx context.Context, g *generation, r *run, due *DueJob) error {
+	if due.Held != nil || ctx.Err() != nil {
+		return nil
+	}
+	ctx = d.paced(ctx, r.order.Catalog)
+	j, err := work.Open(ctx, g.Setup, g.runner, r.order)
+	if err != nil {
+		return err
+	}
+	if due.Job != api.Compact {
+		preview, err := j.Preview(ctx)
+		due.Preview = abridged(preview, func(key string) bool { return key == "files" })
+		return err
+	}
+	var found work.Outcome
+	plan, err := j.PlanCompaction(ctx, &found)
+	if plan != nil && len(plan.Groups) > 0 {
+		err = plan.CheckWritable(ctx)
+	}
+	if err == nil && plan == nil {
+		due.Held = &found.Rival
+	} else if err == nil {
+		due.Plan = plan.Detached()
+	}
+	return err
+}

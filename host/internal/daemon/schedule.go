@@ -1,0 +1,165 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"maintd/host/internal/api"
+	"maintd/host/internal/text"
+	"maintd/host/internal/work"
+)
+
+// seniorityTurn gives every n-th start to the job that has waited longest, so
+// that no priority, on whatever scale, can starve another.
+const seniorityTurn = 4
+
+// schedule is the jobs that wait and those that run. The daemon's lock guards it.
+type schedule struct {
+	// needy has every table on which a job is due, and perhaps others.
+	needy map[*watched]bool
+	// queued are the jobs that users asked for, oldest first.
+	queued []*run
+	// busy has each table's one job.
+	busy    map[string]*run
+	running sync.WaitGroup
+	starts  int
+	// rests counts the tables that are resting.
+	rests    int
+	spending spending
+	// recent are the newest jobs, oldest first; they show even without a state.
+	recent []*run
+}
+
+// dispatch starts jobs while there is room. It reports whether any job runs, or
+// is to go on after a rest.
+func (d *Daemon) dispatch(ctx context.Context) (working bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for ctx.Err() == nil && len(d.busy) < d.current.maxJobs() {
+		r := d.next(time.Now())
+		if r == nil {
+			break
+		}
+		d.busy[r.Table], r.generation = r, d.current
+		d.current.users.Add(1)
+		var jobCtx context.Context
+		jobCtx, r.cancel = context.WithCancelCause(d.jobsCtx)
+		d.running.Go(func() { d.execute(jobCtx, r) })
+	}
+	return len(d.busy) > 0 || d.rests > 0
+}
+
+// rest keeps the policies' jobs off a table for a moment, so that commits back to
+// back do not starve a slow writer. It must be called with the lock held.
+func (d *Daemon) rest(w *watched, pause time.Duration) {
+	w.resting = true
+	d.rests++
+	time.AfterFunc(pause, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		w.resting = false
+		d.rests--
+		d.wake()
+	})
+}
+
+func (d *Daemon) next(now time.Time) *run {
+	free := func(name string) bool {
+		return d.busy[name] == nil && (d.tables[name] == nil || !d.tables[name].inCheck)
+	}
+	if i := slices.IndexFunc(d.queued, func(r *run) bool { return free(r.Table) }); i >= 0 {
+		r := d.queued[i]
+		d.queued = slices.Delete(d.queued, i, i+1)
+		return r
+	}
+	order := byPriority
+	if d.starts%seniorityTurn == seniorityTurn-1 {
+		order = bySeniority
+	}
+	var best candidate
+	for _, c := range d.candidates() {
+		if (best.table == nil || order(c, best) < 0) && free(c.table.name) && !c.table.resting && d.holds(c, now) == "" {
+			best = c
+		}
+	}
+	if best.table == nil {
+		return nil
+	}
+	d.starts++
+	return d.runFor(best, now)
+}
+
+func (d *Daemon) runFor(c candidate, now time.Time) *run {
+	order := work.Order{
+		Request: api.Request{Table: c.table.name, Job: c.Job, Columns: c.columns}, Catalog: c.table.catalog, ID: c.table.id,
+		Policy: c.policy, Chosen: c.partitions, MaxBytes: c.table.rule.MaxJobBytes,
+	}
+	if !work.ReadsData(c.Job) {
+		order.MaxBytes = 0 // so it sets none aside
+	} else if left, limited := d.bytesLeft(now); limited && (order.MaxBytes == 0 || left < order.MaxBytes) {
+		order.MaxBytes = max(1, left)
+	}
+	return &run{Job: api.Job{Table: c.table.name, Job: c.Job, Policy: c.policy, Reason: c.Reason, Queued: now}, order: order, due: c.dueJob}
+}
+
+// candidate is one due job on one table.
+type candidate struct {
+	table *watched
+	*dueJob
+}
+
+func (d *Daemon) candidates() []candidate {
+	var all []candidate
+	for w := range d.needy {
+		if len(w.due) == 0 {
+			delete(d.needy, w)
+		}
+		for _, due := range w.due {
+			all = append(all, candidate{w, due})
+		}
+	}
+	return all
+}
+
+func byPriority(a, b candidate) int {
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), bySeniority(a, b))
+}
+
+func bySeniority(a, b candidate) int {
+	return cmp.Or(a.since.Compare(b.since), strings.Compare(a.table.name, b.table.name), strings.Compare(a.Job, b.Job))
+}
+
+// holds says what keeps a due job from starting, other than a lack of room.
+func (d *Daemon) holds(c candidate, now time.Time) string {
+	if pattern, paused := d.pauses.match(c.table.name); paused {
+		return "paused by " + pattern
+	}
+	if s := c.table.Setbacks[c.Job]; now.Before(s.Until) {
+		return s.Why
+	}
+	if window := c.table.rule.Window; !window.Open(now) {
+		return "outside the window " + window.String()
+	}
+	if left, limited := d.bytesLeft(now); limited && left <= 0 && work.ReadsData(c.Job) {
+		return fmt.Sprintf("the jobs of the last hour have read bytes_per_hour (%s)", text.Size(d.current.Config.Limits.BytesPerHour))
+	}
+	return ""
+}
+
+// bytesLeft is what limits.bytes_per_hour still allows. A job that has no plan
+// yet counts with all that it may take.
+func (d *Daemon) bytesLeft(now time.Time) (left int64, limited bool) {
+	if left = d.current.Config.Limits.BytesPerHour; left == 0 {
+		return 0, false
+	}
+	left -= d.spending.asOf(now)
+	for _, r := range d.busy {
+		left -= cmp.Or(r.BytesTotal, r.order.MaxBytes)
+	}
+	return left, true
+}

@@ -1,0 +1,79 @@
+// One table: its figures, why each job is or is not due, its charts and its jobs.
+
+import { get, post } from "./api.js";
+import { fileHistory, sizeHistogram } from "./charts.js";
+import { h } from "./dom.js";
+import { count, plural, priority, relative, size } from "./format.js";
+import { address, badge, banner, button, card, empty, figure, grid, known, muted, tableName, title, toneOf, when } from "./parts.js";
+import { jobList } from "./view_jobs.js";
+import { meanFileSize } from "./view_tables.js";
+
+const shownJobs = 10;
+const detailMillis = 15_000;
+
+export const tableView = {
+  section: "",
+  title: ({ name }) => name ?? "Table",
+  load,
+  render(page) {
+    const { table, jobs } = page.data;
+    return [
+      h("div.heading", {},
+        h("div", {}, title(tableName(table.name)), h("p.muted", {}, h("span.tag", {}, table.format), h("code", {}, table.location))),
+        badge(table.state),
+        actions(page, table)),
+      standing(table),
+      table.error && banner("bad", "Some details could not be read.", table.error),
+      figures(table),
+      h("div.pair", {}, sizeHistogram(table), fileHistory(page, table.snapshots ?? [])),
+      verdicts(table),
+      card("Jobs", jobs.length > 0 && h("a", { href: address("jobs", { table: table.name }) }, "All of this table's jobs"), jobList(page, jobs, false)),
+    ];
+  },
+};
+
+// The details cost requests to storage, so they are read again only when old, or
+// when a job or a pause has changed.
+async function load({ parameters: { name }, memory, status }) {
+  const { jobs } = await get("jobs", { table: name, limit: shownJobs });
+  const news = JSON.stringify([jobs.map((job) => [job.id, job.state]), status?.paused]);
+  if (news !== memory.news || Date.now() - memory.read > detailMillis) {
+    Object.assign(memory, { table: await get("table", { name }), news, read: Date.now() });
+  }
+  return { table: memory.table, jobs };
+}
+
+function actions(page, { name }) {
+  const [verb, path, done] = page.status.paused?.includes(name) ? ["Resume", "resume", "Resumed"] : ["Pause", "pause", "Paused"];
+  return h("div.actions", {},
+    button(page, verb, async () => {
+      await post(path, { pattern: name });
+      return `${done} ${name}.`;
+    }, { id: "pause" }),
+    button(page, "Compact now", async () => `Job ${(await post("jobs", { table: name, job: "compact" })).id} is queued.`, { id: "compact", class: "primary" }));
+}
+
+function standing({ state, why, failures_in_a_row: failures, retry_at: retry }) {
+  if (state === "held") return banner(toneOf(state), "Held back:", why);
+  if (state !== "failing") return null;
+  const next = retry && new Date(retry) > Date.now() ? `; next try ${relative(retry)}` : "";
+  return banner("bad", `${plural(failures, "failure")} in a row${next}.`, why);
+}
+
+const figures = (table) =>
+  h("dl.figures", {},
+    figure("Files", known(table.num_files, count)),
+    figure("Size", known(table.total_file_size_in_bytes, size)),
+    figure("Mean file", meanFileSize(table)),
+    figure("Target size", known(table.target_file_size || null, size)),
+    figure("Last checked", when(table.last_checked)),
+    figure("Last success", when(table.last_success)));
+
+const verdicts = (table) =>
+  card("What is due", muted(`policy ${table.policy}`, table.planner && ` · planner ${table.planner}`),
+    table.verdicts?.length ? grid("verdicts", [
+      ["Job", "job", (v) => h("b", {}, v.job)],
+      ["Verdict", "state", (v) => badge(v.due ? "due" : "not_due")],
+      ["Why", "lead", (v) => v.reason],
+      ["Priority", "number", (v) => (v.due ? priority(v.priority) : muted("–"))],
+    ], table.verdicts, () => undefined) : empty("The policy has not judged this table yet."));
