@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/catalogs"
+	"maintd/host/internal/job"
+)
+
+// branchCommand is a command on one branch of one table. The flag beats the table's rule.
+func (a *app) branchCommand(name, short string, do func(ctx context.Context, target job.Target, branch string) error) *cobra.Command {
+	var branch string
+	command := a.tableCommand(name, short, func(ctx context.Context, reference string) error {
+		resolved, err := a.setup.Catalogs.Resolve(ctx, reference)
+		if err != nil {
+			return err
+		}
+		return do(ctx, job.Target{Name: resolved.Name, Table: resolved.Table}, cmp.Or(branch, a.config.RuleFor(resolved.Name).Branch))
+	})
+	command.Flags().StringVar(&branch, "branch", "", "the branch's `NAME` (default the rule's, else main)")
+	return command
+}
+
+// openTable returns a runner with the configured limits, and the table that a user named.
+func (a *app) openTable(ctx context.Context, reference string) (*job.Runner, catalogs.Resolved, job.Target, error) {
+	runner, err := a.newRunner(nil)
+	if err != nil {
+		return nil, catalogs.Resolved{}, job.Target{}, err
+	}
+	resolved, err := a.setup.Catalogs.Resolve(ctx, reference)
+	return runner, resolved, job.Target{Name: resolved.Name, Table: resolved.Table}, err
+}

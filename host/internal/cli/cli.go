@@ -1,0 +1,156 @@
+// Package cli is the command line. Each command parses its flags, runs a job
+// and prints the result.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/config"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/setup"
+	"maintd/host/internal/text"
+)
+
+// app is what the commands of one run share.
+type app struct {
+	stdout, stderr io.Writer
+	configPath     string
+	json           bool
+	server         string
+	logLevel       slog.LevelVar
+	logOutput      switchable
+	log            *slog.Logger
+
+	config  *config.Config
+	setup   *setup.Setup
+	closers []io.Closer
+	// partialResult holds the keys to print beside an error.
+	partialResult map[string]json.RawMessage
+	// started tells a command's own errors from cobra's, which are all bad usage.
+	started bool
+}
+
+// Run executes a command line and returns the exit code.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	a.logOutput.redirect(stderr)
+	a.log = slog.New(slog.NewTextHandler(&a.logOutput, &slog.HandlerOptions{Level: &a.logLevel}))
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...))
+	command, err := root.ExecuteContextC(ctx)
+	for _, closer := range slices.Backward(a.closers) {
+		if err := closer.Close(); err != nil {
+			a.log.Warn("closing failed", "error", err)
+		}
+	}
+	if err == nil {
+		return 0
+	}
+	if !a.started {
+		// Parsing stops at the first bad flag, which may come before --json.
+		a.json = a.json || slices.Contains(args, "--json")
+		err = fault.Usagef("%s\nsee `%s --help`", strings.TrimSpace(err.Error()), command.CommandPath())
+	}
+	return a.fail(ctx, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "maintd",
+		Short: "Keep Apache Paimon and Apache Iceberg tables healthy, with no JVM",
+		Long: "maintd keeps Apache Paimon and Apache Iceberg tables healthy, with no JVM.\n\n" +
+			"TABLE is catalog.database.table, or the path or URL of a table's folder.",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.configPath, "config", "", "configuration `FILE` (default $MAINTD_CONFIG, then ./maintd.toml)")
+	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
+	flags.TextVar(&a.logLevel, "log-level", new(slog.LevelVar), "`LEVEL` of the log on standard error: debug, info, warn or error")
+	flags.StringVar(&a.server, "server", "", "send the command to the daemon at this `URL`; its token is $MAINTD_TOKEN, or daemon.token")
+	_ = root.MarkPersistentFlagFilename("config", "toml")
+	root.AddCommand(
+		a.tablesCommand(), a.inspectCommand(), a.planCommand(), a.compactCommand(),
+		a.compactManifestsCommand(), a.analyzeCommand(), a.snapshotsCommand(), a.partitionsCommand(),
+		a.repairCommand(), a.splitsCommand(), a.loadCommand(),
+		a.serveCommand(), a.runCommand(), a.workerCommand(), a.jobsCommand(), a.cancelCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.configCommand(), a.demoCommand(), a.versionCommand(),
+		a.expireCommand(), a.orphansCommand(), a.restoreCommand(), a.checkCommand(), a.expirePartitionsCommand(), a.tagsCommand(),
+		a.pluginCommand(), a.simulateCommand(),
+	)
+	for _, command := range root.Commands() {
+		a.allowServer(command)
+	}
+	return root
+}
+
+type action func(ctx context.Context, args []string) error
+
+// run adapts an action that needs no configuration.
+func (a *app) run(do action) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		a.started = true
+		if command.Flags().Changed("server") && (a.server == "" || !slices.Contains(remoteCommands, command.Name())) {
+			return fault.Usagef("--server takes the daemon's URL, and goes with %s", strings.Join(remoteCommands, ", "))
+		}
+		return do(command.Context(), args)
+	}
+}
+
+// runConfigured adapts an action that needs the configuration.
+func (a *app) runConfigured(do action) func(*cobra.Command, []string) error {
+	return a.run(func(ctx context.Context, args []string) error {
+		if err := a.configure(); err != nil {
+			return err
+		}
+		return do(ctx, args)
+	})
+}
+
+func (a *app) configure() error {
+	found, err := config.Find(a.configPath)
+	if err == nil {
+		a.use(found)
+	}
+	return err
+}
+
+func (a *app) use(c *config.Config) {
+	a.config, a.setup = c, setup.New(c, a.log)
+	a.closers = append(a.closers, a.setup)
+}
+
+func (a *app) fail(ctx context.Context, err error) int {
+	class := fault.ClassOf(err)
+	code, message := class.Code(), err.Error()
+	if class == fault.Failed && ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		code, message = "interrupted", "interrupted; nothing was committed: "+message
+	}
+	for i, line := range strings.Split(message, "\n") {
+		prefix := "  "
+		if i == 0 {
+			prefix = "maintd: "
+		}
+		_, _ = fmt.Fprintln(a.stderr, prefix+text.Printable(line))
+	}
+	if a.json {
+		object := map[string]any{"error": map[string]string{"code": code, "message": message}}
+		for key, value := range a.partialResult {
+			object[key] = value
+		}
+		_ = a.printJSON(object)
+	}
+	return int(class)
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/text"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "config",
+		Short: "Work with the configuration file",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return errors.New("config needs a subcommand") },
+	}
+	command.AddCommand(&cobra.Command{
+		Use:   "check",
+		Short: "Check the file, load its plugins and check their options; no catalog is contacted",
+		Args:  cobra.NoArgs,
+		RunE:  a.runConfigured(func(ctx context.Context, _ []string) error { return a.checkConfig(ctx) }),
+	}, a.explainCommand())
+	return command
+}
+
+func (a *app) checkConfig(ctx context.Context) error {
+	c := a.config
+	if c.Path == "" {
+		return fault.Usagef("there is no configuration to check; pass --config, set MAINTD_CONFIG or create ./maintd.toml")
+	}
+	if err := a.setup.Check(ctx); err != nil {
+		return err
+	}
+	result := map[string]any{
+		"ok": true, "path": c.Path, "rules": len(c.Rules),
+		"catalogs": append([]string{}, a.setup.Catalogs.Names()...),
+		"plugins":  append([]string{}, slices.Sorted(maps.Keys(c.Plugins))...),
+	}
+	return a.print(result, func(p *page) {
+		p.line("%s is valid: %s, %s, %s", c.Path,
+			text.Count(len(c.Catalogs), "catalog"), text.Count(len(c.Plugins), "plugin"), text.Count(len(c.Rules), "rule"))
+	})
+}

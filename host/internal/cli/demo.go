@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/catalogs"
+	"maintd/host/internal/config"
+	"maintd/host/internal/demo"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/setup"
+	"maintd/host/internal/store"
+	"maintd/host/internal/text"
+)
+
+type demoTable struct {
+	Format     string             `json:"format"`
+	Location   string             `json:"location"`
+	Before     *job.Health        `json:"before"`
+	Compaction *job.CompactResult `json:"compaction"`
+	After      *job.Health        `json:"after"`
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	var flags compactFlags
+	var dir string
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Make a fragmented table of each format in a scratch folder, and compact them",
+		Args:  cobra.NoArgs,
+		RunE:  a.run(func(ctx context.Context, _ []string) error { return a.demo(ctx, dir, &flags) }),
+	}
+	command.Flags().StringVar(&flags.Planner, "planner", setup.AppendPlanner, "a built-in planner's `NAME`, or a .wasm file")
+	command.Flags().StringVar(&dir, "dir", "", "keep the tables in this new or empty `FOLDER` (default a temporary one, removed afterwards)")
+	_ = command.MarkFlagFilename("planner", "wasm")
+	_ = command.MarkFlagDirname("dir")
+	return command
+}
+
+func (a *app) demo(ctx context.Context, dir string, flags *compactFlags) (err error) {
+	keep := dir != ""
+	if dir, err = demoFolder(dir); err != nil {
+		return err
+	}
+	if !keep {
+		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	}
+	// The user's configuration is left out, so the demo reaches no real catalog.
+	a.use(config.Defaults(dir))
+
+	var tables []demoTable
+	for _, format := range slices.Sorted(maps.Keys(catalogs.Formats)) {
+		shown := demoTable{Format: format, Location: filepath.Join(dir, format, "orders")}
+		if err := a.demoOn(ctx, &shown, flags); err != nil {
+			return fmt.Errorf("%s demo table: %w", format, err)
+		}
+		tables = append(tables, shown)
+	}
+	return a.print(map[string]any{"planner": flags.Planner, "tables": tables}, func(p *page) {
+		p.line("Two tables of orders, written in many small commits and compacted by %s:", flags.Planner)
+		p.line("")
+		p.demo(tables)
+		p.line("")
+		if keep {
+			p.line("Next, try: maintd inspect %s", tables[0].Location)
+		} else {
+			p.line("To keep the tables and look at them, run: maintd demo --dir FOLDER")
+		}
+	})
+}
+
+func demoFolder(dir string) (string, error) {
+	if dir == "" {
+		return os.MkdirTemp("", "maintd-demo-")
+	}
+	entries, err := os.ReadDir(dir)
+	if len(entries) > 0 || (err != nil && !errors.Is(err, os.ErrNotExist)) {
+		return "", fault.Usagef("--dir: %s is in use; give a new or empty folder", dir)
+	}
+	return filepath.Abs(dir)
+}
+
+func (a *app) demoOn(ctx context.Context, shown *demoTable, flags *compactFlags) error {
+	files := store.New(nil)
+	a.closers = append(a.closers, files)
+	if err := demo.Create(ctx, catalogs.Formats[shown.Format], files, shown.Location); err != nil {
+		return err
+	}
+	c, err := a.prepare(ctx, shown.Location, flags)
+	if err != nil {
+		return err
+	}
+	if shown.Before, err = c.runner.Inspect(ctx, c.target, c.request); err != nil {
+		return err
+	}
+	if shown.Compaction, err = a.compact(ctx, c); err != nil {
+		return err
+	}
+	shown.After, err = c.runner.Inspect(ctx, c.target, c.request)
+	return err
+}
+
+func (p *page) demo(tables []demoTable) {
+	var rows [][]any
+	for _, t := range tables {
+		rows = append(rows,
+			[]any{t.Format, "before", t.Before.Files, text.Size(t.Before.Bytes), t.Before.Rows},
+			[]any{"", "after", t.After.Files, text.Size(t.After.Bytes), t.After.Rows})
+	}
+	p.table([]any{"format", "", "files", "size", "rows"}, rows)
+}

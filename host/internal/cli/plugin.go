@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"maintd/abi"
+	"maintd/host/internal/scaffold"
+)
+
+func (a *app) pluginCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "plugin",
+		Short: "Start, look into and test a strategy of your own",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("plugin needs a subcommand: new, inspect or test")
+		},
+	}
+	command.AddCommand(a.pluginNewCommand(), a.pluginInspectCommand(), a.pluginTestCommand())
+	return command
+}
+
+func (a *app) pluginNewCommand() *cobra.Command {
+	var project scaffold.Project
+	command := &cobra.Command{
+		Use:   "new NAME",
+		Short: "Write a project for a new planner or policy, with a passing test",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.run(func(_ context.Context, args []string) error {
+			project.Name, project.Dir = args[0], cmp.Or(project.Dir, args[0])
+			if err := project.Write(); err != nil {
+				return err
+			}
+			return a.print(project, func(p *page) {
+				p.line("Wrote the %s %s to %s. There:", project.Kind, project.Name, project.Dir)
+				p.line("")
+				p.table(nil, [][]any{
+					{"  make", "builds " + project.Name + ".wasm"},
+					{"  make test", "runs its tests"},
+					{"  make check", "runs the conformance suite"},
+				})
+			})
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&project.Kind, "kind", "planner", "`KIND` of strategy: a planner chooses files, and a policy says which jobs are due")
+	flags.StringVar(&project.Language, "lang", "go", "`LANGUAGE`: go or rust")
+	flags.StringVar(&project.Dir, "dir", "", "write to this new or empty `FOLDER` (default NAME)")
+	_ = command.MarkFlagDirname("dir")
+	return command
+}
+
+type pluginDetails struct {
+	abi.Description
+	Options []abi.Option `json:"options"` // never left out
+	Runtime string       `json:"runtime"`
+	SHA256  *string      `json:"sha256"` // null for a built-in
+}
+
+func (a *app) pluginInspectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "inspect NAME|FILE.wasm",
+		Short: "Show a plugin's kind, ABI version, options and hash",
+		Args:  cobra.ExactArgs(1),
+		RunE: a.runConfigured(func(ctx context.Context, args []string) error {
+			plugin, err := a.setup.Plugin(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			d := plugin.Describe()
+			details := pluginDetails{Description: d, Options: append([]abi.Option{}, d.Options...), Runtime: plugin.Runtime()}
+			if hash := plugin.SHA256(); hash != "" {
+				details.SHA256 = &hash
+			}
+			return a.print(details, func(p *page) { p.plugin(details) })
+		}),
+	}
+}
+
+func (p *page) plugin(d pluginDetails) {
+	p.line("%s", strings.TrimSpace(d.Name+" "+d.Version))
+	if d.Help != "" {
+		p.line("%s", d.Help)
+	}
+	p.line("")
+	rows := [][]any{{"kind", commaList(d.Kinds)}, {"abi", d.ABI}, {"runtime", d.Runtime}}
+	if d.SHA256 != nil {
+		rows = append(rows, []any{"sha256", *d.SHA256})
+	}
+	if slices.Contains(d.Kinds, abi.Planner) {
+		rows = append(rows,
+			[]any{"encoding", string(d.Encoding)}, []any{"scope", string(d.Scope)},
+			[]any{"columns", commaList(slices.Concat([]abi.Column{abi.ColumnSize}, d.Columns, d.OptionalColumns))},
+			[]any{"features", cmp.Or(commaList(d.Features), "none")})
+	}
+	p.table(nil, rows)
+	if len(d.Options) == 0 {
+		return
+	}
+	rows = nil
+	for _, o := range d.Options {
+		rows = append(rows, []any{o.Name, string(o.Type), o.Default, o.Help})
+	}
+	p.line("")
+	p.table([]any{"option", "type", "default", "meaning"}, rows)
+}
+
+func commaList[T ~string](values []T) string {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = string(value)
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/api"
+	"maintd/host/internal/daemon"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/text"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var dry bool
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Do one round of the daemon and exit, for cron or Airflow",
+		Args:  cobra.NoArgs,
+		RunE: a.runConfigured(func(ctx context.Context, _ []string) error {
+			d, err := a.newDaemon(ctx)
+			if err != nil {
+				return err
+			}
+			round := d.RunOnce(ctx, dry)
+			return report(a, round, roundError(ctx, round), (*page).round)
+		}),
+	}
+	command.Flags().BoolVar(&dry, "dry-run", false, "show what the round would do, and change no table")
+	return command
+}
+
+// roundError does not count a conflict: that is the next round's work.
+func roundError(ctx context.Context, round *daemon.Round) error {
+	failures, class := len(round.Failures), fault.Failed
+	for _, j := range round.Jobs {
+		if j.State == api.Failed {
+			failures++
+		}
+		if j.State == api.Done || (j.Error != nil && j.Error.Code == fault.Partial.Code()) {
+			class = fault.Partial
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return fault.Errorf(class, "the round was stopped before its end")
+	case failures > 0:
+		return fault.Errorf(class, "the round had %s", text.Count(failures, "failure"))
+	}
+	return nil
+}
+
+func (p *page) round(round *daemon.Round) {
+	p.line("%s checked, %s due", text.Count(round.Tables, "table"), text.Count(len(round.Due), "job"))
+	var rows [][]any
+	for _, due := range round.Due {
+		why := due.Reason
+		if due.Held != nil {
+			why = fmt.Sprintf("%s; held: %s", why, *due.Held)
+		} else if due.Plan != nil {
+			why += "; " + due.Plan.Summary()
+			if due.Plan.Shadow != nil {
+				why += "; in its shadow, " + due.Plan.Shadow.String()
+			}
+		}
+		rows = append(rows, []any{due.Table, due.Job, strconv.FormatFloat(due.Priority, 'g', 3, 64), why})
+	}
+	if len(rows) > 0 {
+		p.line("")
+		p.table([]any{"table", "job", "priority", "why"}, rows)
+	}
+	for _, due := range round.Due {
+		if due.Preview != nil {
+			p.line("")
+			remoteJobs[due.Job].describe(p, due.Preview)
+		}
+	}
+	if len(round.Jobs) > 0 {
+		p.line("")
+		p.jobs(round.Jobs)
+	}
+	for _, failure := range round.Failures {
+		p.line("%s: %s", failure.Name, failure.Error)
+	}
+}

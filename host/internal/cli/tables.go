@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/config"
+	"maintd/host/internal/fault"
+)
+
+type listedTable struct {
+	Name     string `json:"name"`
+	Catalog  string `json:"catalog"`
+	Database string `json:"database"`
+	Table    string `json:"table"`
+	Format   string `json:"format"`
+}
+
+func (a *app) tablesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "tables [PATTERN]",
+		Short:             "List the tables of the configured catalogs",
+		Example:           "  maintd tables 'lake.events.*'",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.runConfigured(func(ctx context.Context, args []string) error {
+			if a.server != "" {
+				return a.watchedTables(ctx, append(args, "*")[0])
+			}
+			if len(a.config.Catalogs) == 0 {
+				return fault.Usagef("no catalog is configured; add [catalogs.NAME] to maintd.toml, or give a table's folder to `maintd inspect`")
+			}
+			tables, err := a.listTables(ctx, append(args, "*")[0])
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]any{"tables": tables}, func(p *page) {
+				rows := make([][]any, len(tables))
+				for i, t := range tables {
+					rows[i] = []any{t.Name, t.Format}
+				}
+				p.table([]any{"table", "format"}, rows)
+			})
+		}),
+	}
+}
+
+// listTables lists the tables that a pattern matches, or that are in the
+// catalog or database that it names.
+func (a *app) listTables(ctx context.Context, glob string) ([]listedTable, error) {
+	names := a.setup.Catalogs.Names()
+	if first, _, _ := strings.Cut(glob, "."); !strings.ContainsAny(first, "*?") {
+		names = []string{first}
+	}
+	wanted := config.Within(glob)
+	tables := []listedTable{}
+	for _, catalogName := range names {
+		catalog, err := a.setup.Catalogs.Open(ctx, catalogName)
+		if err != nil {
+			return nil, err
+		}
+		ids, err := catalog.Tables(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("catalog %s: %w", catalogName, err)
+		}
+		for _, id := range ids {
+			if name := catalogName + "." + id.String(); wanted.MatchString(name) {
+				tables = append(tables, listedTable{name, catalogName, id.Database, id.Table, a.config.Catalogs[catalogName].Format})
+			}
+		}
+	}
+	slices.SortFunc(tables, func(a, b listedTable) int { return strings.Compare(a.Name, b.Name) })
+	return tables, nil
+}
+
+// tableCommand makes a command whose one argument is a table.
+func (a *app) tableCommand(name, short string, do func(ctx context.Context, reference string) error) *cobra.Command {
+	return &cobra.Command{
+		Use:   name + " TABLE",
+		Short: short,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("%s takes one table, as catalog.database.table or by its folder, but got %d arguments", name, len(args))
+			}
+			return nil
+		},
+		ValidArgsFunction: a.completeTable,
+		RunE:              a.runConfigured(func(ctx context.Context, args []string) error { return do(ctx, args[0]) }),
+	}
+}
+
+// completeTable offers table names, and falls back to the shell's paths.
+func (a *app) completeTable(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if strings.Contains(typed, "/") || a.configure() != nil {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	ctx, cancel := context.WithTimeout(command.Context(), 3*time.Second)
+	defer cancel()
+	tables, _ := a.listTables(ctx, typed+"*")
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = t.Name
+	}
+	return names, cobra.ShellCompDirectiveDefault
+}

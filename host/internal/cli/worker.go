@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/cluster"
+	"maintd/host/internal/daemon"
+	"maintd/host/internal/fault"
+)
+
+func (a *app) workerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "worker",
+		Short: "Do the jobs that a daemon with a [cluster] section hands to Temporal",
+		Args:  cobra.NoArgs,
+		RunE: a.runConfigured(func(ctx context.Context, _ []string) error {
+			if a.config.Cluster == nil {
+				return fault.Usagef("a worker needs the daemon's configuration, with a [cluster] section that gives Temporal's address")
+			}
+			runner, err := a.newRunner(nil)
+			if err == nil {
+				err = a.setup.Check(ctx)
+			}
+			if err != nil {
+				return err
+			}
+			return cluster.Work(ctx, a.config, runner, daemon.ErrDrain)
+		}),
+	}
+}
