@@ -1,0 +1,1 @@
+"""What the interop tests drive: Spark, Java programs, object stores and the maintd binary."""

@@ -1,0 +1,100 @@
+"""Whatever a planner answers, the plan is rejected or Java reads the same rows afterwards."""
+
+import os
+import random
+import subprocess
+from collections import Counter
+
+import pytest
+
+from harness import tools
+from hostile_plans.tables import KEYED, TABLES, VECTORS, Paimon
+from iceberg.helpers import contents
+
+# planner/main.go has the tricks.
+INVALID = [
+    *("out-of-range", "repeated", "in-two-groups", "taken-and-skipped", "empty", "across-units"),
+    *("no-such-level", "negative-size", "no-such-spec", "no-such-sort"),
+]
+DOUBTFUL = [
+    *("any-files", "non-neighbours", "backwards", "without-newest", "partial-run"),
+    *("any-level", "any-spec", "any-sort", "any-transform"),
+]
+VALID = ["none", "none", "shreds", "shreds", "giant-sizes", "many-groups"]
+ENOUGH_MERGED = 6  # Files, after which a table grows again.
+SEED = os.environ.get("MAINTD_PLAN_SEED", "0")
+
+
+@pytest.fixture(scope="module")
+def planner(tmp_path_factory):
+    wasm = tmp_path_factory.mktemp("planner") / "hostile.wasm"
+    build = [
+        "go",
+        "build",
+        "-buildmode=c-shared",
+        "-buildvcs=false",
+        "-o",
+        wasm,
+        "./test/interop/hostile_plans/planner",
+    ]
+    subprocess.run(build, cwd=tools.ROOT, env=os.environ | {"GOOS": "wasip1", "GOARCH": "wasm"}, check=True)
+    return wasm
+
+
+@pytest.fixture
+def compact(maintd, planner):
+    maintd.env["XDG_CACHE_HOME"] = str(planner.parent)  # It is compiled once for all tests.
+    return lambda t, trick, seed: maintd.run(
+        "compact", t.name, "--planner", planner, "-o", f"trick={trick}", "-o", f"seed={seed}"
+    )
+
+
+def try_plans(t, compact, dice, tricks):
+    outcomes, merged = Counter(), ENOUGH_MERGED
+    t.grow(dice)
+    for trick in dice.sample(tricks, len(tricks)):
+        if merged >= ENOUGH_MERGED:
+            t.grow(dice)
+            rows, merged = t.rows(), 0
+            assert rows
+        seed, files = dice.getrandbits(32), contents(t.folder)
+
+        code, result = compact(t, trick, seed)
+
+        case = (trick, seed, result)
+        if committed := bool(result.get("snapshot_ids")):
+            merged += max(1, result["files_removed"] - result["files_added"])
+            assert code == 0, case
+            assert t.rows() == rows, case
+        else:
+            assert contents(t.folder) == files, case
+        if code != 0:
+            assert any(word in result["error"]["message"] for word in ("invalid", "sort", "cannot be applied")), case
+        assert (code != 0) if trick in INVALID else (code == 0 or trick in DOUBTFUL), case
+        outcomes["committed" if committed else "rejected" if code else "no gain"] += 1
+    print(dict(outcomes))
+    assert outcomes["committed"] >= len(tricks) / 5, outcomes
+
+
+def test_a_few_plans_on_a_primary_key_table(spark, maintd, compact):
+    dice = random.Random(SEED)
+    tricks = ["none", "shreds", "partial-run", "without-newest", *dice.sample(INVALID, 2)]
+    try_plans(Paimon(spark, maintd, KEYED), compact, dice, tricks)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", TABLES)
+def test_every_trick(spark, maintd, compact, kind):
+    make, *settings = TABLES[kind]
+    try_plans(make(spark, maintd, *settings), compact, random.Random(SEED + kind), INVALID + DOUBTFUL + VALID)
+
+
+@pytest.mark.full
+def test_no_plan_reaches_a_primary_key_table_with_deletion_vectors(spark, maintd, compact):
+    t = Paimon(spark, maintd, KEYED | VECTORS)
+    t.grow(random.Random(0))
+    files = contents(t.folder)
+    code, result = compact(t, "none", 0)
+    assert code == 4
+    assert "deletion vectors" in result["error"]["message"]
+    assert contents(t.folder) == files

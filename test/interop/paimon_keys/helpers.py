@@ -1,0 +1,32 @@
+"""What the tests of primary-key tables share."""
+
+from functools import cached_property
+from pathlib import Path
+
+from paimon.helpers import Table
+
+
+class KeyedTable(Table):
+    def create(self, columns: str, partitioned_by: str = "", options: dict | None = None) -> "KeyedTable":
+        return super().create(columns, partitioned_by, {"primary-key": "id", "bucket": "1", **(options or {})})
+
+    @cached_property
+    def java(self):
+        return self.spark.load(Path(__file__).with_name("KeyedHistory.java"))
+
+    def write(self, seed: int, commits: int, rows: int, keys: range, kinds: str = "+I") -> None:
+        """Commits random records, of the given kinds."""
+        self.java.write(str(self.folder), seed, commits, rows, keys.start, keys.stop, kinds)
+
+    def read(self) -> list[str]:
+        """The rows, through Paimon's own reader."""
+        target = self.folder.with_name("rows.txt")
+        self.java.read(str(self.folder), str(target))
+        return target.read_text().splitlines()
+
+    def levels(self) -> set[int]:
+        """The levels in use, once Java has checked each entry against its file."""
+        return set(self.java.checkedLevels(str(self.folder)))
+
+    def compact(self, *args: object, expect: int = 0) -> dict:
+        return self.maintd("compact", self, *args, expect=expect)

@@ -1,0 +1,3 @@
+from paimon.conftest import table
+
+__all__ = ["table"]
