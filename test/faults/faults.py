@@ -1,0 +1,136 @@
+"""What can befall a call, and the injector that makes it happen to one."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, replace
+from urllib.parse import parse_qsl, unquote
+
+from proxy import Reply, Request, Service
+from storage import s3_error
+
+RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}(-\d+)*|\d{8}T\d{6}Z(-\w{8})?|[0-9a-f]{16,}|[A-Za-z2-7]{26}|\d{10,}")
+
+
+@dataclass(frozen=True)
+class Call:
+    """Names a call in a way that holds from run to run, whatever order concurrent ones arrive in."""
+
+    service: str
+    method: str
+    path: str
+    occurrence: int
+
+    @property
+    def writes(self) -> bool:
+        return self.method in ("PUT", "COPY", "POST", "DELETE")
+
+    @property
+    def kind(self) -> tuple:
+        return self.service, self.method, re.sub(r"\d+|branch/[^/]+/", "", RANDOM.sub("*", self.path))
+
+    def __str__(self) -> str:
+        return f"{self.service} {self.method} {self.path} #{self.occurrence}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    applies: Callable[[Call], bool]
+    once_for: Callable[[Call], Hashable] = lambda call: call  # Calls with the same value count as one.
+    retried: bool = False  # Otherwise the S3 SDK makes one attempt, so that the fault reaches maintd's own code.
+    transient: bool = False  # Storage works again by the time that the job cleans up.
+
+
+def _kind(call: Call) -> Hashable:
+    return call.kind
+
+
+def _method(call: Call) -> Hashable:
+    return call.service, call.method
+
+
+def _writes(call: Call) -> bool:
+    return call.writes
+
+
+FAULTS = (
+    Fault("error", lambda call: True, transient=True),
+    Fault("outage", _writes),  # This call and all later ones are denied.
+    Fault("lost reply", _writes, transient=True),
+    Fault("lost reply, repeated", lambda call: call.writes and call.service == "store", _kind, retried=True),
+    Fault("lost reply, outage", _writes),
+    Fault("lost reply, blind", _writes, _kind),  # Only deletes work afterwards, so a wrong clean-up would succeed.
+    Fault("throttled", lambda call: True, _method, retried=True),
+    Fault(
+        "short read", lambda call: call.method in ("GET", "LIST"), _kind, transient=True
+    ),  # Each time that it is read.
+    Fault("full", lambda call: call.method in ("PUT", "COPY")),  # From this call on; reads and deletes still work.
+    Fault("kill before", _writes, _kind),  # The rest leave what a kill after the previous call does.
+    Fault("kill after", _writes),
+)
+
+
+class Injector:
+    """Records the calls of one run, and lets `fault` befall `victim`."""
+
+    def __init__(self, known: Collection[str], fault: Fault | None = None, victim: Call | None = None):
+        self.fault, self.victim, self._known = fault, victim, known
+        self.calls: list[Call] = []
+        self.fired = False
+        self.kill: Callable[[], None]
+        self._counts: Counter = Counter()
+        self._lock = threading.Lock()
+
+    def around(self, name: str, service: Service) -> Service:
+        def inject(request: Request) -> Reply | None:
+            with self._lock:
+                identity = (name, *self._identify(name, request))
+                self._counts[identity] += 1
+                call = Call(*identity, self._counts[identity])
+                self.calls.append(call)
+                self.fired |= call == self.victim
+                return self._befall(call, lambda: service(request)) if self.fired else service(request)
+
+        return inject
+
+    def _identify(self, service: str, request: Request) -> tuple[str, str]:
+        path, _, query = request.target.partition("?")
+        if service == "catalog":
+            return request.method, RANDOM.sub("*", path)
+        if "list-type" in query:
+            return "LIST", RANDOM.sub("*", dict(parse_qsl(query)).get("prefix", ""))
+        key = unquote(path).split("/", 2)[-1]
+        method = "COPY" if "x-amz-copy-source" in request.headers else request.method
+        return method, key if key in self._known else RANDOM.sub("*", key)
+
+    def _befall(self, call: Call, pass_on: Callable[[], Reply]) -> Reply | None:
+        hit = call == self.victim
+
+        def refuse(status: int, code: str) -> Reply:
+            return s3_error(status, code) if call.service == "store" and call.method != "HEAD" else Reply(status)
+
+        match self.fault.name:
+            case "error" if hit:
+                return refuse(500, "InternalError")
+            case "lost reply" | "lost reply, repeated" | "lost reply, outage" | "lost reply, blind" if hit:
+                pass_on()
+                return None
+            case "outage" | "lost reply, outage":
+                return refuse(403, "AccessDenied")
+            # A delete starts with a HEAD.
+            case "lost reply, blind" if call.method not in ("DELETE", "HEAD") or call.path == self.victim.path:
+                return refuse(403, "AccessDenied")
+            case "throttled" if hit:
+                return refuse(503 if call.service == "store" else 429, "SlowDown")
+            case "short read" if replace(call, occurrence=self.victim.occurrence) == self.victim:
+                return replace(pass_on(), cut=True)
+            case "full" if call.method in ("PUT", "COPY"):
+                return refuse(507, "XMinioStorageFull")
+            case "kill before" | "kill after":
+                if hit and self.fault.name == "kill after":
+                    pass_on()
+                self.kill()
+                return None
+        return pass_on()

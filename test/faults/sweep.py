@@ -1,0 +1,37 @@
+"""Lets each fault befall each call of a job."""
+
+import itertools
+import random
+import re
+
+from faults import FAULTS, Call, Fault, Injector
+from trial import Tally, Trial
+
+
+def sweep(trial: Trial, sample: int, seed: int, only: str = "") -> Tally:
+    trial.tally.calls = len(trial.calls)
+    pairs = [(fault, call) for fault in FAULTS for call in _victims(fault, trial.calls)]
+    pairs = [(fault, call) for fault, call in pairs if re.search(only, f"{fault.name} at {call}")]
+    if sample:
+        pairs = _sample(pairs, sample, random.Random(f"{seed} {trial.job}"))
+    for fault, call in pairs:
+        trial.rig.reset(trial.start)
+        injector = Injector(trial.start.files, fault, call)
+        outcome = trial.rig.run(*trial.args, injector=injector)
+        if injector.fired:
+            trial.attempt(fault.name, call, outcome, fault.transient)
+        else:
+            trial.tally.failures.append(f"{fault.name}: the call {call} never came")
+    return trial.tally
+
+
+def _victims(fault: Fault, calls: list[Call]) -> list[Call]:
+    return list({fault.once_for(call): call for call in reversed(calls) if fault.applies(call)}.values())
+
+
+def _sample(pairs: list[tuple[Fault, Call]], size: int, dice: random.Random) -> list[tuple[Fault, Call]]:
+    """Takes the faults in turn, or failed reads would crowd out the rest."""
+    ordered = sorted(pairs, key=lambda pair: (pair[1].kind, pair[1].occurrence))
+    piles = [[pair for pair in ordered if pair[0] is fault] for fault in dice.sample(FAULTS, len(FAULTS))]
+    rounds = itertools.zip_longest(*(dice.sample(pile, len(pile)) for pile in piles))
+    return [pair for round in rounds for pair in round if pair][:size]
