@@ -103,7 +103,8 @@ class Injector:
             return "LIST", RANDOM.sub("*", dict(parse_qsl(query)).get("prefix", ""))
         key = unquote(path).split("/", 2)[-1]
         method = "COPY" if "x-amz-copy-source" in request.headers else request.method
-        return method, key if key in self._known else RANDOM.sub("*", key)
+        # A trash marker is named by the clock, so a new one may or may not have the name of an old one.
+        return method, key if key in self._known and ".due-" not in key else RANDOM.sub("*", key)
 
     def _befall(self, call: Call, pass_on: Callable[[], Reply]) -> Reply | None:
         hit = call == self.victim

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -75,7 +76,11 @@ def kill_at_sync(trial: Trial, number: int) -> Outcome:
                     os.kill(pid, signal.SIGKILL if syncs >= number else signal.SIGCONT)
                 except ProcessLookupError:
                     break
-        return finish(strace)
+        outcome = finish(strace)
+    # If the kill takes a thread that strace is just handling, strace exits with an error of its own.
+    if syncs >= number and "ptrace(PTRACE_LISTEN" in outcome.log:
+        return replace(outcome, code=KILLED)
+    return outcome
 
 
 def on_disk(job, judge, folder: Path):
