@@ -17,7 +17,7 @@ TOOLS := $(PYTHON) test/interop/harness/tools.py
 IN_INTEROP := python=$$($(TOOLS) python) && cd test/interop && "$$python"
 IN_FAULTS := python=$$($(TOOLS) python) && cd test/faults && "$$python"
 
-.PHONY: build install dist demo examples test lint rust interop-deps interop interop-full faults sweep soak bench spark-server clean FORCE
+.PHONY: build install dist demo examples test race lint rust interop-deps interop interop-full faults sweep soak bench spark-server clean FORCE
 
 build: dist/maintd $(PLUGINS)
 
@@ -43,6 +43,12 @@ demo: build
 
 test:
 	go test ./...
+
+# The race detector's own memory does not fit under the caps that these tests set on the sandbox.
+CAPPED_TESTS := TestGrowingATableCannotEscapeTheMemoryCap|TestEndlessRawRecursionFails|TestInputThatDoesNotFitIsAnErrorNotAnEmptyInput
+
+race:
+	CGO_ENABLED=1 go test -race -timeout 20m -skip '$(CAPPED_TESTS)' ./...
 
 lint:
 	lint=$$($(TOOLS) golangci-lint) && "$$lint" run --allow-serial-runners

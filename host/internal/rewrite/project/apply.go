@@ -49,7 +49,7 @@ func (p *Projection) Make(leaf int, in *column.Column, rows int, position int64)
 
 func (p *Projection) fillOf(leaf int) *fillPlan {
 	for i := range p.fills {
-		if p.fills[i].out.Leaf.Index == leaf {
+		if p.fills[i].leaf == leaf {
 			return &p.fills[i]
 		}
 	}

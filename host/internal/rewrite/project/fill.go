@@ -18,7 +18,9 @@ type Fill struct {
 
 type fillPlan struct {
 	Fill
-	out column.Column
+	// leaf repeats out's index, as other threads look for their own fill while out is written.
+	leaf int
+	out  column.Column
 }
 
 // planFills returns the table's columns with the filled ones made optional, so
@@ -40,7 +42,7 @@ func (p *Projection) planFills(table *column.Node, fills map[int]Fill) (*column.
 		node, leaf := *child, *child.Leaf
 		node.Optional, node.Def, node.Default, node.Leaf, leaf.MaxDef = true, 1, nil, &leaf, 1
 		root.Children[i] = &node
-		p.fills = append(p.fills, fillPlan{Fill: fill, out: column.Column{Leaf: child.Leaf}})
+		p.fills = append(p.fills, fillPlan{Fill: fill, leaf: child.Leaf.Index, out: column.Column{Leaf: child.Leaf}})
 	}
 	return &root, nil
 }
