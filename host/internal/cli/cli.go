@@ -17,6 +17,7 @@ import (
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/setup"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/text"
 )
 
@@ -109,8 +110,15 @@ func (a *app) run(do action) func(*cobra.Command, []string) error {
 	}
 }
 
-// runConfigured adapts an action that needs the configuration.
+// runConfigured adapts an action that needs the configuration, and fails it if it stalls.
 func (a *app) runConfigured(do action) func(*cobra.Command, []string) error {
+	return a.runService(func(ctx context.Context, args []string) error {
+		return stall.Guard(ctx, a.config.Limits.Timeouts, a.log, func(ctx context.Context) error { return do(ctx, args) })
+	})
+}
+
+// runService adapts an action that runs many jobs, and guards each by itself.
+func (a *app) runService(do action) func(*cobra.Command, []string) error {
 	return a.run(func(ctx context.Context, args []string) error {
 		if err := a.configure(); err != nil {
 			return err

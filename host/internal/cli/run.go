@@ -19,7 +19,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Do one round of the daemon and exit, for cron or Airflow",
 		Args:  cobra.NoArgs,
-		RunE: a.runConfigured(func(ctx context.Context, _ []string) error {
+		RunE: a.runService(func(ctx context.Context, _ []string) error {
 			d, err := a.newDaemon(ctx)
 			if err != nil {
 				return err

@@ -19,7 +19,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Keep the tables that the rules match healthy, and serve the API, the dashboard and the managed catalogs",
 		Args:  cobra.NoArgs,
-		RunE: a.runConfigured(func(ctx context.Context, _ []string) error {
+		RunE: a.runService(func(ctx context.Context, _ []string) error {
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			defer signal.Stop(hangups)

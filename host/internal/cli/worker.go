@@ -15,7 +15,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Do the jobs that a daemon with a [cluster] section hands to Temporal",
 		Args:  cobra.NoArgs,
-		RunE: a.runConfigured(func(ctx context.Context, _ []string) error {
+		RunE: a.runService(func(ctx context.Context, _ []string) error {
 			if a.config.Cluster == nil {
 				return fault.Usagef("a worker needs the daemon's configuration, with a [cluster] section that gives Temporal's address")
 			}

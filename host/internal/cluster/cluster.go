@@ -20,6 +20,7 @@ import (
 
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/stall"
 )
 
 func clientOptions(c config.Cluster, log *slog.Logger) (options client.Options, err error) {
@@ -84,5 +85,7 @@ func forTemporal(err error) error {
 		return nil
 	}
 	class := fault.ClassOf(err)
-	return temporal.NewApplicationErrorWithOptions(err.Error(), class.Code(), temporal.ApplicationErrorOptions{NonRetryable: class != fault.Failed})
+	// Each further attempt at what has stalled would take as long again.
+	isFinal := class != fault.Failed || errors.Is(err, stall.ErrGaveUp)
+	return temporal.NewApplicationErrorWithOptions(err.Error(), class.Code(), temporal.ApplicationErrorOptions{NonRetryable: isFinal})
 }

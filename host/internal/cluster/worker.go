@@ -18,6 +18,7 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/pace"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/work"
 )
 
@@ -88,10 +89,16 @@ func during[T any](ctx context.Context, w *worker, ref jobRef, body func(context
 	s := w.join(ref)
 	defer func() { time.AfterFunc(sessionLinger, func() { w.leave(s) }) }()
 
-	paced := pace.With(ctx, w.meter(s))
-	if err = s.findTable(paced); err == nil {
-		result, err = body(paced, s, beat)
-	}
+	err = stall.Guard(pace.With(ctx, w.meter(s)), s.setup.Config.Limits.Timeouts, w.log, func(ctx context.Context) (err error) {
+		// If one of these fails, what other workers have rewritten is lost too.
+		if name := activity.GetInfo(ctx).ActivityType.Name; name == rewriteActivity || name == commitActivity {
+			stall.WorkAtStake(ctx)
+		}
+		if err = s.findTable(ctx); err == nil {
+			result, err = body(ctx, s, beat)
+		}
+		return err
+	})
 	if err != nil && ctx.Err() != nil && fault.ClassOf(err) == fault.Failed {
 		return result, ctx.Err() // the SDK knows whether the job was cancelled, or this worker stopped
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"maintd/host/internal/stall"
 )
 
 // Cores is how many the process may use, before limits.threads lowers that.
@@ -42,6 +44,8 @@ type Limits struct {
 	BytesPerHour int64
 	SpillDir     string
 	SpillSize    int64
+	// Timeouts has stall_timeout and outage_timeout.
+	Timeouts stall.Limits
 }
 
 // Catalog is one [catalogs.NAME] section.
@@ -77,7 +81,7 @@ func Defaults(dir string) *Config {
 	return &Config{
 		StateDir: resolvePath(dir, ".maintd"),
 		Daemon:   Daemon{Listen: "127.0.0.1:7655", Interval: 30 * time.Second, DiscoveryInterval: 5 * time.Minute, DrainTimeout: 10 * time.Minute},
-		Limits:   Limits{Memory: defaultMemory(), Threads: Cores},
+		Limits:   Limits{Memory: defaultMemory(), Threads: Cores, Timeouts: stall.Limits{Stall: 3 * time.Minute, Outage: 5 * time.Minute}},
 		Catalogs: map[string]Catalog{},
 		Plugins:  map[string]Plugin{},
 	}

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"maintd/host/internal/stall"
+	"maintd/host/internal/text"
 )
 
 const (
@@ -94,6 +97,14 @@ func (l *Limits) read(s *section) {
 	s.size("bytes_per_hour", &l.BytesPerHour)
 	s.file("spill_dir", &l.SpillDir)
 	s.size("spill_size", &l.SpillSize)
+	s.duration("stall_timeout", &l.Timeouts.Stall)
+	if l.Timeouts.Stall < time.Second {
+		s.problem("stall_timeout", "must be at least 1s, or jobs would fail while they work")
+	}
+	scalar(s, "outage_timeout", &l.Timeouts.Outage, text.ParseDuration) // Zero waits for none.
+	if l.Timeouts.Outage > stall.LongestOutage {
+		s.problem("outage_timeout", "must be at most %v", stall.LongestOutage)
+	}
 	s.done()
 }
 

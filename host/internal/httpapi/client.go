@@ -24,6 +24,7 @@ import (
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/pace"
+	"maintd/host/internal/stall"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 
 	attempts   = 5
 	firstPause = 100 * time.Millisecond
-	// longestPause is the longest Retry-After that is waited for.
+	// longestPause is the longest Retry-After that is waited for with no work at stake.
 	longestPause = time.Minute
 )
 
@@ -103,13 +104,18 @@ type Request struct {
 }
 
 // Do sends a request and decodes the JSON reply. A request that changes something
-// is sent again only if the service provably did not act on it.
+// is sent again only if the service provably did not act on it. A job with work at
+// stake goes on sending for as long as it waits for an outage.
 func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 	body, contentType, err := encode(r.Body)
 	if err != nil {
 		return err
 	}
 	safe, renewed := r.Body == nil || r.ReadOnly, false
+	if !safe {
+		stall.WorkAtStake(ctx)
+	}
+	var outage stall.Outage
 	for attempt := 1; ; attempt++ {
 		request, err := c.build(ctx, r, body, contentType)
 		if err != nil {
@@ -124,7 +130,14 @@ func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 			renewed = true
 			continue
 		}
-		if attempt >= attempts || !failure.transient() || failure.mayHaveActed && !safe || failure.retryAfter > longestPause {
+		if !failure.IsOutage() || failure.mayHaveActed && !safe {
+			return failure
+		}
+		if attempt >= attempts || failure.retryAfter > longestPause {
+			if outage.Wait(ctx, failure) {
+				renewed = false // The token may have expired meanwhile.
+				continue
+			}
 			return failure
 		}
 		pause := firstPause << (attempt - 1)
@@ -184,7 +197,9 @@ func (c *Client) send(request *http.Request, limit int64, reply any) *Error {
 	failure := &Error{request: request.Method + " " + request.URL.Scheme + "://" + request.URL.Host + request.URL.EscapedPath()}
 	pace.Request(request.Context())
 	late := fmt.Errorf("no complete reply within %s; check the service, or raise the property request-timeout", c.timeout)
-	ctx, cancel := context.WithTimeoutCause(request.Context(), c.timeout, late)
+	ctx, call := stall.Begin(request.Context(), failure.request)
+	defer call.End(failure) // which is filled in by then, and is no timeout after a success
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
 	defer cancel()
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
@@ -197,7 +212,7 @@ func (c *Client) send(request *http.Request, limit int64, reply any) *Error {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, errorLimit)) // the status says enough
 		return failure.refused(response, body)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	body, err := io.ReadAll(io.LimitReader(call.Track(response.Body), limit+1))
 	if err != nil {
 		return failure.broken(ctx, err, true)
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"maintd/host/internal/stall"
 )
 
 const (
@@ -33,6 +35,7 @@ type Error struct {
 	request, message, remedy string
 	retryAfter               time.Duration
 	mayHaveActed, permanent  bool
+	timedOut                 bool
 	cancelled                error
 }
 
@@ -74,17 +77,19 @@ func (e *Error) unauthorized() bool {
 	return e.Status == http.StatusUnauthorized || e.Status == statusTokenExpired
 }
 
-func (e *Error) transient() bool {
-	switch e.Status {
-	case 0:
+// IsOutage implements stall.Symptom.
+func (e *Error) IsOutage() bool {
+	if e.Status == 0 {
 		return !e.permanent && e.cancelled == nil
-	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	default:
-		return e.Kind == "ThrottlingException" // AWS sends it with 400
 	}
+	return stall.IsOutageStatus(e.Status) || e.Kind == "ThrottlingException" // AWS sends it with 400
 }
+
+// RetryAfter implements stall.Delayer.
+func (e *Error) RetryAfter() time.Duration { return e.retryAfter }
+
+// Timeout reports whether the request ran into request-timeout.
+func (e *Error) Timeout() bool { return e.timedOut }
 
 // broken describes a request without a complete reply.
 func (e *Error) broken(ctx context.Context, err error, connected bool) *Error {
@@ -92,6 +97,7 @@ func (e *Error) broken(ctx context.Context, err error, connected bool) *Error {
 		err = wrapper.Err
 	}
 	e.message, e.mayHaveActed = cmp.Or(context.Cause(ctx), err).Error(), connected
+	e.timedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 	if _, e.permanent = errors.AsType[*tls.CertificateVerificationError](err); e.permanent {
 		e.remedy = "to trust a private authority, name its certificate in SSL_CERT_FILE"
 	} else if errors.Is(ctx.Err(), context.Canceled) {

@@ -9,6 +9,7 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/iceberg/catalog"
 	"maintd/host/internal/iceberg/meta"
+	"maintd/host/internal/stall"
 )
 
 // The pauses between attempts stay short: against a busy writer, what wins is
@@ -28,12 +29,20 @@ const (
 func (h *handle) persist(ctx context.Context, inDoubt func() bool, try func(ctx context.Context, n int) error) error {
 	settling, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitPatience+settleLimit)
 	defer cancel()
+	stall.WorkAtStake(ctx)
+	var outage stall.Outage
 	start, pause, doubts := time.Now(), firstPause, 0
 	for n := 1; ; n++ {
 		err := try(ctx, n)
+		waited := outage.Wait(ctx, err)
 		switch {
 		case err == nil:
 			return nil
+		case waited: // The next attempt first looks whether this one has landed.
+			if inDoubt() {
+				ctx = settling
+			}
+			continue
 		case errors.Is(err, catalog.ErrStale):
 		case !inDoubt() || fault.ClassOf(err) == fault.Conflict || doubts == maxDoubts:
 			return err

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"maintd/host/internal/stall"
 )
 
 // Meter is safe for concurrent use.
@@ -50,6 +52,7 @@ func Request(ctx context.Context) {
 	m.requests.Add(1)
 	turn := m.limiter.Reserve()
 	if delay := turn.Delay(); delay > 0 {
+		defer stall.Current(ctx).Pause()()
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():

@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/paimon/manifest"
 	"maintd/host/internal/paimon/tableschema"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -91,6 +92,7 @@ func (c *committer) run(ctx context.Context) (int64, error) {
 	if err := c.publisher.checkSafe(c.branch); err != nil {
 		return 0, err
 	}
+	stall.WorkAtStake(ctx)
 	id, err := c.retryUntilPublished(ctx)
 	switch {
 	case err == nil && (c.published || c.exposed):
@@ -111,8 +113,13 @@ func (c *committer) run(ctx context.Context) (int64, error) {
 var errLostRace = errors.New("another commit came first")
 
 func (c *committer) retryUntilPublished(ctx context.Context) (int64, error) {
+	var outage stall.Outage
 	for attempt := range c.retry.attempts {
 		id, err := c.attempt(ctx)
+		// Such as of the catalog that keeps the lock. What may have been seen, only its publisher can settle.
+		if !c.exposed && outage.Wait(ctx, err) {
+			continue
+		}
 		if !errors.Is(err, errLostRace) {
 			return id, err
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"maintd/host/internal/fault"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/store"
 )
 
@@ -72,9 +73,12 @@ func (filePublisher) publish(ctx context.Context, b *branch, p proposal) (outcom
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	// The id is also free if it has expired, or if the parent was rolled back.
-	if stands, err := b.stillStands(ctx, parent); err != nil {
+	switch stands, err := b.stillStands(ctx, parent); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return rejected, stall.Unavailable(err) // The next attempt waits for the store without the lock.
+	case err != nil:
 		return rejected, err
-	} else if !stands {
+	case !stands:
 		return rejected, errLostRace
 	}
 	if result, err := b.createSnapshot(ctx, next); result != published {

@@ -17,11 +17,12 @@ import (
 	"maintd/host/internal/paimon/binaryrow"
 	"maintd/host/internal/paimon/restapi"
 	"maintd/host/internal/paimon/tableschema"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/store"
 )
 
 // restSettleTimeout bounds all the requests about one snapshot.
-const restSettleTimeout = 10 * time.Minute
+const restSettleTimeout = 10*time.Minute + stall.LongestOutage
 
 // restPublisher leaves it to the server to decide races and to write snapshot
 // files, so it is safe on any storage.
@@ -97,10 +98,8 @@ func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restSettleTimeout)
 	defer cancel()
 	lost := rejected
-	for attempt := range settleAttempts {
-		if attempt > 0 && b.retry.wait(ctx, attempt) != nil {
-			break
-		}
+	var outage stall.Outage
+	for attempt := 0; ; attempt++ {
 		taken, sendErr := p.client.Commit(ctx, p.name.OnBranch(b.name()), commit)
 		refused := sendErr == nil || httpapi.HasStatus(sendErr, http.StatusConflict)
 		switch {
@@ -122,8 +121,13 @@ func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal
 		case holder != nil || refused:
 			return lost, errLostRace
 		}
+		if outage.Wait(ctx, sendErr) {
+			continue
+		}
+		if attempt+1 >= settleAttempts || b.retry.wait(ctx, attempt+1) != nil {
+			return uncertain, err
+		}
 	}
-	return uncertain, err
 }
 
 // holder returns the snapshot with the given id, or nil if the branch is not that far.

@@ -11,6 +11,7 @@ import (
 	"maintd/host/internal/rewrite/column"
 	"maintd/host/internal/rewrite/pq"
 	"maintd/host/internal/rewrite/spill"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/store"
 )
 
@@ -104,6 +105,7 @@ func (e *Engine) disk() spill.Disk {
 
 // execute makes attempts until one has the memory, and knows enough of its inputs, to finish.
 func (e *Engine) execute(ctx context.Context, task Task, plan memoryPlan, progress func(int64), attempt func(context.Context, *Workspace) error) error {
+	stall.WorkAtStake(ctx)
 	meter, narrowing := &meter{tell: progress}, &narrowing{}
 	for retreats := 0; ; {
 		ledger, release, err := reserve(ctx, e.Budget, plan)

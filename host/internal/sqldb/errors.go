@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"database/sql/driver"
 	"errors"
 	"strings"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
 	sqlitecodes "modernc.org/sqlite/lib"
+
+	"maintd/host/internal/stall"
 )
 
 // Kind is what an error says about its statement.
@@ -40,6 +43,22 @@ func KindOf(err error) Kind {
 		return stateKind(string(e.SQLState[:]))
 	}
 	return Unknown
+}
+
+// isOutage reports whether the database is down, restarting or has no connection to spare.
+func isOutage(err error) bool {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return sqliteKind(e) == Contended
+	}
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		const tooManyConnections = "53300"
+		return strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "57P0") || e.Code == tooManyConnections
+	}
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		const tooManyConnections, shuttingDown = 1040, 1053
+		return e.Number == tooManyConnections || e.Number == shuttingDown
+	}
+	return errors.Is(err, driver.ErrBadConn) || errors.Is(err, mysql.ErrInvalidConn) || stall.IsConnectionFailure(err)
 }
 
 // mysqlKinds are the errors whose SQLSTATE says too little.

@@ -7,9 +7,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"maintd/host/internal/stall"
 )
 
 // StatementTimeout bounds each statement.
@@ -39,11 +42,28 @@ func (d Dialect) Bind(statement string) string {
 	return statement
 }
 
+// Call runs a statement, or a short transaction, under the time limits. Its error
+// shows stall.IsOutage whether the database is down.
+func Call(ctx context.Context, statement string, run func(context.Context) error) error {
+	name := fmt.Sprintf("the statement %.60q", strings.Join(strings.Fields(statement), " "))
+	err := stall.Do(ctx, name, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, StatementTimeout)
+		defer cancel()
+		return run(ctx)
+	})
+	if isOutage(err) {
+		return stall.Unavailable(err)
+	}
+	return err
+}
+
 // Change runs a statement, and returns how many rows it changed. See KindOf for its errors.
 func (db *DB) Change(ctx context.Context, statement string, args ...any) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, StatementTimeout)
-	defer cancel()
-	result, err := db.ExecContext(ctx, db.Dialect.Bind(statement), args...)
+	var result sql.Result
+	err := Call(ctx, statement, func(ctx context.Context) (err error) {
+		result, err = db.ExecContext(ctx, db.Dialect.Bind(statement), args...)
+		return err
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -52,8 +72,16 @@ func (db *DB) Change(ctx context.Context, statement string, args ...any) (int64,
 
 // Select returns rows as text by lower-case column name. NULL is the empty text.
 func (db *DB) Select(ctx context.Context, statement string, args ...any) (found []map[string]string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, StatementTimeout)
-	defer cancel()
+	err = stall.Retry(ctx, func() error {
+		return Call(ctx, statement, func(ctx context.Context) (err error) {
+			found, err = db.selectOnce(ctx, statement, args)
+			return err
+		})
+	})
+	return found, err
+}
+
+func (db *DB) selectOnce(ctx context.Context, statement string, args []any) (found []map[string]string, err error) {
 	rows, err := db.QueryContext(ctx, db.Dialect.Bind(statement), args...)
 	if err != nil {
 		return nil, err

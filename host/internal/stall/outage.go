@@ -93,7 +93,7 @@ func (o *Outage) Wait(ctx context.Context, err error) bool {
 			ErrGaveUp, g.limits.Outage))
 		return false
 	}
-	g.warnOfOutage(err, left)
+	g.warnOfOutage(ctx, err, left)
 	if !isTimeout(err) {
 		defer Current(ctx).Pause()() // A service that refuses is not a silent one.
 	}
@@ -120,7 +120,10 @@ func Retry(ctx context.Context, try func() error) error {
 	}
 }
 
-func (g *guard) warnOfOutage(err error, left time.Duration) {
+func (g *guard) warnOfOutage(ctx context.Context, err error, left time.Duration) {
+	if call := Current(ctx); call != nil {
+		err = fmt.Errorf("%s: %w", call.name, err)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if time.Since(g.warned) >= warningInterval {

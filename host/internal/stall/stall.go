@@ -24,6 +24,9 @@ import (
 // that settling its commit and cleaning up do not take as long again for each call.
 const graceTimeout = 30 * time.Second
 
+// LongestOutage is the most that Limits.Outage may be. The time limits of commits allow for it.
+const LongestOutage = 30 * time.Minute
+
 // Limits says how long a job waits.
 type Limits struct {
 	// Stall is how long a call may make no progress.

@@ -33,9 +33,9 @@ func openAzure(ctx context.Context, authority string, p properties, latest lates
 		correction.sas = &leasedSAS{authority, settings.sasToken, latest}
 	}
 	options := &container.ClientOptions{}
-	options.Transport = &http.Client{Transport: transport}
+	options.Transport = &http.Client{Transport: progressSender(transport.RoundTrip)}
 	options.Retry.MaxRetries = requestAttempts - 1
-	options.PerCallPolicies = []policy.Policy{correction}
+	options.PerCallPolicies = []policy.Policy{azureOutagePolicy{}, correction}
 	client, err := settings.newClient(options)
 	if err != nil {
 		return nil, err

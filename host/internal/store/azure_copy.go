@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 
 	"maintd/host/internal/pace"
+	"maintd/host/internal/stall"
 )
 
 const copyPollInterval = 250 * time.Millisecond
@@ -33,6 +34,7 @@ func (p azureProvider) copy(ctx context.Context, from, to string, _ int64, ifAbs
 		return err
 	}
 	status := started.CopyStatus
+	copied := ""
 	for status != nil && *status == blob.CopyStatusTypePending {
 		time.Sleep(copyPollInterval)
 		pace.Request(ctx)
@@ -41,6 +43,10 @@ func (p azureProvider) copy(ctx context.Context, from, to string, _ int64, ifAbs
 			return err
 		}
 		status = properties.CopyStatus
+		if now := properties.CopyProgress; now != nil && *now != copied {
+			copied = *now
+			stall.Current(ctx).StepDone()
+		}
 	}
 	if status == nil {
 		return errors.New("the server did not confirm the copy")

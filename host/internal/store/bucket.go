@@ -72,10 +72,13 @@ func (s *blobStore) with(ctx context.Context, verb, location string, operation f
 		return &failure{message: verb + ": " + err.Error()}
 	}
 	pace.Request(ctx)
-	b, err := s.open(ctx, id, location)
+	timed, call := beginCall(ctx, verb, location)
+	defer call.End(nil) // after a panic too
+	b, err := s.open(timed, id, location)
 	if err == nil {
-		err = operation(context.WithValue(ctx, literalKey{}, key), file{b, key})
+		err = operation(context.WithValue(timed, literalKey{}, key), file{b, key})
 	}
+	call.End(err)
 	return s.fail(ctx, verb, location, err)
 }
 

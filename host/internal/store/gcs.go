@@ -36,9 +36,9 @@ func openGCS(ctx context.Context, name string, all properties, latest latestProp
 		return nil, err
 	}
 	transport := newTransport()
-	var below http.RoundTripper = transport
+	var below http.RoundTripper = progressSender(transport.RoundTrip)
 	if latest != nil {
-		below = leasedGCSTransport{transport, latest}
+		below = leasedGCSTransport{below, latest}
 	}
 	authorized, err := googlehttp.NewTransport(ctx, below, auth...)
 	if err != nil {
@@ -46,7 +46,7 @@ func openGCS(ctx context.Context, name string, all properties, latest latestProp
 	}
 	// Our transport signs the requests, so the client need not look for credentials.
 	options := []option.ClientOption{
-		option.WithHTTPClient(&http.Client{Transport: authorized}), option.WithoutAuthentication(), storage.WithJSONReads(),
+		option.WithHTTPClient(&http.Client{Transport: gcsOutageTransport{authorized}}), option.WithoutAuthentication(), storage.WithJSONReads(),
 	}
 	if host := p.first("service.host", "storage.root.url"); host != "" {
 		endpoint, err := parseEndpoint("gcs.service.host", host, "https")

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"gocloud.dev/blob"
+
+	"maintd/host/internal/stall"
 )
 
 const (
@@ -147,6 +149,7 @@ func (f file) eachChild(ctx context.Context, visit func(Entry)) error {
 		prefix += "/"
 	}
 	listed := 0
+	call := stall.Current(ctx)
 	options := &blob.ListOptions{Prefix: prefix, Delimiter: "/", BeforeList: f.before(prefix, false)}
 	// gocloud's iterator ends with io.EOF, which is also how an SDK reports an empty reply.
 	for token := blob.FirstPageToken; len(token) > 0; {
@@ -154,26 +157,37 @@ func (f file) eachChild(ctx context.Context, visit func(Entry)) error {
 		if err != nil {
 			return err
 		}
-		for _, object := range objects {
-			key, isDir := f.listed(object)
-			name, ok := strings.CutPrefix(key, prefix)
-			if !ok {
-				return fmt.Errorf("the server listed %q, which is not in this directory", key)
-			}
-			name, endsInSlash := strings.CutSuffix(name, "/")
-			name = strings.Clone(name) // Callers keep names, and need not keep whole keys.
-			switch {
-			case name == "": // Hadoop's marker for the directory itself.
-			case isDir || endsInSlash:
-				visit(Entry{Name: name, IsDir: true})
-			default:
-				visit(Entry{Name: name, Size: object.Size, Modified: object.ModTime})
-			}
+		call.StepDone()
+		resume := call.Pause() // What visit takes is not the store's time.
+		err = f.visitPage(objects, prefix, visit)
+		resume()
+		if err != nil {
+			return err
 		}
 		if listed += len(objects); listed > maxListEntries {
 			return errTooManyEntries
 		}
 		token = next
+	}
+	return nil
+}
+
+func (f file) visitPage(objects []*blob.ListObject, prefix string, visit func(Entry)) error {
+	for _, object := range objects {
+		key, isDir := f.listed(object)
+		name, ok := strings.CutPrefix(key, prefix)
+		if !ok {
+			return fmt.Errorf("the server listed %q, which is not in this directory", key)
+		}
+		name, endsInSlash := strings.CutSuffix(name, "/")
+		name = strings.Clone(name) // Callers keep names, and need not keep whole keys.
+		switch {
+		case name == "": // Hadoop's marker for the directory itself.
+		case isDir || endsInSlash:
+			visit(Entry{Name: name, IsDir: true})
+		default:
+			visit(Entry{Name: name, Size: object.Size, Modified: object.ModTime})
+		}
 	}
 	return nil
 }

@@ -62,6 +62,10 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 		if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 			o.HTTPClient = buildable.WithTransportOptions(tuneTransport)
 		}
+		o.HTTPClient = progressSender(o.HTTPClient.Do)
+		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+			return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("maintd", outlastS3Outage), middleware.Before)
+		})
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
 			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("maintd", correctS3Call), middleware.Before)
 		})

@@ -13,8 +13,8 @@ const (
 	dialTimeout     = 10 * time.Second
 )
 
-// stallTimeout ends a connection on which no byte moves. A limit on whole
-// requests would end large ones on slow links instead.
+// stallTimeout ends a connection on which no byte moves, so that the SDK tries another.
+// A limit on whole requests would end large ones on slow links instead.
 var stallTimeout = time.Minute
 
 func newTransport() *http.Transport {

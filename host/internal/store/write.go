@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"gocloud.dev/blob"
+
+	"maintd/host/internal/stall"
 )
 
 const (
@@ -32,13 +34,16 @@ const (
 )
 
 func (s *blobStore) Create(ctx context.Context, location string) (Writer, error) {
-	w := &fileWriter{fail: func(err error) error { return s.fail(ctx, "write", location, err) }}
-	err := s.change(ctx, "write", location, func(ctx context.Context, f file) (err error) {
-		upload, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		w.ctx, w.cancel, w.detach = ctx, cancel, context.AfterFunc(ctx, cancel)
+	w := &fileWriter{ctx: ctx, fail: func(err error) error { return s.fail(ctx, "write", location, err) }}
+	err := s.change(ctx, "write", location, func(creating context.Context, f file) (err error) {
+		upload, cancel := context.WithCancel(context.WithoutCancel(creating))
+		w.cancel, w.detach = cancel, context.AfterFunc(ctx, cancel)
+		upload, w.call = beginCall(upload, "write", location)
+		w.resume = w.call.Pause()
 		if w.blob, err = f.NewWriter(upload, f.key, f.writerOptions(partSize, false)); err != nil {
 			w.detach()
 			w.cancel()
+			w.call.End(err)
 		}
 		return err
 	})
@@ -82,6 +87,7 @@ func (s *blobStore) Delete(ctx context.Context, location string) error {
 
 // change is with for calls that must never reach a bucket itself or a directory's marker.
 func (s *blobStore) change(ctx context.Context, verb, location string, operation func(context.Context, file) error) error {
+	stall.WorkAtStake(ctx)
 	return s.with(ctx, verb, location, func(ctx context.Context, f file) error {
 		if f.namesDirectory() {
 			return errors.New("it is a directory, not a file")
@@ -109,6 +115,10 @@ type fileWriter struct {
 	detach func() bool        // keeps ctx from ending it
 	fail   func(error) error
 	err    error // why the file was not published
+
+	// The upload's clock runs only while the caller waits for it, in Write and in Close.
+	call   *stall.Call
+	resume func()
 }
 
 func (w *fileWriter) Write(p []byte) (int, error) {
@@ -120,7 +130,9 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 	}
 	n, err := 0, w.ctx.Err()
 	if err == nil {
+		w.resume()
 		n, err = w.blob.Write(p)
+		w.resume = w.call.Pause()
 	}
 	if err != nil {
 		w.discard(err)
@@ -138,8 +150,10 @@ func (w *fileWriter) Close() error {
 	}
 	defer w.cancel()
 	defer context.AfterFunc(w.ctx, func() { time.AfterFunc(closeGrace, w.cancel) })()
-	w.err = w.fail(w.blob.Close())
-	w.blob = nil
+	w.resume()
+	err := w.blob.Close()
+	w.call.End(err)
+	w.blob, w.err = nil, w.fail(err)
 	return w.err
 }
 
@@ -154,5 +168,6 @@ func (w *fileWriter) discard(reason error) {
 	w.detach()
 	w.cancel()
 	_ = w.blob.Close()
+	w.call.End(reason)
 	w.blob, w.err = nil, w.fail(reason)
 }

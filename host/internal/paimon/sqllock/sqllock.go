@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"maintd/host/internal/sqldb"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/tablelock"
 )
 
@@ -85,18 +86,20 @@ func (l *lock) try(ctx context.Context, ids []string) (err error) {
 			return err
 		}
 	}
-	if l.rows, err = l.insert(ctx, ids); err != nil || l.db.Dialect != sqldb.Postgres {
+	err = sqldb.Call(ctx, "INSERT INTO paimon_distributed_locks", func(ctx context.Context) (err error) {
+		l.rows, err = l.insert(ctx, ids)
+		return err
+	})
+	if err != nil || l.db.Dialect != sqldb.Postgres {
 		return err
 	}
-	if err = l.pin(ctx); err != nil {
+	if err = sqldb.Call(ctx, "SELECT FROM paimon_distributed_locks FOR UPDATE", l.pin); err != nil {
 		return errors.Join(err, l.Release(ctx))
 	}
 	return nil
 }
 
 func (l *lock) insert(ctx context.Context, ids []string) ([]row, error) {
-	ctx, cancel := context.WithTimeout(ctx, sqldb.StatementTimeout)
-	defer cancel()
 	tx, err := l.db.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -118,8 +121,10 @@ func (l *lock) insert(ctx context.Context, ids []string) ([]row, error) {
 // pin guards against a writer in a time zone east of ours, to which our rows look
 // long expired: its DELETE waits for us. The server ends a stalled transaction.
 func (l *lock) pin(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, Lifetime)
-	tx, err := l.db.BeginTx(ctx, nil)
+	// The transaction outlives this call, unless the call is broken off.
+	pinned, cancel := context.WithTimeout(context.WithoutCancel(ctx), Lifetime)
+	defer context.AfterFunc(ctx, cancel)()
+	tx, err := l.db.BeginTx(pinned, nil)
 	if err != nil {
 		cancel()
 		return err
@@ -143,10 +148,11 @@ type session interface {
 }
 
 func (l *lock) find(ctx context.Context, in session, suffix string) error {
-	ctx, cancel := context.WithTimeout(ctx, sqldb.StatementTimeout)
-	defer cancel()
+	statement := l.db.Dialect.Bind("SELECT 1" + l.ours() + suffix)
 	for _, r := range l.rows {
-		err := in.QueryRowContext(ctx, l.db.Dialect.Bind("SELECT 1"+l.ours()+suffix), r.id, r.acquiredAt, lifetimeSeconds).Scan(new(int))
+		err := sqldb.Call(ctx, statement, func(ctx context.Context) error {
+			return in.QueryRowContext(ctx, statement, r.id, r.acquiredAt, lifetimeSeconds).Scan(new(int))
+		})
 		if errors.Is(err, sql.ErrNoRows) {
 			return tablelock.ErrLost
 		} else if err != nil {
@@ -176,15 +182,18 @@ func (l *lock) Release(ctx context.Context) error {
 	if l.delete(ctx, l.db) == nil {
 		return nil
 	}
-	return l.delete(ctx, l.db) // on another connection, if that one broke
+	// On another connection, if that one broke.
+	return stall.Retry(ctx, func() error { return l.delete(ctx, l.db) })
 }
 
 func (l *lock) delete(ctx context.Context, in session) error {
-	ctx, cancel := context.WithTimeout(ctx, sqldb.StatementTimeout)
-	defer cancel()
+	statement := l.db.Dialect.Bind("DELETE" + l.ours())
 	var errs []error
 	for _, r := range l.rows {
-		_, err := in.ExecContext(ctx, l.db.Dialect.Bind("DELETE"+l.ours()), r.id, r.acquiredAt, lifetimeSeconds)
+		err := sqldb.Call(ctx, statement, func(ctx context.Context) error {
+			_, err := in.ExecContext(ctx, statement, r.id, r.acquiredAt, lifetimeSeconds)
+			return err
+		})
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
