@@ -15,10 +15,6 @@ import (
 	"maintd/host/internal/table"
 )
 
-// offeredPartitions bounds a policy's request, which is JSON. A larger table
-// offers those with most files; once they are compacted, others take their place.
-const offeredPartitions = 1000
-
 // Policy decides what is due. Its answers are checked already: see strategy.Plugin.
 type Policy interface {
 	Stats(ctx context.Context, request *abi.StatsRequest) (*abi.StatsReply, error)
@@ -90,7 +86,7 @@ func (r *Runner) Assess(ctx context.Context, target Target, request AssessReques
 	}
 	question.Totals = describeFigures(a.Total, runs)
 	if len(a.offered) > offeredPartitions {
-		a.offered = mostFragmented(a.offered, info.TargetFileSize)
+		a.offered = neediest(a.offered, info.TargetFileSize)
 	}
 	for i := range a.offered {
 		p := &a.offered[i]
@@ -117,27 +113,6 @@ func (r *Runner) Assess(ctx context.Context, target Target, request AssessReques
 	}
 	a.NotDue = append(a.NotDue, others...)
 	return a, nil
-}
-
-// mostFragmented keeps the partitions that have most files beyond those that
-// their bytes call for.
-func mostFragmented(partitions []table.PartitionTally, target int64) []table.PartitionTally {
-	excess := func(p *table.PartitionTally) int64 {
-		if runs := p.SortedRuns(); runs != table.Unknown {
-			return runs
-		}
-		return p.Files + p.DeleteFiles - p.Bytes/max(1, target)
-	}
-	order, excesses := make([]int, len(partitions)), make([]int64, len(partitions))
-	for i := range partitions {
-		order[i], excesses[i] = i, excess(&partitions[i])
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(excesses[b], excesses[a]) })
-	kept := make([]table.PartitionTally, offeredPartitions)
-	for i := range kept {
-		kept[i] = partitions[order[i]]
-	}
-	return kept
 }
 
 // currentValues shows a partition of an older spec as nulls, as a planner sees it.
