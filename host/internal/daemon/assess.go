@@ -27,7 +27,7 @@ type assessment struct {
 
 // assess brings a table's figures up to date and asks its policy.
 func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch) (*assessment, error) {
-	policy, err := g.Plugin(ctx, policyOf(w.rule))
+	policy, options, err := g.Policy(ctx, w.rule)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch)
 		return nil, err
 	}
 	answer, err := g.runner.Assess(ctx, job.Target{Name: w.name, Table: w.handle}, job.AssessRequest{
-		Policy: policy, Options: w.rule.Options[setup.OptionsName(policy)],
+		Policy: policy, Options: options,
 		Branch: w.rule.Branch, Jobs: w.rule.Jobs, Recent: w.Recent, TargetFileSize: target, Batch: batch,
 	})
 	if err != nil {
@@ -64,7 +64,7 @@ func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch)
 			}
 			verdict.Due, verdict.Priority, verdict.Reason = true, due.Priority, due.Reason
 			a.due = append(a.due, &dueJob{
-				Verdict: verdict, policy: work.RefTo(policy), partitions: answer.PartitionsOf(due), columns: answer.ColumnsOf(due),
+				Verdict: verdict, policy: work.RefTo(policy.AnsweredFor(name)), partitions: answer.PartitionsOf(due), columns: answer.ColumnsOf(due),
 				token: seen, turns: answer.Total.Files + answer.Total.DeleteFiles,
 			})
 		}

@@ -15,6 +15,7 @@ import (
 	"maintd/host/internal/api"
 	"maintd/host/internal/catalogs"
 	"maintd/host/internal/config"
+	"maintd/host/internal/sandbox"
 	"maintd/host/internal/schema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
@@ -40,6 +41,9 @@ func (o observed) OpenCatalog(ctx context.Context, settings table.CatalogSetting
 }
 
 func TestMain(m *testing.M) {
+	if sandbox.IsChild() {
+		os.Exit(sandbox.Serve())
+	}
 	for name, format := range catalogs.Formats {
 		catalogs.Formats[name] = observed{format}
 	}

@@ -123,6 +123,7 @@ func (g *generation) basis(catalog string, rule config.Rule) string {
 		g.runner.Version, g.Config.Catalogs[catalog], rule.Jobs, rule.Branch, rule.Options, rule.Planner, rule.Policy,
 		g.hashes[rule.Planner], g.hashes[setup.AppendPlanner], g.hashes[setup.KeyedPlanner], g.hashes[policyOf(rule)],
 		g.Config.Plugins[rule.Planner], g.Config.Plugins[policyOf(rule)],
+		g.hashes[setup.DefaultPolicy], g.Config.Plugins[setup.DefaultPolicy],
 	}))
 	return fmt.Sprintf("%x", sum[:12])
 }

@@ -67,7 +67,11 @@ func (s *Setup) Strategies(ctx context.Context, t *catalogs.Resolved, branch str
 				return nil, err
 			}
 			if policy.plugin != nil {
-				pair.Assess = job.AssessRequest{Policy: policy.plugin, Options: overlay(rule.Options[OptionsName(policy.plugin)], policy.options), Jobs: []string{api.Compact}}
+				asInDaemon, err := s.withFallback(ctx, policy.plugin, rule)
+				if err != nil {
+					return nil, err
+				}
+				pair.Assess = job.AssessRequest{Policy: asInDaemon, Options: overlay(rule.Options[OptionsName(policy.plugin)], policy.options), Jobs: []string{api.Compact}}
 				pair.Assess.TargetFileSize, _ = text.ParseSize(pair.Compact.PlannerOptions["target-file-size-bytes"]) // zero if there is none
 				if err := policy.plugin.CheckOptions(pair.Assess.Options); err != nil {
 					return nil, err
