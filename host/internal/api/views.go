@@ -22,6 +22,8 @@ type Status struct {
 	Catalogs []Catalog `json:"catalogs"`
 	Plugins  []Plugin  `json:"plugins"`
 	Paused   []string  `json:"paused"` // patterns
+	// PausesError says why the pauses cannot be read. Meanwhile every table counts as paused.
+	PausesError *string `json:"pauses_error"`
 
 	RunningJobs int   `json:"running_jobs"`
 	WaitingJobs int   `json:"waiting_jobs"`
@@ -167,6 +169,8 @@ type Job struct {
 	Queued   time.Time  `json:"queued"`
 	Started  *time.Time `json:"started"`
 	Finished *time.Time `json:"finished"`
+	// Cancelled is when a user asked the job to stop.
+	Cancelled *time.Time `json:"cancelled,omitempty"`
 
 	// BytesTotal is 0 until there is a plan.
 	BytesDone    int64 `json:"bytes_done"`

@@ -12,7 +12,12 @@ import (
 
 func (a *app) pauseCommand() *cobra.Command {
 	return a.pausing("pause", "Keep the daemon from starting jobs on some tables, or all; running jobs go on",
-		(*web.Client).Pause, (*history.History).Pause)
+		(*web.Client).Pause, func(kept *history.History, ctx context.Context, pattern string) error {
+			if err := a.config.CheckPause(pattern); err != nil {
+				return err
+			}
+			return kept.Pause(ctx, pattern)
+		})
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -20,7 +25,7 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 // pausing makes a command that changes the pauses through the daemon of --server,
-// or else in the state, where a running daemon sees them within a second.
+// or else in the state, which a daemon reads before it starts any job.
 func (a *app) pausing(name, short string,
 	remote func(*web.Client, context.Context, string) ([]string, error),
 	local func(*history.History, context.Context, string) error,

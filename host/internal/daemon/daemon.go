@@ -48,6 +48,8 @@ type Daemon struct {
 	// numbering and pausing order the calls to the history for ids and for pauses.
 	numbering, pausing sync.Mutex
 	lastID             int64
+	// recalled is set once recallJobs has succeeded. pausing guards it.
+	recalled bool
 
 	mu          sync.Mutex
 	current     *generation
@@ -67,6 +69,7 @@ func New(ctx context.Context, c *config.Config, version string, log *slog.Logger
 	d := &Daemon{
 		log: log, version: version, state: state.New(c.StateDir, log), started: time.Now(), changed: make(chan struct{}, 1),
 		catalogs: map[string]*catalogState{}, tables: map[string]*watched{},
+		pauses:   pauses{cancelled: map[string]time.Time{}},
 		schedule: schedule{needy: map[*watched]bool{}, busy: map[string]*run{}},
 		totals:   api.Totals{Jobs: map[string]map[api.JobState]int64{}, JobSeconds: map[string]float64{}},
 	}
@@ -77,10 +80,7 @@ func New(ctx context.Context, c *config.Config, version string, log *slog.Logger
 	}
 	d.jobsCtx, d.stopJobs = context.WithCancelCause(context.WithoutCancel(ctx))
 	d.owner, d.remembered = d.history.NewOwner(), d.history.Memos(ctx)
-	for _, spent := range d.history.Spending(ctx, time.Now().Add(-time.Hour)) {
-		d.spending.add(spent)
-	}
-	d.refreshPauses(ctx)
+	d.refreshPauses()
 	d.adopt(first)
 	return d, nil
 }
@@ -106,7 +106,6 @@ func (d *Daemon) Serve(ctx context.Context, reload <-chan os.Signal) {
 		case <-ctx.Done():
 		case <-tick.C:
 			d.batch.Flush(ctx)
-			d.refreshPauses(ctx)
 		case <-d.changed:
 		}
 		d.dispatch(ctx)

@@ -17,8 +17,6 @@ import (
 const (
 	// rivalPause is how long the daemon stands back before it looks again.
 	rivalPause = 10 * time.Minute
-	// cancelPause keeps a policy from starting again what a user has just stopped.
-	cancelPause = 10 * time.Minute
 	// keptInMemory jobs can be shown without the state.
 	keptInMemory = 200
 	// keptOfAList bounds each list of a result in the history.
@@ -128,7 +126,7 @@ func (d *Daemon) count(j api.Job) {
 	d.totals.FilesRemoved += j.FilesRemoved
 	d.totals.FilesAdded += j.FilesAdded
 	d.totals.BytesRewritten += j.BytesWritten
-	d.spending.add(history.Spent{At: *j.Finished, Bytes: j.BytesDone})
+	d.spending.add(spent{*j.Finished, j.BytesDone})
 }
 
 // noteJob decides when the job may next run on the table, and reports whether it
@@ -152,8 +150,8 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 		delete(w.Setbacks, name)
 	case r.due == nil:
 		return false // a user's own options say nothing about the policy's jobs
-	case r.State == api.Cancelled:
-		w.holdBack(name, setback{Why: "it was cancelled", Until: now.Add(cancelPause)})
+	case r.State == api.Cancelled, r.Cancelled != nil:
+		// It neither adds to the failures in a row nor ends them.
 	case r.State != api.Conflict || w.lostTwice(name):
 		w.backOff(name, done.err, interval)
 	}

@@ -121,6 +121,11 @@ func (d *Daemon) Jobs(ctx context.Context, filter api.JobFilter) ([]api.Job, err
 func (d *Daemon) Cancel(ctx context.Context, id int64) (*api.Job, error) {
 	d.mu.Lock()
 	r := d.find(id)
+	stops := r != nil && !r.State.Ended()
+	if stops {
+		r.Cancelled = new(time.Now())
+		d.pauses.noteCancel(r.Table, *r.Cancelled)
+	}
 	queuedAt := slices.Index(d.queued, r)
 	if queuedAt >= 0 {
 		d.queued = slices.Delete(d.queued, queuedAt, queuedAt+1)
@@ -130,6 +135,8 @@ func (d *Daemon) Cancel(ctx context.Context, id int64) (*api.Job, error) {
 	d.mu.Unlock()
 	if queuedAt >= 0 {
 		d.finish(r, outcome{err: errCancelled})
+	} else if stops {
+		d.record(r) // now, since the process may be killed before the job has ended
 	}
 	j, err := d.Job(ctx, id)
 	if err == nil && r == nil && !j.State.Ended() {

@@ -63,7 +63,9 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 	}
 	catalogs.Wait()
 
+	d.refreshPauses()
 	round, runs := d.summarize()
+	defer d.noteUnreadablePauses(round)
 	if dry {
 		for i, r := range runs {
 			if err := d.rehearse(ctx, g, r, &round.Due[i]); err != nil {
@@ -77,11 +79,19 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 		select {
 		case <-ctx.Done():
 		case <-d.changed:
-			d.refreshPauses(ctx)
 		}
 	}
 	d.drain(context.Cause(ctx))
 	return round
+}
+
+// noteUnreadablePauses fails a round that could not tell which tables it may work on.
+func (d *Daemon) noteUnreadablePauses(round *Round) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.pauses.unreadable; err != nil {
+		round.Failures = append(round.Failures, Failure{"state_dir", "every table counts as paused: " + err.Error()})
+	}
 }
 
 func (d *Daemon) summarize() (*Round, []*run) {

@@ -38,6 +38,7 @@ type schedule struct {
 // dispatch starts jobs while there is room. It reports whether any job runs, or
 // is to go on after a rest.
 func (d *Daemon) dispatch(ctx context.Context) (working bool) {
+	d.refreshPauses() // another process may have paused a table a moment ago
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for ctx.Err() == nil && len(d.busy) < d.current.maxJobs() {
@@ -136,8 +137,11 @@ func bySeniority(a, b candidate) int {
 
 // holds says what keeps a due job from starting, other than a lack of room.
 func (d *Daemon) holds(c candidate, now time.Time) string {
-	if pattern, paused := d.pauses.match(c.table.name); paused {
-		return "paused by " + pattern
+	if why := d.pauses.reason(c.table.name); why != "" {
+		return why
+	}
+	if until := d.pauses.cancelled[c.table.name].Add(cancelPause); now.Before(until) {
+		return "a user cancelled a job, so the table is left alone until " + until.UTC().Format(time.RFC3339)
 	}
 	if s := c.table.Setbacks[c.Job]; now.Before(s.Until) {
 		return s.Why

@@ -39,6 +39,9 @@ func (d *Daemon) Status() api.Status {
 	defer d.mu.Unlock()
 	status.Ready, status.Draining, status.ReloadError = !d.draining, d.draining, d.reloadError
 	status.Paused = append([]string{}, d.pauses.patterns...)
+	if err := d.pauses.unreadable; err != nil {
+		status.PausesError = new(err.Error())
+	}
 	status.RunningJobs, status.WaitingJobs = len(d.busy), len(d.queued)
 	for _, c := range d.candidates() {
 		if r := d.busy[c.table.name]; r == nil || r.due != c.dueJob {
@@ -109,8 +112,8 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 	}
 	if name, s := w.worstSetback(); s.Failures > 0 {
 		t.State, t.Why, t.FailuresInARow, t.RetryAt = api.Failing, name+": "+s.Why, s.Failures, known(s.Until)
-	} else if pattern, paused := d.pauses.match(w.name); paused {
-		t.State, t.Why = api.Paused, "paused by "+pattern
+	} else if why := d.pauses.reason(w.name); why != "" {
+		t.State, t.Why = api.Paused, why
 	}
 	if r := d.busy[w.name]; r != nil && r.ID != 0 {
 		t.State, t.Why, t.RunningJob = api.Working, r.Job.Job+": "+r.Reason, new(r.ID)

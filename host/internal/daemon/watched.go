@@ -15,8 +15,8 @@ import (
 
 const (
 	memoVersion = 1
-	// checking is the name under which a failure to look at a table is kept.
-	checking       = "check"
+	// checking is the name under which a failure to look at a table is kept. It is no job's.
+	checking       = "assess"
 	recentJobs     = 10
 	longestBackOff = time.Hour
 )
@@ -120,6 +120,9 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 	}
 	w.Token, w.Wake, w.Verdicts, w.due, w.Files, w.Bytes = a.token, a.wake, a.verdicts, a.due, a.files, a.bytes
 	maps.DeleteFunc(w.Setbacks, func(job string, _ setback) bool {
+		if job == api.Check && slices.Contains(w.rule.Jobs, job) {
+			return false // damage stands until a check passes, whatever the policy wants
+		}
 		return !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == job })
 	})
 }

@@ -16,22 +16,37 @@ type History struct{ state *state.State }
 // In returns the history that a state holds.
 func In(s *state.State) *History { return &History{s} }
 
-// eachRow runs a query and scans every row into the same targets.
+// mustRead is for what keeps jobs from starting: it succeeds only if it has read
+// all that is stored. It calls read only if something is.
+func (h *History) mustRead(ctx context.Context, read func(*sql.DB) error) error {
+	if h.state.IsEmpty() {
+		return nil
+	}
+	return h.state.Insist(ctx, read)
+}
+
 func (h *History) eachRow(ctx context.Context, query string, args, targets []any, each func()) error {
-	return h.state.Use(ctx, func(db *sql.DB) error {
-		rows, err := db.QueryContext(ctx, query, args...)
-		if err != nil {
+	return h.state.Use(ctx, func(db *sql.DB) error { return scanRows(ctx, db, query, args, targets, each) })
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// scanRows runs a query and scans every row into the same targets.
+func scanRows(ctx context.Context, db querier, query string, args, targets []any, each func()) error {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
-		defer rows.Close()
-		for rows.Next() {
-			if err := rows.Scan(targets...); err != nil {
-				return err
-			}
-			each()
-		}
-		return rows.Err()
-	})
+		each()
+	}
+	return rows.Err()
 }
 
 func (h *History) exec(ctx context.Context, query string, args ...any) error {

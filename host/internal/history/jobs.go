@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"maintd/host/internal/api"
@@ -53,12 +52,20 @@ func encodeJob(job api.Job) string {
 	return string(encoded)
 }
 
-// selectJobs passes over a record that cannot be read.
-func (h *History) selectJobs(ctx context.Context, condition string, args ...any) ([]api.Job, error) {
+func (h *History) selectJobs(ctx context.Context, condition string, args ...any) (jobs []api.Job, err error) {
+	err = h.state.Use(ctx, func(db *sql.DB) error {
+		jobs, err = scanJobs(ctx, db, condition, args...)
+		return err
+	})
+	return jobs, err
+}
+
+// scanJobs passes over a record that cannot be read.
+func scanJobs(ctx context.Context, db querier, condition string, args ...any) ([]api.Job, error) {
 	var id int64
 	var record []byte
 	jobs := []api.Job{}
-	err := h.eachRow(ctx, "SELECT id, record FROM jobs WHERE "+condition, args, []any{&id, &record}, func() {
+	err := scanRows(ctx, db, "SELECT id, record FROM jobs WHERE "+condition, args, []any{&id, &record}, func() {
 		var job api.Job
 		if json.Unmarshal(record, &job) == nil {
 			job.ID = id
@@ -95,22 +102,15 @@ func (h *History) Jobs(ctx context.Context, filter api.JobFilter) ([]api.Job, er
 	return jobs, err
 }
 
-// Spent is the input that one job read.
-type Spent struct {
-	At    time.Time
-	Bytes int64
-}
-
-// Spending returns that of the jobs that have ended since a time, oldest first.
-func (h *History) Spending(ctx context.Context, since time.Time) []Spent {
+// ActiveSince returns the jobs that may have been under way at a time, or later.
+func (h *History) ActiveSince(ctx context.Context, since time.Time) (jobs []api.Job, err error) {
 	const longestJob = 24 * time.Hour
-	jobs, _ := h.selectJobs(ctx, "queued_ms >= ?", since.Add(-longestJob).UnixMilli())
-	var spending []Spent
-	for _, job := range jobs {
-		if job.Finished != nil && job.Finished.After(since) {
-			spending = append(spending, Spent{*job.Finished, job.BytesDone})
-		}
+	err = h.mustRead(ctx, func(db *sql.DB) error {
+		jobs, err = scanJobs(ctx, db, "queued_ms >= ?", since.Add(-longestJob).UnixMilli())
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the recent jobs in %s: %w", h.state.Dir(), err)
 	}
-	slices.SortFunc(spending, func(a, b Spent) int { return a.At.Compare(b.At) })
-	return spending
+	return jobs, nil
 }

@@ -15,8 +15,9 @@ func (h *History) Memos(ctx context.Context) map[string][]byte {
 	var name string
 	var memo []byte
 	memos := map[string][]byte{}
-	_ = h.exec(ctx, "DELETE FROM memos WHERE saved_ms < ?", time.Now().Add(-memoRetention).UnixMilli())
 	_ = h.eachRow(ctx, "SELECT table_name, memo FROM memos", nil, []any{&name, &memo}, func() { memos[name] = memo })
+	// Last, since a write that fails on a full disk would fail the read after it.
+	_ = h.exec(ctx, "DELETE FROM memos WHERE saved_ms < ?", time.Now().Add(-memoRetention).UnixMilli())
 	return memos
 }
 

@@ -1,5 +1,5 @@
 // Package state is maintd's own memory: one SQLite file that commands and the
-// daemon share. The tables are the truth, so all of it may be lost at any time.
+// daemon share. The tables are the truth, so losing the file never harms one.
 package state
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"modernc.org/sqlite"
@@ -67,16 +68,48 @@ func (s *State) Dir() string { return s.dir }
 func (s *State) file() string { return filepath.Join(s.dir, fileName) }
 
 // Use runs statements on the database. It warns of a failure, so that callers
-// who can do without may drop the error.
+// who can do without may drop the error. After one, it fails at once for a minute.
 func (s *State) Use(ctx context.Context, do func(*sql.DB) error) error {
 	if s == nil {
 		return errors.New("there is no state folder")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failure != nil && time.Since(s.failed) < retryAfter {
+	if s.failedLately() {
 		return s.failure
 	}
+	return s.use(ctx, do)
+}
+
+// Insist is Use for a caller who cannot do without. It tries even right after a
+// failure, since a lock passes, and a full disk can still be read.
+func (s *State) Insist(ctx context.Context, do func(*sql.DB) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.use(ctx, do)
+	if err == nil && hasCode(s.failure, sqlitecodes.SQLITE_BUSY) {
+		s.failure = nil
+	}
+	return err
+}
+
+// IsEmpty reports whether it is certain that nothing is stored.
+func (s *State) IsEmpty() bool {
+	info, err := os.Stat(s.file())
+	if err != nil {
+		return IsAbsent(err)
+	}
+	return info.Size() == 0
+}
+
+// IsAbsent reports whether an error proves that there is no such file.
+func IsAbsent(err error) bool {
+	return errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func (s *State) failedLately() bool { return s.failure != nil && time.Since(s.failed) < retryAfter }
+
+func (s *State) use(ctx context.Context, do func(*sql.DB) error) error {
 	err := s.try(ctx, do)
 	if isDamage(err) {
 		s.log.Warn("the state is damaged, and starts afresh", "file", s.file(), "error", err)
@@ -84,11 +117,14 @@ func (s *State) Use(ctx context.Context, do func(*sql.DB) error) error {
 			err = s.try(ctx, do)
 		}
 	}
-	if err != nil && ctx.Err() == nil {
-		s.log.Warn("the state cannot be used, which costs only rescans", "file", s.file(), "error", err)
-		s.failure, s.failed = err, time.Now()
-		_ = s.close() // the first error is the one to tell
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
+	if !s.failedLately() {
+		s.log.Warn("the state cannot be used", "file", s.file(), "error", err)
+		s.failure, s.failed = err, time.Now()
+	}
+	_ = s.close() // the first error is the one to tell
 	return err
 }
 
@@ -127,8 +163,12 @@ func (s *State) open(ctx context.Context) (err error) {
 }
 
 func isDamage(err error) bool {
+	return hasCode(err, sqlitecodes.SQLITE_CORRUPT) || hasCode(err, sqlitecodes.SQLITE_NOTADB)
+}
+
+func hasCode(err error, code int) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (failure.Code()&0xff == sqlitecodes.SQLITE_CORRUPT || failure.Code()&0xff == sqlitecodes.SQLITE_NOTADB)
+	return ok && failure.Code()&0xff == code
 }
 
 // discard sets a damaged file aside, unless another process has already.

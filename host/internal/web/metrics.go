@@ -55,6 +55,7 @@ func (s samples) daemon(status api.Status) {
 	s.gauge("config_ok", "0 while the newest configuration or plugin cannot be used.", oneIf(status.ReloadError == nil))
 	s.moment("config_loaded_timestamp_seconds", "When the configuration in use was loaded.", &status.ConfigLoaded)
 	s.gauge("pauses", "Patterns that are paused.", float64(len(status.Paused)))
+	s.gauge("pauses_ok", "0 while the pauses cannot be read, so that every table counts as paused.", oneIf(status.PausesError == nil))
 	s.gauge("jobs_running", "Jobs that are running.", float64(status.RunningJobs))
 	s.gauge("jobs_waiting", "Jobs that wait for their turn.", float64(status.WaitingJobs))
 	s.gauge("memory_limit_bytes", "Memory that all rewrites may use together.", float64(status.MemoryLimit))

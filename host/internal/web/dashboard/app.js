@@ -132,6 +132,7 @@ function banners() {
       ? banner("bad", "The daemon is unreachable.", `${page.answered ? `What you see is from ${clock(page.answered)}. ` : ""}This page keeps trying.`)
       : failure && banner("bad", "This view could not be loaded.", failure.message),
     status?.reload_error && banner("bad", "The newest configuration or plugin is not in use.", status.reload_error),
+    status?.pauses_error && banner("bad", "Every table counts as paused.", status.pauses_error),
     (status?.catalogs ?? []).filter((c) => c.error).map((c) => banner("bad", `Catalog ${c.name} cannot be listed.`, c.error)),
     pauses.length > maxOpenPauses ? h("details", { key: "pauses" }, h("summary", {}, `${pauses.length} pauses`), pauses) : pauses,
   ];

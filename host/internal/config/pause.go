@@ -1,0 +1,20 @@
+package config
+
+import (
+	"strings"
+
+	"maintd/host/internal/fault"
+)
+
+// CheckPause refuses a pattern that could pause no table, such as a folder or a
+// name without its catalog.
+func (c *Config) CheckPause(pattern string) error {
+	catalog, _, _ := strings.Cut(pattern, ".")
+	if _, configured := c.Catalogs[catalog]; configured {
+		return nil
+	}
+	if strings.ContainsAny(catalog, "*?") && !strings.Contains(catalog, "/") {
+		return nil
+	}
+	return fault.Usagef("%.100q would pause nothing, as there is no [catalogs.%.100s]; a pattern starts with a catalog's name or *", pattern, catalog)
+}
