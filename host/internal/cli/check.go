@@ -57,6 +57,8 @@ func (p *page) checked(result *job.CheckResult) {
 			rows[i] = []any{damage.Code, damage.Path, damage.Detail}
 			if damage.RunID != "" {
 				rows[i][2] = damage.Detail + "; `maintd restore --run " + damage.RunID + "` brings it back"
+			} else if damage.InTrash != "" {
+				rows[i][2] = damage.Detail + "; copy it back from " + damage.InTrash
 			}
 		}
 		p.line("")

@@ -18,6 +18,7 @@ func removalFlags(flags *pflag.FlagSet, dryRun *bool) {
 	flags.BoolVar(dryRun, "dry-run", false, "list every file that would go, and change nothing")
 	flags.Bool("no-trash", false, "delete at once; nothing can be restored")
 	flags.String("trash-grace", "", "keep the removed files for this `DURATION` (default 3d)")
+	flags.String("trash-in", "", "keep the trash in this `FOLDER`: table, or data for the table's data/ (default table)")
 	flags.String("parallelism", "", "make `N` storage requests at a time (default 16)")
 }
 

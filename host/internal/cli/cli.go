@@ -88,7 +88,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.repairCommand(), a.splitsCommand(), a.loadCommand(),
 		a.serveCommand(), a.runCommand(), a.workerCommand(), a.jobsCommand(), a.cancelCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.configCommand(), a.demoCommand(), a.versionCommand(),
-		a.expireCommand(), a.orphansCommand(), a.restoreCommand(), a.checkCommand(), a.expirePartitionsCommand(), a.tagsCommand(),
+		a.expireCommand(), a.orphansCommand(), a.restoreCommand(), a.emptyTrashCommand(), a.checkCommand(),
+		a.expirePartitionsCommand(), a.tagsCommand(),
 		a.pluginCommand(), a.simulateCommand(),
 	)
 	for _, command := range root.Commands() {

@@ -18,6 +18,7 @@ type dropping struct {
 	table   *handle
 	finder  *finder
 	origin  table.Origin
+	approve func(context.Context, []table.Reference) error
 	removal removal
 
 	// The rest describes the snapshot that was surveyed last.
@@ -47,7 +48,7 @@ func (h *handle) DropMissing(ctx context.Context, options table.DropOptions) (ta
 	} else if err != nil {
 		return table.Dropped{}, err
 	}
-	d := &dropping{table: h, finder: newFinder(h.store), origin: options.Origin}
+	d := &dropping{table: h, finder: newFinder(h.store), origin: options.Origin, approve: options.Approve}
 	if err := d.survey(ctx, s); err != nil || len(d.dropped.Files) == 0 {
 		return table.Dropped{}, err
 	}
@@ -128,7 +129,10 @@ func (d *dropping) survey(ctx context.Context, s *scan) (err error) {
 			}
 		}
 	}
-	return nil
+	if d.approve == nil {
+		return nil
+	}
+	return d.approve(ctx, d.dropped.Files)
 }
 
 func locationsOf[T any](files []T, location func(T) string) []string {

@@ -48,8 +48,9 @@ type Damage struct {
 	Code   string `json:"code"`
 	Path   string `json:"path"`
 	Detail string `json:"detail"`
-	// RunID names a run whose trash has the missing file.
-	RunID string `json:"run_id,omitempty"`
+	// InTrash is where a trash has the missing file, and RunID the run to restore for it.
+	InTrash string `json:"in_trash,omitempty"`
+	RunID   string `json:"run_id,omitempty"`
 }
 
 // Check only reads. If it finds damage, it returns the result with an error of class
@@ -82,12 +83,13 @@ func (r *Runner) Check(ctx context.Context, target Target, request CheckRequest)
 			missing = append(missing, damage.Path)
 		}
 	}
-	runs, err := findInTrash(ctx, target, missing)
+	found, _, err := findInTrash(ctx, target, missing)
 	if err != nil {
 		r.Log.Warn("the trash could not be searched for the missing files", "table", target.Name, "error", err)
 	}
 	for i, damage := range result.Damage {
-		result.Damage[i].RunID = runs[damage.Path]
+		result.Damage[i].RunID = found[damage.Path].RunID
+		result.Damage[i].InTrash = found[damage.Path].Location
 	}
 	if result.DurationMs = time.Since(started).Milliseconds(); result.Problems > 0 {
 		return result, fault.Errorf(fault.Damaged, "%s is damaged: %s", target.Name, text.Count(result.Problems, "problem"))

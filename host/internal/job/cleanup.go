@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/reach"
+	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 	"maintd/host/internal/trash"
 )
@@ -139,6 +141,9 @@ func (c *cleaner) around(ctx context.Context, work func() error) error {
 	}
 	if err == nil {
 		err = c.purge(ctx, entries)
+	} else if errors.Is(err, store.ErrNoSpace) {
+		// What is due would otherwise fill the disk for ever.
+		err = errors.Join(c.explainFullDisk(err), c.purge(ctx, entries))
 	}
 	if err != nil && !c.result.DryRun && c.result.Changed() && fault.ClassOf(err) != fault.Unknown {
 		return fault.Errorf(fault.Partial, "the clean-up stopped part of the way; run it again to finish: %w", err)
@@ -147,7 +152,11 @@ func (c *cleaner) around(ctx context.Context, work func() error) error {
 }
 
 func (c *cleaner) begin(ctx context.Context, job string, files *trash.List, undo []byte) (*trash.Run, error) {
-	return c.trash.Begin(ctx, trash.Plan{Job: job, Table: c.Name, NoTrash: !c.options.trash, Grace: c.options.grace, Files: files, Undo: undo})
+	run, err := c.trash.Begin(ctx, trash.Plan{
+		Job: job, Table: c.Name, Files: files, Undo: undo,
+		NoTrash: !c.options.trash, Placement: c.options.placement, Grace: c.options.grace,
+	})
+	return run, c.explainRefusedRecord(err)
 }
 
 // finish ends the job's own run.

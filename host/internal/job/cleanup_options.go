@@ -10,6 +10,7 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
+	"maintd/host/internal/trash"
 )
 
 const (
@@ -25,17 +26,18 @@ const (
 var (
 	ExpireOptionDefaults = map[string]string{
 		"retain-last": "the table's", "older-than": "the table's", "writer-grace": "3d",
-		"trash": "true", "trash-grace": "3d", "parallelism": strconv.Itoa(defaultCleanupParallelism),
+		"trash": "true", "trash-grace": "3d", "trash-in": "table", "parallelism": strconv.Itoa(defaultCleanupParallelism),
 	}
 	OrphansOptionDefaults = map[string]string{
 		"older-than": "3d", "force": "false", "max-delete-ratio": "0.5", "shared-roots": "false",
-		"trash": "true", "trash-grace": "3d", "parallelism": strconv.Itoa(defaultCleanupParallelism),
+		"trash": "true", "trash-grace": "3d", "trash-in": "table", "parallelism": strconv.Itoa(defaultCleanupParallelism),
 	}
 )
 
 // removalOptions are what expire and orphans share.
 type removalOptions struct {
 	trash       bool
+	placement   trash.Placement
 	grace       time.Duration
 	parallelism int
 }
@@ -44,6 +46,8 @@ func (o *removalOptions) set(name, value string) (err error) {
 	switch name {
 	case "trash":
 		o.trash, err = text.ParseBool(value)
+	case "trash-in":
+		o.placement, err = trash.ParsePlacement(value)
 	case "trash-grace":
 		o.grace, err = text.ParseDuration(value)
 	case "parallelism":

@@ -30,6 +30,7 @@ func (s *sweep) carryOut(ctx context.Context, live *reach.Set) error {
 	defer func() {
 		s.result.FilesDeleted += max(s.removed.Files, 0)
 		s.result.BytesDeleted += max(s.removed.Bytes, 0)
+		s.noteRefusals(s.removed.Refused)
 	}()
 	for attempt := 1; ; attempt++ {
 		unreadable, err := s.attempt(ctx, live)
@@ -125,8 +126,8 @@ func (c *cleaner) resume(ctx context.Context, entries []trash.Entry) error {
 			c.result.Resumed = append(c.result.Resumed, run.ID)
 			return nil
 		})
-		// A table that has lost a manifest may be mended by the very expiry that follows.
-		if errors.Is(err, store.ErrNotFound) {
+		// The very expiry that follows may mend a table that has lost a manifest, or free space.
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrNoSpace) {
 			c.result.Skipped.note(table.Skip{Code: "unfinished_run", Reason: "an interrupted run cannot be finished yet: " + err.Error()}, entry.ID)
 		} else if err != nil {
 			return fmt.Errorf("finishing the interrupted run %s: %w", entry.ID, err)

@@ -2,12 +2,9 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 
-	"maintd/host/internal/reach"
-	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 	"maintd/host/internal/trash"
 )
@@ -35,34 +32,18 @@ type DroppedFile struct {
 }
 
 // DropMissing commits a snapshot without the files that are not found. It refuses while
-// the trash has any of them.
+// any trash has one of them.
 func (r *Runner) DropMissing(ctx context.Context, target Target, request DropRequest) (*DropResult, error) {
 	t, ok := target.Table.(table.Checkable)
 	if !ok {
 		return nil, refuseFormatTable(target, "check")
 	}
-	options := table.DropOptions{Branch: request.Branch, DryRun: true, Origin: r.origin()}
-	dropped, err := t.DropMissing(ctx, options)
+	dropped, err := t.DropMissing(ctx, table.DropOptions{
+		Branch: request.Branch, DryRun: request.DryRun, Origin: r.origin(),
+		Approve: func(ctx context.Context, files []table.Reference) error { return refuseTrashed(ctx, target, files) },
+	})
 	if err != nil {
 		return nil, err
-	}
-	missing := make([]string, len(dropped.Files))
-	for i, file := range dropped.Files {
-		missing[i] = file.Location
-	}
-	runs, err := findInTrash(ctx, target, missing)
-	if err != nil {
-		return nil, err
-	}
-	for _, location := range missing {
-		if id := runs[location]; id != "" {
-			return nil, fmt.Errorf("nothing was dropped, as %s is in the trash; `maintd restore %s --run %s` brings it back", location, target.Name, id)
-		}
-	}
-	if options.DryRun = request.DryRun; !request.DryRun {
-		if dropped, err = t.DropMissing(ctx, options); err != nil {
-			return nil, err
-		}
 	}
 	result := &DropResult{Table: target.Name, DryRun: request.DryRun, SnapshotIDs: []string{}, Files: []DroppedFile{}, Rows: Figure(dropped.Rows)}
 	for _, file := range dropped.Files {
@@ -75,37 +56,53 @@ func (r *Runner) DropMissing(ctx context.Context, target Target, request DropReq
 	return result, nil
 }
 
-// findInTrash returns, for those of the files that the trash has, the newest run that does.
-func findInTrash(ctx context.Context, target Target, locations []string) (map[string]string, error) {
+// refuseTrashed fails if any trash holds one of the files, or may hold it.
+func refuseTrashed(ctx context.Context, target Target, files []table.Reference) error {
+	locations := make([]string, len(files))
+	for i, file := range files {
+		locations[i] = file.Location
+	}
+	found, later, err := findInTrash(ctx, target, locations)
+	if err != nil {
+		return fmt.Errorf("nothing was dropped, as the trash could not be searched for the missing files: %w", err)
+	}
+	for _, location := range locations {
+		held, isHeld := found[location]
+		if held.RunID != "" {
+			return fmt.Errorf("nothing was dropped, as %s is in the trash; `maintd restore %s --run %s` brings it back", location, target.Name, held.RunID)
+		} else if isHeld {
+			return fmt.Errorf("nothing was dropped, as %s is in a trash that this table cannot restore from; copy %s back to that path", location, held.Location)
+		}
+	}
+	if len(later) > 0 {
+		return fmt.Errorf("nothing was dropped, as a later maintd wrote %s, and its trash may hold the missing files; use that version", later[0])
+	}
+	return nil
+}
+
+// findInTrash returns where any trash has the files, and the records of a later maintd.
+// A run's id is left out unless the table can restore that run.
+func findInTrash(ctx context.Context, target Target, locations []string) (found map[string]trash.Held, later []string, _ error) {
 	if len(locations) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	_, bin, err := openTrash(ctx, target, "check")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	runs, _, err := bin.Runs(ctx)
+	findings, err := bin.Search(ctx, locations)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	wanted, spelled, found := reach.NewSet(), map[string]string{}, map[string]string{}
-	inFolder := func(location string) string {
-		return store.Canonical(store.Parent(location)) + location[len(store.Parent(location)):]
-	}
-	for _, location := range locations {
-		wanted.Add(location)
-		spelled[inFolder(location)] = location
-	}
-	for _, run := range runs {
-		if run.Purging {
-			continue
+	restorable := map[string]bool{}
+	for location, held := range findings.Held {
+		if _, known := restorable[held.RunID]; !known {
+			run, err := bin.Load(ctx, held.RunID)
+			restorable[held.RunID] = err == nil && !run.Purging
 		}
-		err := run.Holds(ctx, func(item trash.Item) bool { return wanted.Judge(item.Location) == reach.Live }, func(item trash.Item) {
-			found[spelled[inFolder(item.Location)]] = run.ID
-		})
-		if err != nil && !errors.Is(err, trash.ErrDamaged) {
-			return nil, err
+		if !restorable[held.RunID] {
+			findings.Held[location] = trash.Held{Location: held.Location}
 		}
 	}
-	return found, nil
+	return findings.Held, findings.LaterRecords, nil
 }

@@ -82,7 +82,7 @@ func (c *cleaner) expire(ctx context.Context, request ExpireRequest, result *Exp
 			return err
 		}
 		removed := &trash.Tally{}
-		result.SnapshotsExpired, commitErr = plan.Commit(ctx, func(ctx context.Context, file table.Reference) error {
+		result.SnapshotsExpired, commitErr = c.commitMakingRoom(ctx, plan, func(ctx context.Context, file table.Reference) error {
 			return run.Discard(ctx, file.Location, removed)
 		})
 		if commitErr != nil && result.SnapshotsExpired+removed.Files == 0 && fault.ClassOf(commitErr) != fault.Unknown {
@@ -178,7 +178,9 @@ func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommi
 			return err
 		}
 		for _, file := range batch {
-			if file.exists && file.byCommit {
+			if file.refusal != nil {
+				c.noteRefusals([]trash.Refusal{{Location: c.roots.Location(file.Place), Err: file.refusal}})
+			} else if file.exists && file.byCommit {
 				byCommit.Add(file.File)
 			} else if file.exists {
 				swept.Add(file.File)
@@ -216,6 +218,8 @@ func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommi
 type candidate struct {
 	trash.File
 	byCommit, exists bool
+	// refusal is set if the storage forbids even a look at the file.
+	refusal error
 }
 
 // measure asks the store, as metadata lacks some sizes and names files that are long gone.
@@ -226,7 +230,9 @@ func (c *cleaner) measure(ctx context.Context, batch []candidate) error {
 		group.Go(func() error {
 			for i, file := range share {
 				entry, err := c.Table.Store().Stat(ctx, c.roots.Location(file.Place))
-				if err != nil && !errors.Is(err, store.ErrNotFound) {
+				if errors.Is(err, store.ErrRefused) && !file.byCommit {
+					share[i].refusal = err
+				} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 					return err
 				}
 				share[i].Size, share[i].exists = entry.Size, err == nil

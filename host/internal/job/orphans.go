@@ -80,7 +80,15 @@ func (c *cleaner) removeOrphans(ctx context.Context, options OrphansOptions, res
 	if err := s.carryOut(ctx, live); err != nil {
 		return err
 	}
-	return c.finish(ctx, run)
+	if err := c.finish(ctx, run); err != nil {
+		return err
+	}
+	if s.removed.Files > 0 || len(s.removed.Refused) == 0 || run.Files > 0 {
+		return nil
+	}
+	// Every sweep meets the refused files again, and must not leave an empty run each time.
+	result.RunID, result.PurgeAfter = nil, nil
+	return run.Purge(ctx, &trash.Tally{})
 }
 
 // findOrphans lists before it reads references, so that a file which is committed in

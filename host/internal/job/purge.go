@@ -8,6 +8,7 @@ import (
 
 	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
+	"maintd/host/internal/table"
 	"maintd/host/internal/trash"
 )
 
@@ -49,12 +50,12 @@ func (c *cleaner) purge(ctx context.Context, entries []trash.Entry) error {
 				}
 				return run.Mark(ctx)
 			case c.result.DryRun:
-				purged.Runs, purged.Files, purged.Bytes = purged.Runs+1, purged.Files+int(max(run.Files, 0)), purged.Bytes+max(run.Bytes, 0)
+				c.countAsPurged(run)
 				return nil
 			}
 			// A writer that resumes from an old checkpoint commits what looked like orphans,
 			// and a tag can land after an expiry's last look.
-			if run.Parts > 0 && !run.NoTrash && !run.Purging {
+			if run.MayHoldNeededFiles() {
 				if live == nil {
 					if live, err = c.reachable(ctx); err != nil {
 						return err
@@ -70,16 +71,33 @@ func (c *cleaner) purge(ctx context.Context, entries []trash.Entry) error {
 					return err
 				}
 			}
-			var tally trash.Tally
-			if err = run.Purge(ctx, &tally); err == nil {
-				purged.Runs++
-			}
-			purged.Files, purged.Bytes = purged.Files+tally.Files, purged.Bytes+tally.Bytes
-			return err
+			return c.purgeRun(ctx, run)
 		})
-		if err != nil {
+		// The other runs may free the space that this one lacks.
+		if errors.Is(err, store.ErrNoSpace) {
+			c.result.Skipped.note(table.Skip{Code: "unfinished_run", Reason: "a run cannot be purged yet: " + err.Error()}, entry.ID)
+		} else if err != nil {
 			return fmt.Errorf("purging run %s: %w", entry.ID, err)
 		}
 	}
 	return nil
+}
+
+// countAsPurged is what a dry run does instead of purgeRun.
+func (c *cleaner) countAsPurged(run *trash.Run) {
+	c.result.Purged.Runs++
+	c.result.Purged.Files += int(max(run.Files, 0))
+	c.result.Purged.Bytes += max(run.Bytes, 0)
+}
+
+func (c *cleaner) purgeRun(ctx context.Context, run *trash.Run) error {
+	var tally trash.Tally
+	err := run.Purge(ctx, &tally)
+	if err == nil && len(tally.Refused) == 0 {
+		c.result.Purged.Runs++
+	}
+	c.result.Purged.Files += tally.Files
+	c.result.Purged.Bytes += tally.Bytes
+	c.noteRefusals(tally.Refused)
+	return err
 }

@@ -14,7 +14,8 @@ const tagsJob = "tags"
 
 // TagsOptionDefaults says what holds for options that are not set.
 var TagsOptionDefaults = map[string]string{
-	"trash": ExpireOptionDefaults["trash"], "trash-grace": ExpireOptionDefaults["trash-grace"], "parallelism": ExpireOptionDefaults["parallelism"],
+	"trash": ExpireOptionDefaults["trash"], "trash-grace": ExpireOptionDefaults["trash-grace"],
+	"trash-in": ExpireOptionDefaults["trash-in"], "parallelism": ExpireOptionDefaults["parallelism"],
 }
 
 // TagsOptions come from ParseTagsOptions.

@@ -23,6 +23,7 @@ const mergeMemory = 64 << 20
 // salvage is the change that takes missing files and manifests out of a branch.
 type salvage struct {
 	*branch
+	approve func(context.Context, []table.Reference) error
 	// lost has the data files that the first attempt did not find, and is nil before.
 	lost map[manifest.Identity]lostFile
 
@@ -47,7 +48,7 @@ func (t *paimonTable) DropMissing(ctx context.Context, options table.DropOptions
 	if err != nil {
 		return table.Dropped{}, err
 	}
-	s := &salvage{branch: b}
+	s := &salvage{branch: b, approve: options.Approve}
 	committer := b.newCommitter(s, options.Origin)
 	if options.DryRun {
 		err = s.preview(ctx)
@@ -121,7 +122,10 @@ func (s *salvage) check(ctx context.Context, base *base) error {
 	if s.describe(base, vectors); len(s.result.Files) == 0 {
 		return errAlreadyApplied
 	}
-	return nil
+	if s.approve == nil {
+		return nil
+	}
+	return s.approve(ctx, s.result.Files)
 }
 
 func errIrreparable(format string, args ...any) error {

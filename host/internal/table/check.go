@@ -35,6 +35,9 @@ type DropOptions struct {
 	Branch string // empty for main
 	DryRun bool
 	Origin Origin
+	// Approve, if set, is shown the files before each attempt to commit, and in a dry run.
+	// Its error ends the job.
+	Approve func(context.Context, []Reference) error
 }
 
 // Dropped is what a table lost.

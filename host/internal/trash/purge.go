@@ -9,14 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
 )
 
 var (
 	isHashedName = regexp.MustCompile(`^[0-9a-f]{32}$`).MatchString
 	// The last is what the store leaves of a write that was killed.
-	isRecordFile = regexp.MustCompile(`^(undo\.json|\d+\.json\.gz|\.maintd-.*\.tmp)$`).MatchString
+	isRecordFile = regexp.MustCompile(`^(undo[.-]json|\d+[.-]json[.-]gz|` + probeName + `|\.maintd-.*\.tmp)$`).MatchString
 )
 
 // Finish counts what the trash holds of the run, and starts its grace period. A run
@@ -51,11 +50,14 @@ func (r *Run) Keep(ctx context.Context) error {
 
 // Mark makes listings show when the run is due.
 func (r *Run) Mark(ctx context.Context) error {
-	return r.trash.files.Write(ctx, r.folder(0)+".due-"+r.PurgeAfter.UTC().Format(timeLayout), nil)
+	return r.trash.files.Write(ctx, store.Join(r.trashFolder(0), r.markerPrefix()+r.PurgeAfter.UTC().Format(timeLayout)), nil)
 }
 
+func (r *Run) markerPrefix() string { return r.placement.fileName("_" + r.ID + ".due-") }
+
 // Purge deletes the run for good. It goes by listings of the run's own folders and
-// never by what a record says, and deletes only names that a run makes.
+// never by what a record says, and deletes only names that a run makes. If the storage
+// refuses a file, the tally names it, and the record stays for another try.
 func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 	files := r.trash.files
 	if r.isCopy(ctx) {
@@ -63,8 +65,12 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 	}
 	if !r.Purging {
 		r.Purging = true
-		if err := r.Save(ctx); err != nil {
-			return err
+		// A full disk must not prevent the one thing that relieves it. The mark only
+		// spares a restore the discovery that files are missing.
+		if err := r.Save(ctx); !errors.Is(err, store.ErrNoSpace) {
+			if err := r.passOver(ctx, r.recordLocation(), err, purged); err != nil {
+				return err
+			}
 		}
 	}
 	for _, bin := range r.bins() {
@@ -77,17 +83,24 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 			if err == nil {
 				purged.add(1, held[location])
 			}
-			return err
+			return r.passOver(ctx, location, err, purged)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if err := r.deleteIn(ctx, r.folder(0), isRecordFile); err != nil {
+	if len(purged.Refused) > 0 {
+		return nil
+	}
+	return r.deleteRecord(ctx, purged)
+}
+
+func (r *Run) deleteRecord(ctx context.Context, purged *Tally) error {
+	if err := r.deleteIn(ctx, r.folder(0), isRecordFile, purged); err != nil {
 		return err
 	}
-	isMarker := func(name string) bool { return strings.HasPrefix(name, "_"+r.ID+".due-") }
-	if err := r.deleteIn(ctx, r.trash.folder(0), isMarker); err != nil {
+	isMarker := func(name string) bool { return strings.HasPrefix(name, r.markerPrefix()) }
+	if err := r.deleteIn(ctx, r.trashFolder(0), isMarker, purged); err != nil || len(purged.Refused) > 0 {
 		return err
 	}
 	for _, root := range r.roots {
@@ -96,11 +109,15 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 				store.Prune(store.Join(r.folder(root), bin))
 			}
 			store.Prune(r.folder(root))
-			store.Prune(r.trash.folder(root))
+			store.Prune(r.trashFolder(root))
 		}
 	}
-	defer store.Prune(r.trash.folder(0))
-	return files.Delete(ctx, r.recordLocation())
+	defer store.Prune(r.trashFolder(0))
+	return r.delete(ctx, r.recordLocation(), purged)
+}
+
+func (r *Run) delete(ctx context.Context, location string, purged *Tally) error {
+	return r.passOver(ctx, location, r.trash.files.Delete(ctx, location), purged)
 }
 
 // isCopy reports whether a run with several roots may still have its record where it was made.
@@ -108,17 +125,17 @@ func (r *Run) isCopy(ctx context.Context) bool {
 	if len(r.roots) == 1 || r.trash.roots.Index(r.Roots[0]) == 0 {
 		return false
 	}
-	_, err := r.trash.files.Stat(ctx, store.Join(r.Roots[0], reach.TrashFolder, "_"+r.ID+".json"))
+	_, err := r.trash.files.Stat(ctx, r.placement.record(r.Roots[0], r.ID))
 	return !errors.Is(err, store.ErrNotFound)
 }
 
-func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name string) bool) error {
+func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name string) bool, purged *Tally) error {
 	entries, err := r.trash.files.List(ctx, folder)
 	if err != nil {
 		return err
 	}
 	entries = slices.DeleteFunc(entries, func(entry store.Entry) bool { return entry.IsDir || !matches(entry.Name) })
 	return inParallel(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
-		return r.trash.files.Delete(ctx, store.Join(folder, entry.Name))
+		return r.delete(ctx, store.Join(folder, entry.Name), purged)
 	})
 }

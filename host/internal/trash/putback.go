@@ -29,17 +29,6 @@ func (r *Run) PutBack(ctx context.Context, want func(Item) bool, back func(Item)
 	return err
 }
 
-// Holds calls visit for each wanted file that is in the trash.
-func (r *Run) Holds(ctx context.Context, want func(Item) bool, visit func(Item)) error {
-	_, err := r.eachHeld(ctx, want, func(_ string, items []Item) error {
-		for _, item := range items {
-			visit(item)
-		}
-		return nil
-	})
-	return err
-}
-
 func (r *Run) eachHeld(ctx context.Context, want func(Item) bool, visit func(bin string, items []Item) error) (outside int, _ error) {
 	return r.eachPart(ctx, want, func(bin string, items []Item) error {
 		held, err := r.held(ctx, bin)

@@ -19,9 +19,10 @@ const discardedBin = "discarded"
 // Run is one clean-up, under way or past.
 type Run struct {
 	Record
-	trash *Trash
-	roots []int    // for each of Record.Roots, which of the table's it is now, or -1
-	parts [][]byte // only in the process that began the run
+	trash     *Trash
+	placement Placement
+	roots     []int    // for each of Record.Roots, which of the table's it is now, or -1
+	parts     [][]byte // only in the process that began the run
 }
 
 // Tally counts files. It is safe for concurrent use until it is read.
@@ -29,6 +30,8 @@ type Tally struct {
 	mu    sync.Mutex
 	Files int
 	Bytes int64
+	// Refused are the first 1,000 files that the storage would not let go.
+	Refused []Refusal
 }
 
 func (t *Tally) add(files int, bytes int64) {
@@ -58,11 +61,26 @@ func (r *Run) IsNeighbours() bool {
 	return home.Shared && r.TableID != home.TableID
 }
 
-func (r *Run) folder(root int) string { return store.Join(r.trash.folder(root), "_"+r.ID) }
-func (r *Run) recordLocation() string { return r.folder(0) + ".json" }
-func (r *Run) undoLocation() string   { return store.Join(r.folder(0), "undo.json") }
+// MayHoldNeededFiles reports whether a purge must first look at what the table refers to.
+func (r *Run) MayHoldNeededFiles() bool { return r.Parts > 0 && !r.NoTrash && !r.Purging }
 
-func (r *Run) partLocation(n int) string { return store.Join(r.folder(0), strconv.Itoa(n)+".json.gz") }
+// trashFolder is the run's trash in one root. Only the table's own folder offers a choice.
+func (r *Run) trashFolder(root int) string {
+	if root == 0 {
+		return r.placement.folder(r.trash.home())
+	}
+	return InTable.folder(r.trash.roots.All[root].Location)
+}
+
+func (r *Run) folder(root int) string { return store.Join(r.trashFolder(root), "_"+r.ID) }
+func (r *Run) recordLocation() string { return r.placement.record(r.trash.home(), r.ID) }
+func (r *Run) undoLocation() string {
+	return store.Join(r.folder(0), r.placement.fileName("undo.json"))
+}
+
+func (r *Run) partLocation(n int) string {
+	return store.Join(r.folder(0), r.placement.fileName(strconv.Itoa(n)+".json.gz"))
+}
 
 // hashedName has nothing in it that an engine could take for a partition or a data file.
 func hashedName(path string) string {
@@ -80,7 +98,7 @@ func (r *Run) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.trash.files.Write(ctx, r.recordLocation(), data)
+	return r.write(ctx, r.recordLocation(), data)
 }
 
 // Undo returns what Begin was given, or nil if the run ended before storing it.
@@ -178,18 +196,21 @@ func (r *Run) bins() []string {
 }
 
 // Sweep removes those of the run's files that want allows. want is called one file at
-// a time, and advance with the size of each that has gone.
+// a time, and advance with the size of each that has gone. A file that the storage
+// refuses stays, and is named in the tally.
 func (r *Run) Sweep(ctx context.Context, want func(Item) bool, removed *Tally, advance func(int64)) error {
 	_, err := r.eachPart(ctx, want, func(bin string, items []Item) error {
 		return inParallel(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
 			defer advance(item.Size)
-			return r.remove(ctx, bin, item.Place, item.Size, removed)
+			err := r.remove(ctx, bin, item.Place, item.Size, removed)
+			return r.passOver(ctx, item.Location, err, removed)
 		})
 	})
 	return err
 }
 
-// Discard removes a file on behalf of an expiry's commit.
+// Discard removes a file on behalf of an expiry's commit. Their order matters, so a
+// refusal is an error.
 func (r *Run) Discard(ctx context.Context, location string, removed *Tally) error {
 	place, ok := r.trash.roots.Find(location)
 	if !ok {

@@ -1,5 +1,5 @@
 // Package trash keeps what a clean-up removes, with a record of each run. In the
-// table's folder:
+// table's folder, or in its data/ with dashes for the dots (see Placement):
 //
 //	_maintd-trash/_ID.json            the record, written first and deleted last
 //	_maintd-trash/_ID.due-TIME        marks a finished run, so that one listing shows what is due
@@ -42,7 +42,7 @@ const (
 
 var (
 	isID      = regexp.MustCompile(`^` + idPattern + `$`).MatchString
-	entryName = regexp.MustCompile(`^_(` + idPattern + `)\.(?:json|due-(\d{8}T\d{6}Z))$`)
+	entryName = regexp.MustCompile(`^_(` + idPattern + `)[.-](?:json|due-(\d{8}T\d{6}Z))$`)
 )
 
 // ErrDamaged is the cause when a record cannot be used. Its run is then left alone.
@@ -87,9 +87,7 @@ func Open(files store.Store, roots *reach.Roots, parallelism int) *Trash {
 	return &Trash{files, roots, parallelism}
 }
 
-func (t *Trash) folder(root int) string {
-	return store.Join(t.roots.All[root].Location, reach.TrashFolder)
-}
+func (t *Trash) home() string { return t.roots.All[0].Location }
 
 // Entry is what a listing shows of a run.
 type Entry struct {
@@ -99,9 +97,15 @@ type Entry struct {
 }
 
 // Entries lists the runs, without reading a record.
-func (t *Trash) Entries(ctx context.Context) ([]Entry, error) {
-	listed, err := t.files.List(ctx, t.folder(0))
-	var entries []Entry
+func (t *Trash) Entries(ctx context.Context) (entries []Entry, _ error) {
+	var listed []store.Entry
+	for _, placement := range placements {
+		children, err := t.files.List(ctx, placement.folder(t.home()))
+		if err != nil {
+			return nil, err
+		}
+		listed = append(listed, children...)
+	}
 	due := map[string]time.Time{}
 	// By name, a run's markers come before its record, and the latest last.
 	for _, child := range listed {
@@ -113,21 +117,30 @@ func (t *Trash) Entries(ctx context.Context) ([]Entry, error) {
 			due[match[1]], _ = time.Parse(timeLayout, match[2])
 		}
 	}
-	return entries, err
+	return entries, nil
 }
 
 // Load reads a record. It fails with store.ErrNotFound if there is none.
-func (t *Trash) Load(ctx context.Context, id string) (*Run, error) {
+func (t *Trash) Load(ctx context.Context, id string) (run *Run, err error) {
 	if !isID(id) {
 		return nil, fault.Usagef("%.100q is not the id of a run; `maintd restore TABLE --list` shows them", id)
 	}
-	r := &Run{trash: t, Record: Record{ID: id}}
-	location := r.recordLocation()
+	for _, placement := range placements {
+		run, err = t.load(ctx, placement, id)
+		if !errors.Is(err, store.ErrNotFound) {
+			break
+		}
+	}
+	return run, err
+}
+
+func (t *Trash) load(ctx context.Context, placement Placement, id string) (*Run, error) {
+	location := placement.record(t.home(), id)
 	data, err := t.files.Read(ctx, location, maxRecordBytes)
 	if err != nil {
 		return nil, err
 	}
-	r.Record = Record{}
+	r := &Run{trash: t, placement: placement}
 	if json.Unmarshal(data, &r.Record) != nil || r.Version != recordVersion || r.ID != id ||
 		len(r.Roots) == 0 || r.Parts < 0 || r.Parts > maxParts || r.GraceMs < 0 || r.Finished.IsZero() != r.PurgeAfter.IsZero() {
 		return nil, fmt.Errorf("%s: %w", location, ErrDamaged)
@@ -166,6 +179,7 @@ func (t *Trash) Runs(ctx context.Context) (runs []*Run, damaged []string, _ erro
 type Plan struct {
 	Job, Table string
 	NoTrash    bool
+	Placement  Placement
 	Grace      time.Duration
 	Files      *List
 	Undo       json.RawMessage
@@ -178,7 +192,7 @@ func (t *Trash) Begin(ctx context.Context, plan Plan) (*Run, error) {
 		return nil, fmt.Errorf("the run is too large to record: the limits are %d files and %d bytes of undo data; remove less at a time", maxParts*partFiles, maxUndoBytes)
 	}
 	now := time.Now().UTC()
-	r := &Run{trash: t, parts: plan.Files.parts, Record: Record{
+	r := &Run{trash: t, placement: plan.Placement, parts: plan.Files.parts, Record: Record{
 		Version: recordVersion, ID: now.Format(timeLayout) + "-" + strings.ToLower(rand.Text()[:8]),
 		Job: plan.Job, Table: plan.Table, TableID: t.roots.All[0].TableID, Parts: len(plan.Files.parts), NoTrash: plan.NoTrash, GraceMs: plan.Grace.Milliseconds(),
 		Started: now, Snapshots: table.Unknown, Files: table.Unknown, Bytes: table.Unknown,
@@ -194,7 +208,7 @@ func (t *Trash) Begin(ctx context.Context, plan Plan) (*Run, error) {
 		return nil, err
 	}
 	for n, part := range r.parts {
-		if err := t.files.Write(ctx, r.partLocation(n), part); err != nil {
+		if err := r.write(ctx, r.partLocation(n), part); err != nil {
 			return nil, err
 		}
 	}

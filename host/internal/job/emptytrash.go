@@ -1,0 +1,107 @@
+package job
+
+import (
+	"context"
+	"fmt"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/reach"
+	"maintd/host/internal/trash"
+)
+
+const emptyTrashJob = "empty-trash"
+
+// EmptyTrashResult is what left the trash for good, or in a dry run would.
+type EmptyTrashResult struct {
+	Table   string   `json:"table"`
+	DryRun  bool     `json:"dry_run"`
+	Runs    []string `json:"runs"`
+	Files   int      `json:"files_deleted"`
+	Bytes   int64    `json:"bytes_deleted"`
+	Skipped Skips    `json:"skipped"`
+}
+
+// EmptyTrash purges every run now, whatever its grace period, and needs no free space.
+// With an error of class fault.Partial, it returns a result too.
+func (r *Runner) EmptyTrash(ctx context.Context, target Target, dryRun bool) (*EmptyTrashResult, error) {
+	var cleanup Cleanup
+	c, err := r.newCleaner(ctx, target, emptyTrashJob, removalOptions{parallelism: defaultCleanupParallelism}, &cleanup)
+	if err != nil {
+		return nil, err
+	}
+	cleanup.DryRun = dryRun
+	e := &emptier{cleaner: c, purged: []string{}}
+	err = e.empty(ctx)
+	result := &EmptyTrashResult{target.Name, dryRun, e.purged, cleanup.Purged.Files, cleanup.Purged.Bytes, cleanup.Skipped}
+	switch {
+	case err == nil:
+		return result, nil
+	case dryRun || result.Files+len(result.Runs) == 0:
+		return nil, err
+	default:
+		return result, fault.Errorf(fault.Partial, "only part of the trash was emptied: %w", err)
+	}
+}
+
+type emptier struct {
+	*cleaner
+	live   *reach.Set // read when it is first needed
+	purged []string
+}
+
+// empty begins with the finished runs, which makes the room to finish the others.
+func (e *emptier) empty(ctx context.Context) error {
+	entries, err := e.trash.Entries(ctx)
+	if err != nil {
+		return err
+	}
+	var finished, interrupted []trash.Entry
+	for _, entry := range entries {
+		if entry.Due.IsZero() {
+			interrupted = append(interrupted, entry)
+		} else {
+			finished = append(finished, entry)
+		}
+	}
+	if err := e.purgeNow(ctx, finished); err != nil {
+		return err
+	}
+	if err := e.resume(ctx, interrupted); err != nil {
+		return err
+	}
+	e.live = nil
+	return e.purgeNow(ctx, interrupted)
+}
+
+func (e *emptier) purgeNow(ctx context.Context, entries []trash.Entry) error {
+	for _, entry := range entries {
+		if err := e.withRun(ctx, entry.ID, func(run *trash.Run) error { return e.purgeOne(ctx, run) }); err != nil {
+			return fmt.Errorf("purging run %s: %w", entry.ID, err)
+		}
+	}
+	return nil
+}
+
+func (e *emptier) purgeOne(ctx context.Context, run *trash.Run) (err error) {
+	if e.result.DryRun {
+		e.countAsPurged(run)
+		e.purged = append(e.purged, run.ID)
+		return nil
+	}
+	if run.MayHoldNeededFiles() {
+		if e.live == nil {
+			if e.live, err = e.reachable(ctx); err != nil {
+				return err
+			}
+		}
+		if err := e.rescue(ctx, run, e.live, func(trash.Item) {}); err != nil {
+			return err
+		}
+	}
+	before := e.result.Purged.Runs
+	err = e.purgeRun(ctx, run)
+	if e.result.Purged.Runs > before {
+		e.purged = append(e.purged, run.ID)
+	}
+	return err
+}
