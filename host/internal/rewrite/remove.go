@@ -11,10 +11,11 @@ import (
 	"maintd/host/internal/store"
 )
 
-const removeParallelism = 16
-
-// removeTimeout is how long Remove goes on while no file goes. Tests lower it.
-var removeTimeout = time.Minute
+const (
+	// removeTimeout is how long Remove goes on while no file goes.
+	removeTimeout     = time.Minute
+	removeParallelism = 16
+)
 
 // Remove deletes files that were never committed, even if ctx is cancelled. It
 // tries every one unless the store has stopped working, and its error names those that remain.

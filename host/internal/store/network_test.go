@@ -29,6 +29,9 @@ func conformOverNetwork(t *testing.T, newTarget func(*testing.T) target) {
 		"BrokenOffReadIsRepeatedOrFails":     brokenOffReadIsRepeatedOrFails,
 		"IgnoredRangeIsNotTakenForData":      ignoredRangeIsNotTakenForData,
 		"StalledRequestIsRepeated":           stalledRequestIsRepeated,
+		"StalledCallFailsItsJob":             stalledCallFailsItsJob,
+		"SlowWorkIsNoStall":                  slowWorkIsNoStall,
+		"UploadOutlastsAnOutage":             uploadOutlastsAnOutage,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newTarget(t)) })
 	}
