@@ -57,6 +57,14 @@ func (r *Registry) newRoutes() http.Handler {
 		"POST " + table + "/partitions":                r.createPartitions,
 		"POST " + table + "/partitions/drop":           r.dropPartitions,
 
+		// Flink's SHOW TABLES lists the views too, and both engines' SHOW FUNCTIONS the functions.
+		"GET " + database + "/views":            r.listNone("views"),
+		"GET " + database + "/view-details":     r.listNone("viewDetails"),
+		"GET " + database + "/functions":        r.listNone("functions"),
+		"GET " + database + "/function-details": r.listNone("functionDetails"),
+		"GET /v1/" + prefix + "/views":          r.listNone("views"),
+		"GET /v1/" + prefix + "/functions":      r.listNone("functions"),
+
 		// Spark asks for a view after a missing table, and a 501 would hide that it is missing.
 		"GET " + database + "/views/{name}":     never("VIEW"),
 		"GET " + database + "/functions/{name}": never("FUNCTION"),
@@ -90,6 +98,18 @@ func (r *Registry) config(request *http.Request) (any, error) {
 		return nil, refuse(http.StatusNotFound, "there is no warehouse %.200q here; give %q, the catalog's name", asked, r.settings.Name)
 	}
 	return restapi.Config{Defaults: map[string]string{}, Overrides: map[string]string{"prefix": prefix}}, nil
+}
+
+// listNone lists a kind of object that this catalog never holds.
+func (r *Registry) listNone(key string) call {
+	return func(request *http.Request) (any, error) {
+		if database := pathName(request, "database"); database != "" {
+			if _, err := r.db.reader(request.Context()).database(database); err != nil {
+				return nil, err
+			}
+		}
+		return object{key: []string{}}, nil
+	}
 }
 
 func never(kind string) call {
