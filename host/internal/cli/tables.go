@@ -21,6 +21,12 @@ type listedTable struct {
 	Format   string `json:"format"`
 }
 
+// skippedNamespace is one that the account may not list.
+type skippedNamespace struct {
+	Name  string `json:"name"`
+	Error string `json:"error"`
+}
+
 func (a *app) tablesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "tables [PATTERN]",
@@ -35,11 +41,14 @@ func (a *app) tablesCommand() *cobra.Command {
 			if len(a.config.Catalogs) == 0 {
 				return fault.Usagef("no catalog is configured; add [catalogs.NAME] to maintd.toml, or give a table's folder to `maintd inspect`")
 			}
-			tables, err := a.listTables(ctx, append(args, "*")[0])
+			tables, skipped, err := a.listTables(ctx, append(args, "*")[0])
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]any{"tables": tables}, func(p *page) {
+			for _, namespace := range skipped {
+				a.log.Warn("skipped a namespace that the account may not list", "namespace", namespace.Name, "error", namespace.Error)
+			}
+			return a.print(map[string]any{"tables": tables, "skipped_namespaces": skipped}, func(p *page) {
 				rows := make([][]any, len(tables))
 				for i, t := range tables {
 					rows[i] = []any{t.Name, t.Format}
@@ -52,30 +61,40 @@ func (a *app) tablesCommand() *cobra.Command {
 
 // listTables lists the tables that a pattern matches, or that are in the
 // catalog or database that it names.
-func (a *app) listTables(ctx context.Context, glob string) ([]listedTable, error) {
+func (a *app) listTables(ctx context.Context, glob string) ([]listedTable, []skippedNamespace, error) {
 	names := a.setup.Catalogs.Names()
 	if first, _, _ := strings.Cut(glob, "."); !strings.ContainsAny(first, "*?") {
 		names = []string{first}
 	}
 	wanted := config.Within(glob)
-	tables := []listedTable{}
+	named := a.config.NamedTables()
+	if !strings.ContainsAny(glob, "*?") {
+		named = append(named, glob)
+	}
+	tables, skipped := []listedTable{}, []skippedNamespace{}
 	for _, catalogName := range names {
-		catalog, err := a.setup.Catalogs.Open(ctx, catalogName)
-		if err != nil {
-			return nil, err
+		reaches := func(namespace string) bool {
+			prefix := catalogName + "." + namespace + "."
+			return config.CanMatchBelow(glob, prefix) || config.CanMatchBelow(glob+".*", prefix)
 		}
-		ids, err := catalog.Tables(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("catalog %s: %w", catalogName, err)
+		if _, err := a.setup.Catalogs.Open(ctx, catalogName); err != nil {
+			return nil, nil, err
 		}
-		for _, id := range ids {
+		listing, err := a.setup.Catalogs.List(ctx, catalogName, reaches, named)
+		if err != nil {
+			return nil, nil, fmt.Errorf("catalog %s: %w", catalogName, err)
+		}
+		for _, denial := range listing.Denials {
+			skipped = append(skipped, skippedNamespace{catalogName + "." + denial.Name, denial.Err.Error()})
+		}
+		for _, id := range listing.Tables {
 			if name := catalogName + "." + id.String(); wanted.MatchString(name) {
 				tables = append(tables, listedTable{name, catalogName, id.Database, id.Table, a.config.Catalogs[catalogName].Format})
 			}
 		}
 	}
 	slices.SortFunc(tables, func(a, b listedTable) int { return strings.Compare(a.Name, b.Name) })
-	return tables, nil
+	return tables, skipped, nil
 }
 
 // tableCommand makes a command whose one argument is a table.
@@ -104,7 +123,7 @@ func (a *app) completeTable(command *cobra.Command, args []string, typed string)
 	}
 	ctx, cancel := context.WithTimeout(command.Context(), 3*time.Second)
 	defer cancel()
-	tables, _ := a.listTables(ctx, typed+"*")
+	tables, _, _ := a.listTables(ctx, typed+"*")
 	names := make([]string, len(tables))
 	for i, t := range tables {
 		names[i] = t.Name

@@ -17,7 +17,8 @@ var (
 // Rule is one [[rules]] entry, or all that match a table, merged. Nil and zero
 // mean that a key is not set.
 type Rule struct {
-	patterns []*regexp.Regexp
+	globs    []string
+	patterns []*regexp.Regexp // compiled from globs
 
 	// Matched is set in a merged rule if any rule matches.
 	Matched bool
@@ -98,7 +99,10 @@ func (r Rule) Matches(table string) bool {
 }
 
 func readRule(s *section, catalogs map[string]Catalog) Rule {
-	rule := Rule{patterns: readPatterns(s, catalogs), Options: map[string]map[string]string{}}
+	rule := Rule{globs: readGlobs(s, catalogs), Options: map[string]map[string]string{}}
+	for _, glob := range rule.globs {
+		rule.patterns = append(rule.patterns, compileGlob(glob, ""))
+	}
 	if enabled := new(bool); s.boolean("enabled", enabled) {
 		rule.Enabled = enabled
 	}
@@ -128,13 +132,13 @@ func (s *section) plugin(key string, target *string) {
 	}
 }
 
-func readPatterns(s *section, catalogs map[string]Catalog) []*regexp.Regexp {
+func readGlobs(s *section, catalogs map[string]Catalog) []string {
 	const maxPatternLength = 1024
 	globs, _ := s.list("tables")
 	if len(globs) == 0 {
 		s.problem("tables", `is missing; name the rule's tables, as in "lake.events.*"`)
 	}
-	var patterns []*regexp.Regexp
+	var valid []string
 	for _, glob := range globs {
 		catalog, _, _ := strings.Cut(glob, ".")
 		_, configured := catalogs[catalog]
@@ -146,8 +150,8 @@ func readPatterns(s *section, catalogs map[string]Catalog) []*regexp.Regexp {
 		case !configured && !strings.ContainsAny(catalog, "*?"):
 			s.problem("tables", "there is no [catalogs.%s]; a pattern starts with a catalog's name or *", catalog)
 		default:
-			patterns = append(patterns, compileGlob(glob, ""))
+			valid = append(valid, glob)
 		}
 	}
-	return patterns
+	return valid
 }

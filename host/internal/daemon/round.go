@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"maintd/host/internal/catalogs"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/history"
 	"maintd/host/internal/job"
@@ -29,8 +30,10 @@ const (
 type catalogState struct {
 	meter *pace.Meter
 	// listed is set once a listing has been tried, and err if the last one failed.
-	listed    bool
-	err       error
+	listed bool
+	err    error
+	// skipped has the namespaces that the account may not list.
+	skipped   []string
 	lastRound time.Time
 	roundTime time.Duration
 	// committed has the tables to look at before the next round; commits signals that.
@@ -127,7 +130,7 @@ func (r *rounds) tablesOfCatalog() []*watched {
 // discover lists the catalog. If that fails, the known tables stay, and the next
 // round tries again.
 func (r *rounds) discover(ctx context.Context) {
-	found, err := r.list(ctx)
+	listing, err := r.list(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if ctx.Err() != nil {
@@ -141,14 +144,31 @@ func (r *rounds) discover(ctx context.Context) {
 		return
 	}
 	r.status.err, r.discovered = nil, time.Now()
-	for name, w := range r.tables {
-		if _, ok := found[name]; !ok && w.catalog == r.catalog {
+	r.noteDenials(listing.Denials)
+	found := make(map[table.Identifier]bool, len(listing.Tables))
+	for _, id := range listing.Tables {
+		found[id] = true
+	}
+	for _, w := range r.tables {
+		if w.catalog == r.catalog && !found[w.id] && !listing.Hides(w.id) {
 			r.forget(w)
 		}
 	}
-	for _, id := range found {
+	for id := range found {
 		r.enrol(id)
 	}
+}
+
+// noteDenials warns once of each namespace. It must be called with the lock held.
+func (r *rounds) noteDenials(denials []table.Denial) {
+	var skipped []string
+	for _, denial := range denials {
+		if _, warned := slices.BinarySearch(r.status.skipped, denial.Name); !warned {
+			r.log.Warn("skipped a namespace that the account may not list", "namespace", r.catalog+"."+denial.Name, "error", denial.Err)
+		}
+		skipped = append(skipped, denial.Name)
+	}
+	r.status.skipped = skipped
 }
 
 // enrol returns a table's record, or nil if no rule wants it looked after. It must
@@ -170,22 +190,15 @@ func (r *rounds) enrol(id table.Identifier) *watched {
 	return w
 }
 
-func (r *rounds) list(ctx context.Context) (map[string]table.Identifier, error) {
+func (r *rounds) list(ctx context.Context) (catalogs.Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	catalog, err := r.g.Catalogs.Open(ctx, r.catalog)
-	if err != nil {
-		return nil, err
+	wanted := func(namespace string) bool { return r.g.Config.ManagesBelow(r.catalog + "." + namespace + ".") }
+	listing, err := r.g.Catalogs.List(ctx, r.catalog, wanted, r.g.Config.NamedTables())
+	if err == nil && len(listing.Tables) > maxTables {
+		err = fault.Unsupportedf("it has %d tables, and the limit is %d", len(listing.Tables), maxTables)
 	}
-	ids, err := catalog.Tables(ctx)
-	if err == nil && len(ids) > maxTables {
-		err = fault.Unsupportedf("it has %d tables, and the limit is %d", len(ids), maxTables)
-	}
-	found := make(map[string]table.Identifier, len(ids))
-	for _, id := range ids {
-		found[r.catalog+"."+id.String()] = id
-	}
-	return found, err
+	return listing, err
 }
 
 // check finds out whether a table has changed, and if so what is due on it.

@@ -46,6 +46,7 @@ var ErrUnreachable = errors.New("cannot reach the Hive Metastore")
 // Client is safe for concurrent use.
 type Client struct {
 	addresses []string
+	catalog   string // empty for the server's default
 	user      string
 	timeout   time.Duration
 	heartbeat time.Duration
@@ -56,8 +57,6 @@ type Client struct {
 	idle      []*connection
 }
 
-type service = hms.ThriftHiveMetastoreClient
-
 type connection struct {
 	socket   net.Conn
 	service  *service
@@ -67,13 +66,17 @@ type connection struct {
 
 // New checks the settings without connecting. The URIs are separated by commas.
 func New(uris string, properties map[string]string, log *slog.Logger) (*Client, error) {
-	property := func(key string) string { return cmp.Or(properties[key], properties["hadoop."+key]) }
+	property := func(key string) string {
+		newer := strings.TrimPrefix(key, "hive.") // its name since Hive 3
+		return cmp.Or(properties[newer], properties["hadoop."+newer], properties[key], properties["hadoop."+key])
+	}
 	for key, feature := range unsupported {
 		if strings.EqualFold(property(key), "true") {
 			return nil, fault.Unsupportedf("a Hive Metastore with %s is not supported (%s = true); only plain Thrift is", feature, key)
 		}
 	}
 	c := &Client{user: userName(), timeout: defaultTimeout, heartbeat: heartbeatInterval, log: log}
+	c.catalog = strings.ToLower(strings.TrimSpace(property(catalogProperty)))
 	if value := property(timeoutProperty); value != "" {
 		if strings.Trim(value, "0123456789") == "" {
 			value += "s"
@@ -206,7 +209,8 @@ func (c *Client) dial(ctx context.Context, address string) (*connection, error) 
 	}
 	config := &thrift.TConfiguration{MaxMessageSize: maxReplyBytes, TBinaryStrictRead: new(true)}
 	protocol := thrift.NewTBinaryProtocolConf(thrift.NewStreamTransportRW(socket), config)
-	conn := &connection{socket: socket, address: address, service: hms.NewThriftHiveMetastoreClient(thrift.NewTStandardClient(protocol, protocol))}
+	calls := hms.NewThriftHiveMetastoreClient(thrift.NewTStandardClient(protocol, protocol))
+	conn := &connection{socket: socket, address: address, service: &service{ThriftHiveMetastoreClient: calls}}
 	// As in Java, a server may decline to act as the user. Any answer shows that it speaks our protocol.
 	usable, err := c.exchange(ctx, conn, func(s *service) error {
 		_, err := s.SetUgi(ctx, c.user, []string{})
@@ -215,6 +219,14 @@ func (c *Client) dial(ctx context.Context, address string) (*connection, error) 
 	if !usable {
 		_ = socket.Close()
 		return nil, fmt.Errorf("%s did not answer in plain Thrift; Kerberos (SASL) and TLS are not supported: %w", address, cmp.Or(err, ctx.Err()))
+	}
+	if c.catalog == "" {
+		return conn, nil
+	}
+	// Each connection asks, since the addresses may lead to different versions of Hive.
+	if _, err := c.exchange(ctx, conn, func(s *service) error { return s.chooseCatalog(ctx, c.catalog) }); err != nil {
+		_ = socket.Close()
+		return nil, fmt.Errorf("%s: %w", address, err)
 	}
 	return conn, nil
 }

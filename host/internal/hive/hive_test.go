@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/hive/hivetest"
+	"maintd/host/internal/table"
 	"maintd/host/internal/tablelock"
 )
 
@@ -53,7 +54,7 @@ func TestTablesAreReadFromOldAndNewServers(t *testing.T) {
 		}
 		c := connect(t, server.URI)
 		server.Once("get_all_tables", hivetest.LoseReply)
-		must(0, c.EachTable(t.Context(), func(t *Table) { got = append(got, t.TableName) }))
+		must(0, c.EachTable(t.Context(), table.AllNamespaces, func(t *Table) { got = append(got, t.TableName) }))
 		if !slices.Equal(got, want) || must(c.Table(t.Context(), "db", "t007")).TableName != "t007" || must(c.Table(t.Context(), "db", "u")) != nil {
 			t.Errorf("without %v the tables are %v", lacks, got)
 		}

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	hms "github.com/beltran/gohive/hive_metastore"
+
+	"maintd/host/internal/table"
 )
 
 // tablesPerRequest keeps a reply small, though each table brings its whole schema.
@@ -37,12 +40,12 @@ func isUnknownMethod(err error) bool {
 
 // Table returns a table, or nil if there is none of that name.
 func (c *Client) Table(ctx context.Context, database, name string) (found *Table, err error) {
-	request := hms.NewGetTableRequest()
-	request.DbName, request.TblName, request.Capabilities = database, name, capabilities
 	err = c.repeatable(ctx, func(s *service) error {
+		request := hms.NewGetTableRequest()
+		request.CatName, request.DbName, request.TblName, request.Capabilities = s.catalogField(), database, name, capabilities
 		result, err := s.GetTableReq(ctx, request)
 		if isUnknownMethod(err) {
-			found, err = s.GetTable(ctx, database, name)
+			found, err = s.GetTable(ctx, s.qualify(database), name)
 		} else if err == nil {
 			found = result.Table
 		}
@@ -50,23 +53,41 @@ func (c *Client) Table(ctx context.Context, database, name string) (found *Table
 	})
 	if _, missing := errors.AsType[*hms.NoSuchObjectException](err); missing {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return found, err
+	if err := c.checkCatalog(found); err != nil {
+		return nil, err
+	}
+	return found, nil
 }
 
-// EachTable visits every table and view, by database and then by name.
-func (c *Client) EachTable(ctx context.Context, visit func(*Table)) error {
-	databases, err := c.names(ctx, func(s *service) ([]string, error) { return s.GetAllDatabases(ctx) })
+// EachTable visits every table and view of the wanted databases, by database and then by
+// name. See table.PartialError.
+func (c *Client) EachTable(ctx context.Context, wanted table.Namespaces, visit func(*Table)) error {
+	databases, err := c.names(ctx, func(s *service) ([]string, error) { return s.databases(ctx) })
 	if err != nil {
 		return err
 	}
+	var denials []table.Denial
 	for _, database := range databases {
-		if err := c.eachTableIn(ctx, database, visit); err != nil {
+		if !wanted(database) {
+			continue
+		}
+		err := c.eachTableIn(ctx, database, visit)
+		if isDenial(err) {
+			denials = append(denials, table.Denial{Name: database, Err: err})
+		} else if err != nil {
 			return fmt.Errorf("listing the database %q: %w", database, err)
 		}
 	}
-	return nil
+	return table.Partial(denials)
 }
+
+// denialWords are how Hive's authorizers say no. The protocol has no exception for it.
+var denialWords = regexp.MustCompile(`(?i)(permission|access) denied|AccessControlException|AuthorizationException|not authorized|does not have privileges`)
+
+func isDenial(err error) bool { return Answered(err) && denialWords.MatchString(err.Error()) }
 
 func (c *Client) names(ctx context.Context, list func(*service) ([]string, error)) (names []string, err error) {
 	err = c.repeatable(ctx, func(s *service) (err error) {
@@ -78,16 +99,17 @@ func (c *Client) names(ctx context.Context, list func(*service) ([]string, error
 }
 
 func (c *Client) eachTableIn(ctx context.Context, database string, visit func(*Table)) error {
-	names, err := c.names(ctx, func(s *service) ([]string, error) { return s.GetAllTables(ctx, database) })
+	names, err := c.names(ctx, func(s *service) ([]string, error) { return s.GetAllTables(ctx, s.qualify(database)) })
 	if err != nil {
 		return err
 	}
 	for batch := range slices.Chunk(names, tablesPerRequest) {
 		var tables []*Table
 		err := c.repeatable(ctx, func(s *service) error {
-			result, err := s.GetTableObjectsByNameReq(ctx, &hms.GetTablesRequest{DbName: database, TblNames: batch, Capabilities: capabilities})
+			request := &hms.GetTablesRequest{CatName: s.catalogField(), DbName: database, TblNames: batch, Capabilities: capabilities}
+			result, err := s.GetTableObjectsByNameReq(ctx, request)
 			if isUnknownMethod(err) {
-				tables, err = s.GetTableObjectsByName(ctx, database, batch)
+				tables, err = s.GetTableObjectsByName(ctx, s.qualify(database), batch)
 			} else if err == nil {
 				tables = result.Tables
 			}
@@ -98,6 +120,9 @@ func (c *Client) eachTableIn(ctx context.Context, database string, visit func(*T
 		}
 		slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.TableName, b.TableName) })
 		for _, t := range tables {
+			if err := c.checkCatalog(t); err != nil {
+				return err
+			}
 			visit(t)
 		}
 	}
@@ -112,7 +137,7 @@ func (c *Client) Alter(ctx context.Context, t *Table, key, expected string) erro
 		"DO_NOT_UPDATE_STATS": "true", // or the server lists the table's folder
 	}}
 	err := c.once(ctx, func(s *service) error {
-		return s.AlterTableWithEnvironmentContext(ctx, t.DbName, t.TableName, t, environment)
+		return s.AlterTableWithEnvironmentContext(ctx, s.qualify(t.DbName), t.TableName, t, environment)
 	})
 	if Answered(err) && strings.Contains(err.Error(), "The table has been modified") {
 		return fmt.Errorf("%w: %w", ErrModified, err)

@@ -20,7 +20,7 @@ func (f *fixture) registerInHive() *hivetest.Server {
 	f.pointHiveAt(server, f.metadata().File)
 	server.Put("view", nil, map[string]string{"table_type": "ICEBERG-VIEW", "metadata_location": "/v"})
 	c := must(f.openCatalog(table.CatalogSettings{Type: "hive", URI: server.URI}))
-	if ids := must(c.Tables(f.Context())); !slices.Equal(ids, []table.Identifier{sampleID}) {
+	if ids := must(c.Tables(f.Context(), table.AllNamespaces)); !slices.Equal(ids, []table.Identifier{sampleID}) {
 		f.Errorf("the tables are %v", ids)
 	}
 	f.handle = must(c.Load(f.Context(), sampleID))

@@ -44,7 +44,7 @@ func TestCatalogsListLoadAndIdentify(t *testing.T) {
 		INSERT INTO iceberg_tables VALUES ('lake', 'db', 'view', '/v', NULL, 'VIEW'), ('other', 'db', 'u', '/u', NULL, 'TABLE')`))
 	for _, settings := range []table.CatalogSettings{settings, {Name: "lake", Type: "filesystem", Warehouse: filepath.Join(f.dir, "../..")}} {
 		c := must(f.openCatalog(settings))
-		if ids := must(c.Tables(t.Context())); !slices.Equal(ids, []table.Identifier{sampleID}) {
+		if ids := must(c.Tables(t.Context(), table.AllNamespaces)); !slices.Equal(ids, []table.Identifier{sampleID}) {
 			t.Errorf("%s lists %v", settings.Type, ids)
 		}
 		for location, want := range map[string]bool{"file://" + f.dir + "/": true, f.dir + "x": false, filepath.Dir(f.dir): false} {

@@ -178,7 +178,7 @@ func TestRESTListsNestedNamespacesAndLoadsLittleToIdentify(t *testing.T) {
 		stub.tables = map[string][]string{"db": {"t", "u", "v"}, "db\x1fsub": {"w"}, "a.b": {"x"}, "empty": nil}
 	})
 	r.open(map[string]string{"rest-page-size": "2"})
-	ids := must(r.catalog.Tables(t.Context()))
+	ids := must(r.catalog.Tables(t.Context(), table.AllNamespaces))
 	if got := fmt.Sprint(ids); got != "[a.b.x db.sub.w db.t db.u db.v]" {
 		t.Fatal(got)
 	}
@@ -266,7 +266,7 @@ func TestGlueKeepsTheRestOfItsRecord(t *testing.T) {
 		t.Fatal(text)
 	}
 
-	if ids := must(r.catalog.Tables(t.Context())); !slices.Equal(ids, []table.Identifier{remoteID}) {
+	if ids := must(r.catalog.Tables(t.Context(), table.AllNamespaces)); !slices.Equal(ids, []table.Identifier{remoteID}) {
 		t.Fatal(ids)
 	}
 	if id, _, err := r.catalog.Identify(t.Context(), r.dir); id != remoteID {

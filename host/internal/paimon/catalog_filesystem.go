@@ -2,6 +2,7 @@ package paimon
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strings"
 
@@ -28,14 +29,18 @@ func (c filesystemCatalog) location(id table.Identifier) string {
 	return store.Join(c.settings.Warehouse, id.Database+databaseSuffix, id.Table)
 }
 
-func (c filesystemCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
-	folders, err := c.folders(ctx)
+func (c filesystemCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	folders, denials, err := c.folders(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
-	isTable := make([]bool, len(folders))
+	isTable, denied := make([]bool, len(folders)), make([]error, len(folders))
 	err = inParallel(ctx, len(folders), func(ctx context.Context, i int) (err error) {
 		isTable[i], err = Format.Recognizes(ctx, c.settings.Store, c.location(folders[i]))
+		if errors.Is(err, store.ErrDenied) {
+			denied[i] = err
+			return nil
+		}
 		return err
 	})
 	if err != nil {
@@ -43,28 +48,31 @@ func (c filesystemCatalog) Tables(ctx context.Context) ([]table.Identifier, erro
 	}
 	var tables []table.Identifier
 	for i, id := range folders {
-		if isTable[i] {
+		if denied[i] != nil {
+			denials = append(denials, table.Denial{Name: id.String(), Err: denied[i]})
+		} else if isTable[i] {
 			tables = append(tables, id)
 		}
 	}
-	return tables, nil
+	return tables, table.Partial(denials)
 }
 
-// folders lists every folder that could be a table.
-func (c filesystemCatalog) folders(ctx context.Context) ([]table.Identifier, error) {
-	databases, err := c.settings.Store.List(ctx, c.settings.Warehouse)
+// folders lists every folder of the wanted databases that could be a table.
+func (c filesystemCatalog) folders(ctx context.Context, wanted table.Namespaces) (folders []table.Identifier, denials []table.Denial, err error) {
+	databases, err := store.ListWarehouse(ctx, c.settings.Store, c.settings.Warehouse)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var folders []table.Identifier
 	for _, database := range databases {
 		name, isDatabase := strings.CutSuffix(database.Name, databaseSuffix)
-		if !isDatabase || !database.IsDir {
+		if !isDatabase || !database.IsDir || !wanted(name) {
 			continue
 		}
 		children, err := c.settings.Store.List(ctx, store.Join(c.settings.Warehouse, database.Name))
-		if err != nil {
-			return nil, err
+		if errors.Is(err, store.ErrDenied) {
+			denials = append(denials, table.Denial{Name: name, Err: err})
+		} else if err != nil {
+			return nil, nil, err
 		}
 		for _, child := range children {
 			if child.IsDir {
@@ -72,7 +80,7 @@ func (c filesystemCatalog) folders(ctx context.Context) ([]table.Identifier, err
 			}
 		}
 	}
-	return folders, nil
+	return folders, denials, nil
 }
 
 func (c filesystemCatalog) Load(ctx context.Context, id table.Identifier) (table.Table, error) {

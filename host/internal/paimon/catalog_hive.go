@@ -42,26 +42,23 @@ func hiveLocation(t *hive.Table) string {
 	return cmp.Or(t.Parameters["paimon_location"], t.Sd.Location)
 }
 
-func (c *hiveCatalog) list(ctx context.Context, wanted func(location string) bool) ([]table.Identifier, error) {
+func (c *hiveCatalog) list(ctx context.Context, wanted table.Namespaces, keep func(location string) bool) ([]table.Identifier, error) {
 	var ids []table.Identifier
-	err := c.client.EachTable(ctx, func(t *hive.Table) {
-		if location := hiveLocation(t); location != "" && wanted(location) {
+	err := c.client.EachTable(ctx, wanted, func(t *hive.Table) {
+		if location := hiveLocation(t); location != "" && keep(location) {
 			ids = append(ids, table.Identifier{Database: t.DbName, Table: t.TableName})
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return ids, nil
+	return ids, err
 }
 
-func (c *hiveCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
-	return c.list(ctx, func(string) bool { return true })
+func (c *hiveCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	return c.list(ctx, wanted, func(string) bool { return true })
 }
 
 func (c *hiveCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
 	folder := store.Canonical(location)
-	found, err := c.list(ctx, func(other string) bool { return store.Canonical(other) == folder })
+	found, err := c.list(ctx, table.AllNamespaces, func(other string) bool { return store.Canonical(other) == folder })
 	if len(found) > 1 {
 		err = fault.Usagef("tables %q of catalog %q share the folder %s; name the one that its writers use", found, c.settings.Name, location)
 	}

@@ -24,7 +24,7 @@ func (f *fixture) through(settings table.CatalogSettings) {
 	settings.Store, settings.Warehouse = f.faults, filepath.Join(f.dir, "../..")
 	c, want := must(Format.OpenCatalog(f.Context(), settings)), table.Identifier{Database: "db", Table: "t"}
 	f.Cleanup(func() { must(0, c.Close()) })
-	if ids := must(c.Tables(f.Context())); !slices.Equal(ids, []table.Identifier{want}) {
+	if ids := must(c.Tables(f.Context(), table.AllNamespaces)); !slices.Equal(ids, []table.Identifier{want}) {
 		f.Errorf("the tables are %v", ids)
 	}
 	if id, found, err := c.Identify(f.Context(), "file://"+f.dir); id != want || !found || err != nil {

@@ -49,17 +49,22 @@ func (c restCatalog) Close() error {
 	return c.server.Close()
 }
 
-// inRESTDatabases joins what visit finds in each database.
-func inRESTDatabases(ctx context.Context, client *restapi.Client, visit func(context.Context, string) ([]string, error)) ([]table.Identifier, error) {
-	databases, err := client.Databases(ctx)
+// inDatabases joins what visit finds in each wanted database. See table.PartialError.
+func (c restCatalog) inDatabases(ctx context.Context, wanted table.Namespaces, visit func(context.Context, string) ([]string, error)) ([]table.Identifier, error) {
+	databases, err := c.client.Databases(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found := make([][]table.Identifier, len(databases))
+	databases = slices.DeleteFunc(databases, func(name string) bool { return !wanted(name) })
+	found, denials := make([][]table.Identifier, len(databases)), make([][]table.Denial, len(databases))
 	err = inParallel(ctx, len(databases), func(ctx context.Context, i int) error {
 		names, err := visit(ctx, databases[i])
-		if status, kind := httpapi.Refusal(err); status == http.StatusNotFound && kind == "DATABASE" {
+		switch status, kind := httpapi.Refusal(err); {
+		case status == http.StatusNotFound && kind == "DATABASE":
 			return nil // dropped since the listing
+		case status == http.StatusForbidden:
+			denials[i] = []table.Denial{{Name: databases[i], Err: err}}
+			return nil
 		}
 		for _, name := range names {
 			found[i] = append(found[i], table.Identifier{Database: databases[i], Table: name})
@@ -69,11 +74,11 @@ func inRESTDatabases(ctx context.Context, client *restapi.Client, visit func(con
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat(found...), nil
+	return slices.Concat(found...), table.Partial(slices.Concat(denials...))
 }
 
-func (c restCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
-	return inRESTDatabases(ctx, c.client, c.client.Tables)
+func (c restCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	return c.inDatabases(ctx, wanted, c.client.Tables)
 }
 
 func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Table, error) {
@@ -127,7 +132,7 @@ func (c restCatalog) lease(ctx context.Context, name restapi.Identifier) (store.
 // the folder behind the server's back.
 func (c restCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
 	folder := store.Canonical(location)
-	found, err := inRESTDatabases(ctx, c.client, func(ctx context.Context, database string) (names []string, err error) {
+	found, err := c.inDatabases(ctx, table.AllNamespaces, func(ctx context.Context, database string) (names []string, err error) {
 		locations, err := c.locations(ctx, database)
 		for _, at := range locations {
 			if at.Path != "" && store.Canonical(at.Path) == folder {

@@ -159,7 +159,7 @@ func TestRESTListsIdentifiesAndRefusesByName(t *testing.T) {
 		current.Schema.Options = options
 		s.post("/db/tables", map[string]any{"identifier": restapi.Identifier{Database: "db", Object: name}, "schema": current.Schema})
 	}
-	if got := fmt.Sprint(must(s.catalog().Tables(t.Context()))); got != "[db.a b/c db.format db.outside db.t]" {
+	if got := fmt.Sprint(must(s.catalog().Tables(t.Context(), table.AllNamespaces))); got != "[db.a b/c db.format db.outside db.t]" {
 		t.Fatal(got)
 	}
 	if empty := must(must(s.load("a b/c")).Scan(t.Context(), table.ScanOptions{})); empty.Info().Snapshot != nil {

@@ -10,6 +10,7 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/paimon/sqllock"
 	"maintd/host/internal/sqldb"
+	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 	"maintd/host/internal/tablelock"
 )
@@ -82,8 +83,16 @@ func (c *sqlCatalog) list(ctx context.Context, clause string, args ...any) ([]ta
 	return ids, err
 }
 
-func (c *sqlCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
-	return c.list(ctx, "ORDER BY database_name, table_name")
+func (c *sqlCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	ids, err := c.list(ctx, "ORDER BY database_name, table_name")
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	// Every table lies in the warehouse, though the account need not be allowed to list that.
+	if _, err := store.ListWarehouse(ctx, c.settings.Store, c.settings.Warehouse); err != nil && !errors.Is(err, store.ErrDenied) {
+		return nil, err
+	}
+	return wanted.Keep(ids), nil
 }
 
 // has compares names exactly, as the warehouse does and MySQL does not.

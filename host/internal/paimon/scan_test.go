@@ -25,7 +25,7 @@ func TestTheCatalogListsLoadsAndIdentifiesTables(t *testing.T) {
 	warehouse, want := filepath.Dir(filepath.Dir(f.dir)), table.Identifier{Database: "db", Table: "t"}
 	must(0, os.MkdirAll(filepath.Join(warehouse, "db.db", "stray"), 0o755))
 	catalog := must(Format.OpenCatalog(t.Context(), table.CatalogSettings{Type: "filesystem", Warehouse: warehouse, Store: f.disk}))
-	if tables := must(catalog.Tables(t.Context())); !slices.Equal(tables, []table.Identifier{want}) {
+	if tables := must(catalog.Tables(t.Context(), table.AllNamespaces)); !slices.Equal(tables, []table.Identifier{want}) {
 		t.Errorf("the tables are %v", tables)
 	}
 	if id, found, err := catalog.Identify(t.Context(), "file://"+f.dir+"/"); id != want || !found || err != nil {

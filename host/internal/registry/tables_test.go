@@ -129,7 +129,7 @@ func TestCommandsReachTheCatalogWithNoSocket(t *testing.T) {
 	f := newFixture(t, "table")
 	s := f.settings
 	catalog := must(OpenCatalog(t.Context(), table.CatalogSettings{Name: s.Name, URI: s.URI, Warehouse: s.Warehouse, Properties: s.Properties, Store: s.Store}))
-	f.same(must(catalog.Tables(t.Context())), "[db.t]")
+	f.same(must(catalog.Tables(t.Context(), table.AllNamespaces)), "[db.t]")
 	f.same(must(catalog.Load(t.Context(), table.Identifier{Database: "db", Table: "t"})).Location(), f.table.Path)
 	f.same(catalog.Close(), nil)
 }

@@ -14,7 +14,7 @@ import (
 // table file.
 type failure struct {
 	message string
-	kind    error // ErrNotFound, ErrExists, a context's error, or nil
+	kind    error // ErrNotFound, ErrExists, ErrDenied, a context's error, or nil
 }
 
 func (f *failure) Error() string { return f.message }
@@ -42,6 +42,8 @@ func (s *blobStore) fail(ctx context.Context, verb, location string, err error) 
 		kind = ErrNotFound
 	case errors.Is(err, errTaken):
 		kind = ErrExists
+	case isDenial(err):
+		kind = ErrDenied
 	default:
 		kind = ctx.Err()
 	}

@@ -38,7 +38,9 @@ func (id Identifier) String() string { return id.Database + "." + id.Table }
 
 // Catalog finds tables.
 type Catalog interface {
-	Tables(ctx context.Context) ([]Identifier, error)
+	// Tables lists the tables of the wanted namespaces. If the account may not list
+	// some of those, it returns the other tables together with a *PartialError.
+	Tables(ctx context.Context, wanted Namespaces) ([]Identifier, error)
 	// Load fails with a usage error if there is no such table.
 	Load(ctx context.Context, id Identifier) (Table, error)
 	// Identify returns the table whose folder is at location, if it has one.

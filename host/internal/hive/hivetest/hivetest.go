@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 )
 
-// Server keeps tables of the database "db", and one queue for all locks.
+// Server keeps tables of the database "db" in each catalog, and one queue for all locks.
 type Server struct {
 	URI string
 
@@ -38,7 +39,7 @@ func Start(t testing.TB, lacks ...string) *Server {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = listener.Close() })
-	s := &Server{URI: "thrift://" + listener.Addr().String(), state: state{tables: map[string]*hms.Table{}}, faults: map[string]Fault{}}
+	s := &Server{URI: "thrift://" + listener.Addr().String(), state: state{catalogs: map[string]map[string]*hms.Table{defaultCatalog: {}}}, faults: map[string]Fault{}}
 	processor := hms.NewThriftHiveMetastoreProcessor(&s.state)
 	for _, method := range lacks {
 		delete(processor.ProcessorMap(), method)
@@ -100,17 +101,38 @@ func (s *Server) locked(f func()) {
 // Once sets a fault for the next call of a Thrift method.
 func (s *Server) Once(method string, fault Fault) { s.locked(func() { s.faults[method] = fault }) }
 
-// Put adds or replaces a table.
+// Put adds or replaces a table of the default catalog.
 func (s *Server) Put(name string, sd *hms.StorageDescriptor, parameters map[string]string) {
+	s.PutIn(defaultCatalog, name, sd, parameters)
+}
+
+// PutIn adds or replaces a table, and creates its catalog if need be.
+func (s *Server) PutIn(catalog, name string, sd *hms.StorageDescriptor, parameters map[string]string) {
 	s.locked(func() {
-		s.state.tables[name] = &hms.Table{DbName: "db", TableName: name, Sd: sd, Parameters: parameters}
+		if s.state.catalogs[catalog] == nil {
+			s.state.catalogs[catalog] = map[string]*hms.Table{}
+		}
+		s.state.catalogs[catalog][name] = &hms.Table{CatName: &catalog, DbName: "db", TableName: name, Sd: sd, Parameters: parameters}
 	})
 }
 
-// Parameters returns a copy of a table's.
-func (s *Server) Parameters(name string) (parameters map[string]string) {
-	s.locked(func() { parameters = maps.Clone(s.state.tables[name].Parameters) })
+// Parameters returns a copy of those of a table in the default catalog.
+func (s *Server) Parameters(name string) map[string]string {
+	return s.ParametersIn(defaultCatalog, name)
+}
+
+// ParametersIn returns a copy of a table's.
+func (s *Server) ParametersIn(catalog, name string) (parameters map[string]string) {
+	s.locked(func() { parameters = maps.Clone(s.state.catalogs[catalog][name].Parameters) })
 	return parameters
+}
+
+// IgnoreCatalogs has every request answered from the default catalog.
+func (s *Server) IgnoreCatalogs() { s.locked(func() { s.state.ignoresCatalogs = true }) }
+
+// AddForbidden adds a database whose tables may not be listed.
+func (s *Server) AddForbidden(database string) {
+	s.locked(func() { s.state.forbidden = append(s.state.forbidden, database) })
 }
 
 // Locks counts those that are held or waited for.
@@ -124,48 +146,91 @@ func (s *Server) ExpireLocks() { s.locked(func() { s.state.queue = nil }) }
 
 type state struct {
 	hms.ThriftHiveMetastore // the calls that are not needed
-	tables                  map[string]*hms.Table
+	catalogs                map[string]map[string]*hms.Table
+	ignoresCatalogs         bool
+	forbidden               []string
 	queue                   []*hms.ShowLocksResponseElement
 	lastLock                int64
 }
 
 func (*state) SetUgi(context.Context, string, []string) ([]string, error) { return []string{}, nil }
 
-func (*state) GetAllDatabases(context.Context) ([]string, error) { return []string{"db"}, nil }
+const defaultCatalog = "hive"
 
-func (s *state) GetAllTables(context.Context, string) ([]string, error) {
-	return slices.Collect(maps.Keys(s.tables)), nil
+// resolve takes a database's name, which may be @CATALOG#DATABASE, apart.
+func (s *state) resolve(name string) (tables map[string]*hms.Table, database string) {
+	catalog, database, qualified := strings.Cut(strings.TrimPrefix(name, "@"), "#")
+	if !qualified {
+		catalog, database = defaultCatalog, name
+	}
+	if s.ignoresCatalogs {
+		catalog = defaultCatalog
+	}
+	return s.catalogs[catalog], database
 }
 
-func (s *state) GetTable(_ context.Context, database, name string) (*hms.Table, error) {
-	if database != "db" || s.tables[name] == nil {
+func qualify(catalog *string, database string) string {
+	if catalog == nil {
+		return database
+	}
+	return "@" + *catalog + "#" + database
+}
+
+func (s *state) GetCatalog(_ context.Context, r *hms.GetCatalogRequest) (*hms.GetCatalogResponse, error) {
+	if s.catalogs[r.Name] == nil {
 		return nil, &hms.NoSuchObjectException{}
 	}
-	return s.tables[name], nil
+	return &hms.GetCatalogResponse{Catalog: &hms.Catalog{Name: r.Name}}, nil
+}
+
+func (s *state) GetAllDatabases(context.Context) ([]string, error) {
+	return append([]string{"db"}, s.forbidden...), nil
+}
+
+func (s *state) GetDatabases(ctx context.Context, _ string) ([]string, error) {
+	return s.GetAllDatabases(ctx)
+}
+
+func (s *state) GetAllTables(_ context.Context, qualified string) ([]string, error) {
+	tables, database := s.resolve(qualified)
+	if slices.Contains(s.forbidden, database) {
+		return nil, &hms.MetaException{Message: "Permission denied: user [maintd] does not have [USE] privilege on [" + database + "]"}
+	}
+	return slices.Collect(maps.Keys(tables)), nil
+}
+
+func (s *state) GetTable(_ context.Context, qualified, name string) (*hms.Table, error) {
+	tables, database := s.resolve(qualified)
+	if database != "db" || tables[name] == nil {
+		return nil, &hms.NoSuchObjectException{}
+	}
+	return tables[name], nil
 }
 
 func (s *state) GetTableReq(ctx context.Context, r *hms.GetTableRequest) (*hms.GetTableResult_, error) {
-	t, err := s.GetTable(ctx, r.DbName, r.TblName)
+	t, err := s.GetTable(ctx, qualify(r.CatName, r.DbName), r.TblName)
 	return &hms.GetTableResult_{Table: t}, err
 }
 
-func (s *state) GetTableObjectsByName(_ context.Context, _ string, names []string) (tables []*hms.Table, _ error) {
+func (s *state) GetTableObjectsByName(_ context.Context, qualified string, names []string) (found []*hms.Table, _ error) {
+	tables, _ := s.resolve(qualified)
 	for _, name := range names {
-		tables = append(tables, s.tables[name])
+		found = append(found, tables[name])
 	}
-	return tables, nil
+	return found, nil
 }
 
 func (s *state) GetTableObjectsByNameReq(ctx context.Context, r *hms.GetTablesRequest) (*hms.GetTablesResult_, error) {
-	tables, err := s.GetTableObjectsByName(ctx, r.DbName, r.TblNames)
+	tables, err := s.GetTableObjectsByName(ctx, qualify(r.CatName, r.DbName), r.TblNames)
 	return &hms.GetTablesResult_{Tables: tables}, err
 }
 
-func (s *state) AlterTableWithEnvironmentContext(_ context.Context, _, name string, t *hms.Table, env *hms.EnvironmentContext) error {
-	if s.tables[name].Parameters[env.Properties["expected_parameter_key"]] != env.Properties["expected_parameter_value"] {
+func (s *state) AlterTableWithEnvironmentContext(_ context.Context, qualified, name string, t *hms.Table, env *hms.EnvironmentContext) error {
+	tables, _ := s.resolve(qualified)
+	if tables[name].Parameters[env.Properties["expected_parameter_key"]] != env.Properties["expected_parameter_value"] {
 		return &hms.MetaException{Message: "The table has been modified."}
 	}
-	s.tables[name] = t
+	tables[name] = t
 	return nil
 }
 

@@ -31,7 +31,8 @@ func uncertain(cause error) error { return fmt.Errorf("%w: %w", ErrUncertain, ca
 
 // Catalog finds tables.
 type Catalog interface {
-	Tables(ctx context.Context) ([]table.Identifier, error)
+	// Tables is as in table.Catalog.
+	Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error)
 	// Open fails with a usage error if there is no such table.
 	Open(ctx context.Context, id table.Identifier) (Pointer, error)
 	Identify(ctx context.Context, location string) (table.Identifier, bool, error)

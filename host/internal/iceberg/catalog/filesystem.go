@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,37 +27,63 @@ func openFilesystem(_ context.Context, settings table.CatalogSettings) (Catalog,
 
 func (filesystem) Close() error { return nil }
 
-func (c filesystem) Tables(ctx context.Context) ([]table.Identifier, error) {
-	return c.walk(ctx, nil)
-}
-
-func (c filesystem) walk(ctx context.Context, levels []string) ([]table.Identifier, error) {
-	dir := store.Join(c.settings.Warehouse, levels...)
-	if len(levels) > 1 {
-		if isTable, err := IsTable(ctx, c.settings.Store, dir); err != nil {
-			return nil, err
-		} else if isTable {
-			return []table.Identifier{identifier(levels)}, nil
-		}
-	}
-	if len(levels) > maxNamespaceDepth {
-		return nil, fmt.Errorf("%s lies more than %d folders below the warehouse; check the catalog's warehouse", dir, maxNamespaceDepth)
-	}
-	entries, err := c.settings.Store.List(ctx, dir)
+func (c filesystem) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	entries, err := store.ListWarehouse(ctx, c.settings.Store, c.settings.Warehouse)
 	if err != nil {
 		return nil, err
 	}
-	var ids []table.Identifier
+	w := warehouseWalk{settings: c.settings, wanted: wanted}
+	if err := w.children(ctx, nil, entries); err != nil {
+		return nil, err
+	}
+	return w.tables, table.Partial(w.denials)
+}
+
+// warehouseWalk is one search for tables. Only a look inside tells a table's folder from a namespace's.
+type warehouseWalk struct {
+	settings table.CatalogSettings
+	wanted   table.Namespaces
+	tables   []table.Identifier
+	denials  []table.Denial
+}
+
+func (w *warehouseWalk) children(ctx context.Context, parent []string, entries []store.Entry) error {
 	for _, entry := range entries {
-		if entry.IsDir && !strings.HasPrefix(entry.Name, ".") {
-			below, err := c.walk(ctx, append(slices.Clone(levels), entry.Name))
-			if err != nil {
-				return nil, err
-			}
-			ids = append(ids, below...)
+		if !entry.IsDir || strings.HasPrefix(entry.Name, ".") {
+			continue
+		}
+		levels := append(slices.Clone(parent), entry.Name)
+		err := w.visit(ctx, levels)
+		if errors.Is(err, store.ErrDenied) {
+			w.denials = append(w.denials, table.Denial{Name: strings.Join(levels, "."), Err: err})
+		} else if err != nil {
+			return err
 		}
 	}
-	return ids, nil
+	return nil
+}
+
+func (w *warehouseWalk) visit(ctx context.Context, levels []string) error {
+	dir := store.Join(w.settings.Warehouse, levels...)
+	if len(levels) > 1 {
+		if isTable, err := IsTable(ctx, w.settings.Store, dir); err != nil {
+			return err
+		} else if isTable {
+			w.tables = append(w.tables, identifier(levels))
+			return nil
+		}
+	}
+	if !w.wanted(strings.Join(levels, ".")) {
+		return nil
+	}
+	if len(levels) > maxNamespaceDepth {
+		return fmt.Errorf("%s lies more than %d folders below the warehouse; check the catalog's warehouse", dir, maxNamespaceDepth)
+	}
+	entries, err := w.settings.Store.List(ctx, dir)
+	if err != nil {
+		return err
+	}
+	return w.children(ctx, levels, entries)
 }
 
 func identifier(levels []string) table.Identifier {

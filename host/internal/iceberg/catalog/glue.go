@@ -107,15 +107,21 @@ func (t glueTable) metadata() string {
 	return t.Parameters[glueMetadataKey]
 }
 
-// each visits the Iceberg tables.
-func (c *glueCatalog) each(ctx context.Context, visit func(table.Identifier, glueTable) error) error {
+// each visits the Iceberg tables of the wanted databases. See table.PartialError.
+func (c *glueCatalog) each(ctx context.Context, wanted table.Namespaces, visit func(table.Identifier, glueTable) error) error {
 	databases, err := glueList[struct{ Name string }](ctx, c, "GetDatabases", map[string]any{}, "DatabaseList")
 	if err != nil {
 		return fmt.Errorf("listing Glue's databases: %w", err)
 	}
+	var denials []table.Denial
 	for _, database := range databases {
+		if !wanted(database.Name) {
+			continue
+		}
 		tables, err := glueList[glueTable](ctx, c, "GetTables", map[string]any{"DatabaseName": database.Name}, "TableList")
-		if err != nil && !isGlueError(err, "EntityNotFoundException") {
+		if isGlueError(err, "AccessDeniedException") {
+			denials = append(denials, table.Denial{Name: database.Name, Err: err})
+		} else if err != nil && !isGlueError(err, "EntityNotFoundException") {
 			return fmt.Errorf("listing the Glue database %q: %w", database.Name, err)
 		}
 		for _, t := range tables {
@@ -127,11 +133,11 @@ func (c *glueCatalog) each(ctx context.Context, visit func(table.Identifier, glu
 			}
 		}
 	}
-	return nil
+	return table.Partial(denials)
 }
 
-func (c *glueCatalog) Tables(ctx context.Context) (ids []table.Identifier, err error) {
-	err = c.each(ctx, func(id table.Identifier, _ glueTable) error {
+func (c *glueCatalog) Tables(ctx context.Context, wanted table.Namespaces) (ids []table.Identifier, err error) {
+	err = c.each(ctx, wanted, func(id table.Identifier, _ glueTable) error {
 		ids = append(ids, id)
 		return nil
 	})
@@ -142,7 +148,7 @@ func (c *glueCatalog) Tables(ctx context.Context) (ids []table.Identifier, err e
 func (c *glueCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
 	location = store.Canonical(location)
 	var found []table.Identifier
-	err := c.each(ctx, func(id table.Identifier, t glueTable) error {
+	err := c.each(ctx, table.AllNamespaces, func(id table.Identifier, t glueTable) error {
 		if store.Canonical(t.StorageDescriptor.Location) != location && store.Canonical(store.Parent(store.Parent(t.metadata()))) != location {
 			return nil
 		}

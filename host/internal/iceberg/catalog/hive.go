@@ -54,26 +54,23 @@ func isIcebergInHive(t *hive.Table) bool {
 	return t != nil && strings.EqualFold(t.Parameters["table_type"], "iceberg") && t.Parameters[hiveMetadataKey] != ""
 }
 
-func (c *hiveCatalog) list(ctx context.Context, wanted func(*hive.Table) bool) ([]table.Identifier, error) {
+func (c *hiveCatalog) list(ctx context.Context, wanted table.Namespaces, keep func(*hive.Table) bool) ([]table.Identifier, error) {
 	var ids []table.Identifier
-	err := c.client.EachTable(ctx, func(t *hive.Table) {
-		if isIcebergInHive(t) && wanted(t) {
+	err := c.client.EachTable(ctx, wanted, func(t *hive.Table) {
+		if isIcebergInHive(t) && keep(t) {
 			ids = append(ids, table.Identifier{Database: t.DbName, Table: t.TableName})
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return ids, nil
+	return ids, err
 }
 
-func (c *hiveCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
-	return c.list(ctx, func(*hive.Table) bool { return true })
+func (c *hiveCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	return c.list(ctx, wanted, func(*hive.Table) bool { return true })
 }
 
 func (c *hiveCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
 	location = store.Canonical(location)
-	found, err := c.list(ctx, func(t *hive.Table) bool { return t.Sd != nil && store.Canonical(t.Sd.Location) == location })
+	found, err := c.list(ctx, table.AllNamespaces, func(t *hive.Table) bool { return t.Sd != nil && store.Canonical(t.Sd.Location) == location })
 	if err != nil {
 		return table.Identifier{}, false, err
 	}

@@ -26,8 +26,8 @@ const (
 	maxSearched = 500
 )
 
-func (c *restCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
-	names, err := c.names(ctx)
+func (c *restCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
+	names, err := c.names(ctx, wanted)
 	ids := make([]table.Identifier, len(names))
 	for i, name := range names {
 		ids[i] = name.identifier()
@@ -36,8 +36,9 @@ func (c *restCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
 	return ids, err
 }
 
-// names walks the namespaces a level at a time.
-func (c *restCatalog) names(ctx context.Context) (names []restName, err error) {
+// names walks the wanted namespaces a level at a time. See table.PartialError.
+func (c *restCatalog) names(ctx context.Context, wanted table.Namespaces) (names []restName, err error) {
+	var denials []table.Denial
 	level, err := c.namespaces(ctx, nil)
 	for visited := 0; err == nil && len(level) > 0; {
 		var mu sync.Mutex
@@ -45,6 +46,10 @@ func (c *restCatalog) names(ctx context.Context) (names []restName, err error) {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(restParallelism)
 		for _, namespace := range level {
+			name := strings.Join(namespace, ".")
+			if !wanted(name) {
+				continue
+			}
 			group.Go(func() error {
 				tables, children, err := c.contents(ctx, namespace)
 				mu.Lock()
@@ -52,6 +57,10 @@ func (c *restCatalog) names(ctx context.Context) (names []restName, err error) {
 				names, below, visited = append(names, tables...), append(below, children...), visited+len(children)
 				if max(len(names), visited) > httpapi.MaxItems {
 					return fmt.Errorf("the catalog has more than the limit of %d tables or namespaces", httpapi.MaxItems)
+				}
+				if httpapi.HasStatus(err, http.StatusForbidden) {
+					denials = append(denials, table.Denial{Name: name, Err: err})
+					return nil
 				}
 				return err
 			})
@@ -66,16 +75,22 @@ func (c *restCatalog) names(ctx context.Context) (names []restName, err error) {
 		return cmp.Or(slices.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	}
 	slices.SortFunc(names, order)
-	return slices.CompactFunc(names, func(a, b restName) bool { return order(a, b) == 0 }), nil
+	return slices.CompactFunc(names, func(a, b restName) bool { return order(a, b) == 0 }), table.Partial(denials)
 }
 
+// contents returns what it could list even beside a 403, since a server grants the
+// listing of tables and that of namespaces apart.
 func (c *restCatalog) contents(ctx context.Context, namespace []string) (tables []restName, children [][]string, err error) {
 	if len(namespace) > maxNamespaceDepth {
 		return nil, nil, fmt.Errorf("namespace %q is nested deeper than the limit of %d levels", strings.Join(namespace, "."), maxNamespaceDepth)
 	}
 	tables, err = restList[restName](ctx, c, c.tablesPath(namespace), url.Values{}, "identifiers")
-	if err == nil && meta.Properties(c.properties).Bool("nested-namespaces", true) {
-		if children, err = c.namespaces(ctx, namespace); httpapi.HasStatus(err, http.StatusBadRequest) {
+	mayGoOn := err == nil || httpapi.HasStatus(err, http.StatusForbidden)
+	if mayGoOn && meta.Properties(c.properties).Bool("nested-namespaces", true) {
+		var childrenErr error
+		children, childrenErr = c.namespaces(ctx, namespace)
+		err = cmp.Or(childrenErr, err)
+		if httpapi.HasStatus(err, http.StatusBadRequest) {
 			err = fmt.Errorf("%w; if the catalog's namespaces have only one level, set its property nested-namespaces to false", err)
 		}
 	}
@@ -108,7 +123,7 @@ func restList[T any](ctx context.Context, c *restCatalog, path string, query url
 // Identify loads the tables that the folder is named after, as the protocol lists no
 // locations. Only in a small catalog does it go on to the others.
 func (c *restCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
-	names, err := c.names(ctx)
+	names, err := c.names(ctx, table.AllNamespaces)
 	if err != nil {
 		return table.Identifier{}, false, err
 	}

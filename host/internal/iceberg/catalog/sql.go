@@ -79,13 +79,13 @@ func (c *sqlCatalog) rows(ctx context.Context, clause string, args ...any) ([]sq
 	return found, err
 }
 
-func (c *sqlCatalog) Tables(ctx context.Context) ([]table.Identifier, error) {
+func (c *sqlCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
 	rows, err := c.rows(ctx, "ORDER BY table_namespace, table_name")
 	ids := make([]table.Identifier, len(rows))
 	for i, row := range rows {
 		ids[i] = row.id
 	}
-	return ids, err
+	return wanted.Keep(ids), err
 }
 
 func (c *sqlCatalog) Open(ctx context.Context, id table.Identifier) (Pointer, error) {
