@@ -42,12 +42,13 @@ func (d *Daemon) execute(ctx context.Context, r *run) {
 
 	var done outcome
 	done.err = guarded(func() error {
-		ctx := d.paced(ctx, r.order.Catalog)
-		j, err := work.Open(ctx, r.generation.Setup, r.generation.runner, r.order)
-		if err == nil {
-			done.Outcome, err = d.carryOut(ctx, r, j)
-		}
-		return err
+		return d.guardJob(d.paced(ctx, r.order.Catalog), r, func(ctx context.Context) error {
+			j, err := work.Open(ctx, r.generation.Setup, d.runnerFor(r), r.order)
+			if err == nil {
+				done.Outcome, err = d.carryOut(ctx, r, j)
+			}
+			return err
+		})
 	})
 	if done.err != nil && ctx.Err() != nil && !done.Changed && isPlain(done.err) {
 		done.err = errors.Join(context.Cause(ctx), done.err)

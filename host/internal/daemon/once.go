@@ -68,7 +68,8 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 	defer d.noteUnreadablePauses(round)
 	if dry {
 		for i, r := range runs {
-			if err := d.rehearse(ctx, g, r, &round.Due[i]); err != nil {
+			err := d.guardLook(ctx, g, r.Table, func(ctx context.Context) error { return d.rehearse(ctx, g, r, &round.Due[i]) })
+			if err != nil {
 				round.Failures = append(round.Failures, Failure{r.Table, err.Error()})
 			}
 		}

@@ -28,6 +28,8 @@ type schedule struct {
 	busy    map[string]*run
 	running sync.WaitGroup
 	starts  int
+	// stalled has, by catalog, when a job last failed for making no progress.
+	stalled map[string]time.Time
 	// rests counts the tables that are resting.
 	rests    int
 	spending spending
@@ -70,10 +72,11 @@ func (d *Daemon) rest(w *watched, pause time.Duration) {
 }
 
 func (d *Daemon) next(now time.Time) *run {
-	free := func(name string) bool {
-		return d.busy[name] == nil && (d.tables[name] == nil || !d.tables[name].inCheck)
+	full := d.fullCatalogs()
+	free := func(catalog, name string) bool {
+		return !full[catalog] && d.busy[name] == nil && (d.tables[name] == nil || !d.tables[name].inCheck)
 	}
-	if i := slices.IndexFunc(d.queued, func(r *run) bool { return free(r.Table) }); i >= 0 {
+	if i := slices.IndexFunc(d.queued, func(r *run) bool { return free(r.order.Catalog, r.Table) }); i >= 0 {
 		r := d.queued[i]
 		d.queued = slices.Delete(d.queued, i, i+1)
 		return r
@@ -84,7 +87,7 @@ func (d *Daemon) next(now time.Time) *run {
 	}
 	var best candidate
 	for _, c := range d.candidates() {
-		if (best.table == nil || order(c, best) < 0) && free(c.table.name) && !c.table.resting && d.holds(c, now) == "" {
+		if (best.table == nil || order(c, best) < 0) && free(c.table.catalog, c.table.name) && !c.table.resting && d.holds(c, now) == "" {
 			best = c
 		}
 	}

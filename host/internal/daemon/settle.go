@@ -16,7 +16,11 @@ func (d *Daemon) settle(ctx context.Context) {
 	g := d.acquire()
 	defer d.release(g)
 	for _, left := range d.history.Interrupt(ctx) {
-		removed, err := d.removeOutputs(ctx, g, left)
+		var removed int
+		err := d.guardLook(ctx, g, left.Table, func(ctx context.Context) (err error) {
+			removed, err = d.removeOutputs(ctx, g, left)
+			return err
+		})
 		if err != nil {
 			d.log.Warn("cannot remove the outputs of an interrupted job", "id", left.ID, "table", left.Table, "error", err)
 			continue
