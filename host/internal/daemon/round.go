@@ -130,7 +130,11 @@ func (r *rounds) tablesOfCatalog() []*watched {
 // discover lists the catalog. If that fails, the known tables stay, and the next
 // round tries again.
 func (r *rounds) discover(ctx context.Context) {
-	listing, err := r.list(ctx)
+	var listing catalogs.Listing
+	err := r.guardLook(ctx, r.g, r.catalog, func(ctx context.Context) (err error) {
+		listing, err = r.list(ctx)
+		return err
+	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if ctx.Err() != nil {
@@ -215,9 +219,11 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 	timed, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	var verdicts *assessment
-	err := guarded(func() (err error) {
-		verdicts, err = r.look(timed, &seen)
-		return err
+	err := guarded(func() error {
+		return r.guardLook(timed, r.g, w.name, func(ctx context.Context) (err error) {
+			verdicts, err = r.look(ctx, &seen)
+			return err
+		})
 	})
 
 	r.mu.Lock()

@@ -20,6 +20,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"maintd/host/internal/fault"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/text"
 )
 
@@ -121,6 +122,16 @@ func (c *Client) Close() error {
 
 // once sends a request at most once.
 func (c *Client) once(ctx context.Context, request func(*service) error) error {
+	return stall.Do(ctx, "a request to the Hive Metastore", func(ctx context.Context) error {
+		err := c.send(ctx, request)
+		if err != nil && !Answered(err) && ctx.Err() == nil {
+			return stall.Unavailable(err)
+		}
+		return err
+	})
+}
+
+func (c *Client) send(ctx context.Context, request func(*service) error) error {
 	conn, err := c.connection(ctx)
 	if err != nil {
 		return err
@@ -145,13 +156,16 @@ func (c *Client) once(ctx context.Context, request func(*service) error) error {
 	return nil
 }
 
-// repeatable sends a request a second time if its connection broke.
+// repeatable sends a request a second time if its connection broke, and again for as
+// long as the job waits for an outage.
 func (c *Client) repeatable(ctx context.Context, request func(*service) error) error {
-	err := c.once(ctx, request)
-	if err != nil && !Answered(err) && !errors.Is(err, ErrUnreachable) && ctx.Err() == nil {
-		return c.once(ctx, request)
-	}
-	return err
+	return stall.Retry(ctx, func() error {
+		err := c.once(ctx, request)
+		if stall.IsOutage(err) && !errors.Is(err, ErrUnreachable) {
+			return c.once(ctx, request)
+		}
+		return err
+	})
 }
 
 // Answered reports whether an error is the server's reply, so that it has finished with the request.
