@@ -39,13 +39,14 @@ type Set struct {
 type slot struct {
 	sync.Mutex
 	catalog table.Catalog
+	census  census
 }
 
 // New returns a set that has not connected to anything yet.
 func New(configured map[string]config.Catalog, log *slog.Logger) *Set {
 	s := &Set{configured: configured, log: log, slots: map[string]*slot{}}
 	for name := range configured {
-		s.slots[name] = &slot{}
+		s.slots[name] = &slot{census: census{turn: make(chan struct{}, 1)}}
 	}
 	return s
 }

@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -25,6 +26,17 @@ type Resolved struct {
 	// Catalog and ID are empty for a table in no catalog.
 	Catalog string
 	ID      table.Identifier
+
+	set *Set
+}
+
+// Target is the table as a job takes it.
+func (r Resolved) Target() job.Target {
+	target := job.Target{Name: r.Name, Table: r.Table}
+	if r.Table != nil && r.set != nil {
+		target.Neighbours = neighbours{r.set, r.Format(), r.Catalog, r.ID}
+	}
+	return target
 }
 
 // Resolve opens catalog.database.table, or the table in a folder. A folder that
@@ -64,7 +76,7 @@ func (s *Set) Load(ctx context.Context, catalogName string, id table.Identifier)
 		return Resolved{}, err
 	}
 	loaded, err := catalog.Load(ctx, id)
-	return Resolved{loaded, catalogName + "." + id.String(), catalogName, id}, err
+	return Resolved{loaded, catalogName + "." + id.String(), catalogName, id, s}, err
 }
 
 func (s *Set) resolveFolder(ctx context.Context, location string) (Resolved, error) {
@@ -118,7 +130,7 @@ func (s *Set) resolveFolder(ctx context.Context, location string) (Resolved, err
 		}
 	}
 	opened, err := Formats[format].OpenFolder(ctx, settings, location)
-	return Resolved{Table: opened, Name: location}, err
+	return Resolved{Table: opened, Name: location, set: s}, err
 }
 
 // owners lists the catalogs in the order in which they may claim a folder. A

@@ -19,8 +19,8 @@ func (a *app) checkCommand() *cobra.Command {
 	command := a.tableCommand("check", "Find missing, truncated and inconsistent files", func(ctx context.Context, reference string) error {
 		if drop && request.Deep {
 			return fault.Usagef("--drop-missing drops only files that are not found, so it does not go with --deep")
-		} else if !drop && (options.DryRun || options.Branch != "") {
-			return fault.Usagef("--dry-run and --branch go with --drop-missing; by itself, check reads every branch and changes nothing")
+		} else if !drop && (options.DryRun || options.AcceptLoss || options.Branch != "") {
+			return fault.Usagef("--dry-run, --accept-loss and --branch go with --drop-missing; by itself, check reads every branch and changes nothing")
 		}
 		runner, _, target, err := a.openTable(ctx, reference)
 		if err != nil {
@@ -38,6 +38,7 @@ func (a *app) checkCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&request.Deep, "deep", false, "also read every page of every Parquet file")
 	flags.BoolVar(&drop, "drop-missing", false, "commit a snapshot without the missing files and manifests; their rows are lost")
+	flags.BoolVar(&options.AcceptLoss, "accept-loss", false, "with --drop-missing, take a newest snapshot that has lost entries as it reads now")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "with --drop-missing, show what would be dropped")
 	flags.StringVar(&options.Branch, "branch", "", "with --drop-missing, the branch's `NAME` (default main)")
 	return command

@@ -54,7 +54,7 @@ func (h *handle) Analysis(ctx context.Context, branch string, choose table.Colum
 		return a, nil
 	}
 	_, unknownCodec := current.Suffix()
-	if err := cmp.Or(unknownCodec, h.pointer.CheckWritable(ctx, current)); err != nil {
+	if err := cmp.Or(unknownCodec, h.authorizeCommit(ctx, current)); err != nil {
 		return nil, err
 	}
 	if len(a.missing) == 0 {

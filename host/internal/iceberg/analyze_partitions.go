@@ -33,6 +33,9 @@ func (a *analysis) writePartitionStatistics(ctx context.Context, engine *rewrite
 	if err != nil {
 		return nil, err
 	}
+	if err := a.table.verifyHead(ctx, a.metadata, a.snapshot, list); err != nil {
+		return nil, err
+	}
 	tally, err := a.advanceTally(ctx, engine, reader, list)
 	if err != nil && ctx.Err() == nil {
 		a.table.log.Info("counting all manifests, since the earlier partition statistics cannot be built on", "table", a.table.Location(), "cause", err)

@@ -75,7 +75,7 @@ func (h *handle) Audit(ctx context.Context, visit func(table.Audited) error, rep
 		a.heads[ref.SnapshotID] = nil
 	}
 
-	w := h.newWalk().visiting(visitPlain)
+	w, verifier := h.newWalk().visiting(visitPlain), h.newVerifier(current)
 	visitList, visitManifest := w.onList, w.onManifest
 	w.onFailure = a.judgeFailure
 	w.onList = func(s *meta.Snapshot, manifests []*walked) error {
@@ -85,6 +85,11 @@ func (h *handle) Audit(ctx context.Context, visit func(table.Audited) error, rep
 				a.contents[m] = &contents{}
 			}
 		}
+		files := make([]*manifest.File, len(manifests))
+		for i, m := range manifests {
+			files[i] = m.File
+		}
+		verifier.trustList(s, files)
 		return visitList(s, manifests)
 	}
 	w.onEntry = func(m *walked, n manifest.Named) error {
@@ -109,6 +114,19 @@ func (h *handle) Audit(ctx context.Context, visit func(table.Audited) error, rep
 		}
 		a.checkTotals(current, current.Snapshot(id))
 		if err := a.checkDuplicates(ctx, id); err != nil {
+			return err
+		}
+	}
+	return a.checkComplete(ctx, current, verifier)
+}
+
+// checkComplete finds the manifest lists that have lost manifests.
+func (a *audit) checkComplete(ctx context.Context, t *meta.Table, v *verifier) error {
+	for _, s := range t.Snapshots {
+		err := v.snapshot(ctx, s)
+		if incomplete, ok := errors.AsType[*table.Incomplete](err); ok {
+			a.report(incomplete.Damage())
+		} else if err != nil && !isLoss(err) { // the walk has reported a loss
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -9,6 +10,8 @@ import (
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/hive/hivetest"
+	"maintd/host/internal/iceberg/catalog"
+	"maintd/host/internal/iceberg/meta"
 	"maintd/host/internal/table"
 )
 
@@ -24,8 +27,15 @@ func (f *fixture) registerInHive() *hivetest.Server {
 		f.Errorf("the tables are %v", ids)
 	}
 	f.handle = must(c.Load(f.Context(), sampleID))
+	writer := f.appender.(appender).table
+	writer.pointer = heedless{writer.pointer}
 	return server
 }
+
+// heedless is the pointer of a writer that does not ask who else keeps the table.
+type heedless struct{ catalog.Pointer }
+
+func (heedless) CheckWritable(context.Context, *meta.Table) error { return nil }
 
 func (f *fixture) pointHiveAt(server *hivetest.Server, file string) {
 	server.Put("t", &hms.StorageDescriptor{Location: f.dir}, map[string]string{"table_type": "ICEBERG", "metadata_location": file, "team": "ours"})

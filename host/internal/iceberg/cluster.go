@@ -42,7 +42,7 @@ func (h *handle) CompactManifests(ctx context.Context, options table.ManifestOpt
 	if err := s.refuseClustering(); err != nil {
 		return table.ManifestResult{}, err
 	}
-	if err := h.pointer.CheckWritable(ctx, s.metadata); err != nil {
+	if err := h.authorizeCommit(ctx, s.metadata); err != nil {
 		return table.ManifestResult{}, err
 	}
 	c := &clustering{options: options}

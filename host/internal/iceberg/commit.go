@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,8 @@ type commit struct {
 	written []string
 	// kept holds the files of the attempts that landed, or may have.
 	kept map[string]bool
+	// doubted is the parent of the first attempt that may have landed, or nil.
+	doubted *meta.Snapshot
 }
 
 // attempt is one try, on top of one version of the table.
@@ -60,6 +63,9 @@ type attempt struct {
 // commit publishes an operation that was planned on the given metadata. Its
 // errors are those of table.Compaction's Commit.
 func (h *handle) commit(ctx context.Context, reader *manifest.Reader, planned *meta.Table, branch string, op operation) (int64, error) {
+	if err := h.authorizeCommit(ctx, planned); err != nil {
+		return 0, err
+	}
 	c := &commit{
 		table: h, reader: reader, planned: planned, branch: branch,
 		snapshotID: 1 + rand.Int64N(math.MaxInt64), prefix: uuid.NewString(), kept: map[string]bool{},
@@ -100,9 +106,18 @@ func (c *commit) try(ctx context.Context, op operation, n int) error {
 		}
 		return c.table.pointer.Settle(ctx, base)
 	}
+	if c.doubted != nil && !base.DescendsFrom(base.Head(c.branch), c.doubted.ID) {
+		return fault.Conflictf("the history of branch %q does not reach back to snapshot %d, so it cannot show what followed that", c.branch, c.doubted.ID)
+	}
 	a, err := c.begin(ctx, base)
 	if err != nil {
 		return err
+	}
+	// One that counts its totals afresh answers for the parent itself.
+	if op.summary().holds == nil {
+		if err := c.table.verifyHead(ctx, base, a.parent, a.list); err != nil {
+			return err
+		}
 	}
 	manifests, err := op.apply(ctx, a)
 	if err != nil {
@@ -118,6 +133,7 @@ func (c *commit) try(ctx context.Context, op operation, n int) error {
 	}
 	err = c.table.pointer.Commit(ctx, base, meta.Change{Snapshot: snapshot, Branch: c.branch})
 	if err == nil || errors.Is(err, catalog.ErrUncertain) {
+		c.doubted = cmp.Or(c.doubted, a.parent)
 		c.kept[snapshot.ManifestList] = true
 		for _, m := range manifests {
 			c.kept[m.Location] = true

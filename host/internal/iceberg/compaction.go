@@ -37,8 +37,14 @@ type compaction struct {
 	holdings *holdings // from the first commit on
 }
 
-func (s *scan) Compaction(context.Context) (table.Compaction, error) {
+func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
 	if err := s.refuseUnsupported(); err != nil {
+		return nil, err
+	}
+	if err := s.table.refuseMirror(ctx, s.metadata); err != nil {
+		return nil, err
+	}
+	if err := s.verify(ctx); err != nil {
 		return nil, err
 	}
 	output, err := newOutput(s.metadata, s.layout)
@@ -109,7 +115,7 @@ func (c *compaction) CheckWritable(ctx context.Context) error {
 	if c.snapshot != nil && !c.metadata.DescendsFrom(c.metadata.Head(c.branch), c.snapshot.ID) {
 		return notAnAncestor(c.snapshot, c.branch)
 	}
-	return c.table.pointer.CheckWritable(ctx, c.metadata)
+	return c.table.authorizeCommit(ctx, c.metadata)
 }
 
 func (c *compaction) Commit(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (int64, error) {

@@ -17,8 +17,7 @@ import (
 type dropping struct {
 	table   *handle
 	finder  *finder
-	origin  table.Origin
-	approve func(context.Context, []table.Reference) error
+	options table.DropOptions
 	removal removal
 
 	// The rest describes the snapshot that was surveyed last.
@@ -48,11 +47,11 @@ func (h *handle) DropMissing(ctx context.Context, options table.DropOptions) (ta
 	} else if err != nil {
 		return table.Dropped{}, err
 	}
-	d := &dropping{table: h, finder: newFinder(h.store), origin: options.Origin, approve: options.Approve}
-	if err := d.survey(ctx, s); err != nil || len(d.dropped.Files) == 0 {
+	d := &dropping{table: h, finder: newFinder(h.store), options: options}
+	if err := d.survey(ctx, s); err != nil || d.dropped.IsEmpty() {
 		return table.Dropped{}, err
 	}
-	if err := h.pointer.CheckWritable(ctx, s.metadata); err != nil {
+	if err := h.authorizeCommit(ctx, s.metadata); err != nil {
 		return table.Dropped{}, err
 	}
 	if options.DryRun {
@@ -80,7 +79,7 @@ func (d *dropping) apply(ctx context.Context, a *attempt) ([]*manifest.File, err
 			return nil, err
 		}
 	}
-	if len(d.dropped.Files) == 0 {
+	if d.dropped.IsEmpty() {
 		return nil, errNothingToDo
 	}
 	remaining, err := d.removal.apply(ctx, a, d.entries)
@@ -90,8 +89,13 @@ func (d *dropping) apply(ctx context.Context, a *attempt) ([]*manifest.File, err
 // survey works out the snapshot that follows the scan's, whose list has been read.
 func (d *dropping) survey(ctx context.Context, s *scan) (err error) {
 	d.surveyed, d.entries, d.dropped = s.snapshot, doomed{}, table.Dropped{}
-	d.changes = summary{operation: "delete", origin: d.origin, holds: &summary{}}
+	d.changes = summary{operation: "delete", origin: d.options.Origin, holds: &summary{}}
 	if d.lostManifests, err = d.finder.missing(ctx, locationsOf(s.list.Files, func(m *manifest.File) string { return m.Location })); err != nil {
+		return err
+	}
+	// The new totals are counted afresh, which would hide that the list has lost manifests.
+	err = d.table.verifyHead(ctx, s.metadata, s.snapshot, s.list)
+	if d.dropped.Incomplete, err = d.options.Accepted(err, kindList); err != nil && !isLoss(err) {
 		return err
 	}
 	readable := slices.DeleteFunc(slices.Clone(s.list.Files), func(m *manifest.File) bool { return d.lostManifests[m.Location] })
@@ -102,7 +106,7 @@ func (d *dropping) survey(ctx context.Context, s *scan) (err error) {
 	lost, err := d.finder.missing(ctx, slices.Concat(
 		locationsOf(files, func(f *table.File) string { return f.Location }),
 		locationsOf(s.deletes.all, func(f *deleteFile) string { return f.location })))
-	if err != nil || len(lost)+len(d.lostManifests) == 0 {
+	if err != nil || len(lost)+len(d.lostManifests)+len(d.dropped.Incomplete) == 0 {
 		return err
 	}
 	if err := d.table.confirmLoss(ctx, s.snapshot, store.ErrNotFound); err != nil {
@@ -129,10 +133,10 @@ func (d *dropping) survey(ctx context.Context, s *scan) (err error) {
 			}
 		}
 	}
-	if d.approve == nil {
+	if d.options.Approve == nil {
 		return nil
 	}
-	return d.approve(ctx, d.dropped.Files)
+	return d.options.Approve(ctx, d.dropped.Files)
 }
 
 func locationsOf[T any](files []T, location func(T) string) []string {

@@ -46,7 +46,7 @@ func (h *handle) PlanExpiry(ctx context.Context, retention table.Retention) (tab
 	if _, err := current.Suffix(); err != nil {
 		return nil, err
 	}
-	return e, h.pointer.CheckWritable(ctx, current)
+	return e, h.authorizeCommit(ctx, current)
 }
 
 func (e *expiry) Stated() bool         { return statesRetention(e.planned) }
@@ -131,7 +131,7 @@ func (e *expiry) Commit(ctx context.Context, _ func(context.Context, table.Refer
 }
 
 func (e *expiry) narrow(base *meta.Table) (*meta.Forget, error) {
-	if err := refuseKept(base); err != nil {
+	if err := e.table.refuseKept(base); err != nil {
 		return nil, err
 	}
 	fresh, err := judge(base, e.retention, func(name string) bool {

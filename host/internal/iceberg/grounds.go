@@ -17,46 +17,12 @@ import (
 // folderProperties name the folders that a table writes to.
 var folderProperties = []string{"write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path"}
 
-// loadDeletable returns the metadata of a table whose unreferenced files are nobody's, and
-// a listing of its metadata folders that is no newer.
-func (h *handle) loadDeletable(ctx context.Context) (current *meta.Table, listed []folderEntry, err error) {
-	if current, err = h.loadPlain(ctx); err != nil {
-		return nil, nil, err
+// writtenFolders are those that the table's properties name.
+func writtenFolders(t *meta.Table) (folders []string) {
+	for _, key := range folderProperties {
+		folders = append(folders, strings.TrimRight(t.Properties[key], "/"))
 	}
-	if err := refuseKept(current); err != nil {
-		return nil, nil, err
-	}
-	if err := catalog.CheckCurrent(ctx, h.pointer, current); err != nil {
-		return nil, nil, err
-	}
-	entries, err := h.store.List(ctx, current.Location)
-	if err != nil {
-		return nil, nil, err
-	}
-	children := make([]string, len(entries))
-	for i, e := range entries {
-		children[i] = e.Name
-	}
-	if other := otherFormat(children); other != "" {
-		return nil, nil, fault.Unsupportedf("%s also holds a %s table, whose files the Iceberg metadata may only mirror; clean it as that table", current.Location, other)
-	}
-	if listed, err = h.listMetadata(ctx, current); err != nil {
-		return nil, nil, err
-	}
-	if current, err = h.loadPlain(ctx); err != nil {
-		return nil, nil, err
-	}
-	if err := h.refuseCopy(listed, current); err != nil {
-		return nil, nil, err
-	}
-	return current, listed, h.refuseFork(ctx, listed, current)
-}
-
-func refuseKept(t *meta.Table) error {
-	if !t.Properties.Bool("gc.enabled", true) {
-		return fault.Unsupportedf("table property gc.enabled is %q, which says that other tables may use its files; set it to true if none does", t.Properties["gc.enabled"])
-	}
-	return nil
+	return distinctFolders(folders...)
 }
 
 // otherFormat recognises a table's folder by its children.
@@ -111,10 +77,7 @@ func (h *handle) Grounds(ctx context.Context) (table.Grounds, error) {
 		}
 	}
 
-	folders := []string{current.Location}
-	for _, key := range folderProperties {
-		folders = append(folders, strings.TrimRight(current.Properties[key], "/"))
-	}
+	folders := append([]string{current.Location}, writtenFolders(current)...)
 	g.ownDirs = append([]string{store.Join(home, "data"), store.Join(home, "metadata")}, g.metadataDirs...)
 	for i, folder := range distinctFolders(folders...) {
 		dir := store.Canonical(folder)

@@ -64,6 +64,10 @@ func (h *handle) reach(ctx context.Context, without map[int64]bool, visit table.
 
 	// Whoever lost a race has removed its manifests again.
 	w.onFailure = h.passOverLoss
+	isWalked := func(id int64) bool { return current.Snapshot(id) != nil && stays(id) }
+	if err := h.reachStrayHeads(ctx, listed, current, isWalked, w, visit); err != nil {
+		return err
+	}
 	return h.eachSuccessor(ctx, listed, current, func(next *meta.Table) error {
 		if err := visit(table.Reference{Location: next.File, Kind: kindMetadata, Size: int64(len(next.Stored))}); err != nil {
 			return err

@@ -68,6 +68,9 @@ func (h *handle) persist(ctx context.Context, inDoubt func() bool, try func(ctx 
 func (h *handle) amend(ctx context.Context, planned *meta.Table,
 	decide func(context.Context, *meta.Table) (*meta.Change, error),
 ) (inDoubt bool, err error) {
+	if err := h.authorizeCommit(ctx, planned); err != nil {
+		return false, err
+	}
 	err = h.persist(ctx, func() bool { return inDoubt }, func(ctx context.Context, _ int) error {
 		base, err := h.pointer.Load(ctx)
 		if err != nil {

@@ -71,7 +71,7 @@ func (h *handle) Revive(ctx context.Context, stored json.RawMessage, _ func(cont
 	if catalog.Rebases(h.pointer) && current.FormatVersion > 1 && len(recall.Snapshots) > 0 {
 		return h.offerToRegister(ctx, current, recall, "a REST catalog takes no snapshot with an old sequence number", result.Why)
 	}
-	if err := h.pointer.CheckWritable(ctx, current); err != nil {
+	if err := h.authorizeCommit(ctx, current); err != nil {
 		return table.Revival{}, err
 	}
 	inDoubt, err := h.amend(ctx, current, func(_ context.Context, base *meta.Table) (*meta.Change, error) {

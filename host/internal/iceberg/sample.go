@@ -34,7 +34,7 @@ func (format) CreateSample(ctx context.Context, st store.Store, location string,
 	if err := catalog.CreateFolder(ctx, st, location, metadata); err != nil {
 		return nil, err
 	}
-	settings := table.CatalogSettings{Store: st}
+	settings := table.CatalogSettings{Store: st, AllowUnlockedCommits: true}
 	return appender{newHandle(settings, catalog.OpenFolder(settings, location))}, nil
 }
 

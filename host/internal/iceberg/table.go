@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"maintd/host/internal/fault"
@@ -21,6 +23,11 @@ type handle struct {
 	pointer catalog.Pointer
 	store   store.Store
 	log     *slog.Logger
+
+	// authorized is the metadata that authorizeCommit last accepted.
+	authorized atomic.Pointer[meta.Table]
+	// strayHeads and noStrayHeads have the locations of the metadata files that were judged.
+	strayHeads, noStrayHeads sync.Map
 }
 
 func newHandle(settings table.CatalogSettings, pointer catalog.Pointer) *handle {

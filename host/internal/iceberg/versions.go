@@ -51,24 +51,34 @@ func (h *handle) eachRival(ctx context.Context, listed []folderEntry, current *m
 		if f.Modified.Before(oldest) && catalog.Version(f.Name) <= lowest {
 			continue
 		}
-		stored, err := h.store.Read(ctx, f.location(), meta.MaxBytes)
-		if errors.Is(err, store.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return err
+		rival, err := h.readVersion(ctx, f, current)
+		if rival != nil && len(rival.Log) > 0 {
+			err = visit(rival)
 		}
-		// One that does not parse is current for nobody.
-		rival, err := meta.Parse(f.location(), stored)
-		if fault.ClassOf(err) == fault.Unsupported {
+		if err != nil {
 			return err
-		}
-		if err == nil && rival.UUID == current.UUID && len(rival.Log) > 0 {
-			if err := visit(rival); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
+}
+
+// readVersion returns nil for a file that is gone, or no version of the current table.
+func (h *handle) readVersion(ctx context.Context, f folderEntry, current *meta.Table) (*meta.Table, error) {
+	stored, err := h.store.Read(ctx, f.location(), meta.MaxBytes)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	// One that does not parse is current for nobody.
+	version, err := meta.Parse(f.location(), stored)
+	if fault.ClassOf(err) == fault.Unsupported {
+		return nil, err
+	}
+	if version == nil || version.UUID != current.UUID {
+		return nil, nil
+	}
+	return version, nil
 }
 
 // eachSuccessor visits the metadata files that were made from the current one: a commit

@@ -91,6 +91,8 @@ type cleaner struct {
 	started   time.Time
 	result    *Cleanup
 	damaged   map[string]bool // runs that have been reported
+	verified  bool
+	sharing
 }
 
 func cleanable(target Target, job string) (table.Cleanable, error) {
@@ -118,15 +120,6 @@ func (r *Runner) newCleaner(ctx context.Context, target Target, job string, opti
 	c.roots = reach.NewRoots(c.grounds.Roots())
 	c.trash = trash.Open(target.Table.Store(), c.roots, options.parallelism)
 	return c, nil
-}
-
-// reachable reads the table's references afresh.
-func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
-	live, err := reach.Collect(ctx, c.cleanable.Reach)
-	if err != nil {
-		return nil, err
-	}
-	return live, c.grounds.Confirm(ctx)
 }
 
 // around finishes interrupted runs before a job's own work, and purges after it.

@@ -55,6 +55,10 @@ func (c *cleaner) commitMakingRoom(ctx context.Context, plan table.Expiry, disca
 	if !errors.Is(err, store.ErrNoSpace) || c.options.trash || !isVersioned {
 		return expired, err
 	}
+	// One of them may be current under another name.
+	if sharers, findErr := c.findSharers(ctx); len(sharers) > 0 || findErr != nil {
+		return expired, errors.Join(err, findErr)
+	}
 	spare := slices.DeleteFunc(versioned.Superseded(), func(file table.Reference) bool {
 		place, inside := c.roots.Find(file.Location)
 		return !inside || !store.IsLocal(file.Location) || c.roots.All[place.Root].Shared || !c.grounds.MayBeOrphan(c.roots.All[place.Root], place.Path)

@@ -13,6 +13,8 @@ import (
 type DropRequest struct {
 	Branch string
 	DryRun bool
+	// AcceptLoss takes a newest snapshot that has lost entries as it reads now.
+	AcceptLoss bool
 }
 
 // DropResult is what a table lost.
@@ -39,7 +41,7 @@ func (r *Runner) DropMissing(ctx context.Context, target Target, request DropReq
 		return nil, refuseFormatTable(target, "check")
 	}
 	dropped, err := t.DropMissing(ctx, table.DropOptions{
-		Branch: request.Branch, DryRun: request.DryRun, Origin: r.origin(),
+		Branch: request.Branch, DryRun: request.DryRun, AcceptLoss: request.AcceptLoss, Origin: r.origin(),
 		Approve: func(ctx context.Context, files []table.Reference) error { return refuseTrashed(ctx, target, files) },
 	})
 	if err != nil {
@@ -48,6 +50,10 @@ func (r *Runner) DropMissing(ctx context.Context, target Target, request DropReq
 	result := &DropResult{Table: target.Name, DryRun: request.DryRun, SnapshotIDs: []string{}, Files: []DroppedFile{}, Rows: Figure(dropped.Rows)}
 	for _, file := range dropped.Files {
 		result.Files = append(result.Files, DroppedFile{file.Location, Figure(file.Size), string(file.Kind) + ": not found"})
+	}
+	for _, file := range dropped.Incomplete {
+		result.Files = append(result.Files, DroppedFile{file.Location, Figure(file.Size), string(file.Kind) + ": its lost entries are given up"})
+		result.Rows = table.Unknown
 	}
 	if dropped.Committed {
 		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(dropped.SnapshotID, 10))

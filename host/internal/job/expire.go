@@ -142,11 +142,14 @@ func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result 
 	if plan.IsEmpty() {
 		return nil, nil, nil
 	}
+	snapshots := plan.Snapshots()
+	if err := c.verify(ctx, snapshots); err != nil {
+		return nil, nil, err
+	}
 	swept, byCommit, err := c.doomed(ctx, plan)
 	if err != nil {
 		return nil, nil, err
 	}
-	snapshots := plan.Snapshots()
 	for _, s := range snapshots[:min(len(snapshots), maxListed)] {
 		result.Snapshots = append(result.Snapshots, ExpiredSnapshot{strconv.FormatInt(s.ID, 10), s.Branch, s.Kind, s.Time, s.Reason})
 	}
@@ -159,14 +162,32 @@ func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result 
 	return plan, swept, nil
 }
 
-// doomed returns the existing files that the plan expects to free. This only narrows
-// what the run looks at: each is judged again after the commit.
-func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommit *trash.List, _ error) {
+// survivors returns what the plan expects to stay.
+func (c *cleaner) survivors(ctx context.Context, plan table.Expiry) (*reach.Set, error) {
 	survivors := reach.NewSet()
 	err := plan.Survivors(ctx, func(file table.Reference) error {
 		survivors.Add(file.Location)
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	if c.result.DryRun {
+		return survivors, c.addShared(ctx, survivors)
+	}
+	// A second catalog may show this very table, which has all its files until the commit.
+	// So the sharers' references count only afterwards, but must be readable by now.
+	return survivors, c.addShared(ctx, reach.NewSet())
+}
+
+// doomed returns the existing files that the plan expects to free. This only narrows
+// what the run looks at: each is judged again after the commit.
+func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommit *trash.List, _ error) {
+	survivors, err := c.survivors(ctx, plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	keepsExternal, err := c.keepsExternal(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -200,6 +221,8 @@ func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommi
 			c.result.Skipped.note(skipDoubtful, file.Location)
 		case !inside:
 			c.result.Skipped.note(skipOutside, file.Location)
+		case keepsExternal && place.Root > 0:
+			c.result.Skipped.note(skipExternal, file.Location)
 		case store.IsLink(file.Location) && !file.ByCommit:
 			c.result.Skipped.note(skipLink, file.Location)
 		default:

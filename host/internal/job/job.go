@@ -33,6 +33,8 @@ func (r *Runner) origin() table.Origin {
 type Target struct {
 	Name  string // for logs and results
 	Table table.Table
+	// Neighbours is nil where no catalog is configured.
+	Neighbours table.Neighbours
 }
 
 // Skip is files that a job leaves alone, and why.

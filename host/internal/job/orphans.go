@@ -47,6 +47,7 @@ func (r *Runner) Orphans(ctx context.Context, target Target, request OrphansRequ
 		return nil, err
 	}
 	c.progress, result.DryRun = request.Progress, request.DryRun
+	c.listsSharedRoots = request.Options.sharedRoots
 	err = c.around(ctx, func() error { return c.removeOrphans(ctx, request.Options, result) })
 	if err != nil && (request.DryRun || !result.Changed()) {
 		return nil, err
@@ -94,13 +95,21 @@ func (c *cleaner) removeOrphans(ctx context.Context, options OrphansOptions, res
 // findOrphans lists before it reads references, so that a file which is committed in
 // between is known to be live.
 func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, result *OrphansResult) (*trash.List, *reach.Set, error) {
+	keepsExternal, err := c.keepsExternal(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	whyUnlisted := skipShared
+	if keepsExternal {
+		whyUnlisted = skipExternal
+	}
 	listing, err := reach.List(ctx, c.Table.Store(), c.grounds, c.roots, reach.ListOptions{
-		Before: time.Now().Add(-options.olderThan), Shared: options.sharedRoots, Parallelism: options.parallelism,
+		Before: time.Now().Add(-options.olderThan), Shared: options.sharedRoots && !keepsExternal, Parallelism: options.parallelism,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	live, err := c.reachable(ctx)
+	live, err := c.verifiedReachable(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -108,7 +117,7 @@ func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, resul
 	for _, left := range []struct {
 		why       table.Skip
 		locations []string
-	}{{skipForeign, listing.Foreign}, {skipShared, listing.Shared}, {skipLink, listing.Links}} {
+	}{{skipForeign, listing.Foreign}, {whyUnlisted, listing.Shared}, {skipLink, listing.Links}} {
 		if len(left.locations) > 0 {
 			result.Skipped.note(left.why, left.locations...)
 		}

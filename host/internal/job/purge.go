@@ -57,7 +57,7 @@ func (c *cleaner) purge(ctx context.Context, entries []trash.Entry) error {
 			// and a tag can land after an expiry's last look.
 			if run.MayHoldNeededFiles() {
 				if live == nil {
-					if live, err = c.reachable(ctx); err != nil {
+					if live, err = c.verifiedReachable(ctx); err != nil {
 						return err
 					}
 				}

@@ -42,7 +42,7 @@ func (t *paimonTable) Analysis(ctx context.Context, branchName string, choose ta
 	} else if a.isDone() {
 		return a, nil
 	}
-	if err := b.publisher.checkSafe(b); err != nil {
+	if err := b.authorizeCommit(ctx); err != nil {
 		return nil, err
 	}
 	scanned, err := t.Scan(ctx, table.ScanOptions{Branch: branchName})

@@ -53,6 +53,45 @@ func (t *paimonTable) Audit(ctx context.Context, visit func(table.Audited) error
 		if err := h.auditHead(ctx, gaps, report); err != nil {
 			return err
 		}
+		if err := h.auditBypass(ctx, report); err != nil {
+			return err
+		}
+		err := h.verify(ctx, h.snapshots, func(found *table.Incomplete) error {
+			report(found.Damage())
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// auditBypass finds a snapshot file beyond the catalog's head, over which every commit fails.
+// A catalog that writes the file before its own record is given a moment to catch up.
+func (h *holdings) auditBypass(ctx context.Context, report func(table.Damage)) error {
+	if h.head == nil || len(h.snapshots) == 0 {
+		return nil
+	}
+	newest, head := h.snapshots[len(h.snapshots)-1], h.head
+	for attempt := 0; head != nil && head.ID < newest.ID; attempt++ {
+		if stands, err := h.stillStands(ctx, newest); !stands {
+			return err
+		}
+		if attempt == expiryWaits {
+			report(table.Damage{
+				Code: "bypassed_catalog", Location: h.snapshotLocation(newest.ID),
+				Detail: fmt.Sprintf("the catalog's head is snapshot %d; drop the table, which keeps its files, and register its folder again", head.ID),
+			})
+			return nil
+		}
+		err := h.retry.wait(ctx, attempt+2)
+		if err == nil {
+			head, err = h.publisher.latest(ctx, h.branch)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

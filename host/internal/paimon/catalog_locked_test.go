@@ -49,8 +49,7 @@ func (f *fixture) throughHive(properties map[string]string) *hivetest.Server {
 }
 
 func (f *fixture) wantUnsafeOnObjectStores(reason string) {
-	remote := *f.table
-	remote.location = "s3://lake/db.db/t"
+	remote := &paimonTable{location: "s3://lake/db.db/t", publisher: f.table.publisher}
 	if err := remote.publisher.checkSafe(must(remote.openBranch(f.Context(), ""))); fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), reason) {
 		f.Errorf("got %v, want a refusal about %q", err, reason)
 	}

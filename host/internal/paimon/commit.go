@@ -89,7 +89,7 @@ func (b *branch) newCommitter(change change, origin table.Origin) *committer {
 }
 
 func (c *committer) run(ctx context.Context) (int64, error) {
-	if err := c.publisher.checkSafe(c.branch); err != nil {
+	if err := c.authorizeCommit(ctx); err != nil {
 		return 0, err
 	}
 	stall.WorkAtStake(ctx)
@@ -177,6 +177,12 @@ func (c *committer) prepare(ctx context.Context, parent *snapshot) (*base, error
 	base := &base{snapshot: parent, schema: current}
 	if base.manifests, err = c.manifests(ctx, parent); err != nil {
 		return nil, err
+	}
+	// A commit would make a list that is cut short look like a miscount. A salvage sees to that itself.
+	if _, salvages := c.change.(*salvage); parent != nil && !parent.recordsListSizes() && !salvages {
+		if err := c.newVerifier().headLists(ctx, parent); err != nil {
+			return nil, err
+		}
 	}
 	if err := c.change.check(ctx, base); err != nil {
 		return nil, err

@@ -195,6 +195,7 @@ func TestTheParentAndOurOwnIDAreFencedBeforeTheyAreRead(t *testing.T) {
 	for _, name := range []string{".snapshot-2.x.tmp", ".snapshot-3.x.tmp", ".snapshot-30.x.tmp", ".snapshot-4.x.tmp"} {
 		must(0, os.WriteFile(f.path("snapshot/"+name), nil, 0o644))
 	}
+	must(0, f.table.authorize(f.Context())) // as a job does before its work
 	start := len(f.faults.Calls())
 	must(p.commit())
 

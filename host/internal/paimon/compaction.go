@@ -20,13 +20,16 @@ type appendCompaction struct {
 	vectors *scannedVectors
 }
 
-func (s *scan) Compaction(context.Context) (table.Compaction, error) {
+func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
 	current := s.schemas.current
 	_, malformed := readCompactionOptions(current)
 	for _, err := range []error{refuseCommit(current, s.snapshot), refuseCompaction(current), refuseIndexes(s.indexes, s.mode), malformed} {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := s.verify(ctx); err != nil {
+		return nil, err
 	}
 	if len(current.PrimaryKeys) > 0 {
 		return s.keyedCompaction()
@@ -58,9 +61,9 @@ var unmaintained = []feature{
 	{"maintd does not update the metastore's partition statistics", "metastore.partitioned-table", "false"},
 }
 
-func (c *appendCompaction) CheckWritable(context.Context) error {
+func (c *appendCompaction) CheckWritable(ctx context.Context) error {
 	b := c.scan.branch
-	if err := b.publisher.checkSafe(b); err != nil {
+	if err := b.authorizeCommit(ctx); err != nil {
 		return err
 	}
 	for _, f := range unmaintained {

@@ -23,7 +23,7 @@ const mergeMemory = 64 << 20
 // salvage is the change that takes missing files and manifests out of a branch.
 type salvage struct {
 	*branch
-	approve func(context.Context, []table.Reference) error
+	options table.DropOptions
 	// lost has the data files that the first attempt did not find, and is nil before.
 	lost map[manifest.Identity]lostFile
 
@@ -48,7 +48,7 @@ func (t *paimonTable) DropMissing(ctx context.Context, options table.DropOptions
 	if err != nil {
 		return table.Dropped{}, err
 	}
-	s := &salvage{branch: b, approve: options.Approve}
+	s := &salvage{branch: b, options: options}
 	committer := b.newCommitter(s, options.Origin)
 	if options.DryRun {
 		err = s.preview(ctx)
@@ -95,6 +95,9 @@ func (s *salvage) check(ctx context.Context, base *base) error {
 		return err
 	}
 	s.on, s.locator, s.result = &holdings{branch: s.branch, current: base.schema}, newLocator(s.paimonTable), table.Dropped{}
+	if err := s.findIncomplete(ctx, base); err != nil {
+		return err
+	}
 	if err := s.findMetadata(ctx, base); err != nil {
 		return err
 	}
@@ -119,13 +122,28 @@ func (s *salvage) check(ctx context.Context, base *base) error {
 	if err := s.checkIndexes(ctx, base, indexes); err != nil {
 		return err
 	}
-	if s.describe(base, vectors); len(s.result.Files) == 0 {
+	if s.describe(base, vectors); s.result.IsEmpty() {
 		return errAlreadyApplied
 	}
-	if s.approve == nil {
+	if s.options.Approve == nil {
 		return nil
 	}
-	return s.approve(ctx, s.result.Files)
+	return s.options.Approve(ctx, s.result.Files)
+}
+
+// findIncomplete comes first, since the new totals would hide that a list has lost manifests.
+func (s *salvage) findIncomplete(ctx context.Context, base *base) error {
+	v := s.newVerifier()
+	list, err := s.options.Accepted(v.headLists(ctx, base.snapshot), fileList)
+	if err != nil && !isLoss(err) {
+		return err
+	}
+	index, err := s.options.Accepted(v.index(ctx, base.snapshot, base.schema, allIndexes), fileIndexManifest)
+	if err != nil && !isLoss(err) {
+		return err
+	}
+	s.result.Incomplete = slices.Concat(list, index)
+	return nil
 }
 
 func errIrreparable(format string, args ...any) error {
@@ -330,7 +348,12 @@ func (s *salvage) entries(_ context.Context, _ *base, emit func(*manifest.Entry)
 func (s *salvage) amend(ctx context.Context, base *base, files *metadataFiles, next *snapshot) (err error) {
 	next.TotalRecordCount, next.Statistics = new(s.kept.rows), "" // they describe other rows
 	next.setTotals(s.kept.Amount)
-	if base.manifests = s.present; len(s.gone) > 0 {
+	acceptsLoss := len(s.result.Incomplete) > 0
+	if acceptsLoss {
+		next.Properties[acceptedProperty] = "true"
+	}
+	base.manifests = s.present
+	if len(s.gone) > 0 || acceptsLoss {
 		// Writers fail on a DELETE whose ADD has gone, and a merge drops those.
 		target, err := manifestTargetSize(base)
 		if err != nil {
@@ -342,7 +365,8 @@ func (s *salvage) amend(ctx context.Context, base *base, files *metadataFiles, n
 		}
 		base.manifests = slices.Concat(merged.kept, merged.written)
 	}
-	if len(s.orphaned) == 0 {
+	// An accepted loss gets an index manifest of its own, at which a search for losses ends.
+	if next.IndexManifest == "" || len(s.orphaned) == 0 && !acceptsLoss {
 		return nil
 	}
 	edit := &indexEdit{vectorFiles: vectorFiles{s.paimonTable, base.schema.Options.Bool(indexInDataDirOption, false)}, base: base, files: files, dirs: s.dirs}

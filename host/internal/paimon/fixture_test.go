@@ -144,7 +144,7 @@ func (f *fixture) editJSON(from, to string, changes map[string]any) {
 	for key, value := range changes {
 		object[key] = must(json.Marshal(value))
 	}
-	must(0, os.WriteFile(f.path(to), must(json.Marshal(object)), 0o644))
+	must(0, os.WriteFile(f.path(to), must(json.MarshalIndent(object, "", "  ")), 0o644))
 }
 
 func (f *fixture) allEntries() (entries []manifest.Entry) {

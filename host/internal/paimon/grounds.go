@@ -19,6 +19,9 @@ type grounds struct {
 }
 
 func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
+	if err := t.authorize(ctx); err != nil {
+		return nil, err
+	}
 	branches, err := t.branches(ctx)
 	if err != nil {
 		return nil, err
@@ -37,9 +40,8 @@ func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
 		}
 		options := h.current.Options
 		g.dataDirs = append(g.dataDirs, strings.TrimPrefix(path.Clean(newDataLayout(options).directory)+"/", "./"))
-		external := options.Text("data-file.external-paths", "") + "," + options.Text("global-index.external-path", "")
-		for location := range strings.SplitSeq(external, ",") {
-			g.addExternal(strings.TrimRight(strings.TrimSpace(location), "/"))
+		for _, folder := range externalFolders(options) {
+			g.addExternal(folder)
 		}
 	}
 	return g, nil
@@ -49,7 +51,7 @@ func (g *grounds) addExternal(location string) {
 	isCovered := func(root table.Root) bool {
 		return strings.HasPrefix(store.Canonical(location)+"/", store.Canonical(root.Location)+"/")
 	}
-	if strings.Contains(location, ":/") && !slices.ContainsFunc(g.roots, isCovered) {
+	if !slices.ContainsFunc(g.roots, isCovered) {
 		g.roots = append(g.roots, table.Root{Location: location, Shared: true})
 	}
 }

@@ -86,6 +86,13 @@ func (b *branch) holdings(ctx context.Context, main *holdings, onDamage damageHa
 	if h.listedSnapshots, h.snapshots, err = b.readNumbered(ctx, b.snapshotDir(), snapshotPrefix, onDamage); err != nil {
 		return nil, err
 	}
+	// A head that is older than every file has expired since the catalog was asked, or the
+	// files were written behind the catalog's back.
+	if h.head != nil && len(h.snapshots) > 0 && h.head.ID < h.snapshots[0].ID {
+		if h.head, err = b.publisher.latest(ctx, b); err != nil {
+			return nil, err
+		}
+	}
 	if _, h.changelogs, err = b.readNumbered(ctx, b.changelogDir(), changelogPrefix, onDamage); err != nil {
 		return nil, err
 	}

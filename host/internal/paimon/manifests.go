@@ -13,6 +13,11 @@ func (t *paimonTable) manifestLocation(name string) string {
 	return store.Join(t.location, "manifest", name)
 }
 
+// undecodable is the failure to make sense of a file that storage delivered.
+type undecodable struct{ error }
+
+func (e undecodable) Unwrap() error { return e.error }
+
 // readManifestFile decodes one file of the manifest folder.
 func (t *paimonTable) readManifestFile(ctx context.Context, name string, decode func([]byte) error) error {
 	if !isPlainName(name) {
@@ -23,7 +28,7 @@ func (t *paimonTable) readManifestFile(ctx context.Context, name string, decode 
 		return err
 	}
 	if err := decode(data); err != nil {
-		return fmt.Errorf("reading %s: %w", t.manifestLocation(name), err)
+		return fmt.Errorf("reading %s: %w", t.manifestLocation(name), undecodable{err})
 	}
 	return nil
 }

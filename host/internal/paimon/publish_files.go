@@ -149,8 +149,8 @@ func (b *branch) createSnapshot(ctx context.Context, next *snapshot) (outcome, e
 			return published, nil
 		case err != nil && !errors.Is(err, store.ErrNotFound):
 			continue
-		case mayHaveLanded:
-			return uncertain, errLostRace // someone may have built on ours before it was replaced
+		case mayHaveLanded || err != nil:
+			return uncertain, errLostRace // someone may have built on ours before it was replaced, or expired
 		default:
 			return rejected, errLostRace
 		}

@@ -115,10 +115,7 @@ func rootsOf(all []*holdings) (roots []*root) {
 }
 
 func (h *holdings) headIsUnwritten() bool {
-	if h.head == nil || len(h.snapshots) > 0 && h.head.ID < h.snapshots[0].ID {
-		return false // it has expired since the catalog was asked
-	}
-	return !slices.ContainsFunc(h.snapshots, h.head.isCopyOf)
+	return h.head != nil && !slices.ContainsFunc(h.snapshots, h.head.isCopyOf)
 }
 
 // isCopyOf holds however the two are spelled: each commit has a base list of its own.

@@ -63,6 +63,9 @@ func (t *paimonTable) Revive(ctx context.Context, undo json.RawMessage, putBack 
 	} else if err != nil || record.Version < 1 || slices.ContainsFunc(record.Branches, func(u branchUndo) bool { return !u.isSound() }) {
 		return table.Revival{}, errors.New("the run's record of its snapshots is damaged")
 	}
+	if err := t.authorize(ctx); err != nil {
+		return table.Revival{}, err
+	}
 	all, err := t.inventory(ctx, failOnDamage)
 	if err != nil {
 		return table.Revival{}, err

@@ -27,6 +27,8 @@ type scan struct {
 	indexes   []manifest.IndexEntry
 	units     []table.Unit
 	info      table.Info
+	// liveRows counts the rows of the live files, with those that are deleted.
+	liveRows int64
 	// vacated has what the manifests delete above level 0.
 	vacated map[placement]bool
 }
@@ -82,6 +84,9 @@ func (b *branch) scan(ctx context.Context, options table.ScanOptions) (*scan, er
 	files, err := s.liveFiles(ctx, statsFor)
 	if err != nil {
 		return nil, err
+	}
+	for _, file := range files {
+		s.liveRows += file.Rows
 	}
 	s.units = s.groupIntoUnits(files)
 	if s.mode.evolution && len(current.PrimaryKeys) == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"maintd/host/internal/fault"
@@ -19,6 +20,8 @@ type paimonTable struct {
 	log       *slog.Logger
 	publisher publisher
 	retry     retryPolicy
+	// authorized is set once no catalog was found to claim the folder.
+	authorized atomic.Bool
 }
 
 func newTable(settings table.CatalogSettings, location string) *paimonTable {

@@ -111,6 +111,9 @@ func (r *Registry) insert(request *http.Request, e *entry, fill func(session) ([
 		if err != nil {
 			return err
 		}
+		if e.isMarked() {
+			steps = append([]step{{Do: doMark}}, steps...)
+		}
 		return s.setPending(e, steps)
 	})
 	if err == nil {

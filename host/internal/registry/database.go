@@ -28,6 +28,7 @@ CREATE TABLE maintd_branches (
 CREATE TABLE maintd_partitions (
 	table_id TEXT NOT NULL REFERENCES maintd_tables (id) ON DELETE CASCADE, name NAME NOT NULL,
 	description TEXT NOT NULL, PRIMARY KEY (table_id, name))`,
+	markRegistered,
 }
 
 // catalogLock is the key of PostgreSQL's advisory lock on the set of names: "maintd".
@@ -37,6 +38,8 @@ type database struct {
 	*sqldb.DB
 	// turn queues this process's writers on SQLite, whose own waiting is by polling.
 	turn chan struct{}
+	// upgraded is set if opening it took it from an earlier version.
+	upgraded bool
 }
 
 func openDatabase(ctx context.Context, uri string, properties map[string]string) (_ *database, err error) {
@@ -105,6 +108,7 @@ func (db *database) migrate(ctx context.Context) error {
 		if version > len(migrations) {
 			return newerVersion(version)
 		}
+		db.upgraded = version > 0 && version < len(migrations)
 		name := map[sqldb.Dialect]string{sqldb.SQLite: "TEXT", sqldb.Postgres: `TEXT COLLATE "C"`}[db.Dialect]
 		for ; version < len(migrations); version++ {
 			script := fmt.Sprintf("%s; INSERT INTO maintd_catalog VALUES (%d)", strings.ReplaceAll(migrations[version], "NAME", name), version+1)

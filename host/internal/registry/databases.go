@@ -125,7 +125,9 @@ func (r *Registry) alterDatabase(request *http.Request) (any, error) {
 // dropDatabase drops its tables too: in this protocol it is the client that checks for CASCADE.
 func (r *Registry) dropDatabase(request *http.Request) (any, error) {
 	name := pathName(request, "database")
-	return nil, r.changeNames(request, func(s session) error {
+	var dropped []*entry
+	err := r.changeNames(request, func(s session) error {
+		dropped = nil
 		if _, err := s.database(name); err != nil {
 			return err
 		}
@@ -135,10 +137,16 @@ func (r *Registry) dropDatabase(request *http.Request) (any, error) {
 			return err
 		}
 		for _, table := range tables {
-			if err := r.forget(s, address{database: name, table: table}); err != nil {
+			e, err := r.forget(s, address{database: name, table: table})
+			if err != nil {
 				return err
 			}
+			dropped = append(dropped, e)
 		}
 		return s.exec(`DELETE FROM maintd_databases WHERE name = ?`, name)
 	})
+	if err == nil {
+		r.release(request.Context(), dropped...)
+	}
+	return nil, err
 }

@@ -37,6 +37,7 @@ const (
 	doCopy   = "copy"  // copy the files of folder Text that are numbered up to ID into folder Name
 	doTrim   = "trim"  // delete the files of folder Name that are numbered above ID, newest first
 	doPurge  = "purge" // delete folder Name
+	doMark   = "mark"  // claim the table's folder for the catalog
 )
 
 func hint(name string, id int64) step {
@@ -103,6 +104,8 @@ func (r *Registry) do(ctx context.Context, e *entry, s step) error {
 		return err
 	case doWrite:
 		return files.Write(ctx, location, []byte(s.Text))
+	case doMark:
+		return r.writeMark(ctx, e, false)
 	case doDelete:
 		return files.Delete(ctx, location)
 	case doPurge:

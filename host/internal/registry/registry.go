@@ -69,6 +69,9 @@ func Open(ctx context.Context, settings Settings) (_ *Registry, err error) {
 	if r.db, err = openDatabase(ctx, settings.URI, settings.Properties); err != nil {
 		return nil, err
 	}
+	if r.db.upgraded {
+		r.settleMarks(ctx)
+	}
 	r.routes = r.newRoutes()
 	r.address, r.detach = httpapi.Attach(r.routes)
 	return r, nil

@@ -153,18 +153,26 @@ func (r *Registry) dropTable(request *http.Request) (any, error) {
 	if at.branch != "" {
 		return nil, invalid("%q is a branch; drop it as one", at)
 	}
-	return nil, r.changeNames(request, func(s session) error { return r.forget(s, at) })
+	var dropped *entry
+	err := r.changeNames(request, func(s session) (err error) {
+		dropped, err = r.forget(s, at)
+		return err
+	})
+	if err == nil {
+		r.release(request.Context(), dropped)
+	}
+	return nil, err
 }
 
 // forget drops a table and deletes no file, so that its folder can be registered again.
-func (r *Registry) forget(s session, at address) error {
+func (r *Registry) forget(s session, at address) (*entry, error) {
 	e, err := s.lockedEntry(at)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := r.carryOut(s.ctx, e); err != nil { // or a table on storage that is gone could never be dropped
 		r.settings.Log.Warn("the folder of a dropped table lacks its last change", "table", at.String(), "error", err)
 	}
 	r.settings.Log.Info("dropping a table; its files stay", "table", at.String(), "path", e.path)
-	return s.exec(`DELETE FROM maintd_tables WHERE id = ?`, e.id)
+	return e, s.exec(`DELETE FROM maintd_tables WHERE id = ?`, e.id)
 }

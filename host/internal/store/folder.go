@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// ErrNoWarehouse is the failure of ListWarehouse for a folder that is not there.
+var ErrNoWarehouse = errors.New("does not exist")
+
 // ListWarehouse is List for a folder that must exist. A mistyped path or a volume that
 // is not mounted would otherwise pass for a warehouse with no tables.
 func ListWarehouse(ctx context.Context, s Store, warehouse string) ([]Entry, error) {
@@ -19,7 +22,7 @@ func ListWarehouse(ctx context.Context, s Store, warehouse string) ([]Entry, err
 	}
 	exists, err := emptyFolderExists(ctx, s, strings.TrimRight(warehouse, "/"))
 	if err == nil && !exists {
-		err = fmt.Errorf("the warehouse %s does not exist; correct the catalog's warehouse, or mount or create the folder", warehouse)
+		err = fmt.Errorf("the warehouse %s %w; correct the catalog's warehouse, or mount or create the folder", warehouse, ErrNoWarehouse)
 	}
 	return nil, err
 }

@@ -1,10 +1,14 @@
 package table
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Damage is one thing that is wrong with a table.
 type Damage struct {
-	// Code is stable: missing_file, wrong_size, unreadable_file, duplicate_entry, wrong_totals.
+	// Code is stable: missing_file, wrong_size, unreadable_file, incomplete_file,
+	// duplicate_entry, wrong_totals, bypassed_catalog.
 	Code     string
 	Location string
 	Detail   string
@@ -34,10 +38,20 @@ type Audited struct {
 type DropOptions struct {
 	Branch string // empty for main
 	DryRun bool
-	Origin Origin
+	// AcceptLoss takes a head that Cleanable.Verify finds incomplete as it reads now.
+	AcceptLoss bool
+	Origin     Origin
 	// Approve, if set, is shown the files before each attempt to commit, and in a dry run.
 	// Its error ends the job.
 	Approve func(context.Context, []Reference) error
+}
+
+// Accepted returns the file of an *Incomplete that the options accept. Any other error stays one.
+func (o DropOptions) Accepted(err error, kind FileKind) ([]Reference, error) {
+	if incomplete, ok := errors.AsType[*Incomplete](err); ok && o.AcceptLoss {
+		return []Reference{{Location: incomplete.Location, Kind: kind, Size: Unknown}}, nil
+	}
+	return nil, err
 }
 
 // Dropped is what a table lost.
@@ -45,5 +59,10 @@ type Dropped struct {
 	Committed  bool
 	SnapshotID int64
 	Files      []Reference
+	// Incomplete are the files whose loss of entries was accepted.
+	Incomplete []Reference
 	Rows       int64 // or Unknown
 }
+
+// IsEmpty reports that there is nothing to commit.
+func (d Dropped) IsEmpty() bool { return len(d.Files)+len(d.Incomplete) == 0 }

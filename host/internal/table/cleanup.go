@@ -33,6 +33,12 @@ type Cleanable interface {
 	// error, of class fault.Conflict if the table changed under the walk, which
 	// may then start again. A feature that could hide references is refused by name.
 	Reach(ctx context.Context, visit Visitor) error
+	// Verify compares the heads, and the retained snapshots whose files are at stake, with
+	// what the table says of them: totals, sizes, and the state before. With no snapshot
+	// expiring, all are at stake. If one has lost entries, the error is an *Incomplete.
+	Verify(ctx context.Context, expiring []ExpiringSnapshot) error
+	// Footprint reads little, and works on a table that forbids deleting too.
+	Footprint(ctx context.Context) (Footprint, error)
 	// Grounds says where orphans may lie. It refuses a table that forbids deleting.
 	Grounds(ctx context.Context) (Grounds, error)
 	// PlanExpiry only reads. It refuses a table that forbids deleting.

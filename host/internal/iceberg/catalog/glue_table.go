@@ -101,6 +101,8 @@ func (p *gluePointer) send(ctx context.Context, update httpapi.Request, file str
 		return uncertain(errors.Join(err, loadErr))
 	case current.File == file || hasLanded(current, change):
 		return nil
+	case mayHideCommit(current, change):
+		return uncertain(errors.Join(err, errHistoryTooShort))
 	default:
 		return fmt.Errorf("%w: %w", ErrStale, err)
 	}

@@ -139,6 +139,8 @@ func (p *restPointer) explain(ctx context.Context, base *meta.Table, change meta
 		return refusal
 	case hasLanded(current, change):
 		return nil
+	case mayHideCommit(current, change):
+		return uncertain(errors.Join(refusal, errHistoryTooShort))
 	// Older servers answer 400 when another branch has taken the sequence number.
 	case conflict || invalid && (current.File != base.File || current.LastUpdatedMs != base.LastUpdatedMs):
 		return fmt.Errorf("%w: %w", ErrStale, refusal)

@@ -61,7 +61,12 @@ type Entry struct {
 type Manifest struct {
 	File *File
 	Spec *meta.Spec
-	avro *rawavro.File
+	content
+}
+
+type content struct {
+	avro   *rawavro.File
+	length int64 // as stored
 }
 
 // Open fetches a manifest.
@@ -71,16 +76,21 @@ func (r *Reader) Open(ctx context.Context, f *File, layout *meta.Layout) (*Manif
 		return nil, fmt.Errorf("manifest %s has partition spec %d, which the table does not have", f.Location, f.SpecID)
 	}
 	if kept, ok := r.kept.Load(f.Location); ok {
-		return &Manifest{File: f, Spec: spec, avro: kept.(*rawavro.File)}, nil
+		return &Manifest{f, spec, kept.(content)}, nil
 	}
-	avro, err := r.open(ctx, f.Location)
+	data, err := r.Store.Read(ctx, f.Location, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	if f.Length > 0 && r.keptBytes.Add(f.Length) <= r.Keep {
-		r.kept.Store(f.Location, avro)
+	avro, err := r.parse(f.Location, data)
+	if err != nil {
+		return nil, err
 	}
-	return &Manifest{File: f, Spec: spec, avro: avro}, nil
+	read := content{avro, int64(len(data))}
+	if f.Length > 0 && r.keptBytes.Add(f.Length) <= r.Keep {
+		r.kept.Store(f.Location, read)
+	}
+	return &Manifest{f, spec, read}, nil
 }
 
 // EachLive visits the live entries in order. An entry is valid during its
@@ -109,9 +119,8 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 	if err != nil && visitErr == nil {
 		err = BlameFixed(m.Spec, err)
 	}
-	// An Avro file that is cut at the end of a block looks whole.
-	if err == nil && live < m.File.LiveFiles {
-		err = fmt.Errorf("it has %d live entries, but the manifest list counts %d", live, m.File.LiveFiles)
+	if err == nil {
+		err = m.File.checkWhole(m.length, live)
 	}
 	if err != nil {
 		return fmt.Errorf("manifest %s: %w", m.File.Location, err)

@@ -65,7 +65,7 @@ func FuzzEntries(f *testing.F) {
 	f.Fuzz(func(t *testing.T, avroSchema string, block []byte, hasDeletes bool) {
 		open := func(data []byte) (*Manifest, error) {
 			avro, err := new(rawavro.Schemas).Open(data)
-			return &Manifest{File: &File{HasDeletes: hasDeletes, firstRowID: table.Unknown}, Spec: spec, avro: avro}, err
+			return &Manifest{File: &File{HasDeletes: hasDeletes, firstRowID: table.Unknown}, Spec: spec, content: content{avro: avro}}, err
 		}
 		data := fuzztest.AvroFile(avroSchema, "null", 1, block)
 		fuzztest.Bounded(t, len(data), func() {

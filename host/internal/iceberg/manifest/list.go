@@ -29,6 +29,8 @@ type File struct {
 	Sequence   int64
 	// LiveFiles is table.Unknown in some lists of version 1.
 	LiveFiles int64
+	// DeletedFiles is how many entries record a removal, or 0 if that is unknown.
+	DeletedFiles int64
 	// firstRowID starts the ids of the rows whose entries give none. It is
 	// table.Unknown until a list of version 3 has the manifest.
 	firstRowID int64
@@ -50,7 +52,7 @@ type Reader struct {
 	Keep int64
 
 	schemas   rawavro.Schemas
-	kept      sync.Map // *rawavro.File by location
+	kept      sync.Map // content by location
 	keptBytes atomic.Int64
 }
 
@@ -105,12 +107,25 @@ func describe(r *rawavro.Record) *File {
 		Location: r.String(idManifestPath), Length: r.Int(idManifestLength, 0), SpecID: int(r.Int(idSpecID, table.Unknown)),
 		HasDeletes: r.Int(idListContent, 0) != 0, Encrypted: r.Get(idListKey) != nil,
 		SnapshotID: r.Int(idAddedSnapshot, table.Unknown), Sequence: r.Int(idListSequence, 0),
-		LiveFiles: table.Unknown, firstRowID: r.Int(idListFirstRow, table.Unknown), stored: r,
+		LiveFiles: table.Unknown, DeletedFiles: r.Int(idDeletedFiles, 0), firstRowID: r.Int(idListFirstRow, table.Unknown), stored: r,
 	}
 	if added, existing := r.Int(idAddedFiles, -1), r.Int(idExistingFiles, -1); added >= 0 && existing >= 0 {
 		f.LiveFiles = added + existing
 	}
 	return f
+}
+
+// checkWhole finds a manifest that is cut at the end of a block, which still decodes. Some
+// writers record a wrong count and some a wrong length, so it takes both to disagree.
+func (f *File) checkWhole(length, liveEntries int64) error {
+	switch {
+	case length != f.Length && liveEntries < f.LiveFiles:
+		return fmt.Errorf("it has %d live entries, but the manifest list counts %d", liveEntries, f.LiveFiles)
+	case length < f.Length && f.LiveFiles == table.Unknown:
+		return fmt.Errorf("it has %d bytes, but the manifest list counts %d", length, f.Length)
+	default:
+		return nil
+	}
 }
 
 // AddsOnlyAfter reports whether all of a manifest's files are new, and have a

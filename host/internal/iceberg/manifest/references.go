@@ -100,14 +100,11 @@ func (r *Reader) EachNamed(ctx context.Context, f *File, visit func(Named) error
 		visitErr = visit(n)
 		return visitErr
 	})
-	switch {
-	case visitErr != nil:
+	if visitErr != nil {
 		return visitErr
-	// An Avro file that is cut at the end of a block looks whole.
-	case err == nil && live < f.LiveFiles:
-		err = fmt.Errorf("it has %d live entries, but the manifest list counts %d", live, f.LiveFiles)
-	case err == nil && f.LiveFiles == table.Unknown && int64(len(data)) < f.Length:
-		err = fmt.Errorf("it has %d bytes, but the manifest list counts %d", len(data), f.Length)
+	}
+	if err == nil {
+		err = f.checkWhole(int64(len(data)), live)
 	}
 	return damaged(f.Location, err)
 }

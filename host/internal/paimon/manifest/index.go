@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/twmb/avro"
@@ -65,6 +67,25 @@ func ReadIndex(data []byte) ([]IndexEntry, error) {
 		return checkVersion(record.Version, indexVersion)
 	})
 	return entries, err
+}
+
+// fullBlock is a little under the 64,000 bytes at which Java's Avro writer ends a block.
+const fullBlock = 63_000
+
+// IndexMayBeCut reports whether an index manifest, which has been read, ends where a longer
+// one could have been cut: after its header, or after a full block.
+func IndexMayBeCut(data []byte, entries []IndexEntry) bool {
+	const markerBytes = 16
+	body, marker := data[:len(data)-markerBytes], data[len(data)-markerBytes:]
+	previous := bytes.LastIndex(body, marker)
+	if len(entries) == 0 || previous < 0 {
+		return true
+	}
+	count, _ := binary.Varint(body[previous+markerBytes:])
+	last := entries[len(entries)-int(min(max(count, 0), int64(len(entries)))):]
+	block, blockErr := EncodeIndex(last, "null")
+	header, headerErr := EncodeIndex(nil, "null")
+	return blockErr == nil && headerErr == nil && len(block)-len(header) >= fullBlock
 }
 
 // ReadIndexToRewrite is ReadIndex for entries that go back through EncodeIndex.

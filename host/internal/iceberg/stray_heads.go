@@ -1,0 +1,156 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+
+	"maintd/host/internal/iceberg/catalog"
+	"maintd/host/internal/iceberg/meta"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// A stray head is a metadata file that ends a history which our catalog does not know.
+// It is either current under another name, in a catalog that maintd cannot see, or left
+// by a writer that lost a race and did not tidy up. Nothing tells the two apart, so the
+// file stays with all that it refers to.
+
+// versionIndex has a table's metadata files by the number in their names. Two histories
+// number their files alike, so a fork shows without reading any.
+type versionIndex struct {
+	listed map[int64][]folderEntry
+	// names has the logged files too, which a writer may have deleted.
+	names map[int64]map[string]bool
+}
+
+func newVersionIndex(listed []folderEntry, current *meta.Table) versionIndex {
+	index := versionIndex{listed: map[int64][]folderEntry{}, names: map[int64]map[string]bool{}}
+	add := func(name string) int64 {
+		version := catalog.Version(name)
+		if index.names[version] == nil {
+			index.names[version] = map[string]bool{}
+		}
+		index.names[version][name] = true
+		return version
+	}
+	for name := range namesOf(versionsOf(current)) {
+		add(name)
+	}
+	for _, f := range listed {
+		version := add(f.Name)
+		index.listed[version] = append(index.listed[version], f)
+	}
+	delete(index.names, -1)
+	return index
+}
+
+// suspects returns the unlogged files that share their number, and those that end a run of
+// numbers in which one is shared.
+func (index versionIndex) suspects(current *meta.Table) (suspects []folderEntry) {
+	isFolderTable := catalog.FolderVersion(current.File) >= 0
+	forked := false
+	for _, version := range slices.Sorted(maps.Keys(index.names)) {
+		isShared, endsRun := len(index.names[version]) > 1, index.names[version+1] == nil
+		forked = forked || isShared
+		for _, f := range unlogged(index.listed[version], current) {
+			// A catalog that takes a folder's table over counts from 0 again.
+			isFromCatalog := isFolderTable && catalog.FolderVersion(f.Name) < 0
+			if isShared || endsRun && forked || isFromCatalog {
+				suspects = append(suspects, f)
+			}
+		}
+		forked = forked && !endsRun
+	}
+	return suspects
+}
+
+// reachStrayHeads visits what the stray heads need, besides the snapshots that were walked.
+func (h *handle) reachStrayHeads(ctx context.Context, listed []folderEntry, current *meta.Table, isWalked func(id int64) bool,
+	w *walk, visit table.Visitor,
+) error {
+	index := newVersionIndex(listed, current)
+	for _, suspect := range index.suspects(current) {
+		stray, err := h.strayHead(ctx, suspect, index, current)
+		if err != nil {
+			return err
+		}
+		if stray == nil {
+			continue
+		}
+		if _, warned := h.strayHeads.LoadOrStore(stray.File, true); !warned {
+			h.log.Warn("a metadata file has a commit that this catalog does not know, so its files stay; "+
+				"if no catalog has it as a table, delete it", "table", current.Location, "metadata", stray.File)
+		}
+		// Our own files with its numbers stay too, or the next run would see no fork.
+		for _, version := range versionsOf(stray) {
+			for _, f := range index.listed[catalog.Version(version.File)] {
+				if err := visit(table.Reference{Location: f.location(), Kind: kindMetadata, Size: f.Size}); err != nil {
+					return err
+				}
+			}
+		}
+		if err := eachStatistics(stray, func(int64) bool { return true }, visit); err != nil {
+			return err
+		}
+		if err := w.snapshots(ctx, snapshotsWhere(stray, func(id int64) bool { return !isWalked(id) })); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// strayHead returns a file's metadata if it has a whole snapshot that no other file carries on.
+func (h *handle) strayHead(ctx context.Context, f folderEntry, index versionIndex, current *meta.Table) (*meta.Table, error) {
+	if _, cleared := h.noStrayHeads.Load(f.location()); cleared {
+		return nil, nil
+	}
+	suspect, err := h.readVersion(ctx, f, current)
+	if suspect == nil {
+		return nil, err
+	}
+	isStray, err := h.hasLoneSnapshot(ctx, suspect, index, current)
+	switch {
+	case err != nil:
+		return nil, err
+	case isStray:
+		return suspect, nil
+	default:
+		h.noStrayHeads.Store(f.location(), true)
+		return nil, nil
+	}
+}
+
+func (h *handle) hasLoneSnapshot(ctx context.Context, suspect *meta.Table, index versionIndex, current *meta.Table) (bool, error) {
+	// A commit of maintd that was killed leaves such a file too, and holds no rows of its own.
+	written := slices.DeleteFunc(slices.Clone(suspect.Snapshots), func(s *meta.Snapshot) bool { return s.Summary["engine-name"] == "maintd" })
+	if len(written) == 0 {
+		return false, nil
+	}
+	newest := slices.MaxFunc(written, func(a, b *meta.Snapshot) int {
+		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
+	})
+	if current.Snapshot(newest.ID) != nil || newest.ManifestList == "" {
+		return false, nil
+	}
+	// Java deletes the list of an attempt that lost, and an expiry that of an old snapshot.
+	if _, err := h.store.Stat(ctx, newest.ManifestList); errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	version := catalog.Version(suspect.File)
+	for _, f := range slices.Concat(index.listed[version+1], index.listed[version]) {
+		if f.Name == path.Base(suspect.File) {
+			continue
+		}
+		other, err := h.readVersion(ctx, f, current)
+		if err != nil || other != nil && other.Snapshot(newest.ID) != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
