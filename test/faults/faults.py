@@ -2,12 +2,13 @@
 
 import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote
 
-from proxy import Reply, Request, Service
+from proxy import SILENCE, Reply, Request, Service
 from storage import s3_error
 
 RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}(-\d+)*|\d{8}T\d{6}Z(-\w{8})?|[0-9a-f]{16,}|[A-Za-z2-7]{26}|\d{10,}")
@@ -41,6 +42,8 @@ class Fault:
     once_for: Callable[[Call], Hashable] = lambda call: call  # Calls with the same value count as one.
     retried: bool = False  # Otherwise the S3 SDK makes one attempt, so that the fault reaches maintd's own code.
     transient: bool = False  # Storage works again by the time that the job cleans up.
+    limits: dict[str, str] = field(default_factory=dict)  # For the configuration's [limits].
+    needs_work_at_stake: bool = False  # It befalls only the calls of a job that has something to lose.
 
 
 def _kind(call: Call) -> Hashable:
@@ -55,6 +58,14 @@ def _writes(call: Call) -> bool:
     return call.writes
 
 
+def _reads(call: Call) -> bool:
+    return call.method in ("GET", "LIST")
+
+
+IMPATIENT = {"stall_timeout": "1s"}
+# Longer than the clients' own attempts last. The S3 SDK is held to one.
+OUTAGE_SECONDS = {"store": 0.3, "catalog": 2.5}
+
 FAULTS = (
     Fault("error", lambda call: True, transient=True),
     Fault("outage", _writes),  # This call and all later ones are denied.
@@ -63,9 +74,12 @@ FAULTS = (
     Fault("lost reply, outage", _writes),
     Fault("lost reply, blind", _writes, _kind),  # Only deletes work afterwards, so a wrong clean-up would succeed.
     Fault("throttled", lambda call: True, _method, retried=True),
-    Fault(
-        "short read", lambda call: call.method in ("GET", "LIST"), _kind, transient=True
-    ),  # Each time that it is read.
+    Fault("short read", _reads, _kind, transient=True),  # Each time that it is read.
+    # A stall befalls each repetition of the call too.
+    Fault("stall", lambda call: True, _kind, transient=True, limits=IMPATIENT),
+    Fault("stall midway", _reads, _method, transient=True, limits=IMPATIENT),
+    Fault("stall after", _writes, _kind, transient=True, limits=IMPATIENT),
+    Fault("short outage", lambda call: True, _kind, limits={"outage_timeout": "1m"}, needs_work_at_stake=True),
     Fault("full", lambda call: call.method in ("PUT", "COPY")),  # From this call on; reads and deletes still work.
     Fault("kill before", _writes, _kind),  # The rest leave what a kill after the previous call does.
     Fault("kill after", _writes),
@@ -80,6 +94,7 @@ class Injector:
         self.calls: list[Call] = []
         self.fired = False
         self.kill: Callable[[], None]
+        self._outage_end = 0.0
         self._counts: Counter = Counter()
         self._lock = threading.Lock()
 
@@ -108,6 +123,9 @@ class Injector:
 
     def _befall(self, call: Call, pass_on: Callable[[], Reply]) -> Reply | None:
         hit = call == self.victim
+        hit_or_repeated = replace(call, occurrence=self.victim.occurrence) == self.victim
+        if hit:
+            self._outage_end = time.monotonic() + OUTAGE_SECONDS[call.service]
 
         def refuse(status: int, code: str) -> Reply:
             return s3_error(status, code) if call.service == "store" and call.method != "HEAD" else Reply(status)
@@ -125,8 +143,18 @@ class Injector:
                 return refuse(403, "AccessDenied")
             case "throttled" if hit:
                 return refuse(503 if call.service == "store" else 429, "SlowDown")
-            case "short read" if replace(call, occurrence=self.victim.occurrence) == self.victim:
+            case "short read" if hit_or_repeated:
                 return replace(pass_on(), cut=True)
+            case "stall" if hit_or_repeated:
+                return SILENCE
+            case "stall midway" if hit_or_repeated:
+                reply = pass_on()
+                return replace(reply, stalls=True) if reply.status < 300 and reply.body else SILENCE
+            case "stall after" if hit_or_repeated:
+                pass_on()
+                return SILENCE
+            case "short outage" if time.monotonic() < self._outage_end:
+                return refuse(503, "ServiceUnavailable")
             case "full" if call.method in ("PUT", "COPY"):
                 return refuse(507, "XMinioStorageFull")
             case "kill before" | "kill after":

@@ -22,8 +22,10 @@ class Reply:
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
     cut: bool = False  # The connection ends halfway through the body.
+    stalls: bool = False  # The body stops halfway, and the connection stays open.
 
 
+SILENCE = Reply(0, stalls=True)  # Not even a status comes.
 Service = Callable[[Request], Reply | None]  # None hangs up.
 
 
@@ -83,6 +85,10 @@ class Proxy:
                     return
                 sent = {"content-length": len(reply.body)} | reply.headers
                 head = f"HTTP/1.1 {reply.status} -\r\n" + "".join(f"{k}: {v}\r\n" for k, v in sent.items()) + "\r\n"
-                connection.sendall(head.encode() + (reply.body[: len(reply.body) // 2] if reply.cut else reply.body))
-                if reply.cut:
+                is_whole = not (reply.cut or reply.stalls)
+                if reply is not SILENCE:
+                    connection.sendall(head.encode() + (reply.body if is_whole else reply.body[: len(reply.body) // 2]))
+                if reply.stalls:
+                    stream.read()  # Until the client gives up.
+                if not is_whole:
                     return

@@ -111,8 +111,10 @@ class Rig(contextlib.ExitStack):
             properties = self.storage.properties(endpoint("store", self.storage.service))
             settings["properties"] = settings.get("properties", {}) | properties
             self.maintd.config["catalogs"] = {"lake": settings}
-            retried = injector and injector.fault and injector.fault.retried
-            env = self.maintd.env | ({} if retried else {"AWS_MAX_ATTEMPTS": "1"})
+            fault = injector.fault if injector else None
+            # Most faults last, so to wait for their end would only take time.
+            self.maintd.config["limits"] = {"outage_timeout": "0s"} | (fault.limits if fault else {})
+            env = self.maintd.env | ({} if fault and fault.retried else {"AWS_MAX_ATTEMPTS": "1"})
             command = [*under, self.maintd.binary, "--config", self.maintd.write_config(), "--json"]
             words = [str(word) for word in (*command, args[0], TABLE, *args[1:])]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "errors": "replace"}

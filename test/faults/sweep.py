@@ -10,14 +10,18 @@ from trial import Tally, Trial
 
 def sweep(trial: Trial, sample: int, seed: int, only: str = "") -> Tally:
     trial.tally.calls = len(trial.calls)
-    pairs = [(fault, call) for fault in FAULTS for call in _victims(fault, trial.calls)]
+    pairs = [(fault, call) for fault in FAULTS for call in _victims(fault, trial)]
     pairs = [(fault, call) for fault, call in pairs if re.search(only, f"{fault.name} at {call}")]
     if sample:
         pairs = _sample(pairs, sample, random.Random(f"{seed} {trial.job}"))
     for fault, call in pairs:
-        trial.rig.reset(trial.start)
-        injector = Injector(trial.start.files, fault, call)
-        outcome = trial.rig.run(*trial.args, injector=injector)
+        # On a busy machine, the proxy itself can be slow enough to pass for a stall before the call has come.
+        for _ in range(3 if "stall_timeout" in fault.limits else 1):
+            trial.rig.reset(trial.start)
+            injector = Injector(trial.start.files, fault, call)
+            outcome = trial.rig.run(*trial.args, injector=injector)
+            if injector.fired:
+                break
         if injector.fired:
             trial.attempt(fault.name, call, outcome, fault.transient)
         else:
@@ -25,8 +29,15 @@ def sweep(trial: Trial, sample: int, seed: int, only: str = "") -> Tally:
     return trial.tally
 
 
-def _victims(fault: Fault, calls: list[Call]) -> list[Call]:
+def _victims(fault: Fault, trial: Trial) -> list[Call]:
+    calls = _with_work_at_stake(trial) if fault.needs_work_at_stake else trial.calls
     return list({fault.once_for(call): call for call in reversed(calls) if fault.applies(call)}.values())
+
+
+def _with_work_at_stake(trial: Trial) -> list[Call]:
+    """The calls from the first write on. For a compaction also the read before it, of data or of the table's head."""
+    first_write = next((i for i, call in enumerate(trial.calls) if call.writes), len(trial.calls))
+    return trial.calls[first_write - (trial.args[0] == "compact") :]
 
 
 def _sample(pairs: list[tuple[Fault, Call]], size: int, dice: random.Random) -> list[tuple[Fault, Call]]:

@@ -13,6 +13,7 @@ KILLED = -9
 TRASH = "/_maintd-trash/"
 # A reader reaches a new file only through one of these.
 ENTRANCE = re.compile(r"/(snapshot|tag|schema)/[^.]|\.metadata\.json$")
+OUTLASTED = ("throttled", "short outage")
 COMMITS_ONCE = ("compact", "compact-manifests", "analyze", "expire-partitions", "check")
 
 
@@ -74,8 +75,10 @@ class Trial:
             self.tally.failures.append(f"{fault} at {where}: {failure}\n    after {outcome}")
 
     def _judge(self, fault: str, outcome: Outcome, transient: bool) -> None:
-        allowed = {"kill": {KILLED}, "throttled": {0}}.get(fault.split()[0], {0, 1, 5, 6})
+        allowed = {KILLED} if fault.startswith("kill") else {0} if fault in OUTLASTED else {0, 1, 5, 6}
         assert outcome.code in allowed, "unexpected exit code"
+        if fault.startswith("stall"):
+            assert "limits.stall_timeout" in outcome.log, "the stall was not noticed"
         state = self.rig.state()
         view = self._view(state)
         self._assert_between(view)
