@@ -238,8 +238,15 @@ func (h *handle) offerToRegister(ctx context.Context, current *meta.Table, recal
 		return table.Revival{}, err
 	}
 	content := fmt.Append(nil, current.File, current.LastUpdatedMs, recall.From.File, len(recall.Snapshots))
-	file := catalog.NextFile(current, uuid.NewSHA1(uuid.NameSpaceURL, content), suffix)
-	if err := h.store.WriteIfAbsent(ctx, file, data); err != nil && !errors.Is(err, store.ErrExists) {
+	id := uuid.NewSHA1(uuid.NameSpaceURL, content)
+	file := catalog.NextFile(current, id, suffix)
+	err = h.store.WriteIfAbsent(ctx, file, data)
+	if errors.Is(err, store.ErrDenied) {
+		// A SeaweedFS table bucket takes no version number before the UUID.
+		file = store.Join(store.Parent(file), id.String()+suffix)
+		err = h.store.WriteIfAbsent(ctx, file, data)
+	}
+	if err != nil && !errors.Is(err, store.ErrExists) {
 		return table.Revival{}, err
 	}
 	why += "; the metadata file is the table as it is now, with those snapshots: before anything else commits, drop the table without purging it and register that file"

@@ -32,7 +32,7 @@ func (c *cleaner) noteRefusals(refusals []trash.Refusal) {
 
 // explainRefusedRecord adds the remedy to a failure to begin a run.
 func (c *cleaner) explainRefusedRecord(err error) error {
-	if !errors.Is(err, store.ErrRefused) || c.options.placement != trash.InTable {
+	if !errors.Is(err, store.ErrDenied) || c.options.placement != trash.InTable {
 		return err
 	}
 	return fmt.Errorf(`the trash cannot be written: %w; if the storage takes writes only under data/ and metadata/, as a SeaweedFS table bucket does, add --trash-in data (in a rule, trash-in = "data")`, err)

@@ -63,8 +63,8 @@ func TestAFileThatCannotBeRemovedIsNamedAndTheRestGoes(t *testing.T) {
 		ops  []storetest.Op
 	}{
 		"archived": {"archived", store.ErrArchived, []storetest.Op{storetest.Move}},
-		"locked":   {"not_removable", store.ErrRefused, []storetest.Op{storetest.Move, storetest.Delete}},
-		"denied":   {"not_removable", store.ErrRefused, []storetest.Op{storetest.Any}},
+		"locked":   {"not_removable", store.ErrDenied, []storetest.Op{storetest.Move, storetest.Delete}},
+		"denied":   {"not_removable", store.ErrDenied, []storetest.Op{storetest.Any}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachFormat(t, func(t *testing.T, f *fixture) {
@@ -97,7 +97,7 @@ func TestAFileThatCannotBeRemovedIsNamedAndTheRestGoes(t *testing.T) {
 func TestAnAccountThatMayDeleteNothingFailsTheRun(t *testing.T) {
 	f := newFixture(t, "iceberg")
 	replaced := f.churn()
-	f.refuse("", store.ErrRefused, storetest.Move, storetest.Delete)
+	f.refuse("", store.ErrDenied, storetest.Move, storetest.Delete)
 	_, err := f.expireToOne()
 	f.failsWith(err, fault.Partial, "check the account's permissions")
 
@@ -111,7 +111,7 @@ func TestALockedFileInTheTrashHoldsUpNoOtherRun(t *testing.T) {
 		f.churn()
 		id := must(f.expireToOne("trash-grace", "0")).RunID
 		locked := must(filepath.Glob(filepath.Join(f.trashDir(), "_"+*id, "0", "*")))[0]
-		f.refuse(locked, store.ErrRefused, storetest.Delete)
+		f.refuse(locked, store.ErrDenied, storetest.Delete)
 		f.churn()
 		f.expectSkipped(must(f.expireToOne("trash-grace", "0")).Skipped, "not_removable", locked)
 		if purged := must(f.sweepOrphans()).Purged; purged.Runs != 1 {
@@ -175,7 +175,7 @@ func TestEmptyingTheTrashPutsBackWhatTheTableNeeds(t *testing.T) {
 func TestATrashBelowDataIsFoundWithoutBeingNamed(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		replaced := f.churn()
-		f.refuse(f.trashDir(), store.ErrRefused, storetest.Write)
+		f.refuse(f.trashDir(), store.ErrDenied, storetest.Write)
 		_, err := f.expireToOne()
 		f.failsWith(err, fault.Failed, "--trash-in data")
 
@@ -225,7 +225,7 @@ func TestNoFileThatAnyTrashHoldsIsDropped(t *testing.T) {
 		}
 
 		rewind()
-		f.refuse(f.trashDir(), store.ErrRefused, storetest.List)
+		f.refuse(f.trashDir(), store.ErrDenied, storetest.List)
 		_, err := f.runner.DropMissing(t.Context(), f.target, job.DropRequest{})
 		f.failsWith(err, fault.Failed, "could not be searched")
 	})

@@ -22,7 +22,8 @@ type ExpireRequest struct {
 	Options ExpireOptions
 	DryRun  bool
 	// OnlyIfStated expires nothing by a format's default retention, as a streaming job
-	// may have been given a longer one that the table does not show.
+	// may have been given a longer one that the table does not show. It marks a
+	// scheduled expiry, which also waits after a restore.
 	OnlyIfStated bool
 	Progress     Progress
 }
@@ -142,6 +143,15 @@ func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result 
 	if plan.IsEmpty() {
 		return nil, nil, nil
 	}
+	if request.OnlyIfStated {
+		hold, err := c.restoreHold(ctx)
+		if err != nil {
+			return nil, nil, err
+		} else if hold != nil {
+			result.Skipped.note(*hold)
+			return nil, nil, nil
+		}
+	}
 	snapshots := plan.Snapshots()
 	if err := c.verify(ctx, snapshots); err != nil {
 		return nil, nil, err
@@ -253,7 +263,7 @@ func (c *cleaner) measure(ctx context.Context, batch []candidate) error {
 		group.Go(func() error {
 			for i, file := range share {
 				entry, err := c.Table.Store().Stat(ctx, c.roots.Location(file.Place))
-				if errors.Is(err, store.ErrRefused) && !file.byCommit {
+				if errors.Is(err, store.ErrDenied) && !file.byCommit {
 					share[i].refusal = err
 				} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 					return err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -14,7 +15,7 @@ import (
 // table file.
 type failure struct {
 	message string
-	kind    error // ErrNotFound, ErrExists, ErrDenied, a context's error, or nil
+	kind    error // ErrNotFound, ErrExists, one of refusalOf's, a context's error, or nil
 }
 
 func (f *failure) Error() string { return f.message }
@@ -42,10 +43,8 @@ func (s *blobStore) fail(ctx context.Context, verb, location string, err error) 
 		kind = ErrNotFound
 	case errors.Is(err, errTaken):
 		kind = ErrExists
-	case isDenial(err):
-		kind = ErrDenied
 	default:
-		kind = ctx.Err()
+		kind = cmp.Or(refusalOf(err), ctx.Err())
 	}
 	return &failure{verb + " " + location + ": " + s.describe(err), kind}
 }

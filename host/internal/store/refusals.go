@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"strings"
 	"syscall"
@@ -14,10 +15,10 @@ import (
 
 // Answers of a storage service that is working, which a retry does not change.
 var (
-	// ErrRefused is a call that a permission, a lock or a retention period forbids.
-	ErrRefused = errors.New("the storage refuses it")
-	// ErrArchived is the ErrRefused of a file whose bytes are in an archive class.
-	ErrArchived = fmt.Errorf("the file is in an archive class: %w", ErrRefused)
+	// ErrDenied is a call that a permission, a lock or a retention period forbids.
+	ErrDenied = fs.ErrPermission
+	// ErrArchived is the ErrDenied of a file whose bytes are in an archive class.
+	ErrArchived = fmt.Errorf("the file is in an archive class: %w", ErrDenied)
 	// ErrNoSpace is a full disk or an exhausted quota.
 	ErrNoSpace = errors.New("no space is left")
 )
@@ -32,13 +33,13 @@ func refusalOf(err error) error {
 		return azureRefusal(answer.ErrorCode)
 	}
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Code == http.StatusForbidden {
-		return ErrRefused
+		return ErrDenied
 	}
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return ErrNoSpace
-	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.EPERM):
-		return ErrRefused
+	case errors.Is(err, fs.ErrPermission):
+		return ErrDenied
 	default:
 		return nil
 	}
@@ -49,13 +50,13 @@ func s3Refusal(answer smithy.APIError) error {
 	case "InvalidObjectState", "ObjectNotInActiveTierError":
 		return ErrArchived
 	case "AccessDenied", "Forbidden", "ObjectLocked": // The answer to a HEAD has only its status.
-		return ErrRefused
+		return ErrDenied
 	case "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded":
 		return ErrNoSpace
 	}
 	// MinIO reports an object lock as a plain InvalidRequest.
 	if strings.Contains(answer.ErrorMessage(), "WORM protected") {
-		return ErrRefused
+		return ErrDenied
 	}
 	return nil
 }
@@ -64,8 +65,9 @@ func azureRefusal(code string) error {
 	switch code {
 	case "BlobArchived", "BlobBeingRehydrated":
 		return ErrArchived
-	case "AuthorizationPermissionMismatch", "BlobImmutableDueToPolicy", "BlobImmutableDueToLegalHold", "LeaseIdMissing", "SnapshotsPresent":
-		return ErrRefused
+	case "AuthorizationPermissionMismatch", "AuthorizationFailure",
+		"BlobImmutableDueToPolicy", "BlobImmutableDueToLegalHold", "LeaseIdMissing", "SnapshotsPresent":
+		return ErrDenied
 	default:
 		return nil
 	}

@@ -16,7 +16,6 @@ import (
 var (
 	ErrNotFound = fs.ErrNotExist
 	ErrExists   = fs.ErrExist
-	ErrDenied   = fs.ErrPermission
 )
 
 // Store is safe for concurrent use. Every error names its location, and every

@@ -59,6 +59,9 @@ func (r *Run) markerPrefix() string { return r.placement.fileName("_" + r.ID + "
 // never by what a record says, and deletes only names that a run makes. If the storage
 // refuses a file, the tally names it, and the record stays for another try.
 func (r *Run) Purge(ctx context.Context, purged *Tally) error {
+	if r.unrecorded {
+		return nil
+	}
 	files := r.trash.files
 	if r.isCopy(ctx) {
 		r.roots = r.roots[:1] // the trash in the other roots is the original's

@@ -29,6 +29,22 @@ func (r *Run) PutBack(ctx context.Context, want func(Item) bool, back func(Item)
 	return err
 }
 
+// Inventory visits every file that the run set out to remove, and says if the trash has it.
+func (r *Run) Inventory(ctx context.Context, visit func(item Item, isHeld bool)) error {
+	_, err := r.eachPart(ctx, func(Item) bool { return true }, func(bin string, items []Item) error {
+		held, err := r.held(ctx, bin)
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
+			_, isHeld := held[r.trashed(bin, item.Place)]
+			visit(item, isHeld)
+		}
+		return nil
+	})
+	return err
+}
+
 func (r *Run) eachHeld(ctx context.Context, want func(Item) bool, visit func(bin string, items []Item) error) (outside int, _ error) {
 	return r.eachPart(ctx, want, func(bin string, items []Item) error {
 		held, err := r.held(ctx, bin)

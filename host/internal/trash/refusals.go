@@ -23,7 +23,7 @@ type Refusal struct {
 // passOver adds a file that the storage has refused to the tally, so that the others can
 // still go. It returns any other error, and fails if nothing at all may be deleted.
 func (r *Run) passOver(ctx context.Context, location string, err error, tally *Tally) error {
-	if !errors.Is(err, store.ErrRefused) {
+	if !errors.Is(err, store.ErrDenied) {
 		return err
 	}
 	tally.mu.Lock()
@@ -41,6 +41,9 @@ func (r *Run) passOver(ctx context.Context, location string, err error, tally *T
 
 // probe writes and deletes a file that no lock or rule singles out.
 func (r *Run) probe(ctx context.Context) error {
+	if r.unrecorded {
+		return nil // It has no folder to try this in.
+	}
 	location := store.Join(r.folder(0), probeName)
 	if err := r.write(ctx, location, nil); err != nil && !errors.Is(err, store.ErrNoSpace) {
 		return err
@@ -48,11 +51,25 @@ func (r *Run) probe(ctx context.Context) error {
 	return r.trash.files.Delete(ctx, location)
 }
 
-// write stores a part of the run's record. A run without a trash does without a record
-// that the storage has no room for or refuses: if it is interrupted, it leaves orphans.
+// create is the first Save. A run without a trash can do without a record: if it is
+// interrupted, it only leaves orphans.
+func (r *Run) create(ctx context.Context) error {
+	err := r.Save(ctx)
+	if r.NoTrash && errors.Is(err, store.ErrDenied) {
+		r.unrecorded = true
+		return nil
+	}
+	return err
+}
+
+// write stores a part of the run's record. A run without a trash must get by on a full
+// disk, so its record may be missing in whole or in part.
 func (r *Run) write(ctx context.Context, location string, data []byte) error {
+	if r.unrecorded {
+		return nil
+	}
 	err := r.trash.files.Write(ctx, location, data)
-	if r.NoTrash && (errors.Is(err, store.ErrNoSpace) || errors.Is(err, store.ErrRefused)) {
+	if r.NoTrash && errors.Is(err, store.ErrNoSpace) {
 		return nil
 	}
 	return err

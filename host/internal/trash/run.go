@@ -23,6 +23,8 @@ type Run struct {
 	placement Placement
 	roots     []int    // for each of Record.Roots, which of the table's it is now, or -1
 	parts     [][]byte // only in the process that began the run
+	// unrecorded is set if the storage denies a run without a trash its record.
+	unrecorded bool
 }
 
 // Tally counts files. It is safe for concurrent use until it is read.

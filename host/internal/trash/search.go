@@ -51,7 +51,7 @@ func (t *Trash) Search(ctx context.Context, locations []string) (Findings, error
 				findings.Held[location] = held
 			}
 		})
-		if folders[folder].optional && errors.Is(err, store.ErrRefused) {
+		if folders[folder].optional && errors.Is(err, store.ErrDenied) {
 			return nil
 		}
 		mu.Lock()
