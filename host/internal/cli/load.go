@@ -32,6 +32,8 @@ func (a *app) loadCommand() *cobra.Command {
 	flags.StringVar(&request.From, "from", "", "the `DIR` that holds the files, in partition directories; it is left as it is")
 	flags.BoolVar(&request.Overwrite, "overwrite", false, "replace the partitions that are written, and empty the others under --partitions")
 	optional(flags, &partitions, "partitions", "values of the leading partition keys, under which all files go: `k=v,k=v;k=v`")
+	flags.BoolVar(&request.NoTrash, "no-trash", false, "with --overwrite, delete the old files at once; nothing can be restored")
+	flags.StringVar(&request.TrashGrace, "trash-grace", "", "with --overwrite, keep the old files for this `DURATION` (default 3d)")
 	flags.BoolVar(&request.Again, "again", false, "also load the files that were loaded from this folder before")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "show what would be added and removed, and change nothing")
 	_ = command.MarkFlagRequired("from")
@@ -53,6 +55,9 @@ func (p *page) loaded(result *job.LoadResult) {
 	}
 	if len(result.Removed) > 0 {
 		p.line("%s %s", removed, text.Count(len(result.Removed), "old file"))
+	}
+	if result.RunID != nil {
+		p.line("in the trash until %s; to undo: maintd restore %s --run %s", result.PurgeAfter.Format(time.RFC3339), result.Table, *result.RunID)
 	}
 	if result.FilesSkipped > 0 {
 		p.line("skipped %s loaded before; --again loads such files once more", text.Count(result.FilesSkipped, "file"))

@@ -15,7 +15,7 @@ import (
 func (a *app) restoreCommand() *cobra.Command {
 	var list bool
 	var id string
-	command := a.tableCommand("restore", "Undo an expire or orphans run from the trash", func(ctx context.Context, reference string) error {
+	command := a.tableCommand("restore", "Undo a clean-up or an overwriting load from the trash", func(ctx context.Context, reference string) error {
 		if list == (id != "") {
 			return fault.Usagef("restore takes either --list or --run ID")
 		}
@@ -62,6 +62,9 @@ func (p *page) restored(result *job.RestoreResult) {
 	p.line("%s: restored %s and %s", result.Table, text.Count(result.Files, "file"), text.Count(result.Snapshots, "snapshot"))
 	if len(result.Runs) > 1 {
 		p.line("from the runs %s", strings.Join(result.Runs, ", "))
+	}
+	if result.RemovalRunID != "" {
+		p.line("the files that had replaced them are in the trash; to undo: maintd restore %s --run %s", result.Table, result.RemovalRunID)
 	}
 	if result.Why != "" {
 		p.line("%s", result.Why)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"maintd/host/internal/rewrite/column"
 	"maintd/host/internal/rewrite/pq"
 	"maintd/host/internal/store"
 	"maintd/host/internal/text"
@@ -14,15 +15,20 @@ const footerMemory = 64 << 20
 
 // ParquetRows reads a file's row count from its footer.
 func ParquetRows(ctx context.Context, st store.Store, file File) (int64, error) {
+	rows, _, err := readFooter(ctx, st, file)
+	return rows, err
+}
+
+func readFooter(ctx context.Context, st store.Store, file File) (rows int64, columns []*column.Node, _ error) {
 	reader := pq.NewReader(&footerResources{}, pq.ReadLimits{})
 	defer reader.Release()
 	opened, err := reader.Open(ctx, pq.Bytes{Size: file.Size, ReadAt: func(ctx context.Context, p []byte, offset int64) error {
 		return st.ReadAt(ctx, file.Location, p, offset)
 	}})
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	return opened.Rows, nil
+	return opened.Rows, opened.Layout.Root.Children, nil
 }
 
 type footerResources struct{ held int64 }

@@ -10,6 +10,7 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/schema"
 	"maintd/host/internal/table"
+	"maintd/host/internal/trash"
 )
 
 const (
@@ -22,12 +23,17 @@ const (
 type LoadRequest struct {
 	From      string // absolute
 	Overwrite bool
+	// What an overwrite replaces stays in the trash for TrashGrace, unless NoTrash is set.
+	NoTrash    bool
+	TrashGrace time.Duration
+	// Name is the table's, for the trash's record.
+	Name string
 	// Prefixes each give values for the leading partition keys.
 	Prefixes []table.PartitionSpec
 	// Again loads files that were loaded before.
 	Again  bool
 	DryRun bool
-	// Columns, if known, are for checking partition values.
+	// Columns, if known, are the table's, for checking partition values and files.
 	Columns schema.Schema
 }
 
@@ -36,6 +42,8 @@ type Loaded struct {
 	// Partitions are those written or emptied, with the figures of the new files.
 	Partitions []table.PartitionReport
 	Removed    []File
+	// Run is nil unless an overwrite can be undone.
+	Run *trash.Run
 	// Skipped counts the files that an earlier load has published.
 	Skipped int
 	// Resumed is set if an interrupted load was found.
@@ -79,6 +87,9 @@ func (t *Table) Load(ctx context.Context, request LoadRequest) (*Loaded, error) 
 		}
 	} else if last.Number > 0 && !l.DryRun {
 		l.tidy(ctx, last)
+	}
+	if !l.DryRun {
+		l.purgeDue(ctx)
 	}
 	if err = l.loadNew(ctx, last); err != nil && l.result.Resumed {
 		return &l.result, fault.Errorf(fault.Partial, "an interrupted load was finished, but then: %w", err)

@@ -16,8 +16,15 @@ const copyChunk = 4 << 20
 // stage copies the source into the load's folder, and then finds its targets. If
 // either fails, it leaves nothing behind.
 func (l *loader) stage(ctx context.Context, r *loadRecord) (targets []*loadTarget, err error) {
+	find := func() ([]*loadTarget, error) {
+		targets, err := l.targets(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		return targets, l.checkTrashable(targets)
+	}
 	if l.DryRun {
-		return l.targets(ctx, r)
+		return find()
 	}
 	err = r.eachFile(ctx, func(ctx context.Context, i int, file loadFile) error {
 		source := store.Join(l.From, file.Source)
@@ -33,7 +40,7 @@ func (l *loader) stage(ctx context.Context, r *loadRecord) (targets []*loadTarge
 		return err
 	})
 	if err == nil {
-		targets, err = l.targets(ctx, r)
+		targets, err = find()
 	}
 	if err != nil {
 		err = errors.Join(err, r.eachFile(context.WithoutCancel(ctx), func(ctx context.Context, i int, _ loadFile) error {
@@ -83,13 +90,13 @@ func (l *loader) publish(ctx context.Context, r *loadRecord) error {
 
 // replace makes the new partitions visible before it removes the old files.
 func (l *loader) replace(ctx context.Context, r *loadRecord, targets []*loadTarget) error {
-	var old []string
+	removeOld, err := l.beginRemoval(ctx, r, targets)
+	if err != nil {
+		return err
+	}
 	var unseen table.Registration
 	all, moves := l.registration(targets), false
 	for _, t := range targets {
-		for _, file := range t.old {
-			old = append(old, file.Location)
-		}
 		if moves = moves || t.Custom; !t.registered {
 			unseen.Specs = append(unseen.Specs, t.Spec)
 		}
@@ -98,13 +105,16 @@ func (l *loader) replace(ctx context.Context, r *loadRecord, targets []*loadTarg
 	if all.Replace = true; !moves {
 		all.Locations = nil
 	}
-	if len(old) > 0 {
+	hasOld := len(oldFiles(targets)) > 0
+	if hasOld {
 		if err := l.register(ctx, unseen); err != nil {
 			return err
 		}
-		if err := l.remove(ctx, old); err != nil {
-			return err
-		}
+	}
+	if err := removeOld(); err != nil {
+		return err
+	}
+	if hasOld {
 		// A rerun and another overwrite can each take the other's files for old ones.
 		if err := l.publish(ctx, r); err != nil {
 			return err

@@ -170,11 +170,14 @@ func (l *loader) checkFiles(ctx context.Context, files []loadFile) error {
 		} else if l.FileFormat != "parquet" {
 			return table.Unknown, nil
 		}
-		rows, err := ParquetRows(ctx, l.Store, File{Location: location, Size: file.Size})
+		rows, columns, err := readFooter(ctx, l.Store, File{Location: location, Size: file.Size})
 		if err != nil {
-			err = fmt.Errorf("cannot read the footer of %s, so nothing was loaded: %w", location, err)
+			return 0, fmt.Errorf("cannot read the footer of %s, so nothing was loaded: %w", location, err)
 		}
-		return rows, err
+		if err := l.checkColumns(columns); err != nil {
+			return 0, fault.Usagef("%s does not fit the table, so nothing was loaded: %w; check --from", location, err)
+		}
+		return rows, nil
 	})
 	for i := range rows {
 		files[i].Rows = rows[i]

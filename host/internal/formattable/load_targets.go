@@ -17,7 +17,9 @@ import (
 type loadTarget struct {
 	Partition
 	registered bool
-	added      table.PartitionFigures
+	// customLocation is where the catalog has the partition, if that is elsewhere.
+	customLocation string
+	added          table.PartitionFigures
 	// old are the files that an overwrite removes, and published counts its own.
 	old       []File
 	published int
@@ -48,15 +50,16 @@ func (l *loader) targets(ctx context.Context, r *loadRecord) ([]*loadTarget, err
 		return nil, err
 	}
 	for _, p := range existing {
+		var customLocation string
 		if p.Custom {
-			p.Directory = l.Directory(p.Path)
+			customLocation, p.Directory = p.Directory, l.Directory(p.Path)
 		}
 		if t := byDirectory[p.Directory]; t != nil && p.Custom && !l.Overwrite {
 			return nil, fault.Unsupportedf("partition %s has a custom location, to which load does not append; --overwrite moves it back into the table", p.Path)
 		} else if t != nil {
-			t.Partition, t.registered = p, true
+			t.Partition, t.registered, t.customLocation = p, true, customLocation
 		} else if l.Overwrite && l.isUnderPrefix(p.Spec) {
-			byDirectory[p.Directory] = &loadTarget{Partition: p, registered: true}
+			byDirectory[p.Directory] = &loadTarget{Partition: p, registered: true, customLocation: customLocation}
 		}
 	}
 	targets := slices.SortedFunc(maps.Values(byDirectory), func(a, b *loadTarget) int { return strings.Compare(a.Directory, b.Directory) })

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"maintd/host/internal/fault"
+	"maintd/host/internal/schema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
@@ -17,8 +19,8 @@ import (
 
 var (
 	appending   = LoadRequest{}
-	overwriting = LoadRequest{Overwrite: true}
-	underA      = LoadRequest{Overwrite: true, Prefixes: []table.PartitionSpec{{"dt": "a"}}}
+	overwriting = LoadRequest{Overwrite: true, TrashGrace: time.Hour}
+	underA      = LoadRequest{Overwrite: true, TrashGrace: time.Hour, Prefixes: []table.PartitionSpec{{"dt": "a"}}}
 )
 
 func TestLoadAppendsEachFileOnce(t *testing.T) {
@@ -89,7 +91,7 @@ func TestOverwriteShowsNewFilesFirstAndListsOnce(t *testing.T) {
 	reader, watched := *c, *c.table
 	faulty := storetest.Wrap(watched.Store)
 	watched.Store, c.table = faulty, &watched
-	faulty.Before(1, storetest.Delete, "hr=1", func(storetest.Call) error {
+	faulty.Before(1, storetest.Move, "hr=1", func(storetest.Call) error {
 		if seen := reader.read(); len(seen) != 2 || seen[1].Found.Rows != 2 {
 			t.Errorf("before the first removal a reader sees %+v", seen)
 		}
@@ -204,7 +206,7 @@ func TestARerunAndAnotherOverwriteNeverRemoveEachOther(t *testing.T) {
 	if _, err := first.try(overwriting); err == nil {
 		t.Fatal("the first load was not interrupted")
 	}
-	faulty.Before(1, storetest.Delete, "dt=a", func(storetest.Call) error {
+	faulty.Before(1, storetest.Move, "dt=a", func(storetest.Call) error {
 		first.load(overwriting)
 		return nil
 	})
@@ -302,8 +304,20 @@ func failAndRerun(c *loadCase, request LoadRequest, n int, inject func(*storetes
 	} else {
 		c.holds("dt=a/hr=1:5", "dt=a/hr=2:2", "dt=a/hr=3:8")
 	}
+	if request.Overwrite {
+		c.restore(c.newestRun())
+		c.holds("dt=a/hr=1:1", "dt=a/hr=2:2")
+	}
 	if left := treeOf(c.table.Location); adds > 1 || strings.Contains(left, "staged") || treeOf(c.source) != source {
 		c.Errorf("%d reports that add; or the source has changed, or copies are left:\n%s", adds, left)
 	}
 	return reached
+}
+
+func TestLoadRefusesFilesOfAnotherTable(t *testing.T) {
+	c := newLoadCatalog(t).create(t, "dt hr").staged(map[string]int{"dt=a/hr=1/x": 1})
+	c.columns[0].Type = schema.Type{Kind: schema.String}
+	c.refuses(overwriting, fault.Usage, "stores the column id as bigint")
+	c.columns[0].Name = "url"
+	c.refuses(overwriting, fault.Usage, "none of the table's columns")
 }

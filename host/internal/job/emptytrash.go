@@ -24,6 +24,9 @@ type EmptyTrashResult struct {
 // EmptyTrash purges every run now, whatever its grace period, and needs no free space.
 // With an error of class fault.Partial, it returns a result too.
 func (r *Runner) EmptyTrash(ctx context.Context, target Target, dryRun bool) (*EmptyTrashResult, error) {
+	if t := asFormatTable(target); t != nil {
+		return emptyOverwrites(ctx, target, t, dryRun)
+	}
 	var cleanup Cleanup
 	c, err := r.newCleaner(ctx, target, emptyTrashJob, removalOptions{parallelism: defaultCleanupParallelism}, &cleanup)
 	if err != nil {
@@ -33,13 +36,18 @@ func (r *Runner) EmptyTrash(ctx context.Context, target Target, dryRun bool) (*E
 	e := &emptier{cleaner: c, purged: []string{}}
 	err = e.empty(ctx)
 	result := &EmptyTrashResult{target.Name, dryRun, e.purged, cleanup.Purged.Files, cleanup.Purged.Bytes, cleanup.Skipped}
+	return result.withError(err)
+}
+
+// withError returns a result beside an error only if something was deleted.
+func (r *EmptyTrashResult) withError(err error) (*EmptyTrashResult, error) {
 	switch {
 	case err == nil:
-		return result, nil
-	case dryRun || result.Files+len(result.Runs) == 0:
+		return r, nil
+	case r.DryRun || r.Files+len(r.Runs) == 0:
 		return nil, err
 	default:
-		return result, fault.Errorf(fault.Partial, "only part of the trash was emptied: %w", err)
+		return r, fault.Errorf(fault.Partial, "only part of the trash was emptied: %w", err)
 	}
 }
 

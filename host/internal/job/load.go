@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"maintd/host/internal/schema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 )
 
 // LoadRequest says which files to publish into a format table.
@@ -19,6 +21,9 @@ type LoadRequest struct {
 	From                     string
 	Partitions               filter.Partitions
 	Overwrite, Again, DryRun bool
+	// NoTrash and TrashGrace say what becomes of the files that an overwrite replaces.
+	NoTrash    bool
+	TrashGrace string // empty for the default
 }
 
 // LoadFigures measure the files that a load adds.
@@ -39,17 +44,20 @@ type LoadedPartition struct {
 type LoadResult struct {
 	Table string `json:"table"`
 	LoadFigures
-	Time         *time.Time        `json:"commit_time"`
-	Partitions   []LoadedPartition `json:"partitions"`
-	Removed      []string          `json:"removed"`
-	FilesSkipped int               `json:"files_skipped"`
-	Resumed      bool              `json:"resumed"`
-	DryRun       bool              `json:"dry_run"`
-	Warnings     []string          `json:"warnings"`
+	Time       *time.Time        `json:"commit_time"`
+	Partitions []LoadedPartition `json:"partitions"`
+	Removed    []string          `json:"removed"`
+	// RunID and PurgeAfter are nil unless an overwrite can be undone.
+	RunID        *string    `json:"run_id"`
+	PurgeAfter   *time.Time `json:"purge_after"`
+	FilesSkipped int        `json:"files_skipped"`
+	Resumed      bool       `json:"resumed"`
+	DryRun       bool       `json:"dry_run"`
+	Warnings     []string   `json:"warnings"`
 }
 
-// typedKeys is a table that can tell the types of its partition keys.
-type typedKeys interface{ KeyColumns() schema.Schema }
+// typedTable is a table that can tell the types of its columns.
+type typedTable interface{ Columns() schema.Schema }
 
 // Load publishes files into a format table, and registers their partitions.
 func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult, error) {
@@ -60,6 +68,13 @@ func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult,
 	asked := formattable.LoadRequest{
 		From: strings.TrimRight(request.From, "/"), Prefixes: request.Partitions.Specs(t.DefaultName),
 		Overwrite: request.Overwrite, Again: request.Again, DryRun: request.DryRun,
+		NoTrash: request.NoTrash, Name: target.Name,
+	}
+	if !request.Overwrite && (request.NoTrash || request.TrashGrace != "") {
+		return nil, fault.Usagef("--no-trash and --trash-grace go with --overwrite, as an append removes nothing")
+	}
+	if asked.TrashGrace, err = text.ParseDuration(cmp.Or(request.TrashGrace, ExpireOptionDefaults["trash-grace"])); err != nil {
+		return nil, fault.Usagef("--trash-grace: %w", err)
 	}
 	if asked.From == "" {
 		return nil, fault.Usagef("--from must name the folder that holds the files")
@@ -68,8 +83,8 @@ func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult,
 			return nil, err
 		}
 	}
-	if typed, ok := target.Table.(typedKeys); ok {
-		asked.Columns = typed.KeyColumns()
+	if typed, ok := target.Table.(typedTable); ok {
+		asked.Columns = typed.Columns()
 	}
 	loaded, err := t.Load(ctx, asked)
 	if loaded == nil {
@@ -78,6 +93,9 @@ func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult,
 	result := &LoadResult{
 		Table: target.Name, Partitions: []LoadedPartition{}, Removed: []string{}, FilesSkipped: loaded.Skipped,
 		Resumed: loaded.Resumed, DryRun: request.DryRun, Warnings: append([]string{}, loaded.Warnings...),
+	}
+	if loaded.Run != nil {
+		result.RunID, result.PurgeAfter = &loaded.Run.ID, &loaded.Run.PurgeAfter
 	}
 	if !loaded.Time.IsZero() {
 		result.Time = &loaded.Time

@@ -49,7 +49,7 @@ func directoryFigures(t *formattable.Table, p formattable.Partition, f table.Par
 	return figures
 }
 
-// Repair reconciles the registered partitions with the directories. It deletes no file.
+// Repair reconciles the registered partitions with the directories. It deletes no file of the table.
 func (r *Runner) Repair(ctx context.Context, target Target, request RepairRequest) (*RepairResult, error) {
 	return r.reconcile(ctx, "repair", target, request, (*formattable.Table).PlanRepair)
 }
@@ -89,6 +89,9 @@ func (r *Runner) reconcile(ctx context.Context, name string, target Target, requ
 	}
 	if err != nil {
 		return nil, err
+	}
+	if !request.DryRun {
+		r.purgeOverwrites(ctx, target, t)
 	}
 	result := repairResult(t, changes)
 	result.Table, result.DryRun, result.DurationMs = target.Name, request.DryRun, time.Since(started).Milliseconds()

@@ -48,6 +48,8 @@ type RestoreResult struct {
 	// Register, if the catalog cannot take snapshots back, is a metadata file that has them.
 	Register string `json:"register,omitempty"`
 	Why      string `json:"why,omitempty"`
+	// RemovalRunID, after a load was undone, is the run that holds the load's own files.
+	RemovalRunID string `json:"removal_run_id,omitempty"`
 }
 
 // openTrash is for jobs that delete nothing, and so work where deleting is forbidden.
@@ -66,9 +68,11 @@ func openTrash(ctx context.Context, target Target, job string) (table.Cleanable,
 }
 
 // ListTrash only reads.
-func ListTrash(ctx context.Context, target Target) (*TrashList, error) {
-	_, bin, err := openTrash(ctx, target, "restore")
-	if err != nil {
+func ListTrash(ctx context.Context, target Target) (_ *TrashList, err error) {
+	var bin *trash.Trash
+	if t := asFormatTable(target); t != nil {
+		bin = t.Trash()
+	} else if _, bin, err = openTrash(ctx, target, "restore"); err != nil {
 		return nil, err
 	}
 	runs, damaged, err := bin.Runs(ctx)
@@ -97,6 +101,9 @@ func ListTrash(ctx context.Context, target Target) (*TrashList, error) {
 // Restore undoes a run. It replaces no file, and can be repeated. With an error of class
 // fault.Partial or fault.Unknown, it returns a result too.
 func (r *Runner) Restore(ctx context.Context, target Target, id string) (*RestoreResult, error) {
+	if t := asFormatTable(target); t != nil {
+		return r.restoreOverwrite(ctx, target, t, id)
+	}
 	t, bin, err := openTrash(ctx, target, "restore")
 	if err != nil {
 		return nil, err
@@ -119,9 +126,7 @@ func (r *Runner) Restore(ctx context.Context, target Target, id string) (*Restor
 	}
 }
 
-// runsToUndo returns a run and, for an expiry, those that ended after it began: its
-// snapshots need their files too. The newest comes first.
-func runsToUndo(ctx context.Context, target Target, bin *trash.Trash, id string) ([]*trash.Run, error) {
+func restorableRun(ctx context.Context, target Target, bin *trash.Trash, id string) (*trash.Run, error) {
 	asked, err := bin.Load(ctx, id)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
@@ -130,7 +135,17 @@ func runsToUndo(ctx context.Context, target Target, bin *trash.Trash, id string)
 		return nil, err
 	case asked.NoTrash || asked.Purging:
 		return nil, fault.Usagef("run %s cannot be restored: its files are being deleted for good", id)
-	case asked.Job != expireJob:
+	}
+	return asked, nil
+}
+
+// runsToUndo returns a run and, for an expiry, those that ended after it began: its
+// snapshots need their files too. The newest comes first.
+func runsToUndo(ctx context.Context, target Target, bin *trash.Trash, id string) ([]*trash.Run, error) {
+	asked, err := restorableRun(ctx, target, bin, id)
+	if err != nil {
+		return nil, err
+	} else if asked.Job != expireJob {
 		return []*trash.Run{asked}, nil
 	}
 	runs, _, err := bin.Runs(ctx)

@@ -81,6 +81,9 @@ def test_spark_reads_what_was_loaded_and_writes_on_top(spark, maintd, tmp_path):
     assert "custom location" in maintd(*second, expect=4)["error"]["message"]
     assert len(maintd(*second, "--overwrite", "--dry-run")["removed"]) == 3
     check(rows, {"1": 2, "2": 2, "3": 1, "9": None})
+    run = maintd(*second, "--overwrite")["run_id"]
+    maintd("restore", "own.db.t", "--run", run)
+    check(rows, {"1": 2, "2": 2, "3": 1, "9": 1})
     maintd(*second, "--overwrite")
     spark.sql(f"INSERT INTO {t} VALUES (7, 'a:b', 9)")
     check([(5, None, 3), (6, "a:b", 9), (7, "a:b", 9)], {"1": 0, "2": 0, "3": 1, "9": 2})
@@ -89,6 +92,11 @@ def test_spark_reads_what_was_loaded_and_writes_on_top(spark, maintd, tmp_path):
     spark.sql(f"CREATE TABLE {t}2 (id INT) USING parquet")
     maintd("load", "own.db.t2", "--from", tmp_path / "elsewhere")
     assert spark.rows(f"SELECT * FROM {t}2") == [(9,)]
+    run = maintd("load", "own.db.t2", "--from", tmp_path / "second/hr=9", "--overwrite")["run_id"]
+    assert spark.rows(f"SELECT * FROM {t}2") == [(6,)]  # The trash lies in the folder that Java reads.
+    maintd("restore", "own.db.t2", "--run", run)
+    assert spark.rows(f"SELECT * FROM {t}2") == [(9,)]
+    assert maintd("empty-trash", "own.db.t2")["files_deleted"] == 2
 
     server.signal(signal.SIGTERM)
     server.wait()
@@ -109,6 +117,9 @@ def test_load_on_an_object_store(spark, maintd, bucket, tmp_path):
     assert len(maintd("load", "own.db.t", "--from", f"{bucket.url}/staged", "--overwrite")["removed"]) == 1
     assert maintd("load", "own.db.t", "--from", f"{bucket.url}/staged")["files_skipped"] == 1
     assert spark.rows(f"SELECT * FROM {t}") == [(1, "a"), (3, "b")]
+    [run] = maintd("restore", "own.db.t", "--list")["runs"]
+    maintd("restore", "own.db.t", "--run", run["run_id"])
+    assert spark.rows(f"SELECT * FROM {t}") == [(1, "a"), (2, "b")]
 
 
 def test_a_commit_wakes_the_daemon_whose_catalog_outlasts_a_reload(spark, maintd, tmp_path):
@@ -147,6 +158,10 @@ def test_the_daemon_repairs_format_tables_and_fails_on_none(spark, maintd, tmp_p
     assert spark.rows(f"SELECT * FROM {db}.t") == [(1, "a")]
     assert maintd("partitions", "own.db.t")["partitions"][0]["file_count"] == 1
     assert {(job["table"], job["job"]) for job in daemon.jobs()} == {("own.db.t", "repair")}
+
+    write(tmp_path / "new/dt=a/x.parquet", 2)
+    maintd("load", "own.db.t", "--from", tmp_path / "new", "--overwrite", "--trash-grace", "0s")
+    daemon.until(lambda: not (folder / "_maintd-trash").exists(), "purging the overwritten file")
 
     def judged():
         return [table["state"] for table in daemon.get("tables")["tables"] if table["name"] != "own.db.t"]

@@ -7,8 +7,8 @@ import (
 	"maintd/host/internal/schema"
 )
 
-// KeyColumns returns the partition columns, or none if their types cannot be read.
-func (t *formatTable) KeyColumns() schema.Schema {
+// Columns returns the columns with their types, or nil if the schema cannot be parsed.
+func (t *formatTable) Columns() schema.Schema {
 	encoded, err := json.Marshal(t.schema)
 	if err != nil {
 		return nil
@@ -17,5 +17,5 @@ func (t *formatTable) KeyColumns() schema.Schema {
 	if err != nil {
 		return nil
 	}
-	return parsed.PartitionKeys
+	return parsed.Columns
 }

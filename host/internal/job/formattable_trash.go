@@ -1,0 +1,60 @@
+package job
+
+import (
+	"context"
+
+	"maintd/host/internal/formattable"
+	"maintd/host/internal/table"
+)
+
+// asFormatTable returns nil for a table with snapshots.
+func asFormatTable(target Target) *formattable.Table {
+	if _, isDirectory := target.Table.(table.Directory); !isDirectory {
+		return nil
+	}
+	t, _ := formattable.Open(target.Table, "") // It refuses only other tables.
+	return t
+}
+
+// restoreOverwrite is Restore for a format table.
+func (r *Runner) restoreOverwrite(ctx context.Context, target Target, t *formattable.Table, id string) (*RestoreResult, error) {
+	run, err := restorableRun(ctx, target, t.Trash(), id)
+	if err != nil {
+		return nil, err
+	}
+	restored, err := t.Restore(ctx, run)
+	if restored == nil {
+		return nil, err
+	}
+	result := &RestoreResult{Table: target.Name, RunID: id, Runs: append([]string{}, restored.Runs...), Files: restored.Files}
+	if restored.Removal != nil {
+		result.RemovalRunID = restored.Removal.ID
+	}
+	if err == nil {
+		r.Log.Info("restored", "table", target.Name, "run", id, "files", result.Files)
+	}
+	return result, err
+}
+
+// emptyOverwrites is EmptyTrash for a format table.
+func emptyOverwrites(ctx context.Context, target Target, t *formattable.Table, dryRun bool) (*EmptyTrashResult, error) {
+	purged, err := t.PurgeTrash(ctx, formattable.PurgeOptions{Now: true, DryRun: dryRun})
+	result := &EmptyTrashResult{target.Name, dryRun, append([]string{}, purged.Runs...), purged.Files, purged.Bytes, Skips{}}
+	if len(purged.Damaged) > 0 {
+		result.Skipped.note(skipDamaged, purged.Damaged...)
+	}
+	for _, refusal := range purged.Refused {
+		result.Skipped.note(skipRefused, refusal.Location)
+	}
+	return result.withError(err)
+}
+
+// purgeOverwrites keeps the trash of a table that is seldom loaded from staying for ever.
+func (r *Runner) purgeOverwrites(ctx context.Context, target Target, t *formattable.Table) {
+	purged, err := t.PurgeTrash(ctx, formattable.PurgeOptions{})
+	if err != nil {
+		r.Log.Warn("the trash was not purged", "table", target.Name, "error", err)
+	} else if len(purged.Runs) > 0 {
+		r.Log.Info("purged the trash", "table", target.Name, "runs", len(purged.Runs), "files", purged.Files, "bytes", purged.Bytes)
+	}
+}
