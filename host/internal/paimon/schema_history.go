@@ -56,7 +56,11 @@ func (h *schemaHistory) get(ctx context.Context, id int64) (*fileSchema, error) 
 		return nil, err
 	}
 	s := newFileSchema(written)
-	if err := written.CheckProjects(h.current); err != nil {
+	err = written.CheckProjects(h.current)
+	if err == nil {
+		s.names, err = readNames(written.Columns, h.current.Columns)
+	}
+	if err != nil {
 		s.withheld = &table.Skip{Code: "type_change", Reason: err.Error()}
 	}
 	h.byID[id] = s
