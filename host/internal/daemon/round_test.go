@@ -135,9 +135,9 @@ func TestThePolicyGoesByTheTargetSizeThatTheRuleGivesThePlanner(t *testing.T) {
 	f := newFixture(t, "iceberg")
 	f.add("t", 5)
 	for option, want := range map[string]api.TableState{"binpack": api.Healthy, "sizetiered": api.Due} {
-		f.configure("options."+option+".target-file-size-bytes = 200", "options.threshold.small-file-ratio = 0.1")
+		f.configure("options."+option+".target-file-size-bytes = 102400", "options.threshold.small-file-ratio = 0.001")
 		d := f.start()
 		d.round()
-		expect(t, "with a tiny target for "+option, d.shown("t").State, want)
+		expect(t, "with a small target for "+option, d.shown("t").State, want)
 	}
 }

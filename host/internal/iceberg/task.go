@@ -49,6 +49,7 @@ func (c *compaction) ReadTasks(_ context.Context, unit *table.Unit, columns sche
 // feed gives a task the rows that readers see in some files.
 func (c *compaction) feed(task *rewrite.Task, files []*table.File, plan merge.Plan) (err error) {
 	constants := map[*table.Partition]map[int]schema.Value{}
+	ids := rewrite.NewTableIDs(c.layout.Schema.Fields, c.layout.LastColumnID, firstReservedID)
 	for _, f := range files {
 		if f.Withheld != nil {
 			return fault.Unsupportedf("%s cannot be read: %s", f.Location, f.Withheld.Reason)
@@ -57,7 +58,8 @@ func (c *compaction) feed(task *rewrite.Task, files []*table.File, plan merge.Pl
 			constants[f.Partition] = identityValues(f.Partition)
 		}
 		task.Inputs = append(task.Inputs, rewrite.Input{
-			Location: f.Location, Size: f.Size, Rows: f.Rows, Names: c.names, Constants: constants[f.Partition], Fill: lineageOf(f),
+			Location: f.Location, Size: f.Size, Rows: f.Rows, Names: c.names, TableIDs: ids,
+			Constants: constants[f.Partition], Fill: lineageOf(f),
 		})
 	}
 	deletes := c.deletes.applyingTo(files).list
@@ -126,6 +128,9 @@ func dropPositions(task *rewrite.Task, files []*table.File, positions *positionD
 		return sink.Drain(ctx, w.Open(w.Inputs(), w.Layout()))
 	}
 }
+
+// firstReservedID is where the field ids of metadata columns begin.
+const firstReservedID = 2147483448
 
 // The columns in which a file of version 3 stores its rows' lineage.
 const (

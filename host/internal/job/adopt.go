@@ -71,6 +71,10 @@ func (p *Plan) addGroup(chosen abi.Group, whole table.Group, info table.Info) in
 	if splitter, ok := p.compaction.(table.Splitter); ok {
 		parts = splitter.Split(whole)
 	}
+	if why := p.tinyTarget(whole, parts); why != nil {
+		p.Skipped.add(*why, whole.Files...)
+		return 0
+	}
 	settled := map[*table.File]bool{}
 	for _, part := range parts {
 		outputs := expectedOutputs(totalSize(part.Files), part.Sizes)

@@ -111,6 +111,7 @@ func (r *Runner) Assess(ctx context.Context, target Target, request AssessReques
 	if a.StatsReply, err = request.Policy.Stats(ctx, question); err != nil {
 		return nil, err
 	}
+	a.exposeTinyTarget(jobs, info.TargetFileSize)
 	a.NotDue = append(a.NotDue, others...)
 	return a, nil
 }

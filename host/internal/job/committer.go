@@ -92,14 +92,26 @@ func (c *committer) commitReady(ctx context.Context) error {
 	return nil
 }
 
-// dropFutile takes out the parts whose outputs turned out to gain nothing.
+// dropFutile takes out the parts whose outputs turned out to gain nothing, or to do harm.
 func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
 	return slices.DeleteFunc(runs, func(run *groupRun) bool {
+		for _, skip := range slices.Concat(run.skipped...) {
+			if skip.Code == ambiguousCode {
+				c.log.Warn("files are left alone", "table", c.plan.Table, "files", len(skip.Files), "first", skip.Files[0], "reason", skip.Reason)
+			}
+			c.result.Skipped = append(c.result.Skipped, skip)
+		}
+		inflated := c.plan.inflated(run.parts)
 		run.parts = slices.DeleteFunc(run.parts, func(done table.Rewritten) bool {
-			if c.plan.gained(done) {
+			switch {
+			case len(done.Group.Files) == 0:
+			case inflated != nil:
+				c.result.Skipped.add(*inflated, done.Group.Files...)
+			case !c.plan.gained(done):
+				c.result.Skipped.add(noGain, done.Group.Files...)
+			default:
 				return false
 			}
-			c.result.Skipped.add(noGain, done.Group.Files...)
 			run.futile = appendOutputs(run.futile, done)
 			return true
 		})

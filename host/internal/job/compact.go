@@ -54,6 +54,9 @@ func (r *Runner) Compact(ctx context.Context, plan *Plan, progress func(inputByt
 	if err == nil {
 		err = removeDanglingDeletes(ctx, plan, origin, result)
 	}
+	if err == nil {
+		err = result.Skipped.refusal()
+	}
 	if err != nil && len(result.SnapshotIDs) == 0 {
 		return nil, err
 	}

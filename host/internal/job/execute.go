@@ -17,6 +17,8 @@ import (
 // together or not at all.
 type groupRun struct {
 	parts []table.Rewritten
+	// skipped has, for each part, the files that it turned out to have to leave alone.
+	skipped []Skips
 
 	// The committer's lock guards the rest.
 	left           int      // parts that are still running
@@ -38,16 +40,17 @@ func (r *Runner) execute(ctx context.Context, plan *Plan, commits *committer, pr
 	running.SetLimit(cmp.Or(plan.request.Options.concurrency, r.Threads))
 	runs := make([]*groupRun, len(plan.Groups))
 	for i, group := range plan.Groups {
-		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), left: len(group.tasks)}
+		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), skipped: make([]Skips, len(group.tasks)), left: len(group.tasks)}
 		runs[i] = run
 		copy(run.parts, group.taken)
+		copy(run.skipped, group.takenSkips)
 		for j, part := range group.tasks {
 			running.Go(func() (err error) {
 				if taskCtx.Err() != nil {
 					return taskCtx.Err()
 				}
 				if err = group.failure; err == nil && group.taken == nil {
-					run.parts[j], err = rewritePart(taskCtx, engine, plan, part, progress)
+					run.parts[j], run.skipped[j], err = rewritePart(taskCtx, engine, plan, part, progress)
 				}
 				return commits.partDone(taskCtx, run, err)
 			})
@@ -73,7 +76,7 @@ func (r *Runner) execute(ctx context.Context, plan *Plan, commits *committer, pr
 	return errors.Join(err, rewrite.Remove(ctx, files.Store, unused))
 }
 
-func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group, progress func(int64)) (table.Rewritten, error) {
+func runPart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group, progress func(int64)) (table.Rewritten, error) {
 	done := table.Rewritten{Group: part}
 	if part.Upgrade {
 		return done, nil

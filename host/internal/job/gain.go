@@ -15,7 +15,7 @@ var noGain = table.Skip{
 	Reason: "a rewrite would leave as many files as before; -o rewrite-all=true forces it",
 }
 
-// smallestSplit keeps a tiny size limit from shredding a table: below it, a
+// smallestSplit is the least size at which files are cut into more files. Below it, a
 // file is mostly footer and its parts would be too large again.
 const smallestSplit = 64 << 10
 

@@ -18,7 +18,7 @@ import (
 // rewrite its groups, and one takes their results in and runs Compact, which then only commits.
 
 // handoverVersion covers a stored plan and the results of its groups.
-const handoverVersion = 1
+const handoverVersion = 2
 
 type storedPlan struct {
 	Version     int               `json:"version"`
@@ -46,6 +46,12 @@ type storedPart struct {
 type storedMember struct {
 	Index    int    `json:"index"`
 	Location string `json:"location"`
+}
+
+// partResult follows the outputs of a task.
+type partResult struct {
+	Detached [][]schema.Value
+	Skipped  Skips
 }
 
 func (p *Plan) portable() (table.Portable, string, error) {
@@ -160,7 +166,7 @@ func (r *Runner) RewriteGroups(ctx context.Context, p *Plan, from, to int, journ
 	engine, encoder := r.engine(&outputStore{Store: p.target.Table.Store(), journal: journal}), gob.NewEncoder(results)
 	for _, group := range p.Groups[from:to] {
 		for _, part := range group.tasks {
-			done, err := rewritePart(ctx, engine, p, part, progress)
+			done, skipped, err := rewritePart(ctx, engine, p, part, progress)
 			if err != nil {
 				return err
 			}
@@ -169,7 +175,7 @@ func (r *Runner) RewriteGroups(ctx context.Context, p *Plan, from, to int, journ
 				detached[i] = portable.Detach(output)
 			}
 			if err = rewrite.Pack(encoder, done.Outputs); err == nil {
-				err = encoder.Encode(detached)
+				err = encoder.Encode(partResult{detached, skipped})
 			}
 			if rewrite.Release(done.Outputs); err != nil {
 				return fmt.Errorf("storing a group's result: %w", err)
@@ -189,11 +195,12 @@ func (r *Runner) TakeResults(p *Plan, from, to int, results io.Reader) error {
 	for i := range p.Groups[from:to] {
 		group := &p.Groups[from+i]
 		for _, part := range group.tasks {
-			var detached [][]schema.Value
+			var result partResult
 			outputs, err := engine.Unpack(decoder)
 			if err == nil {
-				err = decoder.Decode(&detached)
+				err = decoder.Decode(&result)
 			}
+			detached := result.Detached
 			if err != nil {
 				return err
 			} else if len(detached) != len(outputs) {
@@ -204,7 +211,8 @@ func (r *Runner) TakeResults(p *Plan, from, to int, results io.Reader) error {
 					return fmt.Errorf("%s: %w", outputs[j].Location, err)
 				}
 			}
-			group.taken = append(group.taken, table.Rewritten{Group: part, Outputs: outputs})
+			group.taken = append(group.taken, table.Rewritten{Group: without(part, result.Skipped), Outputs: outputs})
+			group.takenSkips = append(group.takenSkips, result.Skipped)
 		}
 	}
 	return nil

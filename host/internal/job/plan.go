@@ -86,8 +86,9 @@ type Group struct {
 
 	tasks []table.Group
 	// If another process has run the tasks, taken has their outputs, or failure says why not.
-	taken   []table.Rewritten
-	failure error
+	taken      []table.Rewritten
+	takenSkips []Skips
+	failure    error
 }
 
 func place(unit *table.Unit) string {

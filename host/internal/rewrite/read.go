@@ -145,7 +145,7 @@ func (f *Files) openFile(ctx context.Context, input Input) (*pq.File, error) {
 }
 
 func projectionOf(file *pq.File, input Input, layout *column.Layout) (*project.Projection, error) {
-	hints := project.Hints{Names: input.Names, IgnoreFileIDs: input.IgnoreFileIDs, Constants: input.Constants, Fill: input.Fill}
+	hints := project.Hints{Names: input.Names, IgnoreFileIDs: input.IgnoreFileIDs, TableIDs: input.TableIDs, Constants: input.Constants, Fill: input.Fill}
 	return project.New(file.Layout, layout, hints)
 }
 

@@ -70,6 +70,8 @@ type Input struct {
 	// give the same name, and are all read from that column.
 	Names         []Name
 	IgnoreFileIDs bool
+	// TableIDs, if set, makes a file whose ids are partial or foreign an AmbiguousError.
+	TableIDs *TableIDs
 	// Constants holds, by field id, values that every row has whatever the
 	// file stores: identity partition values. A nil value is null.
 	Constants map[int]schema.Value

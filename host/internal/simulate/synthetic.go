@@ -45,8 +45,10 @@ func (in Ingest) check() error {
 		return fault.Usagef("--files-per-commit must be at least 1, and make at most %d files in all", maxFiles)
 	case in.Interval < time.Millisecond || in.Interval > longestIngest/time.Duration(in.Commits):
 		return fault.Usagef("--interval must be at least 1ms, and the commits must span at most 20 years")
-	case in.FileSize < 1<<10 || in.FileSize > largestFile || in.TargetFileSize < 1<<10 || in.TargetFileSize > largestFile:
-		return fault.Usagef("--file-size and --target-file-size must be from 1KiB to 1TiB")
+	case in.FileSize < 1<<10 || in.FileSize > largestFile:
+		return fault.Usagef("--file-size must be from 1KiB to 1TiB")
+	case in.TargetFileSize < 64<<10 || in.TargetFileSize > largestFile:
+		return fault.Usagef("--target-file-size must be from 64KiB to 1TiB")
 	case in.Spread < 0 || in.Spread > 4 || math.IsNaN(in.Spread):
 		return fault.Usagef("--size-spread must be from 0 to 4")
 	case in.Partitions < 1 || in.Partitions > maxFiles:

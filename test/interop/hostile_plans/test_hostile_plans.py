@@ -18,9 +18,10 @@ INVALID = [
 ]
 DOUBTFUL = [
     *("any-files", "non-neighbours", "backwards", "without-newest", "partial-run"),
-    *("any-level", "any-spec", "any-sort", "any-transform"),
+    *("any-level", "any-spec", "any-sort", "any-transform", "shreds"),
 ]
-VALID = ["none", "none", "shreds", "shreds", "giant-sizes", "many-groups"]
+VALID = ["none", "none", "none", "giant-sizes", "many-groups"]
+REFUSALS = ("invalid", "sort", "cannot be applied", "would cut them")
 ENOUGH_MERGED = 6  # Files, after which a table grows again.
 SEED = os.environ.get("MAINTD_PLAN_SEED", "0")
 
@@ -69,7 +70,7 @@ def try_plans(t, compact, dice, tricks):
         else:
             assert contents(t.folder) == files, case
         if code != 0:
-            assert any(word in result["error"]["message"] for word in ("invalid", "sort", "cannot be applied")), case
+            assert any(word in result["error"]["message"] for word in REFUSALS), case
         assert (code != 0) if trick in INVALID else (code == 0 or trick in DOUBTFUL), case
         outcomes["committed" if committed else "rejected" if code else "no gain"] += 1
     print(dict(outcomes))

@@ -27,7 +27,7 @@ def test_only_files_in_the_tables_order_claim_it(grid):
     order = f"{t.catalog}.system.bucket(4, y) DESC, name NULLS LAST, x, y"
     expected = t.spark.sql(f"SELECT * FROM {t.name} ORDER BY {order}")
 
-    assert compact(t, "--sort", target_file_size_bytes=40_000)["files_added"] > 1
+    assert compact(t, "--sort", target_file_size_bytes=2**16)["files_added"] > 1
 
     assert stored(t, "*") == expected
     assert set(t.files("sort_order_id")) == {(t.java.sortOrder().orderId(),)}

@@ -139,7 +139,7 @@ def test_java_reads_the_same_rows_through_every_compaction(table, twin, name, se
         each.create(columns, options={"num-sorted-run.compaction-trigger": "3", "num-levels": "6", **case.options})
     write(1, 2000, range(40, 20_000), "+I")
     before = write(3, 40, range(80))
-    assert table.compact("--full", "-o", "target-file-size=48KiB")["files_removed"] == 4
+    assert table.compact("--full", "-o", "target-file-size=64KiB")["files_removed"] == 4
     assert (table.read(), table.levels()) == (before, {5})
 
     for turn in range(2):

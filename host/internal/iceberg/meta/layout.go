@@ -13,6 +13,7 @@ import (
 const firstPartitionFieldID = 1000
 
 type layoutJSON struct {
+	LastColumnID    int               `json:"last-column-id"`
 	Schemas         []json.RawMessage `json:"schemas"`
 	CurrentSchemaID int               `json:"current-schema-id"`
 	Specs           []specJSON        `json:"partition-specs"`
@@ -46,6 +47,8 @@ type Layout struct {
 	Schema *Schema // the current one
 	Spec   *Spec   // the current one
 	Specs  map[int]*Spec
+	// LastColumnID is the highest id that a field has had.
+	LastColumnID int
 	// SortedBy holds the fields that the sort order keeps in their own order.
 	SortedBy []int
 	// Orders holds the sort orders that have fields. Order is the current one, or nil.
@@ -102,7 +105,7 @@ func (j layoutJSON) decode(specID int) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout := &Layout{Specs: map[int]*Spec{}, schemas: schemas}
+	layout := &Layout{LastColumnID: j.LastColumnID, Specs: map[int]*Spec{}, schemas: schemas}
 	if layout.Schema, err = schemas[0](); err != nil {
 		return nil, err
 	}

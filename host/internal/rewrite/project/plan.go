@@ -25,6 +25,7 @@ type Name struct {
 type Hints struct {
 	Names         []Name
 	IgnoreFileIDs bool
+	TableIDs      *TableIDs
 	Constants     map[int]schema.Value
 	Fill          map[int]Fill
 }
@@ -70,6 +71,11 @@ func New(file, table *column.Layout, hints Hints) (*Projection, error) {
 	}
 	if p.byName && len(hints.Names) == 0 {
 		return nil, errors.New("its columns have no field ids, and the table has no name mapping that gives them any")
+	}
+	if !p.byName && hints.TableIDs != nil {
+		if err := hints.TableIDs.check(file.Root, hints); err != nil {
+			return nil, err
+		}
 	}
 	p.batch.Columns = make([]*column.Column, len(table.Leaves))
 	root, err := p.planFills(table.Root, hints.Fill)
@@ -217,7 +223,7 @@ func refuseOtherCase(stored *column.Node, names []Name, byName map[string][]Name
 		for _, name := range names {
 			alike := slices.IndexFunc(name.Names, func(s string) bool { return strings.EqualFold(s, child.Name) })
 			if _, found := byID[name.ID]; alike >= 0 && !found {
-				return fault.Unsupportedf("it spells the column %s as %s, on which readers disagree; rewrite it with the engine that reads it right", name.Names[alike], child.Name)
+				return ambiguousf("it spells the column %s as %s", name.Names[alike], child.Name)
 			}
 		}
 	}

@@ -145,6 +145,9 @@ var tricks = map[string]func(*draft){
 	},
 	"giant-sizes": func(d *draft) {
 		d.group.SplitSize, d.group.MaxOutputSize = pick[int64](d, 1, math.MaxInt64), pick[int64](d, 0, math.MaxInt64)
+		if d.group.SplitSize == 1 {
+			d.group.MaxOutputSize = math.MaxInt64
+		}
 		d.group.ExpectedOutputFiles = pick(d, 0, 1)
 	},
 	"many-groups": func(d *draft) {

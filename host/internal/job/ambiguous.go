@@ -1,0 +1,67 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"maintd/host/internal/rewrite"
+	"maintd/host/internal/table"
+)
+
+const ambiguousCode = "ambiguous_columns"
+
+// rewritePart runs one task. Only its footer shows that readers disagree about a file, so
+// it is here that such files are left out, and the task is run again on the others.
+func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group, progress func(int64)) (table.Rewritten, Skips, error) {
+	done, err := runPart(ctx, engine, plan, part, progress)
+	if _, isAmbiguous := errors.AsType[*rewrite.AmbiguousError](err); !isAmbiguous || part.Unit.Order != table.Unordered {
+		return done, nil, err
+	}
+	rest, skipped, findErr := withoutAmbiguous(ctx, engine, plan, part)
+	if findErr != nil {
+		return done, nil, fmt.Errorf("rewriting %s: %w", place(part.Unit), findErr)
+	}
+	if len(skipped) == 0 { // It was a delete file.
+		return done, nil, err
+	}
+	if len(rest.Files) > 0 && !plan.promisesGain(rest, rest, expectedOutputs(totalSize(rest.Files), rest.Sizes)) {
+		skipped.add(noGain, rest.Files...)
+		rest.Files = nil
+	}
+	if len(rest.Files) == 0 {
+		return table.Rewritten{Group: rest}, skipped, nil
+	}
+	done, err = runPart(ctx, engine, plan, rest, progress)
+	return done, skipped, err
+}
+
+func withoutAmbiguous(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group) (rest table.Group, skipped Skips, _ error) {
+	task, err := plan.compaction.Task(ctx, part)
+	if err != nil {
+		return part, nil, err
+	}
+	reasons, err := engine.FindAmbiguous(ctx, task)
+	if err != nil {
+		return part, nil, err
+	}
+	for _, file := range part.Files {
+		if reason, isAmbiguous := reasons[file.Location]; isAmbiguous {
+			skipped.add(table.Skip{Code: ambiguousCode, Reason: reason}, file)
+		}
+	}
+	return without(part, skipped), skipped, nil
+}
+
+// without returns a part less its skipped files.
+func without(part table.Group, skipped Skips) table.Group {
+	gone := map[string]bool{}
+	for _, skip := range skipped {
+		for _, location := range skip.Files {
+			gone[location] = true
+		}
+	}
+	part.Files = slices.DeleteFunc(slices.Clone(part.Files), func(file *table.File) bool { return gone[file.Location] })
+	return part
+}

@@ -1,0 +1,91 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"maintd/abi"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+)
+
+// The host guards against two mistakes of a user or a planner: a size in the wrong unit,
+// and settings that blow files up. The group is left alone, and the job fails once it has
+// done the rest, as the table would otherwise pass for healthy.
+const (
+	tinyTargetCode = "tiny_target"
+	inflatedCode   = "inflated"
+
+	// A rewrite may write maxGrowth times what it read, or smallOutput bytes, since footers
+	// and bloom filters outweigh the rows of small files.
+	maxGrowth   = 5
+	smallOutput = 256 << 10
+)
+
+// shreds reports whether cutting so many bytes at that size gives more files than there
+// are, each of a few kilobytes.
+func shreds(files, outputs, splitSize int64) bool {
+	return splitSize < smallestSplit && outputs > files
+}
+
+// tinyTarget says why the parts of a group must not run, or returns nil.
+func (p *Plan) tinyTarget(whole table.Group, parts []table.Group) *table.Skip {
+	var files, outputs int
+	for _, part := range parts {
+		if !part.Upgrade {
+			files += len(part.Files)
+			outputs += expectedOutputs(totalSize(part.Files), part.Sizes)
+		}
+	}
+	if !shreds(int64(files), int64(outputs), whole.Sizes.Split) {
+		return nil
+	}
+	return &table.Skip{Code: tinyTargetCode, Reason: fmt.Sprintf(
+		"planner %s would cut them into more files, of about %s each; sizes count bytes, so give target-file-size-bytes or the table's own target a unit, as in 256MiB, or correct the planner (the least is %s)",
+		p.Planner, text.Size(whole.Sizes.Split), text.Size(smallestSplit))}
+}
+
+// inflated says why the outputs of a group must not be committed, or returns nil.
+func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
+	var read, written int64
+	for _, done := range parts {
+		if !done.Group.Upgrade {
+			read += totalSize(done.Group.Files)
+		}
+		for _, output := range done.Outputs {
+			written += output.Size
+		}
+	}
+	if p.request.Options.reencode || written <= max(maxGrowth*read, smallOutput) {
+		return nil
+	}
+	return &table.Skip{Code: inflatedCode, Reason: fmt.Sprintf(
+		"their rewrite was discarded, as it turned %s into %s, over %d times as much; check the table's compression and page settings, or accept the growth with -o reencode=true",
+		text.Size(read), text.Size(written), maxGrowth)}
+}
+
+// refusal returns the error of a job in which a guard has held files back.
+func (s Skips) refusal() error {
+	var errs []error
+	for _, skip := range s {
+		class, isRefusal := map[string]fault.Class{tinyTargetCode: fault.Usage, inflatedCode: fault.Failed}[skip.Code]
+		if isRefusal && len(errs) < 3 {
+			errs = append(errs, fault.Errorf(class, "refused to compact %s, such as %s: %s", text.Count(len(skip.Files), "file"), skip.Files[0], skip.Reason))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// exposeTinyTarget makes compact due where the target size is a slip. By such a target no
+// file is small, so a policy would call the table healthy for ever.
+func (a *Assessment) exposeTinyTarget(jobs []string, target int64) {
+	const job = "compact"
+	isDue := slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == job })
+	if isDue || !slices.Contains(jobs, job) || !shreds(a.Total.Files, a.Total.Bytes/max(target, 1), target) {
+		return
+	}
+	a.NotDue = slices.DeleteFunc(a.NotDue, func(other abi.NotDueJob) bool { return other.Job == job })
+	a.Due = append(a.Due, abi.DueJob{Job: job, Reason: "the target file size is only " + text.Size(target)})
+}
