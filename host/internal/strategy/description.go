@@ -80,7 +80,7 @@ func checkDeclarations(options []abi.Option) error {
 		if o.Default == "" {
 			continue
 		}
-		if _, err := normalize(*o, o.Default); err != nil || harmless(o.Default) != o.Default {
+		if _, err := normalizeDefault(*o, o.Default); err != nil || harmless(o.Default) != o.Default {
 			return fmt.Errorf("the default %.100q of its option %s is not a valid %s", o.Default, o.Name, o.Type)
 		}
 	}

@@ -85,7 +85,7 @@ func (p *Plugin) resolveOptions(user, table map[string]string, schema []abi.Fiel
 				continue
 			}
 		}
-		if value, err = normalize(o, value); err == nil && o.Type == abi.ColumnsOption {
+		if value, err = normalizeDefault(o, value); err == nil && o.Type == abi.ColumnsOption {
 			value, err = fieldIDs(value, schema)
 		}
 		if err == nil {
@@ -95,6 +95,15 @@ func (p *Plugin) resolveOptions(user, table map[string]string, schema []abi.Fiel
 		}
 	}
 	return options, defaults, nil
+}
+
+// normalizeDefault reads a value that comes from a table or a plugin, and not from a
+// user. There, as in Java, the case of a unit of time means nothing.
+func normalizeDefault(o abi.Option, value string) (string, error) {
+	if o.Type == abi.DurationOption {
+		value = strings.ToLower(value)
+	}
+	return normalize(o, value)
 }
 
 func normalize(o abi.Option, value string) (string, error) {

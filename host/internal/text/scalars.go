@@ -45,9 +45,20 @@ var (
 // ErrTooLong is a length of time that no Duration holds.
 var ErrTooLong = errors.New("too long; the limit is 292 years")
 
-// ParseDuration reads a length of time such as "30s", "1h30m" or "3 days". Only
-// zero may go without a unit.
+// capitalM is a month to many people and tools, and a minute to others.
+var capitalM = regexp.MustCompile(`\d\s*M(?:[^A-Za-z]|$)`)
+
+// ParseDuration reads a length of time that a user typed, such as "30s", "1h30m" or
+// "3 days". Only zero may go without a unit.
 func ParseDuration(s string) (time.Duration, error) {
+	if capitalM.MatchString(s) {
+		return 0, fmt.Errorf("%q is ambiguous, as M could be months or minutes; write 30d for a month, or 1min for a minute", s)
+	}
+	return ParseJavaDuration(s)
+}
+
+// ParseJavaDuration is ParseDuration for a table's own property, where M is a minute as in Java.
+func ParseJavaDuration(s string) (time.Duration, error) {
 	rest := strings.ToLower(strings.TrimSpace(s))
 	if rest == "0" {
 		return 0, nil
@@ -74,4 +85,19 @@ func ParseDuration(s string) (time.Duration, error) {
 		}
 	}
 	return 0, fmt.Errorf("%q is not a length of time; write one with a unit, such as 30s, 15m, 12h or 3d", s)
+}
+
+// Duration spells a length of time in words that ParseDuration reads, such as "1 day 12 hours".
+func Duration(d time.Duration) string {
+	var parts []string
+	for _, name := range []string{"day", "hour", "minute", "second", "millisecond"} {
+		if n := int64(d / durationUnits[name]); n > 0 {
+			parts = append(parts, Count(n, name))
+		}
+		d %= durationUnits[name]
+	}
+	if parts == nil {
+		return "0 seconds"
+	}
+	return strings.Join(parts, " ")
 }

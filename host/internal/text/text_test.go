@@ -43,6 +43,19 @@ func TestDurationsNeedAUnit(t *testing.T) {
 	}
 }
 
+func TestACapitalMIsRefusedAsAmbiguous(t *testing.T) {
+	for _, input := range []string{"1M", " 6 M ", "1M15d", "1d1M"} {
+		if got, err := ParseDuration(input); err == nil || !strings.Contains(err.Error(), "ambiguous") {
+			t.Errorf("ParseDuration(%q) = %v, %v; want it refused as ambiguous", input, got, err)
+		}
+	}
+	for input, want := range map[string]string{"1m": "1 minute", "2 MIN": "2 minutes", "5MS": "5 milliseconds", "36H": "1 day 12 hours", "0": "0 seconds"} {
+		if got, err := ParseDuration(input); err != nil || Duration(got) != want {
+			t.Errorf("ParseDuration(%q) = %s, %v; want %s", input, Duration(got), err, want)
+		}
+	}
+}
+
 func TestNearestFindsTheMisspeltName(t *testing.T) {
 	names := []string{"format", "type", "warehouse", "uri"}
 	for input, want := range map[string]string{"fromat": "format", "URL": "uri", "warehouses": "warehouse"} {

@@ -66,7 +66,7 @@ func (n *Numbers) Duration(key string, fallback time.Duration) time.Duration {
 		if _, err := strconv.ParseUint(s, 10, 64); err == nil {
 			s += "ms"
 		}
-		if d, err := text.ParseDuration(s); !errors.Is(err, text.ErrTooLong) {
+		if d, err := text.ParseJavaDuration(s); !errors.Is(err, text.ErrTooLong) {
 			return d, err
 		}
 		return math.MaxInt64, nil // a way to say "for ever"
