@@ -18,7 +18,7 @@ func TestAShadowPlannerIsRecordedAndNeverExecuted(t *testing.T) {
 		"waits": {"min-input-files = 7", func(s *job.Shadow) bool {
 			return s.SameGroups == 0 && s.FilesOnlyLive == 6 && s.FilesOnlyShadow == 0 && s.Shadow == job.PlanSize{}
 		}},
-		"fails": {"min-file-size-bytes = 5, target-file-size-bytes = 4", func(s *job.Shadow) bool { return s.Error != nil }},
+		"fails": {`min-file-size-bytes = "1t"`, func(s *job.Shadow) bool { return s.Error != nil }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "iceberg")

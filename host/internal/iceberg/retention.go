@@ -27,7 +27,9 @@ type verdict struct {
 	table *meta.Table
 	// defaults holds the retention of refs that have none of their own.
 	defaults meta.Ref
-	nowMs    int64
+	// leastAgeMs and leastSnapshots hold even for a branch that asks for less.
+	leastAgeMs, leastSnapshots int64
+	nowMs                      int64
 
 	expiredRefs []string
 	kept        map[int64]bool
@@ -43,13 +45,23 @@ func judge(t *meta.Table, retention table.Retention, mayExpire func(name string)
 	if err := errors.Join(ageErr, countErr, refErr); err != nil {
 		return nil, err
 	}
+	var leastAge, leastSnapshots int64
 	if retention.OlderThan != nil {
-		maxAge = retention.OlderThan.Milliseconds()
+		asked := retention.OlderThan.Milliseconds()
+		if retention.AgeIsMinimum {
+			leastAge = asked
+		}
+		maxAge = chooseSetting(t, maxAgeProperty, maxAge, asked, retention.AgeIsMinimum)
 	}
 	if retention.RetainLast != nil {
-		if minSnapshots = int64(*retention.RetainLast); minSnapshots < 1 {
-			return nil, fault.Usagef("at least one snapshot must be retained, not %d", minSnapshots)
+		asked := int64(*retention.RetainLast)
+		if asked < 1 {
+			return nil, fault.Usagef("at least one snapshot must be retained, not %d", asked)
 		}
+		if retention.CountIsMinimum {
+			leastSnapshots = asked
+		}
+		minSnapshots = chooseSetting(t, minSnapshotsProperty, minSnapshots, asked, retention.CountIsMinimum)
 	}
 	switch {
 	case minSnapshots < 1:
@@ -60,7 +72,10 @@ func judge(t *meta.Table, retention table.Retention, mayExpire func(name string)
 	v := &verdict{
 		table: t, defaults: meta.Ref{MinSnapshots: &minSnapshots, MaxSnapshotAgeMs: &maxAge, MaxRefAgeMs: &maxRefAge},
 		nowMs: retention.Now.UnixMilli(), kept: map[int64]bool{}, reasons: map[int64]string{},
+		leastAgeMs: leastAge, leastSnapshots: leastSnapshots,
 	}
+	stated, _ := statedRetention(t) // its properties have been read above
+	v.spared = stated.Overruling(retention)
 
 	var refs []string
 	for _, name := range slices.Sorted(maps.Keys(t.Refs)) {
@@ -92,6 +107,15 @@ func judge(t *meta.Table, retention table.Retention, mayExpire func(name string)
 	return v, nil
 }
 
+// chooseSetting lets a value that was asked for replace a property's, unless it is a
+// minimum and the table sets the property higher.
+func chooseSetting(t *meta.Table, property string, own, asked int64, askedIsMinimum bool) int64 {
+	if _, stated := t.Properties[property]; stated && askedIsMinimum {
+		return max(own, asked)
+	}
+	return asked
+}
+
 func setting(own, fallback *int64) int64 {
 	if own != nil {
 		return *own
@@ -104,7 +128,8 @@ func (v *verdict) age(s *meta.Snapshot) int64 { return v.nowMs - s.TimestampMs }
 // keepRecent keeps a branch's snapshots down to the first that is both too old and one too many.
 func (v *verdict) keepRecent(branch string) {
 	ref := v.table.Refs[branch]
-	count, maxAge := max(1, setting(ref.MinSnapshots, v.defaults.MinSnapshots)), setting(ref.MaxSnapshotAgeMs, v.defaults.MaxSnapshotAgeMs)
+	count := max(1, v.leastSnapshots, setting(ref.MinSnapshots, v.defaults.MinSnapshots))
+	maxAge := max(v.leastAgeMs, setting(ref.MaxSnapshotAgeMs, v.defaults.MaxSnapshotAgeMs))
 	reason := fmt.Sprintf("older than %s, and not among the last %d of branch %q", spellAge(maxAge), count, branch)
 	isRecent := true
 	for i, s := range v.table.Ancestry(v.table.Head(branch)) {
@@ -116,8 +141,10 @@ func (v *verdict) keepRecent(branch string) {
 	}
 }
 
-func spellAge(ms int64) string {
-	return (time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond).String()
+func spellAge(ms int64) string { return durationOf(ms).String() }
+
+func durationOf(ms int64) time.Duration {
+	return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
 // keepWriters keeps the last commit of each recent streaming writer. A writer finds it by

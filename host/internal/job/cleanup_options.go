@@ -25,7 +25,7 @@ const (
 // ExpireOptionDefaults and OrphansOptionDefaults say what holds for options that are not set.
 var (
 	ExpireOptionDefaults = map[string]string{
-		"retain-last": "the table's", "older-than": "the table's", "writer-grace": "3d",
+		"retain-last": "the table's", "older-than": "the table's", optionOverrideTable: "false", "writer-grace": "3d",
 		"trash": "true", "trash-grace": "3d", "trash-in": "table", "parallelism": strconv.Itoa(defaultCleanupParallelism),
 	}
 	OrphansOptionDefaults = map[string]string{
@@ -59,10 +59,11 @@ func (o *removalOptions) set(name, value string) (err error) {
 // ExpireOptions come from ParseExpireOptions.
 type ExpireOptions struct {
 	removalOptions
-	retention table.Retention
+	retention     table.Retention
+	overrideTable bool
 }
 
-// ParseExpireOptions checks options and fills in the defaults.
+// ParseExpireOptions checks options and fills in the defaults. Their retention replaces the table's.
 func ParseExpireOptions(values map[string]string) (o ExpireOptions, _ error) {
 	defaults := maps.Clone(ExpireOptionDefaults)
 	delete(defaults, "retain-last")
@@ -77,6 +78,8 @@ func ParseExpireOptions(values map[string]string) (o ExpireOptions, _ error) {
 		case "older-than":
 			o.retention.OlderThan = new(time.Duration)
 			*o.retention.OlderThan, err = text.ParseDuration(value)
+		case optionOverrideTable:
+			o.overrideTable, err = text.ParseBool(value)
 		case "writer-grace":
 			o.retention.WriterGrace, err = text.ParseDuration(value)
 		default:

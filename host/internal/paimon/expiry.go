@@ -60,6 +60,9 @@ func (t *paimonTable) planExpiry(ctx context.Context, retention table.Retention)
 			return nil, err
 		}
 	}
+	if main := all[0].current; main != nil {
+		e.spared = append(e.spared, statedRetention(main.Options).Overruling(retention)...)
+	}
 	return e, nil
 }
 

@@ -12,13 +12,20 @@ import (
 	"maintd/host/internal/table"
 )
 
-const forever = time.Duration(math.MaxInt64)
+const (
+	forever = time.Duration(math.MaxInt64)
+
+	timeRetainedOption  = "snapshot.time-retained"
+	leastRetainedOption = "snapshot.num-retained.min"
+)
 
 // lifetime keeps at least and at most so many of the newest, and between the two
 // those that are younger than age.
 type lifetime struct {
 	least, most int
 	age         time.Duration
+	// leastAge keeps younger ones even beyond most.
+	leastAge time.Duration
 }
 
 // retention is what a branch's options say about expiry.
@@ -59,7 +66,7 @@ func readRetention(options, main tableschema.Options, overrides table.Retention)
 	}
 	statedNumbers, numbers := stated.Numbers(), options.Numbers()
 	var snapshotErr, changelogErr error
-	r.snapshots, snapshotErr = readLifetime(statedNumbers, "snapshot", lifetime{10, math.MaxInt32, time.Hour})
+	r.snapshots, snapshotErr = readLifetime(statedNumbers, "snapshot", lifetime{least: 10, most: math.MaxInt32, age: time.Hour})
 	r.changelogs, changelogErr = readLifetime(numbers, "changelog", r.snapshots)
 	r.consumerAge = numbers.Duration("consumer.expiration-time", forever)
 	if snapshotErr != nil {
@@ -70,19 +77,40 @@ func readRetention(options, main tableschema.Options, overrides table.Retention)
 	}
 	r.decoupled = r.changelogs.least > r.snapshots.least || r.changelogs.most > r.snapshots.most || r.changelogs.age > r.snapshots.age
 	r.consumersHoldSnapshots = !r.decoupled || !options.Bool("consumer.changelog-only", false)
-	if n := overrides.RetainLast; n != nil {
-		r.snapshots.least, r.snapshots.most = *n, max(*n, r.snapshots.most)
-	}
-	if age := overrides.OlderThan; age != nil {
-		r.snapshots.age, r.snapshots.most = *age, math.MaxInt32
-	}
+	r.snapshots.override(statedRetention(stated), overrides)
 	return r, nil
+}
+
+// statedRetention leaves it to readRetention to refuse a malformed option.
+func statedRetention(options tableschema.Options) (stated table.StatedRetention) {
+	numbers := options.Numbers()
+	if _, set := options[timeRetainedOption]; set {
+		stated.Age = &table.Stated[time.Duration]{Value: numbers.Duration(timeRetainedOption, 0), Setting: timeRetainedOption}
+	}
+	if _, set := options[leastRetainedOption]; set {
+		stated.Count = &table.Stated[int]{Value: numbers.Int(leastRetainedOption, 0), Setting: leastRetainedOption}
+	}
+	return stated
+}
+
+func (l *lifetime) override(stated table.StatedRetention, asked table.Retention) {
+	if n := asked.RetainLast; n != nil && !stated.Count.Beats(n, asked.CountIsMinimum) {
+		l.least, l.most = *n, max(*n, l.most)
+	}
+	if age := asked.OlderThan; stated.Age.Beats(age, asked.AgeIsMinimum) {
+		l.leastAge = *age
+	} else if age != nil {
+		l.age, l.most = *age, math.MaxInt32
+	}
 }
 
 // due returns how many of the oldest among count are past the lifetime. since gives
 // the time from which the age of one is counted.
 func (l lifetime) due(count int, now time.Time, since func(i int) time.Time) int {
-	n := max(0, count-l.most)
+	n := 0
+	for n < count-l.most && (l.leastAge == 0 || now.Sub(since(n)) >= l.leastAge) {
+		n++
+	}
 	for n < count-l.least && now.Sub(since(n)) >= l.age {
 		n++
 	}

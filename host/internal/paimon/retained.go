@@ -3,6 +3,8 @@ package paimon
 import (
 	"context"
 	"time"
+
+	"maintd/host/internal/table"
 )
 
 // Retained implements table.Retainer.
@@ -20,4 +22,18 @@ func (t *paimonTable) Retained(ctx context.Context, branchName string) (count in
 		return len(ids), oldest, ignoreNotFound(err) // expired since the listing
 	}
 	return len(ids), first.time(), nil
+}
+
+// StatedRetention implements table.Retainer.
+func (t *paimonTable) StatedRetention(ctx context.Context) (table.StatedRetention, error) {
+	main, err := t.openBranch(ctx, "")
+	if err != nil {
+		return table.StatedRetention{}, err
+	}
+	current, err := main.latestSchema(ctx)
+	if err != nil {
+		return table.StatedRetention{}, err
+	}
+	_, err = readRetention(current.Options, current.Options, table.Retention{})
+	return statedRetention(current.Options), err
 }

@@ -31,10 +31,11 @@ func (s *Setup) Check(ctx context.Context) error {
 		c.openAs(ctx, rule.Policy, abi.Policy)
 	}
 	for i, rule := range s.Config.Rules {
-		for _, owner := range slices.Sorted(maps.Keys(rule.Options)) {
-			if err := c.checkOptions(ctx, owner, rule.Options[owner]); err != nil {
-				c.problems = append(c.problems, fmt.Errorf("rules[%d].options.%s: %w", i+1, owner, err))
-			}
+		c.checkRule(ctx, fmt.Sprintf("rules[%d]", i+1), rule)
+	}
+	if len(c.problems) == 0 {
+		for _, pattern := range s.Config.Patterns() {
+			c.checkMerged(ctx, pattern)
 		}
 	}
 	if len(c.problems) > 0 {
@@ -71,6 +72,29 @@ func (c *checker) openAs(ctx context.Context, name string, kind abi.Kind) {
 	}
 }
 
+func (c *checker) checkRule(ctx context.Context, name string, rule config.Rule) {
+	if rule.Branch != "" && slices.Contains(rule.Jobs, api.Expire) {
+		c.problems = append(c.problems, fmt.Errorf("%s.branch: expire cannot be limited to a branch, and would expire all of them; "+
+			"if you want that, set branch in a rule of its own", name))
+	}
+	for _, owner := range slices.Sorted(maps.Keys(rule.Options)) {
+		if err := c.checkOptions(ctx, owner, rule.Options[owner]); err != nil {
+			c.problems = append(c.problems, fmt.Errorf("%s.options.%s: %w", name, owner, err))
+		}
+	}
+}
+
+// checkMerged finds options that are sound in each rule, and not together. Taken as a
+// table's name, a pattern is matched by the rules that cover all of its tables.
+func (c *checker) checkMerged(ctx context.Context, pattern string) {
+	merged := c.setup.Config.RuleFor(pattern)
+	for _, owner := range slices.Sorted(maps.Keys(merged.Options)) {
+		if err := c.checkOptions(ctx, owner, merged.Options[owner]); err != nil {
+			c.problems = append(c.problems, fmt.Errorf("options.%s of the rules for %q together: %w", owner, pattern, err))
+		}
+	}
+}
+
 func (c *checker) checkOptions(ctx context.Context, owner string, options map[string]string) error {
 	switch {
 	case owner == api.Compact:
@@ -100,7 +124,7 @@ func (c *checker) checkOptions(ctx context.Context, owner string, options map[st
 		return nil
 	}
 	if plugin := c.open(ctx, owner); plugin != nil {
-		return plugin.CheckOptions(options)
+		return plugin.CheckRanges(ctx, options)
 	}
 	return nil
 }

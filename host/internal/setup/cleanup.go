@@ -19,7 +19,7 @@ var cleanupDefaults = map[string]map[string]string{
 
 // Expire lays a request's options over those of the table's rule.
 func (s *Setup) Expire(t catalogs.Resolved, asked api.Request) (job.ExpireRequest, error) {
-	options, err := job.ParseExpireOptions(s.jobOptions(t, api.Expire, asked))
+	options, err := job.ResolveExpireOptions(s.Config.RuleFor(t.Name).Options[api.Expire], typedOptions(asked))
 	return job.ExpireRequest{Options: options}, err
 }
 
@@ -46,7 +46,11 @@ func parseCheckOptions(options map[string]string) (request job.CheckRequest, err
 }
 
 func (s *Setup) jobOptions(t catalogs.Resolved, owner string, asked api.Request) map[string]string {
-	options := overlay(s.Config.RuleFor(t.Name).Options[owner], nil)
+	return overlay(s.Config.RuleFor(t.Name).Options[owner], typedOptions(asked))
+}
+
+func typedOptions(asked api.Request) map[string]string {
+	options := map[string]string{}
 	for _, option := range asked.Options {
 		key, value, _ := strings.Cut(option, "=")
 		options[key] = value

@@ -81,6 +81,9 @@ type Root struct {
 type Retention struct {
 	RetainLast *int // at least 1
 	OlderThan  *time.Duration
+	// CountIsMinimum and AgeIsMinimum let the longer one win, wherever the table or one
+	// of its branches states its own. A format's default is not stated.
+	CountIsMinimum, AgeIsMinimum bool
 	// WriterGrace keeps the last commit of each streaming writer that has committed
 	// within this long.
 	WriterGrace time.Duration

@@ -1,10 +1,21 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"maintd/host/internal/fault"
 )
+
+// Patterns returns those of all rules, each once.
+func (c *Config) Patterns() []string {
+	var patterns []string
+	for _, rule := range c.Rules {
+		patterns = append(patterns, rule.globs...)
+	}
+	slices.Sort(patterns)
+	return slices.Compact(patterns)
+}
 
 // CheckPause refuses a pattern that could pause no table, such as a folder or a
 // name without its catalog.
