@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"maintd/host/internal/catalogs"
+	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/table"
 )
 
 // branchCommand is a command on one branch of one table. The flag beats the table's rule.
@@ -17,6 +19,9 @@ func (a *app) branchCommand(name, short string, do func(ctx context.Context, tar
 		resolved, err := a.setup.Catalogs.Resolve(ctx, reference)
 		if err != nil {
 			return err
+		}
+		if _, isDirectory := resolved.Table.(table.Directory); isDirectory && branch != "" {
+			return fault.Usagef("a format table has no branches; leave out --branch")
 		}
 		return do(ctx, job.Target{Name: resolved.Name, Table: resolved.Table}, cmp.Or(branch, a.config.RuleFor(resolved.Name).Branch))
 	})

@@ -12,17 +12,18 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	var (
-		request job.CheckRequest
+		deep    bool
 		drop    bool
 		options job.DropRequest
 	)
-	command := a.tableCommand("check", "Find missing, truncated and inconsistent files", func(ctx context.Context, reference string) error {
-		if drop && request.Deep {
+	var command *cobra.Command
+	command = a.tableCommand("check", "Find missing, truncated and inconsistent files", func(ctx context.Context, reference string) error {
+		if drop && deep {
 			return fault.Usagef("--drop-missing drops only files that are not found, so it does not go with --deep")
 		} else if !drop && (options.DryRun || options.AcceptLoss || options.Branch != "") {
 			return fault.Usagef("--dry-run, --accept-loss and --branch go with --drop-missing; by itself, check reads every branch and changes nothing")
 		}
-		runner, _, target, err := a.openTable(ctx, reference)
+		runner, resolved, target, err := a.openTable(ctx, reference)
 		if err != nil {
 			return err
 		}
@@ -30,13 +31,17 @@ func (a *app) checkCommand() *cobra.Command {
 			result, err := runner.DropMissing(ctx, target, options)
 			return report(a, result, err, (*page).droppedMissing)
 		}
+		request, err := a.setup.Audit(resolved, givenOptions(command.Flags(), map[string]string{"deep": ""}))
+		if err != nil {
+			return err
+		}
 		result, err := runner.Check(ctx, target, request)
 		return report(a, result, err, (*page).checked)
 	})
 	command.Example = `  maintd check lake.shop.orders --deep
   maintd check lake.shop.orders --drop-missing --dry-run`
 	flags := command.Flags()
-	flags.BoolVar(&request.Deep, "deep", false, "also read every page of every Parquet file")
+	flags.BoolVar(&deep, "deep", false, "also read every page of every Parquet file")
 	flags.BoolVar(&drop, "drop-missing", false, "commit a snapshot without the missing files and manifests; their rows are lost")
 	flags.BoolVar(&options.AcceptLoss, "accept-loss", false, "with --drop-missing, take a newest snapshot that has lost entries as it reads now")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "with --drop-missing, show what would be dropped")

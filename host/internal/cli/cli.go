@@ -104,8 +104,15 @@ type action func(ctx context.Context, args []string) error
 func (a *app) run(do action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
-		if command.Flags().Changed("server") && (a.server == "" || !slices.Contains(remoteCommands, command.Name())) {
+		isRemote := command.Parent() == command.Root() && slices.Contains(remoteCommands, command.Name())
+		if command.Flags().Changed("server") && (a.server == "" || !isRemote) {
 			return fault.Usagef("--server takes the daemon's URL, and goes with %s", strings.Join(remoteCommands, ", "))
+		}
+		// An empty value, as from an unset shell variable, must not stand for the default.
+		for _, name := range []string{"branch", "planner", "table"} {
+			if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+				return fault.Usagef("--%s is empty; give it a value, or leave it out", name)
+			}
 		}
 		return do(command.Context(), args)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/text"
 	"maintd/host/internal/web"
@@ -18,6 +19,9 @@ func (a *app) inspectCommand() *cobra.Command {
 	var flags compactFlags
 	var skipPlan bool
 	command := a.tableCommand("inspect", "Show a table's health, its file sizes and what is due", func(ctx context.Context, reference string) error {
+		if skipPlan && (a.server != "" || flags.Planner != "" || len(flags.Options) > 0) {
+			return fault.Usagef("--no-plan does not go with --server, --planner or -o; leave one of them out")
+		}
 		if flags.Table = reference; a.server != "" {
 			return ask(ctx, a, flags.Request, (*web.Client).Inspect, (*page).health)
 		}

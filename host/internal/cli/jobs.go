@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,11 +39,18 @@ func (a *app) jobSource() (jobSource, error) {
 
 func (a *app) jobsCommand() *cobra.Command {
 	var filter api.JobFilter
-	command := &cobra.Command{
+	var command *cobra.Command
+	command = &cobra.Command{
 		Use:   "jobs [ID]",
 		Short: "List the daemon's jobs, newest first, or show one",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: a.runConfigured(func(ctx context.Context, args []string) error {
+			if len(args) == 1 && slices.ContainsFunc([]string{"table", "limit", "before"}, command.Flags().Changed) {
+				return fault.Usagef("--table, --limit and --before choose from the list; leave them out, or the ID")
+			}
+			if filter.Limit != filter.Count() || filter.Before < 0 {
+				return fault.Usagef("--limit must be from 1 to 1,000, and --before a job's id")
+			}
 			source, err := a.jobSource()
 			if err != nil {
 				return err

@@ -20,6 +20,9 @@ func (a *app) planCommand() *cobra.Command {
 			if record != nil {
 				return fault.Usagef("--record saves a request made here; leave out --server")
 			}
+			if flags.memoryLimit != nil {
+				return fault.Usagef("--memory-limit does not go with --server; the daemon's jobs share its limits.memory")
+			}
 			return ask(ctx, a, flags.Request, (*web.Client).Plan, (*page).plan)
 		}
 		c, err := a.prepare(ctx, reference, &flags)

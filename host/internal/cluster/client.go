@@ -31,12 +31,14 @@ const (
 // Client hands jobs to workers. It is safe for concurrent use.
 type Client struct {
 	settings config.Cluster
-	temporal client.Client
-	log      *slog.Logger
+	// workerPatience is how long a job waits while no worker runs.
+	workerPatience time.Duration
+	temporal       client.Client
+	log            *slog.Logger
 }
 
 // NewClient connects at the first job, so that a daemon can start before Temporal.
-func NewClient(c config.Cluster, log *slog.Logger) (*Client, error) {
+func NewClient(c config.Cluster, workerPatience time.Duration, log *slog.Logger) (*Client, error) {
 	options, err := clientOptions(c, log)
 	if err != nil {
 		return nil, err
@@ -45,7 +47,7 @@ func NewClient(c config.Cluster, log *slog.Logger) (*Client, error) {
 	if err != nil {
 		return nil, fault.Usagef("[cluster]: %w", err)
 	}
-	return &Client{c, lazy, log}, nil
+	return &Client{c, workerPatience, lazy, log}, nil
 }
 
 // Close disconnects, and leaves running jobs to the workers.
@@ -55,7 +57,11 @@ func (c *Client) Close() { c.temporal.Close() }
 func (c *Client) Run(ctx context.Context, j *work.Job, watcher work.Watcher) (_ work.Outcome, err error) {
 	x := exchangeOf(j.Table.Table, newJobName())
 	ref := jobRef{Catalog: j.Catalog, Table: j.ID, Job: x.job, Compacts: j.Job == api.Compact, Patience: c.settings.HeartbeatTimeout}
-	if ref.Order, err = x.put(ctx, orderFile, j.Order); err != nil {
+	order, err := j.ForWorker(ctx)
+	if err != nil {
+		return work.Outcome{}, err
+	}
+	if ref.Order, err = x.put(ctx, orderFile, order); err != nil {
 		return work.Outcome{}, err
 	}
 	lasting, stored := context.WithoutCancel(ctx), ref.Order
@@ -63,7 +69,9 @@ func (c *Client) Run(ctx context.Context, j *work.Job, watcher work.Watcher) (_ 
 	if err != nil {
 		return work.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
 	}
-	if err := c.follow(ctx, run, watcher); err != nil {
+	if err := c.follow(ctx, run, watcher); errors.Is(err, errNoWorker) {
+		return work.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
+	} else if err != nil {
 		return work.Outcome{}, fault.Unknownf("lost sight of workflow %s, which may go on: %w", run.GetID(), err)
 	}
 	ended, cancel := context.WithTimeout(lasting, callTimeout)
@@ -107,6 +115,7 @@ func (c *Client) start(ctx context.Context, tableName string, ref jobRef) (clien
 func (c *Client) follow(ctx context.Context, run client.WorkflowRun, watcher work.Watcher) error {
 	shown, answered := progress{watcher: watcher}, time.Now()
 	var cancelled time.Time
+	attended := time.Now()
 	for sent := false; ; time.Sleep(pollInterval) {
 		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		if ctx.Err() != nil && cancelled.IsZero() {
@@ -121,6 +130,14 @@ func (c *Client) follow(ctx context.Context, run client.WorkflowRun, watcher wor
 			answered = time.Now()
 			if shown.update(state.RawResponse); state.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 				return nil
+			}
+			if isBeingWorkedOn(state.RawResponse) {
+				attended = time.Now()
+			} else if time.Since(attended) > c.workerPatience {
+				if err := c.endIfDeserted(context.WithoutCancel(ctx), run, state.RawResponse); err != nil {
+					return err
+				}
+				attended = time.Now()
 			}
 		} else if _, isGone := errors.AsType[*serviceerror.NotFound](err); isGone || time.Since(answered) > outagePatience {
 			return err

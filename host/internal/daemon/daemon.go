@@ -80,8 +80,8 @@ func New(ctx context.Context, c *config.Config, version string, log *slog.Logger
 	}
 	d.jobsCtx, d.stopJobs = context.WithCancelCause(context.WithoutCancel(ctx))
 	d.owner, d.remembered = d.history.NewOwner(), d.history.Memos(ctx)
-	d.refreshPauses()
 	d.adopt(first)
+	d.refreshPauses()
 	return d, nil
 }
 

@@ -49,7 +49,7 @@ func (d *Daemon) newGeneration(ctx context.Context, c *config.Config, previous *
 	g := &generation{Setup: setup.New(c, d.log), loaded: time.Now(), stamp: stampOf(filesOf(c)), hashes: map[string]string{}}
 	err := g.Check(ctx)
 	if err == nil && c.Cluster != nil {
-		g.cluster, err = cluster.NewClient(*c.Cluster, d.log)
+		g.cluster, err = cluster.NewClient(*c.Cluster, c.Limits.Timeouts.Stall, d.log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, g.Close())

@@ -2,12 +2,15 @@ package daemon
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"regexp"
 	"slices"
 	"time"
 
 	"maintd/host/internal/config"
+	"maintd/host/internal/history"
+	"maintd/host/internal/state"
 )
 
 // cancelPause keeps a policy from starting again what a user has just stopped.
@@ -46,7 +49,7 @@ func (p *pauses) noteCancel(table string, at time.Time) {
 func (d *Daemon) refreshPauses() []string {
 	d.pausing.Lock()
 	defer d.pausing.Unlock()
-	patterns, err := d.history.Pauses(d.stateCtx())
+	patterns, err := d.readPauses()
 	if err == nil && !d.recalled {
 		err = d.recallJobs()
 		d.recalled = err == nil
@@ -70,6 +73,22 @@ func (d *Daemon) refreshPauses() []string {
 		d.wake()
 	}
 	return append([]string{}, d.pauses.patterns...)
+}
+
+// readPauses also looks in a state_dir that was configured after the start. The daemon
+// moves there only at a restart, but `maintd pause` writes there at once.
+func (d *Daemon) readPauses() ([]string, error) {
+	patterns, err := d.history.Pauses(d.stateCtx())
+	d.mu.Lock()
+	configured := d.current.Config.StateDir
+	d.mu.Unlock()
+	if err != nil || configured == d.state.Dir() {
+		return patterns, err
+	}
+	next := state.New(configured, slog.New(slog.DiscardHandler))
+	defer func() { _ = next.Close() }() // it was only read
+	more, err := history.In(next).Pauses(d.stateCtx())
+	return append(patterns, more...), err
 }
 
 // recallJobs takes over what the jobs of earlier processes still hold up: the

@@ -32,6 +32,13 @@ func (f *fixture) inState(statements string) *sql.DB {
 	return db
 }
 
+func (d *driven) reload() {
+	old := d.current
+	d.adopt(must(d.newGeneration(d.ctx, must(config.Load(old.Config.Path)), old)))
+	d.release(old)
+	d.rounds = d.newRounds(d.current, "lake")
+}
+
 func expectText(t *testing.T, what, got, part string) {
 	t.Helper()
 	if !strings.Contains(got, part) {
@@ -103,6 +110,19 @@ func TestAPauseByAnotherProcessHoldsAtOnce(t *testing.T) {
 	expect(t, "jobs", d.work(), "")
 }
 
+func TestAPauseHoldsAfterStateDirWasChangedWithoutARestart(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 5)
+	path := filepath.Join(f.dir, "maintd.toml")
+	usual := must(os.ReadFile(path))
+	check(os.WriteFile(path, append([]byte("state_dir = 'former'\n"), usual...), 0o600))
+	d := f.start()
+	check(os.WriteFile(path, usual, 0o600))
+	d.reload()
+	f.pause("*")
+	expect(t, "jobs", d.cycle(), "")
+}
+
 func TestAPauseThatCouldMatchNoTableIsRefused(t *testing.T) {
 	f := newFixture(t, "paimon")
 	d := f.start()
@@ -133,10 +153,7 @@ func TestACancelLeavesTheTableAloneForTenMinutes(t *testing.T) {
 			expect(t, "jobs after the cancel", d.cycle(), "")
 			expect(t, "jobs of a process that started before the job had ended", afterAKill.cycle(), "")
 
-			old := d.current
-			d.adopt(must(d.newGeneration(t.Context(), must(config.Load(old.Config.Path)), old)))
-			d.release(old)
-			d.rounds = d.newRounds(d.current, "lake")
+			d.reload()
 			expect(t, "jobs after a reload", d.cycle(), "")
 
 			d.stop()

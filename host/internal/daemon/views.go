@@ -132,6 +132,9 @@ func (d *Daemon) open(ctx context.Context, g *generation, asked api.Request) (ca
 
 // Inspect implements api.Service.
 func (d *Daemon) Inspect(ctx context.Context, asked api.Request) (*job.Health, error) {
+	if err := work.CheckInspectKeys(asked); err != nil {
+		return nil, err
+	}
 	return query(ctx, d, asked, func(r *job.Runner, ctx context.Context, target job.Target, request job.CompactRequest) (*job.Health, error) {
 		return r.InspectWith(ctx, target, request, job.InspectOptions{State: d.state})
 	})
@@ -139,6 +142,9 @@ func (d *Daemon) Inspect(ctx context.Context, asked api.Request) (*job.Health, e
 
 // Plan implements api.Service.
 func (d *Daemon) Plan(ctx context.Context, asked api.Request) (*job.Plan, error) {
+	if err := work.CheckPlanKeys(asked); err != nil {
+		return nil, err
+	}
 	return query(ctx, d, asked, (*job.Runner).PlanCompaction)
 }
 

@@ -72,6 +72,9 @@ func parseSelection(asked api.Request) (request job.CompactRequest, err error) {
 			return request, err
 		}
 	}
+	if asked.CaseSensitive && asked.Where == nil {
+		return request, fault.Usagef("--case-sensitive applies only to --where; give both, or neither")
+	}
 	if asked.Where != nil {
 		if request.Where, err = filter.ParseWhere(*asked.Where, asked.CaseSensitive); err != nil {
 			return request, err
@@ -85,6 +88,8 @@ func parseSelection(asked api.Request) (request job.CompactRequest, err error) {
 		request.SnapshotID = &id
 	}
 	switch sorts := asked.SortByTable || asked.Sort != nil; {
+	case asked.SortByTable && asked.Sort != nil:
+		return request, fault.Usagef("give sort_by_table or sort, not both")
 	case sorts && asked.ZOrder != nil:
 		return request, fault.Usagef("give --sort or --zorder, not both")
 	case sorts:

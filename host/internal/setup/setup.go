@@ -30,13 +30,14 @@ type Setup struct {
 	Catalogs *catalogs.Set
 	log      *slog.Logger
 
-	mu      sync.Mutex
+	// A setup shares these two with those that Following makes of it.
+	mu      *sync.Mutex
 	plugins map[string]*strategy.Plugin
 }
 
 // New opens nothing yet.
 func New(c *config.Config, log *slog.Logger) *Setup {
-	return &Setup{Config: c, Catalogs: catalogs.New(c.Catalogs, log), log: log, plugins: map[string]*strategy.Plugin{}}
+	return &Setup{Config: c, Catalogs: catalogs.New(c.Catalogs, log), log: log, mu: new(sync.Mutex), plugins: map[string]*strategy.Plugin{}}
 }
 
 // Plugin returns a plugin that is configured, a .wasm file, or built in. It is

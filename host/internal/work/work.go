@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -29,6 +30,9 @@ type Order struct {
 	// Chosen are the partitions that the policy wants compacted, or nil for all.
 	Chosen   job.ChosenPartitions `json:"chosen"`
 	MaxBytes int64                `json:"max_bytes"`
+	// Settings and Version are the daemon's, in an order for a worker.
+	Settings *setup.Settings `json:"settings"`
+	Version  string          `json:"version"`
 }
 
 // Planned is what is known of a job before its long part begins.
@@ -83,11 +87,28 @@ func Open(ctx context.Context, s *setup.Setup, runner *job.Runner, order Order) 
 	if err != nil {
 		return nil, err
 	}
+	if order.Settings != nil {
+		// Another version may have other defaults.
+		if order.Version != runner.Version {
+			return nil, fmt.Errorf("the daemon is maintd %s, and this worker is %s; run the same version on both", order.Version, runner.Version)
+		}
+		if s, err = s.Following(ctx, order.Settings); err != nil {
+			return nil, err
+		}
+	}
 	j := &Job{Order: order, Table: resolved, setup: s, runner: *runner}
 	if order.Policy != nil {
 		j.runner.Policy, j.runner.PolicyHash = order.Policy.Name, *cmp.Or(order.Policy.SHA256, new(""))
 	}
 	return j, nil
+}
+
+// ForWorker returns the order with all that this process's rules say about it.
+func (j *Job) ForWorker(ctx context.Context) (order Order, err error) {
+	order = j.Order
+	order.Version = j.runner.Version
+	order.Settings, err = j.setup.Settings(ctx, j.Table, j.Request)
+	return order, err
 }
 
 // Run does the whole job in this process.
@@ -113,6 +134,9 @@ func (j *Job) Preview(ctx context.Context) (json.RawMessage, error) {
 // Check refuses a request that could not be run, as far as its words show that.
 func Check(ctx context.Context, s *setup.Setup, t catalogs.Resolved, asked api.Request) error {
 	k, err := kindOf(asked.Job)
+	if err == nil {
+		err = CheckKeys(asked)
+	}
 	if err != nil || k.check == nil {
 		return err
 	}

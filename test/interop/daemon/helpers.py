@@ -65,6 +65,14 @@ class Table:
         files = f"{self.catalog}.db.`t$files`" if self.format == "paimon" else f"{self.name}.data_files"
         return self.spark.value(f"SELECT count(*) FROM {files}")
 
+    def snapshot_ids(self) -> list[int]:
+        """Oldest first."""
+        if self.format == "paimon":
+            query = f"SELECT snapshot_id FROM {self.catalog}.db.`t$snapshots` ORDER BY snapshot_id"
+        else:
+            query = f"SELECT snapshot_id FROM {self.name}.snapshots ORDER BY committed_at"
+        return [id for (id,) in self.spark.sql(query)]
+
     def on_disk(self) -> set[Path]:
         """The data files, finished or not."""
         return {path for path in self.folder.glob("[bd]*/*") if path.suffix != ".crc"}
