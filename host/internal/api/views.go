@@ -54,10 +54,12 @@ type Catalog struct {
 	Type   string `json:"type"`
 	Tables int    `json:"tables"` // that the rules match
 	// Error says why its tables could not be listed the last time.
-	Error            *string    `json:"error"`
-	LastRound        *time.Time `json:"last_round"`
-	LastRoundSeconds float64    `json:"last_round_seconds"`
-	Requests         int64      `json:"requests"` // since the start
+	Error *string `json:"error"`
+	// SkippedNamespaces are those that the account may not list.
+	SkippedNamespaces []string   `json:"skipped_namespaces"`
+	LastRound         *time.Time `json:"last_round"`
+	LastRoundSeconds  float64    `json:"last_round_seconds"`
+	Requests          int64      `json:"requests"` // since the start
 }
 
 // Plugin is one loaded strategy.

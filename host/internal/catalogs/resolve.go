@@ -14,9 +14,12 @@ import (
 	"maintd/host/internal/job"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 )
 
 const maxReferenceLength = 4096
+
+var errSecretInReference = fault.Usagef("a table's folder must have no credential in it; give that as a property of its catalog, or in the environment")
 
 // Resolved is a table with the name to call it by.
 type Resolved struct {
@@ -46,6 +49,9 @@ func (s *Set) Resolve(ctx context.Context, reference string) (Resolved, error) {
 	if reference == "" || len(reference) > maxReferenceLength {
 		return Resolved{}, fault.Usagef("name a table as catalog.database.table or by its folder, in 1 to %d bytes", maxReferenceLength)
 	}
+	if text.HoldsSecret(reference) {
+		return Resolved{}, errSecretInReference
+	}
 	parts := strings.Split(reference, ".")
 	_, isCatalog := s.configured[parts[0]]
 	if strings.Contains(reference, "/") || (isDir(reference) && (!isCatalog || len(parts) < 3)) {
@@ -56,6 +62,9 @@ func (s *Set) Resolve(ctx context.Context, reference string) (Resolved, error) {
 
 // Named opens catalog.database.table, and never a folder.
 func (s *Set) Named(ctx context.Context, reference string) (Resolved, error) {
+	if text.HoldsSecret(reference) {
+		return Resolved{}, errSecretInReference
+	}
 	parts := strings.Split(reference, ".")
 	if len(parts) < 3 || slices.Contains(parts, "") || len(reference) > maxReferenceLength {
 		return Resolved{}, fault.Usagef("%.200q is not catalog.database.table, nor a folder that can be used here; `maintd tables` lists the tables", reference)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,13 +37,22 @@ func (a *app) checkConfig(ctx context.Context) error {
 	if err := a.setup.Check(ctx); err != nil {
 		return err
 	}
+	passedOver := map[string][]string{}
+	for name, catalog := range c.Catalogs {
+		if len(catalog.PassedOver) > 0 {
+			passedOver[name] = catalog.PassedOver
+		}
+	}
 	result := map[string]any{
-		"ok": true, "path": c.Path, "rules": len(c.Rules),
+		"ok": true, "path": c.Path, "rules": len(c.Rules), "passed_over_properties": passedOver,
 		"catalogs": append([]string{}, a.setup.Catalogs.Names()...),
 		"plugins":  append([]string{}, slices.Sorted(maps.Keys(c.Plugins))...),
 	}
 	return a.print(result, func(p *page) {
 		p.line("%s is valid: %s, %s, %s", c.Path,
 			text.Count(len(c.Catalogs), "catalog"), text.Count(len(c.Plugins), "plugin"), text.Count(len(c.Rules), "rule"))
+		for _, name := range slices.Sorted(maps.Keys(passedOver)) {
+			p.line("catalog %s: passed over, as they only tune another client: %s", name, strings.Join(passedOver[name], ", "))
+		}
 	})
 }

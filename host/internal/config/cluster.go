@@ -1,11 +1,15 @@
 package config
 
 import (
-	"net"
+	"regexp"
 	"time"
 )
 
 const maxClusterJobs = 10_000
+
+// hostAndPort leaves no room for a credential, since messages show the address. gRPC also
+// takes a resolver in front.
+var hostAndPort = regexp.MustCompile(`^(\w+:///)?([\w.-]*|\[[\w:.%]+\]):\d{1,5}$`)
 
 // Cluster is the [cluster] section: a Temporal server, through which workers get the daemon's jobs.
 type Cluster struct {
@@ -24,8 +28,8 @@ func readCluster(s *section) *Cluster {
 	}
 	c := &Cluster{Namespace: "default", TaskQueue: "maintd", HeartbeatTimeout: time.Minute, MaxJobs: 16}
 	s.text("address", &c.Address)
-	if _, _, err := net.SplitHostPort(c.Address); err != nil {
-		s.problem("address", "must be Temporal's HOST:PORT, as in 127.0.0.1:7233")
+	if !hostAndPort.MatchString(c.Address) {
+		s.problem("address", "must be Temporal's HOST:PORT, as in 127.0.0.1:7233; a key goes in api_key")
 	}
 	s.text("namespace", &c.Namespace)
 	if s.text("task_queue", &c.TaskQueue); !isName(c.TaskQueue) {

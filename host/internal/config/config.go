@@ -53,6 +53,7 @@ type Catalog struct {
 	Format, Type         string
 	URI, Warehouse       string
 	Properties           map[string]string
+	PassedOver           []string // the properties that only tune another client
 	RequestsPerSecond    int
 	AllowUnlockedCommits bool
 	Listen, Token        string

@@ -25,7 +25,7 @@ format = "iceberg"
 type = "sql"
 uri = "sqlite:catalog.db"
 warehouse = "warehouse"
-properties = { "s3.endpoint" = "http://127.0.0.1:9000", s3.path-style-access = true, token = "${LAKE_TOKEN}", raw = "$${kept}" }
+properties = { "s3.endpoint" = "http://127.0.0.1:9000", s3.path-style-access = true, token = "${LAKE_TOKEN}", app-name = "$${kept}" }
 [plugins.mine]
 wasm = "plugins/mine.wasm"
 timeout = "5s"
@@ -62,7 +62,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		dir, lake := filepath.Dir(c.Path), c.Catalogs["lake"]
-		properties := map[string]string{"s3.endpoint": "http://127.0.0.1:9000", "s3.path-style-access": "true", "token": "hunter2", "raw": "${kept}"}
+		properties := map[string]string{"s3.endpoint": "http://127.0.0.1:9000", "s3.path-style-access": "true", "token": "hunter2", "app-name": "${kept}"}
 		if c.StateDir != dir+"/state" || lake.URI != "sqlite:"+dir+"/catalog.db" || lake.Warehouse != dir+"/warehouse" ||
 			!maps.Equal(lake.Properties, properties) || c.Limits.Memory != 2<<30 || c.Limits.Threads != 3 ||
 			c.Plugins["mine"] != (Plugin{Wasm: dir + "/plugins/mine.wasm", Timeout: 5 * time.Second, Memory: 64 << 20}) {

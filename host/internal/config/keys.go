@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -82,7 +83,7 @@ func checkListen(s *section, address, token string) {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		s.problem("listen", "%q is not an address; write HOST:PORT, as in 127.0.0.1:7655", address)
+		s.problem("listen", "%q is not an address; write HOST:PORT, as in 127.0.0.1:7655", text.WithoutSecret(address))
 		return
 	}
 	ip, _ := netip.ParseAddr(host)
@@ -118,7 +119,8 @@ func readCatalog(name string, s *section, stateDir string, daemon Daemon) Catalo
 	}
 	s.text("uri", &c.URI)
 	s.text("warehouse", &c.Warehouse)
-	c.Properties = s.table("properties").flatten()
+	given := s.table("properties")
+	c.Properties = given.flatten()
 	s.count("requests_per_second", &c.RequestsPerSecond, maxRequestsPerSecond)
 	s.boolean("allow_unlocked_commits", &c.AllowUnlockedCommits)
 	s.text("token", &c.Token)
@@ -143,6 +145,10 @@ func readCatalog(name string, s *section, stateDir string, daemon Daemon) Catalo
 		s.problem("uri", "is missing; a %s catalog needs the address of its server or database", c.Type)
 	case c.URI != "" && c.Type == "filesystem":
 		s.problem("uri", "a filesystem catalog has no uri; remove it, or set type to the catalog that the writers use")
+	}
+	checkAddresses(s, c)
+	if slices.Contains(catalogTypes[c.Format], c.Type) {
+		c.PassedOver = checkProperties(given, c)
 	}
 	// To a REST or Glue catalog, the warehouse can be a mere name.
 	if c.Warehouse != "" && c.Type != "rest" && c.Type != "glue" && !strings.Contains(c.Warehouse, ":/") {

@@ -127,7 +127,7 @@ func tooDeep(source string) int {
 	return 0
 }
 
-// syntaxError leaves out the parser's quotations, which may be of a secret
+// syntaxError leaves out the parser's quotations and long numbers, which may be of a secret
 // that lacks its quotes.
 func syntaxError(path string, err error) error {
 	parse, ok := errors.AsType[toml.ParseError](err)

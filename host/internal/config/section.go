@@ -21,8 +21,9 @@ const maxProblems = 20
 
 var (
 	quotedOrComment = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'[^']*'|#.*`)
-	longQuotation   = regexp.MustCompile(`"[^"]{2,}"`)
+	longQuotation   = regexp.MustCompile(`"(?:\\.|[^"\\]){2,}"|\S*\d{4}\S*`)
 	pastedSpace     = regexp.MustCompile(`(?s:""".*?"""|'''.*?''')|` + quotedOrComment.String() + `|\x{a0}`)
+	variableName    = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 	variable        = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
 )
 
@@ -128,7 +129,11 @@ func (s *section) expand(key, value string) string {
 		}
 		name := match[2 : len(match)-1]
 		expanded, ok := os.LookupEnv(name)
-		if !ok {
+		if !ok && !variableName.MatchString(name) {
+			// It is more likely a part of a password, which must not be shown.
+			s.problem(key, "has a ${...} that names no environment variable that is set; to keep the text, write $${")
+			return match
+		} else if !ok {
 			s.problem(key, "the environment variable %s is not set; set it, or write $%s to keep the text", name, match)
 			return match
 		}
@@ -156,7 +161,7 @@ func (s *section) oneOf(key string, target *string, choices ...string) {
 	if lower := strings.ToLower(*target); slices.Contains(choices, lower) {
 		*target = lower
 	} else if read {
-		s.problem(key, "%q is not one of %s", *target, strings.Join(choices, ", "))
+		s.problem(key, "%q is not one of %s", text.WithoutSecret(*target), strings.Join(choices, ", "))
 	} else if !set && *target == "" {
 		s.problem(key, "is missing; set it to one of %s", strings.Join(choices, ", "))
 	}

@@ -33,14 +33,6 @@ const (
 	maxIdleTime     = 30 * time.Second
 )
 
-// unsupported are the switches of Java's client for transports that ours lacks.
-var unsupported = map[string]string{
-	"hive.metastore.sasl.enabled":                    "Kerberos (SASL)",
-	"hive.metastore.use.SSL":                         "TLS",
-	"hive.metastore.thrift.framed.transport.enabled": "the framed transport",
-	"hive.metastore.thrift.compact.protocol.enabled": "the compact protocol",
-}
-
 // ErrUnreachable means that a request was never sent.
 var ErrUnreachable = errors.New("cannot reach the Hive Metastore")
 
@@ -70,11 +62,6 @@ func New(uris string, properties map[string]string, log *slog.Logger) (*Client, 
 	property := func(key string) string {
 		newer := strings.TrimPrefix(key, "hive.") // its name since Hive 3
 		return cmp.Or(properties[newer], properties["hadoop."+newer], properties[key], properties["hadoop."+key])
-	}
-	for key, feature := range unsupported {
-		if strings.EqualFold(property(key), "true") {
-			return nil, fault.Unsupportedf("a Hive Metastore with %s is not supported (%s = true); only plain Thrift is", feature, key)
-		}
 	}
 	c := &Client{user: userName(), timeout: defaultTimeout, heartbeat: heartbeatInterval, log: log}
 	c.catalog = strings.ToLower(strings.TrimSpace(property(catalogProperty)))

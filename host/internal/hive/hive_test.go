@@ -34,7 +34,6 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		class           fault.Class
 		want            string
 	}{
-		{"thrift://127.0.0.1", "hadoop.hive.metastore.sasl.enabled", "true", fault.Unsupported, "Kerberos"},
 		{"thrift://127.0.0.1", timeoutProperty, "soon", fault.Usage, timeoutProperty},
 		{"thrift://127.0.0.1,http://127.0.0.1", "", "", fault.Usage, "thrift://host:9083"},
 	} {

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/smithy-go/logging"
 
+	"maintd/host/internal/awsrole"
 	"maintd/host/internal/fault"
 )
 
@@ -34,6 +35,8 @@ type SigV4 struct {
 type AWSSettings struct {
 	Service, Region                    string
 	AccessKey, SecretKey, SessionToken string
+	// Properties are the catalog's, which may name a role to assume.
+	Properties map[string]string
 }
 
 // NewSigV4 sends no request: credentials are fetched when they are first needed.
@@ -50,6 +53,9 @@ func NewSigV4(ctx context.Context, s AWSSettings) (*SigV4, error) {
 	}
 	if loaded.Region == "" {
 		return nil, fault.Usagef("no AWS region is known; set the property client.region, or AWS_REGION")
+	}
+	if err := awsrole.Assume(&loaded, s.Properties); err != nil {
+		return nil, err
 	}
 	return &SigV4{Region: loaded.Region, service: s.Service, credentials: loaded.Credentials}, nil
 }

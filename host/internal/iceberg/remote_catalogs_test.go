@@ -276,9 +276,6 @@ func TestGlueKeepsTheRestOfItsRecord(t *testing.T) {
 	r.refused(err, fault.Unsupported, "not an Iceberg table")
 	_, err = r.catalog.Load(t.Context(), table.Identifier{Database: "db", Table: "gone"})
 	r.refused(err, fault.Usage, "no table")
-	r.settings.Properties["lock-impl"] = "DynamoDbLockManager"
-	_, err = Format.OpenCatalog(t.Context(), r.settings)
-	r.refused(err, fault.Unsupported, "lock-impl")
 }
 
 func TestRESTSendsEachServiceOnlyWhatIsMeantForIt(t *testing.T) {

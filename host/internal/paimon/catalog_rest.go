@@ -13,6 +13,7 @@ import (
 	"maintd/host/internal/httpapi"
 	"maintd/host/internal/paimon/restapi"
 	"maintd/host/internal/paimon/tableschema"
+	"maintd/host/internal/properties"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -36,6 +37,9 @@ func openRESTCatalog(ctx context.Context, settings table.CatalogSettings, server
 	}
 	added := maps.Clone(client.Options)
 	maps.DeleteFunc(added, func(key, value string) bool { return settings.Properties[key] == value })
+	if err := properties.CheckServed("paimon", added); err != nil {
+		return nil, err
+	}
 	if store.Concerns(added) {
 		settings.Store = store.New(client.Options)
 	}
@@ -121,11 +125,14 @@ func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Table
 
 func (c restCatalog) lease(ctx context.Context, name restapi.Identifier) (store.Lease, error) {
 	token, err := c.client.DataToken(ctx, name)
+	if err != nil {
+		return store.Lease{}, err
+	}
 	lease := store.Lease{Properties: token.Token}
 	if token.ExpiresAtMillis > 0 {
 		lease.Expires = time.UnixMilli(token.ExpiresAtMillis)
 	}
-	return lease, err
+	return lease, properties.CheckServed("paimon", token.Token)
 }
 
 // Identify looks at every table's path. To miss one would let a command commit to

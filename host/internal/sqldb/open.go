@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,9 @@ const (
 // Open prepares a pool without connecting. Properties named jdbc.X are the
 // driver's option X, and beat those in the URI.
 func Open(uri string, properties map[string]string) (*DB, error) {
+	if err := CheckURI(uri, properties); err != nil {
+		return nil, err
+	}
 	db, err := open(strings.TrimPrefix(uri, "jdbc:"), properties)
 	if err != nil {
 		return nil, err
@@ -97,11 +101,14 @@ func parseServer(uri string, properties map[string]string) (*url.URL, url.Values
 			options.Set(option, value)
 		}
 	}
-	return u, options, true
+	return u, options, !namesHoldOptions(u, options)
 }
 
 // libpqNames are the options that JDBC spells differently.
 var libpqNames = map[string]string{"currentSchema": "search_path", "ApplicationName": "application_name", "connectTimeout": "connect_timeout"}
+
+// javaOnlyOptions are those that look like libpq's and are not.
+var javaOnlyOptions = []string{"ssl", "stringtype", "sslfactory", "schema-version", "init-catalog-tables", "strict-mode"}
 
 func postgresConfig(uri string, properties map[string]string) (*pgx.ConnConfig, error) {
 	u, options, ok := parseServer(uri, properties)
@@ -117,8 +124,8 @@ func postgresConfig(uri string, properties map[string]string) (*pgx.ConnConfig, 
 	kept := url.Values{}
 	for name, values := range options {
 		name = cmp.Or(libpqNames[name], name)
-		// The rest tune the Java driver, and the server would refuse them.
-		if name == "TimeZone" || name == strings.ToLower(name) && name != "ssl" && name != "stringtype" && name != "sslfactory" {
+		// The rest tune the Java driver or catalog, and the server would refuse them.
+		if name == "TimeZone" || name == strings.ToLower(name) && !slices.Contains(javaOnlyOptions, name) {
 			kept[name] = values
 		}
 	}
@@ -153,11 +160,11 @@ func mysqlConfig(uri string, properties map[string]string) (*mysql.Config, error
 	mode := strings.ToLower(options.Get("sslMode"))
 	switch {
 	case mode != "":
-	case options.Get("useSSL") == "false":
+	case strings.EqualFold(options.Get("useSSL"), "false"):
 		mode = "disabled"
-	case options.Get("verifyServerCertificate") == "true":
+	case strings.EqualFold(options.Get("verifyServerCertificate"), "true"):
 		mode = "verify_ca"
-	case options.Get("requireSSL") == "true":
+	case strings.EqualFold(options.Get("requireSSL"), "true"):
 		mode = "required"
 	default:
 		mode = "preferred"

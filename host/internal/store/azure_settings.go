@@ -121,6 +121,8 @@ func (s azureSettings) newClient(options *container.ClientOptions) (*container.C
 		credential = fixedToken(s.bearerToken)
 	case s.clientSecret != "":
 		credential, err = azidentity.NewClientSecretCredential(s.tenantID, s.clientID, s.clientSecret, nil)
+	case s.clientID != "" && s.clientID != os.Getenv("AZURE_CLIENT_ID"):
+		err = errors.New("the property adls.client-id needs adls.client-secret; for a managed identity, set AZURE_CLIENT_ID instead")
 	default:
 		credential, err = azidentity.NewDefaultAzureCredential(nil)
 	}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"maintd/host/internal/awsrole"
 )
 
 const (
@@ -57,7 +59,7 @@ func credentialFor(key, value string) (service, bool) {
 	// An Azure connection string can be a mere URL.
 	connection := strings.Contains(key, "connection.string") && !strings.HasPrefix(value, "http")
 	switch {
-	case match == nil || !connection && !credentialKey.MatchString(key):
+	case match == nil || isTag(key) || !connection && !credentialKey.MatchString(key):
 		return 0, false
 	case match[1] != "":
 		return serviceS3, true
@@ -83,6 +85,10 @@ func (p properties) overlay(top properties) properties {
 		return ok && replaced[service]
 	})
 	maps.Copy(merged, top)
+	if replaced[serviceS3] {
+		// Keys that a catalog hands out are those of the right role already.
+		maps.DeleteFunc(merged, func(key, _ string) bool { return strings.HasPrefix(key, awsrole.Prefix) })
+	}
 	return merged
 }
 

@@ -15,6 +15,9 @@ func (s *blobStore) Move(ctx context.Context, from, to string) error {
 		if d, local := source.provider.(disk); local {
 			return d.move(ctx, source.key, target.key)
 		}
+		if source.deletesDisabled() {
+			return errDeletesDisabled
+		}
 		if err := source.copyTo(ctx, target, false); err != nil {
 			return err
 		}
@@ -90,6 +93,14 @@ func (f file) copyTo(ctx context.Context, target file, ifAbsent bool) error {
 }
 
 func (f file) delete(ctx context.Context) error {
+	if p, isS3 := f.provider.(s3Provider); isS3 {
+		err := p.tagAsDeleted(ctx, f.key)
+		if f.missing(err) {
+			return nil
+		} else if err != nil || f.deletesDisabled() {
+			return err
+		}
+	}
 	err := f.DeleteWithOptions(ctx, f.key, &blob.DeleteOptions{BeforeDelete: f.before(f.key, false)})
 	if f.missing(err) {
 		return nil

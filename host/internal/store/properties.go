@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	known "maintd/host/internal/properties"
 )
 
 // properties are a catalog's properties under canonical keys, so that
@@ -21,9 +23,7 @@ func newProperties(given map[string]string) properties {
 	return p
 }
 
-func canonicalKey(key string) string {
-	return strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(key), "-", "."), "hadoop.")
-}
+func canonicalKey(key string) string { return known.Canonical(key) }
 
 // first returns the value of the first key that has one.
 func (p properties) first(keys ...string) string {
@@ -40,7 +40,7 @@ func (p properties) under(prefixes ...string) properties {
 	merged := properties{}
 	for _, prefix := range slices.Backward(prefixes) {
 		for key, value := range p {
-			if name, ok := strings.CutPrefix(key, canonicalKey(prefix)); ok && value != "" {
+			if name, ok := strings.CutPrefix(key, canonicalKey(prefix)); ok && (value != "" || isTag(key)) {
 				merged[name] = value
 			}
 		}
@@ -48,12 +48,15 @@ func (p properties) under(prefixes ...string) properties {
 	return merged
 }
 
+// isTag reports whether a key ends in the name of a tag, whose value may be empty.
+func isTag(key string) bool { return strings.Contains(key, ".tags.") }
+
 func (p properties) flag(key string, fallback bool) (bool, error) {
 	text := p.first(key)
 	if text == "" {
 		return fallback, nil
 	}
-	value, err := strconv.ParseBool(text)
+	value, err := strconv.ParseBool(strings.ToLower(text))
 	if err != nil {
 		return false, fmt.Errorf("property %s is %q; use true or false", key, text)
 	}
@@ -65,7 +68,7 @@ func (p properties) secrets() []string {
 	const shortest = 6 // Blanking "true" or "1" would only garble messages.
 	var secrets []string
 	for key, value := range p {
-		secret := slices.ContainsFunc([]string{"secret", "token", "password", "credential", ".key.", ".sas."},
+		secret := slices.ContainsFunc([]string{"secret", "token", "password", "credential", ".key.", ".sas.", ".connection.string."},
 			func(word string) bool { return strings.Contains(key+".", word) })
 		if secret && len(value) >= shortest {
 			secrets = append(secrets, value, url.QueryEscape(value))

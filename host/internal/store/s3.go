@@ -19,6 +19,8 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
+
+	"maintd/host/internal/awsrole"
 )
 
 // abortTimeout bounds the request that frees the parts of a discarded upload.
@@ -29,10 +31,15 @@ type s3Provider struct {
 	bucket     string
 	encryption types.ServerSideEncryption
 	kmsKey     string
+	objects    s3ObjectSettings
 }
 
 func openS3(ctx context.Context, name string, p properties, latest latestProperties) (*bucket, error) {
 	settings, err := newS3Settings(name, p)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := newS3ObjectSettings(name, p)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +57,9 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 	}
 	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
 	cfg.RetryMaxAttempts = cmp.Or(cfg.RetryMaxAttempts, requestAttempts)
+	if err := awsrole.Assume(&cfg, p); err != nil {
+		return nil, err
+	}
 	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.UsePathStyle = settings.pathStyle
 		if settings.endpoint != "" {
@@ -69,12 +79,15 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
 			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("maintd", correctS3Call), middleware.Before)
 		})
+		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("label", objects.label), middleware.Before)
+		})
 	})
 	b, err := s3blob.OpenBucket(ctx, client, name, &s3blob.Options{EncryptionType: settings.encryption, KMSEncryptionID: settings.kmsKey})
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{b, s3Provider{client, name, settings.encryption, settings.kmsKey}}, nil
+	return &bucket{b, s3Provider{client, name, settings.encryption, settings.kmsKey, objects}}, nil
 }
 
 // correctS3Call restores the literal key of a request, and checks listings.

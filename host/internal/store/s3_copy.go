@@ -27,15 +27,19 @@ func (p s3Provider) copy(ctx context.Context, from, to string, size int64, ifAbs
 	if p.kmsKey != "" {
 		kmsKey = &p.kmsKey
 	}
+	tags, tagDirective, err := p.tagsForCopy(ctx, from)
+	if err != nil {
+		return err
+	}
 	if size <= copyPartSize {
 		_, err := p.client.CopyObject(ctx, &s3.CopyObjectInput{
 			Bucket: &p.bucket, Key: &to, CopySource: &source, IfNoneMatch: ifNoneMatch,
-			ServerSideEncryption: p.encryption, SSEKMSKeyId: kmsKey,
+			ServerSideEncryption: p.encryption, SSEKMSKeyId: kmsKey, Tagging: tags, TaggingDirective: tagDirective,
 		})
 		return err
 	}
 	upload, err := p.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
-		Bucket: &p.bucket, Key: &to, ServerSideEncryption: p.encryption, SSEKMSKeyId: kmsKey,
+		Bucket: &p.bucket, Key: &to, ServerSideEncryption: p.encryption, SSEKMSKeyId: kmsKey, Tagging: tags,
 	})
 	if err != nil {
 		return err

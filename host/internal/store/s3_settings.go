@@ -22,7 +22,7 @@ type s3Settings struct {
 var regionInEndpoint = regexp.MustCompile(`[./]s3[.-](?:dualstack\.)?([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?amazonaws\.com`)
 
 func newS3Settings(bucketName string, all properties) (s s3Settings, err error) {
-	p := all.under("fs.s3a.bucket."+bucketName+".", "s3.", "s3a.", "fs.s3a.", "client.")
+	p := s3Properties(bucketName, all)
 	s.accessKey = p.first("access-key-id", "access-key")
 	s.secretKey = p.first("secret-access-key", "secret-key")
 	s.sessionToken = p.first("session-token")
@@ -45,7 +45,7 @@ func newS3Settings(bucketName string, all properties) (s s3Settings, err error) 
 			return s, err
 		}
 	}
-	s.region = p.first("region", "endpoint.region")
+	s.region = p.first("region", "endpoint.region", "assume-role.region")
 	if match := regionInEndpoint.FindStringSubmatch(s.endpoint); match != nil {
 		s.region = cmp.Or(s.region, match[1])
 	}

@@ -50,6 +50,9 @@ type Store interface {
 	// CopyIfAbsent gives a file a second name in the same bucket, or fails with
 	// ErrExists. The copy counts as written now.
 	CopyIfAbsent(ctx context.Context, from, to string) error
+	// CheckDeletes refuses a location whose storage properties forbid deletes. There
+	// Delete only tags a file, and Move fails.
+	CheckDeletes(ctx context.Context, location string) error
 
 	io.Closer
 }

@@ -9,6 +9,7 @@ import (
 
 	"gocloud.dev/blob"
 
+	"maintd/host/internal/pace"
 	"maintd/host/internal/stall"
 )
 
@@ -61,6 +62,9 @@ func (s *blobStore) Write(ctx context.Context, location string, data []byte) err
 
 func (s *blobStore) WriteIfAbsent(ctx context.Context, location string, data []byte) error {
 	return s.change(ctx, "create", location, func(ctx context.Context, f file) error {
+		if err := f.checkAbsentIfNeeded(ctx); err != nil {
+			return err
+		}
 		id := rand.Text()
 		options := f.writerOptions(len(data)+1, true)
 		options.Metadata = map[string]string{writeIDKey: id}
@@ -79,6 +83,24 @@ func (s *blobStore) WriteIfAbsent(ctx context.Context, location string, data []b
 			return errTaken
 		}
 	})
+}
+
+// checkAbsentIfNeeded looks for the file on an S3-compatible store, since some ignore
+// If-None-Match. Under a catalog's lock, that look alone keeps a rival's file safe.
+func (f file) checkAbsentIfNeeded(ctx context.Context) error {
+	p, isS3 := f.provider.(s3Provider)
+	if !isS3 || p.client.Options().BaseEndpoint == nil {
+		return nil
+	}
+	pace.Request(ctx)
+	switch _, err := f.size(ctx); {
+	case err == nil:
+		return errTaken
+	case errors.Is(err, errMissing):
+		return nil
+	default:
+		return err
+	}
 }
 
 func (s *blobStore) Delete(ctx context.Context, location string) error {

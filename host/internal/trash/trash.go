@@ -187,6 +187,11 @@ type Plan struct {
 
 // Begin stores a plan. Until it has returned, nothing may be removed.
 func (t *Trash) Begin(ctx context.Context, plan Plan) (*Run, error) {
+	for _, root := range t.roots.All {
+		if err := t.files.CheckDeletes(ctx, root.Location); err != nil {
+			return nil, err
+		}
+	}
 	plan.Files.seal()
 	if len(plan.Files.parts) > maxParts || len(plan.Undo) > maxUndoBytes {
 		return nil, fmt.Errorf("the run is too large to record: the limits are %d files and %d bytes of undo data; remove less at a time", maxParts*partFiles, maxUndoBytes)

@@ -93,6 +93,7 @@ func (s samples) totals(totals api.Totals) {
 func (s samples) catalog(catalog api.Catalog) {
 	label := []string{"catalog", catalog.Name}
 	s.gauge("catalog_ok", "0 if the last listing of tables failed.", oneIf(catalog.Error == nil), label...)
+	s.gauge("catalog_skipped_namespaces", "Namespaces that the account may not list.", float64(len(catalog.SkippedNamespaces)), label...)
 	s.gauge("catalog_tables", "Tables that the rules match.", float64(catalog.Tables), label...)
 	s.counter("catalog_requests_total", "Requests made for the catalog's tables.", float64(catalog.Requests), label...)
 	s.moment("catalog_last_round_timestamp_seconds", "When the last round was.", catalog.LastRound, label...)

@@ -24,22 +24,10 @@ type glueCatalog struct {
 	client   *httpapi.Client
 }
 
-// glueRefusals are the properties of Java's client that cannot be ignored.
-var glueRefusals = [][2]string{
-	{"lock-impl", "writers that hold such a lock do not check the table's version, and could overwrite a commit"},
-	{"glue.lakeformation-enabled", "give maintd direct access to the tables' files"},
-	{"client.assume-role.arn", "name the role in an AWS profile instead"},
-}
-
 var regionPattern = regexp.MustCompile(`^[a-z0-9-]+$`)
 
 func openGlue(ctx context.Context, settings table.CatalogSettings) (Catalog, error) {
 	p := settings.Properties
-	for _, refusal := range glueRefusals {
-		if value := p[refusal[0]]; value != "" && !strings.EqualFold(value, "false") {
-			return nil, fault.Unsupportedf("the Glue property %s is not supported: %s", refusal[0], refusal[1])
-		}
-	}
 	signer, err := httpapi.NewSigV4(ctx, awsSettings(p, "glue.", "glue", p["glue.region"]))
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/httpapi"
+	"maintd/host/internal/properties"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -48,6 +49,9 @@ func openREST(ctx context.Context, settings table.CatalogSettings) (Catalog, err
 		return nil, err
 	}
 
+	if err := properties.CheckServed("iceberg", config.Defaults, config.Overrides); err != nil {
+		return nil, err
+	}
 	c := &restCatalog{settings: settings, properties: map[string]string{}}
 	for _, layer := range []map[string]string{config.Defaults, settings.Properties, config.Overrides} {
 		maps.Copy(c.properties, layer)

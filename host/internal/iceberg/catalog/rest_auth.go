@@ -41,7 +41,7 @@ func awsSettings(p meta.Properties, prefix, service, region string) httpapi.AWSS
 		prefix = "client."
 	}
 	return httpapi.AWSSettings{
-		Service: service, Region: cmp.Or(region, p["client.region"]),
+		Service: service, Region: cmp.Or(region, p["client.region"], p["client.assume-role.region"]), Properties: p,
 		AccessKey: p[prefix+"access-key-id"], SecretKey: p[prefix+"secret-access-key"], SessionToken: p[prefix+"session-token"],
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/iceberg/meta"
+	"maintd/host/internal/properties"
 	"maintd/host/internal/store"
 )
 
@@ -18,6 +19,9 @@ const remoteSigning = "s3.remote-signing-enabled"
 func (c *restCatalog) storeFor(name restName, loaded *loadedTable) (store.Store, error) {
 	if !c.configuresStorage && !store.Concerns(loaded.Config) && len(loaded.Credentials) == 0 {
 		return c.settings.Store, nil
+	}
+	if err := loaded.checkProperties(); err != nil {
+		return nil, err
 	}
 	all := meta.Properties(maps.Clone(c.properties))
 	maps.Copy(all, loaded.Config)
@@ -32,8 +36,16 @@ func (c *restCatalog) storeFor(name restName, loaded *loadedTable) (store.Store,
 		if err != nil {
 			return store.Lease{}, err
 		}
-		return loaded.lease(), nil
+		return loaded.lease(), loaded.checkProperties()
 	}), nil
+}
+
+func (t *loadedTable) checkProperties() error {
+	served := []map[string]string{t.Config}
+	for _, credential := range t.Credentials {
+		served = append(served, credential.Config)
+	}
+	return properties.CheckServed("iceberg", served...)
 }
 
 func (t *loadedTable) lease() store.Lease {

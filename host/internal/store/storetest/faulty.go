@@ -186,6 +186,10 @@ func (f *Faulty) Move(ctx context.Context, from, to string) error {
 	return f.do(Move, from, func() error { return f.inner.Move(ctx, from, to) })
 }
 
+func (f *Faulty) CheckDeletes(ctx context.Context, location string) error {
+	return f.inner.CheckDeletes(ctx, location)
+}
+
 func (f *Faulty) CopyIfAbsent(ctx context.Context, from, to string) error {
 	return f.do(CopyIfAbsent, to, func() error { return f.inner.CopyIfAbsent(ctx, from, to) })
 }

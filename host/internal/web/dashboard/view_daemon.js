@@ -20,8 +20,10 @@ export const pluginsView = listView("plugins", "Plugins", [
   ["SHA-256", "hash", (p) => (p.sha256 ? h("code", {}, p.sha256) : muted("built in"))],
 ]);
 
+const skipped = (c) => (c.skipped_namespaces?.length ? h("p.error", {}, `May not list: ${c.skipped_namespaces.join(", ")}`) : null);
+
 export const catalogsView = listView("catalogs", "Catalogs", [
-  ["Catalog", "lead", (c) => [h("b", {}, c.name), h("span.tag", {}, c.format), h("span.tag", {}, c.type), c.error && h("p.error", {}, c.error)]],
+  ["Catalog", "lead", (c) => [h("b", {}, c.name), h("span.tag", {}, c.format), h("span.tag", {}, c.type), c.error && h("p.error", {}, c.error), skipped(c)]],
   ["State", "state", (c) => badge(c.error ? "failing" : c.last_round ? "healthy" : "unchecked")],
   ["Tables", "number", (c) => count(c.tables)],
   ["Requests", "number", (c) => count(c.requests)],
