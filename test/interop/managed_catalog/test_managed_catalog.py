@@ -232,3 +232,14 @@ def test_flink_with_an_older_paimon_writes_around_a_compaction(maintd, serve, ja
     flink.wait_for_line("done 5")
     assert len([line for line in flink.lines() if line.startswith("row ")]) == 3
     assert table.rows() == [(1, 1), (2, 2), (3, 3)]
+
+
+@pytest.mark.full
+def test_flink_lists_tables_views_and_functions(serve, java):
+    _, options = serve()
+    more = "".join(f", '{key}' = '{value}'" for key, value in options.items() if key != "warehouse")
+    flink = java.start(tools.INTEROP / "paimon/FlinkWriter.java", options["warehouse"], more, engine="flink")
+    for statement in ("USE db", "CREATE TABLE t (id INT)", "SHOW TABLES", "SHOW VIEWS", "SHOW USER FUNCTIONS"):
+        flink.send(statement)
+    flink.wait_for_line("done 5")
+    assert [line for line in flink.lines() if line.startswith("row ")] == ["row +I[t]"]

@@ -18,7 +18,7 @@ public class FlinkWriter {
     for (int done = 1; input.hasNextLine(); done++) {
       String statement = input.nextLine();
       var result = flink.executeSql(statement);
-      if (statement.startsWith("SELECT")) {
+      if (statement.startsWith("SELECT") || statement.startsWith("SHOW")) {
         result.collect().forEachRemaining(row -> System.out.println("row " + row));
       }
       System.out.println("done " + done);
