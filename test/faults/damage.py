@@ -12,31 +12,24 @@ import fastavro
 import pyarrow.parquet as pq
 import zstandard
 
+from harness.avro import long
+
 MIB = 1 << 20
 BOMB_MIB = 4096
 DEPTH = 200_000
 SYNC = b"0123456789abcdef"
 
 
-def _long(number: int) -> bytes:
-    """A non-negative number, as both Avro and Thrift write it."""
-    number, encoded = number * 2, bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes(encoded + bytes([number]))
-
-
 def _avro_header(data: bytes, changes: dict[str, str]) -> bytes:
     metadata = fastavro.reader(io.BytesIO(data)).metadata | changes
     texts = (text.encode() for pair in metadata.items() for text in pair)
-    return b"Obj\x01" + _long(len(metadata)) + b"".join(_long(len(text)) + text for text in texts) + b"\0" + SYNC
+    return b"Obj\x01" + long(len(metadata)) + b"".join(long(len(text)) + text for text in texts) + b"\0" + SYNC
 
 
 def _avro(data: bytes, changes: dict[str, str], count: int, block: bytes, size: int | None = None) -> bytes | None:
     if not data.startswith(b"Obj\x01"):
         return None
-    return _avro_header(data, changes) + _long(count) + _long(size or len(block)) + block + SYNC
+    return _avro_header(data, changes) + long(count) + long(size or len(block)) + block + SYNC
 
 
 @functools.cache
@@ -53,18 +46,13 @@ def truncated(data: bytes, dice: random.Random) -> bytes:
     return data[: dice.randrange(len(data))]
 
 
-def without_blocks(data: bytes, dice: random.Random) -> bytes | None:
-    """Cut where Avro cannot tell."""
-    return data[: data.index(data[-16:]) + 16] if data.startswith(b"Obj\x01") else None
-
-
 def flipped(data: bytes, dice: random.Random) -> bytes:
     at = dice.randrange(len(data))
     return data[:at] + bytes([data[at] ^ 1 << dice.randrange(8)]) + data[at + 1 :]
 
 
 def huge_number(data: bytes, dice: random.Random) -> bytes:
-    number = dice.choice([_long(2**31 - 1), _long(2**62), b"\x7f\xff\xff\xff", b"\xff\xff\xff\x7f"])
+    number = dice.choice([long(2**31 - 1), long(2**62), b"\x7f\xff\xff\xff", b"\xff\xff\xff\x7f"])
     at = dice.randrange(max(1, len(data) - len(number)))
     return data[:at] + number + data[at + len(number) :]
 
@@ -87,7 +75,7 @@ def huge_page(data: bytes, dice: random.Random) -> bytes | None:
     if not data.startswith(b"PAR1"):
         return None
     sizes = re.match(rb"(?s)PAR1\x15.\x15([\x80-\xff]*.)", data)
-    claim = _long(2**30 - 1)
+    claim = long(2**30 - 1)
     end = 4 + pq.read_metadata(io.BytesIO(data)).row_group(0).column(0).total_compressed_size
     return data[:7] + claim + data[sizes.end() : end - len(claim) + len(sizes[1])] + data[end:]
 
@@ -118,6 +106,6 @@ def nested(data: bytes, dice: random.Random) -> bytes | None:
 
 AT_RANDOM = (truncated, flipped, huge_number)
 AIMED = (
-    *(empty, without_blocks, huge_block, huge_count, huge_footer, huge_page),
+    *(empty, huge_block, huge_count, huge_footer, huge_page),
     *(deflate_bomb, zstd_bomb, snappy_bomb, nested),
 )

@@ -1,5 +1,6 @@
 """A damaged file gives an error that names it, or a correct result, within a cap on memory."""
 
+import json
 import random
 import re
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ import pytest
 
 import damage
 from faults import RANDOM, Injector
+from harness import avro
 from jobs import COMPACT, EXPIRE, ORPHANS
 from judge import UNREADABLE
 from rig import CAPPED, Rig, State
-from storage import File, MemoryS3
+from storage import File, Files, MemoryS3
 from trial import Tally
 
 DEEP_CHECK = ("check", "--deep")
@@ -23,9 +25,10 @@ class Case:
     format: str
     kind: str
     args: tuple
+    unsized: bool = False  # As older Paimon writers leave their snapshots, without the sizes of the lists.
 
     def __str__(self) -> str:
-        return f"{self.format}-{self.kind}-{self.args[0]}"
+        return f"{self.format}-{self.kind}-{self.args[0]}" + ("-unsized" if self.unsized else "")
 
 
 CASES = [
@@ -37,6 +40,7 @@ CASES = [
     Case("paimon", "keyed", COMPACT),
     Case("iceberg", "deletes", COMPACT),
 ]
+UNSIZED = [Case("paimon", "vectors", args, unsized=True) for args in (COMPACT, DEEP_CHECK, EXPIRE, ORPHANS)]
 
 
 def targets(rig: Rig, case: Case, start: State, dice: random.Random) -> list[str]:
@@ -61,8 +65,6 @@ def judge_run(rig: Rig, case: Case, start: State, key: str, how, data: bytes, be
 
     def noticeable() -> bool:
         """These formats have few checksums, so a changed byte can make another table that is just as valid."""
-        if how is damage.without_blocks and "/index-manifest-" in key:
-            return False  # Nothing records its size, and Java writes empty ones.
         return how not in (damage.flipped, damage.huge_number) or UNREADABLE in rig.view(damaged).values()
 
     problem = None
@@ -98,6 +100,36 @@ def test_damage(case, judge, side_by_side, pytestconfig):
                 data = how(start.files[key].data, dice)
                 if data is not None and tally.faults.total() < (pytestconfig.option.sample or len(pairs)):
                     judge_run(rig, case, start, key, how, data, before, tally)
+        return tally
+
+    side_by_side(work)
+
+
+def without_list_sizes(files: Files) -> Files:
+    def edited(file: File) -> File:
+        snapshot = {key: value for key, value in json.loads(file.data).items() if not key.endswith("ListSize")}
+        return File(json.dumps(snapshot).encode(), file.modified)
+
+    return {key: edited(file) if re.search(r"/(snapshot|tag)-[^/]+$", key) else file for key, file in files.items()}
+
+
+@pytest.mark.parametrize("case", CASES + UNSIZED, ids=str)
+def test_cuts(case, judge, side_by_side, pytestconfig):
+    """Every Avro file of the table, cut at each place where a block could end. Such a file still decodes."""
+
+    def work(case, folder):
+        dice, tally = random.Random(f"{pytestconfig.option.seed} {case}"), Tally()
+        with Rig(folder, judge, MemoryS3(), case.format) as rig:
+            rig.create(case.kind)
+            if case.unsized:
+                rig.storage.save(without_list_sizes(rig.storage.load()))
+            start = rig.state()
+            before = rig.view(start)
+            files = {key: file.data for key, file in sorted(start.files.items()) if file.data.startswith(avro.MAGIC)}
+            tally.calls = len(files)
+            cuts = [(key, cut) for key, data in files.items() for cut in avro.cuts(data)]
+            for key, cut in dice.sample(cuts, min(pytestconfig.option.sample or len(cuts), len(cuts))):
+                judge_run(rig, case, start, key, avro.cut, cut, before, tally)
         return tally
 
     side_by_side(work)

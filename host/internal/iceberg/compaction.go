@@ -24,6 +24,7 @@ const (
 
 var _ interface {
 	table.Splitter
+	table.Objector
 	table.SortJudge
 	table.DanglingDeleteRemover
 	table.RowReader
@@ -32,9 +33,10 @@ var _ interface {
 // compaction is a table.Compaction.
 type compaction struct {
 	*scan
-	output   *output
-	names    []rewrite.Name
-	holdings *holdings // from the first commit on
+	output       *output
+	names        []rewrite.Name
+	holdings     *holdings     // from the first commit on
+	upsertWriter *upsertWriter // or nil
 }
 
 func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
@@ -55,7 +57,7 @@ func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
 	if err := json.Unmarshal([]byte(s.metadata.Properties.Get("schema.name-mapping.default", "[]")), &mapping); err != nil {
 		return nil, fault.Unsupportedf("table property schema.name-mapping.default is not a name mapping: %w", err)
 	}
-	return &compaction{scan: s, output: output, names: mappedNames(mapping)}, nil
+	return &compaction{scan: s, output: output, names: mappedNames(mapping), upsertWriter: s.findUpsertWriter()}, nil
 }
 
 func (s *scan) refuseUnsupported() error {

@@ -98,7 +98,7 @@ func (e *emptier) purgeOne(ctx context.Context, run *trash.Run) (err error) {
 	}
 	if run.MayHoldNeededFiles() {
 		if e.live == nil {
-			if e.live, err = e.reachable(ctx); err != nil {
+			if e.live, err = e.verifiedReachable(ctx); err != nil {
 				return err
 			}
 		}

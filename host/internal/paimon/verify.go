@@ -153,7 +153,8 @@ func (r rowSum) net() int64 { return r.added - r.deleted }
 
 func (v *verifier) sum(ctx context.Context, manifests []manifest.Meta) (total rowSum, err error) {
 	sums := make([]rowSum, len(manifests))
-	err = inParallel(ctx, len(manifests), func(ctx context.Context, i int) (err error) {
+	// Other checks share the result of a read, so one failure must not cancel the rest.
+	err = inParallel(ctx, len(manifests), func(_ context.Context, i int) (err error) {
 		sums[i], err = v.sums.get(manifests[i].Name, func() (sum rowSum, _ error) {
 			err := v.readEntries(ctx, manifests[i], func(entry *manifest.Entry) error {
 				if entry.Kind == manifest.Add {

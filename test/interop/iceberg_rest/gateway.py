@@ -23,6 +23,7 @@ class Gateway(ThreadingHTTPServer):
         self.uri = f"http://127.0.0.1:{self.server_port}"
         self.faults: list[Callable[[Forward], Reply]] = []  # The next commits meet these, one each.
         self.amend: Callable[[dict], dict] | None = None  # Changes a table that is loaded with delegated access.
+        self.edit: Callable[[dict], dict] | None = None  # Changes every reply that is no error.
         self.down = False
 
     def __enter__(self):
@@ -94,6 +95,8 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = forward()
         if self.server.amend and self.headers.get("X-Iceberg-Access-Delegation") == "vended-credentials":
             reply = json.dumps(self.server.amend(json.loads(reply))).encode()
+        if self.server.edit and status == 200:
+            reply = json.dumps(self.server.edit(json.loads(reply))).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))
