@@ -58,7 +58,7 @@ func (a *app) analyze(ctx context.Context, reference string, request job.Analyze
 	if err != nil {
 		return err
 	}
-	target, rule := job.Target{Name: resolved.Name, Table: resolved.Table}, a.config.RuleFor(resolved.Name)
+	target, rule := resolved.Target(), a.config.RuleFor(resolved.Name)
 	if _, ok := target.Table.(table.Directory); ok {
 		if len(request.Columns) > 0 || request.Branch != "" {
 			return fault.Usagef("a format table has no column statistics and no branches; leave out --columns and --branch")

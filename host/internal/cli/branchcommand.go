@@ -23,7 +23,7 @@ func (a *app) branchCommand(name, short string, do func(ctx context.Context, tar
 		if _, isDirectory := resolved.Table.(table.Directory); isDirectory && branch != "" {
 			return fault.Usagef("a format table has no branches; leave out --branch")
 		}
-		return do(ctx, job.Target{Name: resolved.Name, Table: resolved.Table}, cmp.Or(branch, a.config.RuleFor(resolved.Name).Branch))
+		return do(ctx, resolved.Target(), cmp.Or(branch, a.config.RuleFor(resolved.Name).Branch))
 	})
 	command.Flags().StringVar(&branch, "branch", "", "the branch's `NAME` (default the rule's, else main)")
 	return command
@@ -36,5 +36,5 @@ func (a *app) openTable(ctx context.Context, reference string) (*job.Runner, cat
 		return nil, catalogs.Resolved{}, job.Target{}, err
 	}
 	resolved, err := a.setup.Catalogs.Resolve(ctx, reference)
-	return runner, resolved, job.Target{Name: resolved.Name, Table: resolved.Table}, err
+	return runner, resolved, resolved.Target(), err
 }

@@ -111,7 +111,7 @@ func (a *app) prepare(ctx context.Context, reference string, flags *compactFlags
 	if err != nil {
 		return c, err
 	}
-	c.target = job.Target{Name: resolved.Name, Table: resolved.Table}
+	c.target = resolved.Target()
 	c.request, err = a.setup.Compaction(ctx, resolved, flags.Request)
 	return c, err
 }

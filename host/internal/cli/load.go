@@ -25,7 +25,7 @@ func (a *app) loadCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result, err := job.Load(ctx, job.Target{Name: resolved.Name, Table: resolved.Table}, request)
+		result, err := job.Load(ctx, resolved.Target(), request)
 		return report(a, result, err, (*page).loaded)
 	})
 	flags := command.Flags()

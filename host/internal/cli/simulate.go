@@ -13,7 +13,6 @@ import (
 	"maintd/host/internal/api"
 	"maintd/host/internal/catalogs"
 	"maintd/host/internal/fault"
-	"maintd/host/internal/job"
 	"maintd/host/internal/simulate"
 	"maintd/host/internal/text"
 )
@@ -120,7 +119,7 @@ func (a *app) simulate(ctx context.Context, args []string, f *simulateFlags) err
 	}
 	var workload *simulate.Workload
 	if resolved != nil {
-		workload, err = simulate.Replay(ctx, job.Target{Name: resolved.Name, Table: resolved.Table}, f.branch, f.last, strategies)
+		workload, err = simulate.Replay(ctx, resolved.Target(), f.branch, f.last, strategies)
 	} else {
 		workload, err = simulate.Synthesize(f.ingest)
 	}

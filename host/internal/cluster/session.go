@@ -100,7 +100,7 @@ func (s *session) importPlan(ctx context.Context, ref fileRef) (*job.Plan, error
 	if err != nil {
 		return nil, err
 	}
-	return s.runner.ImportPlan(ctx, job.Target{Name: s.table.Name, Table: s.table.Table}, data, &attempt{exchange: s.exchange})
+	return s.runner.ImportPlan(ctx, s.table.Target(), data, &attempt{exchange: s.exchange})
 }
 
 // sharedPlan scans the table once for all of a job's groups.

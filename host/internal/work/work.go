@@ -155,7 +155,7 @@ func kindOf(name string) (kind, error) {
 }
 
 // Target is the job's table.
-func (j *Job) Target() job.Target { return job.Target{Name: j.Table.Name, Table: j.Table.Table} }
+func (j *Job) Target() job.Target { return j.Table.Target() }
 
 // Branch is empty for main.
 func (j *Job) Branch() string { return j.setup.Branch(j.Table.Name, j.Request) }

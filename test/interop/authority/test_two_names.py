@@ -87,6 +87,8 @@ def external(table, tmp_path):
 def test_cleaning_a_copy_leaves_the_external_files_of_the_original(table, external, maintd, tmp_path, in_catalog):
     copy = table.folder.with_name("copy") if in_catalog else tmp_path / "copy"
     shutil.copytree(table.folder, copy)
+    if not in_catalog:
+        maintd.config["catalogs"] = {}
     maintd("compact", copy, "-o", "min-input-files=2")
 
     expired = maintd("expire", copy, "--retain-last", "1", "--older-than", "0s")
