@@ -35,7 +35,7 @@ func TestANamespaceThatMayNotBeListedIsSkipped(t *testing.T) {
 		d := f.start()
 		expect(t, "jobs", d.cycle(), "t done")
 		expect(t, "the catalog fails", d.Status().Catalogs[0].Error != nil, false)
-		expect(t, "skipped", strings.Join(d.catalogs["lake"].skipped, " "), "closed")
+		expect(t, "skipped", strings.Join(d.Status().Catalogs[0].SkippedNamespaces, " "), "closed")
 
 		f.forbidListing(f.databaseDir("db"))
 		d.discover()

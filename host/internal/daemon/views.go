@@ -63,6 +63,7 @@ func (d *Daemon) Status() api.Status {
 			Name: name, Format: configured.Format, Type: configured.Type, Tables: tables[name],
 			LastRound: known(c.lastRound), LastRoundSeconds: c.roundTime.Seconds(), Requests: c.meter.Requests(),
 		}
+		shown.SkippedNamespaces = append([]string{}, c.skipped...)
 		if c.err != nil {
 			shown.Error = new(c.err.Error())
 		}
