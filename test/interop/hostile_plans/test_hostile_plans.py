@@ -65,7 +65,7 @@ def try_plans(t, compact, dice, tricks):
         case = (trick, seed, result)
         if committed := bool(result.get("snapshot_ids")):
             merged += max(1, result["files_removed"] - result["files_added"])
-            assert code == 0, case
+            assert code == 0 or (code, trick) == (5, "shreds"), case  # Only its first group shreds.
             assert t.rows() == rows, case
         else:
             assert contents(t.folder) == files, case

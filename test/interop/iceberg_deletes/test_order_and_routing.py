@@ -12,7 +12,7 @@ def grid(create):
     """A square of 64 by 64 points, in four files of random order."""
     t = create("x INT, y INT, name STRING")
     for first in range(0, 4096, 1024):
-        point = "n % 64, int(n / 64), IF(n % 9 = 0, NULL, md5(string(n)))"
+        point = "n % 64, int(n / 64), IF(n % 9 = 0, NULL, sha2(string(n), 256))"
         t.sql(f"INSERT INTO {{t}} SELECT {point} FROM {SHUFFLED.format(first=first)}")
     return t
 
