@@ -44,6 +44,11 @@ class Fault:
     transient: bool = False  # Storage works again by the time that the job cleans up.
     limits: dict[str, str] = field(default_factory=dict)  # For the configuration's [limits].
     needs_work_at_stake: bool = False  # It befalls only the calls of a job that has something to lose.
+    costly: bool = False  # Other jobs than compact and expire meet it only once for each method.
+
+    def victims(self, job: str, calls: list[Call]) -> list[Call]:
+        once_for = _method if self.costly and job not in ("compact", "expire") else self.once_for
+        return list({once_for(call): call for call in reversed(calls) if self.applies(call)}.values())
 
 
 def _kind(call: Call) -> Hashable:
@@ -62,6 +67,12 @@ def _reads(call: Call) -> bool:
     return call.method in ("GET", "LIST")
 
 
+def _may_come_late(call: Call) -> bool:
+    """A change to the catalog's partitions has no condition, so it is not sent again after a wait."""
+    return not (call.service == "catalog" and call.writes and "/partitions" in call.path)
+
+
+PATIENT = {"outage_timeout": "1m"}
 IMPATIENT = {"stall_timeout": "1s"}
 # Longer than the clients' own attempts last. The S3 SDK is held to one.
 OUTAGE_SECONDS = {"store": 0.3, "catalog": 2.5}
@@ -78,8 +89,8 @@ FAULTS = (
     # A stall befalls each repetition of the call too.
     Fault("stall", lambda call: True, _kind, transient=True, limits=IMPATIENT),
     Fault("stall midway", _reads, _method, transient=True, limits=IMPATIENT),
-    Fault("stall after", _writes, _kind, transient=True, limits=IMPATIENT),
-    Fault("short outage", lambda call: True, _kind, limits={"outage_timeout": "1m"}, needs_work_at_stake=True),
+    Fault("stall after", _writes, _kind, transient=True, limits=IMPATIENT, costly=True),
+    Fault("short outage", _may_come_late, _kind, limits=PATIENT, needs_work_at_stake=True, costly=True),
     Fault("full", lambda call: call.method in ("PUT", "COPY")),  # From this call on; reads and deletes still work.
     Fault("kill before", _writes, _kind),  # The rest leave what a kill after the previous call does.
     Fault("kill after", _writes),

@@ -31,7 +31,7 @@ def sweep(trial: Trial, sample: int, seed: int, only: str = "") -> Tally:
 
 def _victims(fault: Fault, trial: Trial) -> list[Call]:
     calls = _with_work_at_stake(trial) if fault.needs_work_at_stake else trial.calls
-    return list({fault.once_for(call): call for call in reversed(calls) if fault.applies(call)}.values())
+    return fault.victims(trial.args[0], calls)
 
 
 def _with_work_at_stake(trial: Trial) -> list[Call]:

@@ -17,6 +17,7 @@ import (
 	"maintd/host/internal/iceberg"
 	"maintd/host/internal/paimon"
 	"maintd/host/internal/registry"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
@@ -62,6 +63,9 @@ func (s *Set) Open(ctx context.Context, name string) (table.Catalog, error) {
 	} else if !ok {
 		return nil, fault.Usagef("there is no catalog %q; the nearest is %q", name, text.Nearest(name, s.Names()))
 	}
+	// The wait is timed, or many callers would each wait for a stalled catalog in turn.
+	ctx, opening := stall.Begin(ctx, "opening the catalog "+name)
+	defer opening.End(nil)
 	slot := s.slots[name]
 	slot.Lock()
 	defer slot.Unlock()

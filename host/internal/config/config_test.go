@@ -98,6 +98,8 @@ func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
 		{`["compact"]`, `["compcat"]`, `the nearest is "compact"`},
 		{`"2GiB"`, `"2,5GiB"`, `maintd.toml:6: limits.memory: "2,5GiB" is not a size`},
 		{`"30s"`, `30`, `daemon.interval: "30" is not a length of time`},
+		{`threads = 3`, `stall_timeout = "10ms"`, `at least 1s`},
+		{`threads = 3`, `outage_timeout = "1h"`, `at most 30m`},
 		{`threads = 3`, `threads = 0`, `from 1 to 4096`},
 		{`127.0.0.1:7655`, `0.0.0.0:7655`, `set token`},
 		{`LAKE_TOKEN`, `NO_SUCH_VARIABLE`, `NO_SUCH_VARIABLE is not set`},

@@ -35,7 +35,7 @@ const (
 
 	attempts   = 5
 	firstPause = 100 * time.Millisecond
-	// longestPause is the longest Retry-After that is waited for with no work at stake.
+	// longestPause is the longest Retry-After that is waited for outside a stall.Outage.
 	longestPause = time.Minute
 )
 
@@ -105,7 +105,8 @@ type Request struct {
 
 // Do sends a request and decodes the JSON reply. A request that changes something
 // is sent again only if the service provably did not act on it. A job with work at
-// stake goes on sending for as long as it waits for an outage.
+// stake repeats a read for as long as it waits for an outage. A change may be out of
+// date by then, so to wait with one is left to the caller.
 func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 	body, contentType, err := encode(r.Body)
 	if err != nil {
@@ -134,7 +135,7 @@ func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 			return failure
 		}
 		if attempt >= attempts || failure.retryAfter > longestPause {
-			if outage.Wait(ctx, failure) {
+			if safe && outage.Wait(ctx, failure) {
 				renewed = false // The token may have expired meanwhile.
 				continue
 			}
@@ -185,12 +186,23 @@ func (c *Client) build(ctx context.Context, r Request, body []byte, contentType 
 		}
 	}
 	if c.Auth != nil {
-		if err := c.Auth.Authorize(request, body); err != nil {
+		if err := c.authorize(request, body); err != nil {
 			// Not wrapped: a token service's 404 or 504 says nothing about this request.
 			return nil, errors.Join(fault.Errorf(fault.ClassOf(err), "%s", err.Error()), ctx.Err())
 		}
 	}
 	return request, nil
+}
+
+// authorize is timed, as it may fetch credentials, or wait while another request does.
+func (c *Client) authorize(request *http.Request, body []byte) error {
+	outer := request.Context()
+	return stall.Do(outer, "getting credentials for "+request.URL.Host, func(ctx context.Context) error {
+		timed := request.WithContext(ctx)
+		err := c.Auth.Authorize(timed, body)
+		*request = *timed.WithContext(outer)
+		return err
+	})
 }
 
 func (c *Client) send(request *http.Request, limit int64, reply any) *Error {

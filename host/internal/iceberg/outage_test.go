@@ -21,22 +21,6 @@ func (f *fixture) commitWithin(limits stall.Limits, p prepared) error {
 	})
 }
 
-// refusing answers every commit with a status for four seconds from the first.
-func refusing(status int) []gatewaytest.Fault {
-	var first time.Time
-	refuse := func(w http.ResponseWriter, forward gatewaytest.Forward) {
-		if first.IsZero() {
-			first = time.Now()
-		}
-		if time.Since(first) > 4*time.Second {
-			gatewaytest.Pass(w, forward)
-			return
-		}
-		w.WriteHeader(status)
-	}
-	return slices.Repeat([]gatewaytest.Fault{refuse}, 100)
-}
-
 func TestACommitOutlastsFourSecondsOfRefusals(t *testing.T) {
 	t.Parallel()
 	for kind, newRemote := range remotes {
@@ -45,7 +29,7 @@ func TestACommitOutlastsFourSecondsOfRefusals(t *testing.T) {
 				t.Parallel()
 				r := newRemote(t)
 				p := r.prepare()
-				r.gateway.Inject(refusing(status)...)
+				r.gateway.Inject(gatewaytest.Outage(status, 4*time.Second)...)
 				r.check(r.commitWithin(stall.Limits{Stall: time.Minute, Outage: time.Minute}, p))
 				r.landedOnce()
 			})

@@ -87,6 +87,7 @@ func (filePublisher) publish(ctx context.Context, b *branch, p proposal) (outcom
 	if err := b.confirmParent(ctx, parent); err != nil {
 		return uncertain, fmt.Errorf("%s was written, but %w", b.snapshotLocation(next.ID), err)
 	}
+	ctx = stall.WithoutWaiting(ctx) // A late hint would replace a newer one.
 	if err := b.store.Write(ctx, store.Join(b.snapshotDir(), latestHint), []byte(strconv.FormatInt(next.ID, 10))); err != nil {
 		b.log.Warn("the commit stands, but the LATEST hint is stale, which costs readers a listing", "error", err)
 	}

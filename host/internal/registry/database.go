@@ -159,7 +159,12 @@ func (db *database) write(ctx context.Context, change func(session) error) error
 	if db.Dialect == sqldb.Postgres {
 		options.Isolation = sql.LevelReadCommitted // a statement after a lock must see its last holder's work
 	}
-	tx, err := conn.BeginTx(context.WithoutCancel(ctx), &options)
+	// BEGIN, COMMIT and ROLLBACK run under the transaction's context, so each needs a limit.
+	lasting, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	limit := time.AfterFunc(sqldb.StatementTimeout, abandon)
+	defer limit.Stop()
+	tx, err := conn.BeginTx(lasting, &options)
 	if err != nil {
 		return err
 	}
@@ -170,7 +175,10 @@ func (db *database) write(ctx context.Context, change func(session) error) error
 			return err
 		}
 	}
-	if err := change(s); err != nil {
+	limit.Stop()
+	err = change(s)
+	limit.Reset(sqldb.StatementTimeout)
+	if err != nil {
 		return err
 	}
 	return tx.Commit()

@@ -152,6 +152,8 @@ func mysqlConfig(uri string, properties map[string]string) (*mysql.Config, error
 	config := mysql.NewConfig()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	config.DBName, config.Timeout, config.Logger = u.Path[1:], connectTimeout, &mysql.NopLogger{}
+	// The driver's COMMIT and ROLLBACK heed no context.
+	config.ReadTimeout, config.WriteTimeout = StatementTimeout, StatementTimeout
 	// A server may default to transactions that stay open.
 	config.Params = map[string]string{"autocommit": "1"}
 	password, _ := u.User.Password()

@@ -62,6 +62,14 @@ func IsConnectionFailure(err error) bool {
 	return failed || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || isTimeout(err)
 }
 
+type hastyKey struct{}
+
+// WithoutWaiting returns a context whose calls wait for no outage. It is for a write that
+// can be left out, and that could do harm if it came minutes late.
+func WithoutWaiting(ctx context.Context) context.Context {
+	return context.WithValue(ctx, hastyKey{}, true)
+}
+
 // Outage paces the attempts at one thing. Its zero value is ready for use.
 type Outage struct {
 	began time.Time
@@ -78,6 +86,9 @@ func (o *Outage) Wait(ctx context.Context, err error) bool {
 	}
 	g := guardOf(ctx)
 	if g == nil || g.limits.Outage == 0 || !g.atStake.Load() || g.job.Err() != nil || ctx.Err() != nil {
+		return false
+	}
+	if ctx.Value(hastyKey{}) != nil {
 		return false
 	}
 	if o.began.IsZero() {

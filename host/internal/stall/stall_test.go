@@ -177,6 +177,16 @@ func TestAnOutageIsWaitedForOnlyWithWorkAtStake(t *testing.T) {
 	}
 }
 
+func TestACallThatMustNotComeLateWaitsForNoOutage(t *testing.T) {
+	took, err := guarded(t, func(ctx context.Context) error {
+		WorkAtStake(ctx)
+		return outageFor(WithoutWaiting(ctx), time.Second)
+	})
+	if !IsOutage(err) || took != 0 {
+		t.Errorf("got %v after %v, want the outage at once", err, took)
+	}
+}
+
 func TestALongOutageIsWaitedForOnce(t *testing.T) {
 	took, err := guarded(t, func(ctx context.Context) error {
 		WorkAtStake(ctx)

@@ -8,9 +8,11 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Forward hands a commit to the catalog. It can be called at any time, and again.
@@ -98,6 +100,19 @@ func Pass(w http.ResponseWriter, forward Forward) {
 // Answer gives a status and never tells the catalog.
 func Answer(status int) Fault {
 	return func(w http.ResponseWriter, _ Forward) { w.WriteHeader(status) }
+}
+
+// Outage gives a status to every commit for some time, counted from the first.
+func Outage(status int, duration time.Duration) []Fault {
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(duration) })
+	refuse := func(w http.ResponseWriter, forward Forward) {
+		if time.Now().After(end()) {
+			Pass(w, forward)
+			return
+		}
+		w.WriteHeader(status)
+	}
+	return slices.Repeat([]Fault{refuse}, 1000)
 }
 
 // Mishaps are the ways of losing a request or a reply after which a commit must

@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"maintd/host/internal/iceberg/meta"
+	"maintd/host/internal/stall"
 	"maintd/host/internal/store"
 )
 
@@ -160,6 +161,7 @@ func aimsAt(stored []byte, version int64) bool {
 
 // writeHint may fail: readers probe forward from an old hint.
 func (f *folder) writeHint(ctx context.Context, version int64) {
+	ctx = stall.WithoutWaiting(ctx) // A late hint would replace a newer one.
 	// Hadoop would check the new hint against the old one's checksum file.
 	var err error
 	if store.IsLocal(f.dir) {
