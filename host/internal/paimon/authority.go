@@ -59,7 +59,7 @@ func (b *branch) authorizeCommit(ctx context.Context) error {
 	if err := b.authorize(ctx); err != nil {
 		return err
 	}
-	return b.publisher.checkSafe(b)
+	return b.publisher.checkSafe(ctx, b)
 }
 
 // authorize comes before every commit and every deletion. It refuses to go by the folder

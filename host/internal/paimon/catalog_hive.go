@@ -3,6 +3,7 @@ package paimon
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"maintd/host/internal/fault"
 	"maintd/host/internal/hive"
@@ -16,6 +17,7 @@ type hiveCatalog struct {
 	settings table.CatalogSettings
 	client   *hive.Client
 	locks    lockOptions
+	names    atomic.Pointer[folderNames]
 }
 
 func openHiveCatalog(settings table.CatalogSettings) (table.Catalog, error) {
@@ -27,7 +29,7 @@ func openHiveCatalog(settings table.CatalogSettings) (table.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &hiveCatalog{settings, client, locks}, nil
+	return &hiveCatalog{settings: settings, client: client, locks: locks}, nil
 }
 
 func (c *hiveCatalog) Close() error { return c.client.Close() }
@@ -79,7 +81,10 @@ func (c *hiveCatalog) Load(ctx context.Context, id table.Identifier) (table.Tabl
 	}
 	// The metastore finds a name in any case, but may not lock it so.
 	id = table.Identifier{Database: record.DbName, Table: record.TableName}
-	return c.locks.openTable(ctx, c.settings, id, location, func(ctx context.Context, objects ...string) (tablelock.Held, error) {
-		return c.client.Lock(ctx, c.locks.timeout, id.Database, objects...)
+	return c.locks.openTable(ctx, c.settings, id, location, lockedPublisher{
+		lock: func(ctx context.Context, objects ...string) (tablelock.Held, error) {
+			return c.client.Lock(ctx, c.locks.timeout, id.Database, objects...)
+		},
+		refuseSecondName: c.refuseSecondName,
 	})
 }

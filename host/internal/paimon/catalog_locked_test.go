@@ -50,7 +50,7 @@ func (f *fixture) throughHive(properties map[string]string) *hivetest.Server {
 
 func (f *fixture) wantUnsafeOnObjectStores(reason string) {
 	remote := &paimonTable{location: "s3://lake/db.db/t", publisher: f.table.publisher}
-	if err := remote.publisher.checkSafe(must(remote.openBranch(f.Context(), ""))); fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), reason) {
+	if err := remote.publisher.checkSafe(f.Context(), must(remote.openBranch(f.Context(), ""))); fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), reason) {
 		f.Errorf("got %v, want a refusal about %q", err, reason)
 	}
 }
@@ -91,6 +91,19 @@ func TestWritersThatShareNoLockMakeObjectStoresUnsafe(t *testing.T) {
 		f.throughHive(map[string]string{key: value})
 		f.wantUnsafeOnObjectStores(key)
 	}
+}
+
+func TestASecondNameHasAnotherLockAndSoMakesObjectStoresUnsafe(t *testing.T) {
+	f := newFixture(t, nil)
+	server := f.throughHive(nil)
+	const formats = "org.apache.paimon.hive.mapred.Paimon"
+	for name, location := range map[string]string{"first": "s3://lake/db.db/t", "second": "s3a://lake/db.db/t/"} {
+		server.Put(name, &hms.StorageDescriptor{InputFormat: formats + "InputFormat", OutputFormat: formats + "OutputFormat", Location: location}, nil)
+	}
+	f.wantUnsafeOnObjectStores("each name has a lock of its own")
+
+	alone := &paimonTable{location: "s3://lake/db.db/alone"}
+	must(0, f.table.publisher.checkSafe(f.Context(), &branch{alone, alone.location}))
 }
 
 func TestUnderTheLockTheFenceStays(t *testing.T) {

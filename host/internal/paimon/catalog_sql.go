@@ -122,11 +122,12 @@ func (c *sqlCatalog) Load(ctx context.Context, id table.Identifier) (table.Table
 	if locks.whyUnlocked == "" && sqllock.NeverUsed(ctx, c.db) {
 		locks.whyUnlocked = "this catalog's writers do not lock, as its database has no table paimon_distributed_locks"
 	}
-	return locks.openTable(ctx, c.settings, id, c.folders.location(id), func(ctx context.Context, objects ...string) (tablelock.Held, error) {
+	lock := func(ctx context.Context, objects ...string) (tablelock.Held, error) {
 		ids := make([]string, len(objects))
 		for i, object := range objects {
 			ids[i] = c.key + "." + id.Database + "." + object
 		}
 		return sqllock.Take(ctx, c.db, c.settings.Log, locks.timeout, ids...)
-	})
+	}
+	return locks.openTable(ctx, c.settings, id, c.folders.location(id), lockedPublisher{lock: lock})
 }

@@ -342,7 +342,7 @@ func TestOutputsThatLackRowsAreNotCommitted(t *testing.T) {
 func TestObjectStoresNeedConsent(t *testing.T) {
 	for _, allowed := range []bool{false, true} {
 		remote := newTable(table.CatalogSettings{AllowUnlockedCommits: allowed}, "s3://lake/db.db/t")
-		if err := remote.publisher.checkSafe(&branch{remote, remote.location}); (err == nil) != allowed {
+		if err := remote.publisher.checkSafe(t.Context(), &branch{remote, remote.location}); (err == nil) != allowed {
 			t.Errorf("with allow_unlocked_commits = %t: %v", allowed, err)
 		}
 	}

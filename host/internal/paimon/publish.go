@@ -9,7 +9,7 @@ import (
 // publisher is a catalog's way of knowing and of advancing a branch's head.
 type publisher interface {
 	// checkSafe refuses a branch on which a commit could cost a writer its own.
-	checkSafe(b *branch) error
+	checkSafe(ctx context.Context, b *branch) error
 	// latest returns the newest snapshot, or nil, and changes nothing.
 	latest(ctx context.Context, b *branch) (*snapshot, error)
 	// head is latest for a caller that will build on the snapshot: no writer can

@@ -28,7 +28,7 @@ type filePublisher struct {
 	whyUnlocked string
 }
 
-func (p filePublisher) checkSafe(b *branch) error {
+func (p filePublisher) checkSafe(_ context.Context, b *branch) error {
 	if store.IsLocal(b.dir) || p.allowUnlocked {
 		return nil
 	}

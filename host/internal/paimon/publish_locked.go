@@ -50,7 +50,7 @@ func readLockOptions(properties map[string]string, ownType string) (lockOptions,
 type lockFunc func(ctx context.Context, objects ...string) (tablelock.Held, error)
 
 // openTable opens a table of a catalog that can have a lock.
-func (o lockOptions) openTable(ctx context.Context, settings table.CatalogSettings, id table.Identifier, location string, lock lockFunc) (table.Table, error) {
+func (o lockOptions) openTable(ctx context.Context, settings table.CatalogSettings, id table.Identifier, location string, locked lockedPublisher) (table.Table, error) {
 	if found, err := Format.Recognizes(ctx, settings.Store, location); err != nil {
 		return nil, err
 	} else if !found {
@@ -58,7 +58,8 @@ func (o lockOptions) openTable(ctx context.Context, settings table.CatalogSettin
 	}
 	t := newTable(settings, location)
 	if o.whyUnlocked == "" {
-		t.publisher = lockedPublisher{table: id.Table, lock: lock}
+		locked.table = id.Table
+		t.publisher = locked
 	} else {
 		t.publisher = filePublisher{allowUnlocked: settings.AllowUnlockedCommits, whyUnlocked: o.whyUnlocked}
 	}
@@ -72,9 +73,16 @@ type lockedPublisher struct {
 	filePublisher
 	table string
 	lock  lockFunc
+	// refuseSecondName is nil in a catalog that can give a folder only one name.
+	refuseSecondName func(ctx context.Context, location string) error
 }
 
-func (lockedPublisher) checkSafe(*branch) error { return nil }
+func (p lockedPublisher) checkSafe(ctx context.Context, b *branch) error {
+	if store.IsLocal(b.dir) || p.refuseSecondName == nil {
+		return nil
+	}
+	return p.refuseSecondName(ctx, b.location)
+}
 
 // objects names a branch's locks. Java locks the name that the table was opened
 // by: t$branch_b, or plain t if the option "branch" chose the branch.

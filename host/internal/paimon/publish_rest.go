@@ -32,7 +32,7 @@ type restPublisher struct {
 	id     string // the server's, which tells the table from a later one of its name
 }
 
-func (restPublisher) checkSafe(*branch) error { return nil }
+func (restPublisher) checkSafe(context.Context, *branch) error { return nil }
 
 // describe fails if the name no longer stands for the table that was opened.
 func (p restPublisher) describe(ctx context.Context, b *branch) (restapi.Table, error) {
