@@ -1,6 +1,7 @@
 package formattable
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -138,4 +139,17 @@ func TestAnOverwriteThatCouldNotBeUndoneIsRefused(t *testing.T) {
 	c.refuses(overwriting, fault.Unsupported, "--no-trash")
 	c.load(LoadRequest{Overwrite: true, NoTrash: true})
 	c.holds("dt=a:4", "dt=b:1")
+}
+
+func TestAnInterruptedOverwriteWithARecordOfVersion1EndsThroughTheTrash(t *testing.T) {
+	c := newLoadCatalog(t).create(t, "dt")
+	c.staged(map[string]int{"dt=a/x": 1}).load(appending)
+	folder, staged := store.LocalPath(c.table.loadFolder(c.source).location), parquetOf(2)
+	putFile(folder, "1.staged-abc-0", staged)
+	putFile(folder, "1.json", fmt.Appendf(nil, `{"version":1,"number":1,"id":"abc","overwrite":true,"prefixes":null,"earlier":null,
+		"files":[{"source":"dt=a/x","size":%d,"modified_ns":1,"partition":"dt=a","spec":{"dt":"a"},"rows":2}]}`, len(staged)))
+	run := c.load(overwriting).Run
+	c.holds("dt=a:2")
+	c.restore(run.ID)
+	c.holds("dt=a:1")
 }

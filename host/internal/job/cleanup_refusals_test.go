@@ -175,7 +175,7 @@ func TestEmptyingTheTrashPutsBackWhatTheTableNeeds(t *testing.T) {
 func TestATrashBelowDataIsFoundWithoutBeingNamed(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		replaced := f.churn()
-		f.refuse(f.trashDir(), store.ErrDenied, storetest.Write)
+		f.refuse(f.trashDir(), store.ErrDenied, storetest.Write, storetest.Read, storetest.Delete)
 		_, err := f.expireToOne()
 		f.failsWith(err, fault.Failed, "--trash-in data")
 
@@ -190,7 +190,8 @@ func TestATrashBelowDataIsFoundWithoutBeingNamed(t *testing.T) {
 
 		must(f.runner.EmptyTrash(t.Context(), f.target, false))
 		must(f.expireToOne("trash-in", "data", "trash-grace", "0"))
-		must(f.sweepOrphans())
+		f.churn()
+		must(f.expireToOne("trash", "false"))
 		f.expectPresent(false, filepath.Join(f.dir, "data", reach.TrashFolder))
 		f.expectWhole()
 	})

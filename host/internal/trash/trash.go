@@ -18,6 +18,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -137,7 +138,10 @@ func (t *Trash) Load(ctx context.Context, id string) (run *Run, err error) {
 func (t *Trash) load(ctx context.Context, placement Placement, id string) (*Run, error) {
 	location := placement.record(t.home(), id)
 	data, err := t.files.Read(ctx, location, maxRecordBytes)
-	if err != nil {
+	if errors.Is(err, store.ErrDenied) && t.isUnlisted(ctx, location) {
+		// Storage that takes no writes to a folder may deny reads there too.
+		return nil, fmt.Errorf("%s: %w", location, store.ErrNotFound)
+	} else if err != nil {
 		return nil, err
 	}
 	r := &Run{trash: t, placement: placement}
@@ -147,6 +151,12 @@ func (t *Trash) load(ctx context.Context, placement Placement, id string) (*Run,
 	}
 	r.findRoots()
 	return r, nil
+}
+
+// isUnlisted reports whether a listing of its folder shows that there is no such file.
+func (t *Trash) isUnlisted(ctx context.Context, location string) bool {
+	entries, err := t.files.List(ctx, store.Parent(location))
+	return err == nil && !slices.ContainsFunc(entries, func(entry store.Entry) bool { return entry.Name == path.Base(location) })
 }
 
 // Runs reads every record, oldest first, and names the runs whose records are damaged.
@@ -209,7 +219,7 @@ func (t *Trash) Begin(ctx context.Context, plan Plan) (*Run, error) {
 	if plan.Undo == nil {
 		r.Snapshots = 0
 	}
-	if err := r.Save(ctx); err != nil {
+	if err := r.create(ctx); err != nil {
 		return nil, err
 	}
 	for n, part := range r.parts {

@@ -26,6 +26,7 @@ CONDA_PACKAGES = {
     "npm": "nodejs=22",
     "postgres": "postgresql=15",
     "temporal": "temporalio-cli=1.7.0",
+    "weed": "seaweedfs=4.18",
 }
 RUST_TARGET = "wasm32-unknown-unknown"
 RUST_PACKAGES = ("rust=1.96.0", f"rust-std-{RUST_TARGET}=1.96.0")
