@@ -21,7 +21,7 @@ func (f *fixture) editSnapshot(name string, id int, edit func(map[string]any)) {
 	var snapshot map[string]any
 	check(decoder.Decode(&snapshot))
 	edit(snapshot)
-	check(os.WriteFile(path, must(json.Marshal(snapshot)), 0o600))
+	check(os.WriteFile(path, must(json.MarshalIndent(snapshot, "", "  ")), 0o600))
 }
 
 func TestTheHighestPriorityGoesFirstAndEveryFourthStartToTheOldest(t *testing.T) {
