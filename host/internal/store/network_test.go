@@ -89,7 +89,7 @@ func cancelledCloseAwaitsItsRequest(t *testing.T, x target) {
 func unconfirmedPutIsNotCalledExists(t *testing.T, x target) {
 	var uploads atomic.Int32
 	s := x.through(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if !isUpload(r) {
+		if !isUpload(r) && uploads.Load() > 0 {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}

@@ -48,6 +48,11 @@ def test_the_named_catalog_is_maintained_and_the_default_one_is_left_alone(spark
 
 def test_a_metastore_without_catalogs_is_refused(maintd, metastore):
     properties = {"metastore.catalog.default": "spark"}
-    maintd.config["catalogs"]["lake"] = {"format": "iceberg", "type": "hive", "uri": metastore, "properties": properties}
+    maintd.config["catalogs"]["lake"] = {
+        "format": "iceberg",
+        "type": "hive",
+        "uri": metastore,
+        "properties": properties,
+    }
 
     assert "older than Hive 3" in maintd("compact", "lake.db.t", expect=2)["error"]["message"]
