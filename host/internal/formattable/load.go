@@ -75,6 +75,11 @@ func (t *Table) Load(ctx context.Context, request LoadRequest) (*Loaded, error) 
 	if err := errors.Join(l.checkPrefixes(), l.checkApart(t.Location)); err != nil {
 		return nil, err
 	}
+	if l.Overwrite { // or it would stop with both the old and the new files in view
+		if err := l.Store.CheckDeletes(ctx, t.Location); err != nil {
+			return nil, err
+		}
+	}
 	last, err := l.folder.latest(ctx)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package formattable
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -152,4 +153,17 @@ func TestAnInterruptedOverwriteWithARecordOfVersion1EndsThroughTheTrash(t *testi
 	c.holds("dt=a:2")
 	c.restore(run.ID)
 	c.holds("dt=a:1")
+}
+
+type storeWithoutDeletes struct{ store.Store }
+
+func (storeWithoutDeletes) CheckDeletes(context.Context, string) error {
+	return fault.Unsupportedf("deleting is turned off")
+}
+
+func TestAnOverwriteIsRefusedWhereNothingMayBeDeleted(t *testing.T) {
+	c := newLoadCatalog(t).create(t, "dt")
+	c.staged(map[string]int{"dt=a/x": 1}).load(appending)
+	c.table.Store = storeWithoutDeletes{c.table.Store}
+	c.staged(map[string]int{"dt=a/x": 2}).refuses(overwriting, fault.Unsupported, "turned off")
 }
