@@ -128,11 +128,11 @@ func (s *Set) readFootprints(ctx context.Context, name string, c *census, ids []
 	for _, id := range stale {
 		group.Go(func() error {
 			footprint, err := s.footprint(ctx, name, id)
-			if stall.IsOutage(err) || ctx.Err() != nil {
+			if stall.IsOutage(err) || httpapi.HasStatus(err, http.StatusUnauthorized) || ctx.Err() != nil {
 				return errors.Join(err, context.Cause(ctx))
 			}
 			if err != nil {
-				s.log.Debug("a table that cannot be opened is taken to share no file", "table", name+"."+id.String(), "error", err)
+				s.log.Info("a table cannot be opened, so it counts as sharing only what it shared before", "table", name+"."+id.String(), "error", err)
 				return nil
 			}
 			mu.Lock()

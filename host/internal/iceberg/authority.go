@@ -65,10 +65,15 @@ func (h *handle) loadDeletable(ctx context.Context) (current *meta.Table, listed
 
 // refuseKept refuses a table that says, or whose catalog says, that others need its files.
 func (h *handle) refuseKept(t *meta.Table) error {
+	servedByNessie := t.Properties["nessie.commit.id"] != "" || t.Properties["nessie.catalog.content-id"] != ""
+	showsHistory := len(t.Log) > 0 && len(t.Snapshots) > 1
 	switch {
-	case catalog.IsNessie(h.pointer, t):
+	case catalog.IsNessie(h.pointer), servedByNessie && !showsHistory:
 		return fault.Unsupportedf("the table is in Nessie, whose other branches, tags and commits need files that this metadata does not name; " +
 			"only Nessie's own garbage collector can tell which may go")
+	case servedByNessie:
+		return fault.Unsupportedf("the table has properties named nessie.*, so Nessie's branches, tags and commits may need its files; " +
+			"once Nessie no longer has the table, unset those properties")
 	case catalog.HidesHistory(h.pointer, t):
 		return fault.Unsupportedf("the catalog serves one snapshot of the table and none of its history, so it may keep versions that need " +
 			"other files; leave the clean-up to the catalog")
@@ -142,11 +147,12 @@ func possibleOriginals(t *meta.Table) []string {
 	if i < 0 {
 		return nil
 	}
-	folders := []string{t.Location}
-	if m := paimonCatalogStorage.FindStringSubmatch(t.Snapshots[i].ManifestList); m != nil {
+	list := t.Snapshots[i].ManifestList
+	folders := []string{t.Location, store.Parent(store.Parent(list))}
+	if m := paimonCatalogStorage.FindStringSubmatch(list); m != nil {
 		folders = append(folders, store.Join(m[1], m[2]+".db", m[3]))
 	}
-	return folders
+	return distinctFolders(folders...)
 }
 
 func (h *handle) Footprint(ctx context.Context) (table.Footprint, error) {

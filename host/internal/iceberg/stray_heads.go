@@ -81,9 +81,8 @@ func (h *handle) reachStrayHeads(ctx context.Context, listed []folderEntry, curr
 		if stray == nil {
 			continue
 		}
-		if _, warned := h.strayHeads.LoadOrStore(stray.File, true); !warned {
-			h.log.Warn("a metadata file has a commit that this catalog does not know, so its files stay; "+
-				"if no catalog has it as a table, delete it", "table", current.Location, "metadata", stray.File)
+		if err := visit(table.Reference{Location: stray.File, Kind: table.StrayHead, Size: suspect.Size}); err != nil {
+			return err
 		}
 		// Our own files with its numbers stay too, or the next run would see no fork.
 		for _, version := range versionsOf(stray) {
@@ -103,7 +102,7 @@ func (h *handle) reachStrayHeads(ctx context.Context, listed []folderEntry, curr
 	return nil
 }
 
-// strayHead returns a file's metadata if it has a whole snapshot that no other file carries on.
+// strayHead returns a file's metadata if it has a change that no other file carries on.
 func (h *handle) strayHead(ctx context.Context, f folderEntry, index versionIndex, current *meta.Table) (*meta.Table, error) {
 	if _, cleared := h.noStrayHeads.Load(f.location()); cleared {
 		return nil, nil
@@ -112,7 +111,7 @@ func (h *handle) strayHead(ctx context.Context, f folderEntry, index versionInde
 	if suspect == nil {
 		return nil, err
 	}
-	isStray, err := h.hasLoneSnapshot(ctx, suspect, index, current)
+	isStray, err := h.endsAHistory(ctx, suspect, index, current)
 	switch {
 	case err != nil:
 		return nil, err
@@ -124,33 +123,57 @@ func (h *handle) strayHead(ctx context.Context, f folderEntry, index versionInde
 	}
 }
 
-func (h *handle) hasLoneSnapshot(ctx context.Context, suspect *meta.Table, index versionIndex, current *meta.Table) (bool, error) {
-	// A commit of maintd that was killed leaves such a file too, and holds no rows of its own.
-	written := slices.DeleteFunc(slices.Clone(suspect.Snapshots), func(s *meta.Snapshot) bool { return s.Summary["engine-name"] == "maintd" })
-	if len(written) == 0 {
-		return false, nil
-	}
-	newest := slices.MaxFunc(written, func(a, b *meta.Snapshot) int {
-		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
-	})
-	if current.Snapshot(newest.ID) != nil || newest.ManifestList == "" {
-		return false, nil
-	}
-	// Java deletes the list of an attempt that lost, and an expiry that of an old snapshot.
-	if _, err := h.store.Stat(ctx, newest.ManifestList); errors.Is(err, store.ErrNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	version := catalog.Version(suspect.File)
-	for _, f := range slices.Concat(index.listed[version+1], index.listed[version]) {
-		if f.Name == path.Base(suspect.File) {
-			continue
-		}
-		other, err := h.readVersion(ctx, f, current)
-		if err != nil || other != nil && other.Snapshot(newest.ID) != nil {
+func (h *handle) endsAHistory(ctx context.Context, suspect *meta.Table, index versionIndex, current *meta.Table) (bool, error) {
+	newest := newestWritten(suspect)
+	hasLoneSnapshot := newest != nil && current.Snapshot(newest.ID) == nil && newest.ManifestList != ""
+	if hasLoneSnapshot {
+		// Java deletes the list of an attempt that lost, and an expiry that of an old snapshot.
+		_, err := h.store.Stat(ctx, newest.ManifestList)
+		if errors.Is(err, store.ErrNotFound) {
+			return false, nil
+		} else if err != nil {
 			return false, err
 		}
 	}
-	return true, nil
+	hasLoneDefinition := !sameDefinition(suspect, current)
+	name, version := path.Base(suspect.File), catalog.Version(suspect.File)
+	for _, f := range slices.Concat(index.listed[version+1], index.listed[version]) {
+		if f.Name == name || !hasLoneSnapshot && !hasLoneDefinition {
+			continue
+		}
+		other, err := h.readVersion(ctx, f, current)
+		switch {
+		case err != nil:
+			return false, err
+		case other == nil:
+			continue
+		case namesOf(other.Log)[name]:
+			return false, nil
+		}
+		hasLoneSnapshot = hasLoneSnapshot && other.Snapshot(newest.ID) == nil
+		hasLoneDefinition = hasLoneDefinition && !sameDefinition(suspect, other)
+	}
+	return hasLoneSnapshot || hasLoneDefinition, nil
+}
+
+// newestWritten passes over maintd's snapshots: a commit of ours that was killed leaves a
+// metadata file too, and holds no rows of its own.
+func newestWritten(t *meta.Table) *meta.Snapshot {
+	written := slices.DeleteFunc(slices.Clone(t.Snapshots), func(s *meta.Snapshot) bool { return s.Summary["engine-name"] == "maintd" })
+	if len(written) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(written, func(a, b *meta.Snapshot) int {
+		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
+	})
+}
+
+// sameDefinition is false if an ALTER TABLE lies between two versions. An expiry or new
+// statistics, which can lose a race and leave their file behind, do not count.
+func sameDefinition(a, b *meta.Table) bool {
+	first, firstErr := a.Layout()
+	second, secondErr := b.Layout()
+	sameSchema := firstErr != nil || secondErr != nil || first.Schema.ID == second.Schema.ID
+	hasNewRef := slices.ContainsFunc(slices.Collect(maps.Keys(a.Refs)), func(ref string) bool { return b.Head(ref) == nil })
+	return sameSchema && a.DefaultSpecID == b.DefaultSpecID && maps.Equal(a.Properties, b.Properties) && !hasNewRef
 }

@@ -44,6 +44,11 @@ func TestAHistoryThatTheCatalogDoesNotKnowKeepsItsFiles(t *testing.T) {
 			document["snapshots"] = append(document["snapshots"].([]any), snapshotIn(decodeJSON(other.Stored), 2))
 			f.check(os.WriteFile(retried.File, must(json.Marshal(document)), 0o600))
 		}, false},
+		"an ALTER TABLE": {"maintd", func(f *fixture, other *meta.Table) {
+			document := decodeJSON(must(os.ReadFile(other.File)))
+			document["properties"].(object)["owner"] = "another team"
+			f.check(os.WriteFile(other.File, must(json.Marshal(document)), 0o600))
+		}, true},
 		"a commit of maintd that was killed": {"maintd", func(*fixture, *meta.Table) {}, false},
 	} {
 		t.Run(name, func(t *testing.T) {

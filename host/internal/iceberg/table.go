@@ -26,8 +26,8 @@ type handle struct {
 
 	// authorized is the metadata that authorizeCommit last accepted.
 	authorized atomic.Pointer[meta.Table]
-	// strayHeads and noStrayHeads have the locations of the metadata files that were judged.
-	strayHeads, noStrayHeads sync.Map
+	// noStrayHeads has the locations of the metadata files that were found to be none.
+	noStrayHeads sync.Map
 }
 
 func newHandle(settings table.CatalogSettings, pointer catalog.Pointer) *handle {

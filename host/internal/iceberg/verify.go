@@ -18,31 +18,6 @@ import (
 // also miscount, and later snapshots inherit that. So a shortfall is damage only where
 // the parent had files that went without a record.
 
-// byContent has a figure for data files, and one for delete files.
-type byContent [2]int64
-
-var contentNames = [...]string{"data", "delete"}
-
-func contentIndex(m *manifest.File) int {
-	if m.HasDeletes {
-		return 1
-	}
-	return 0
-}
-
-// census is what a snapshot's manifests hold.
-type census struct {
-	live byContent
-	// shortfall is how many more files the summary counts, if it counts more rows too.
-	shortfall byContent
-	// removed is how many files the snapshot records as removed.
-	removed byContent
-}
-
-func (c census) isShort() bool { return c.shortfall != byContent{} }
-
-type manifestCount struct{ files, rows int64 }
-
 // verifier compares snapshots with their summaries and their parents.
 type verifier struct {
 	table    *handle
@@ -53,13 +28,13 @@ type verifier struct {
 
 	mutex    sync.Mutex
 	censuses map[int64]census
-	counts   map[string]manifestCount
+	counts   map[string]table.Holding
 }
 
 func (h *handle) newVerifier(t *meta.Table) *verifier {
 	return &verifier{
 		table: h, metadata: t, reader: &manifest.Reader{Store: h.store},
-		lists: map[int64][]*manifest.File{}, censuses: map[int64]census{}, counts: map[string]manifestCount{},
+		lists: map[int64][]*manifest.File{}, censuses: map[int64]census{}, counts: map[string]table.Holding{},
 	}
 }
 
@@ -147,8 +122,13 @@ func (v *verifier) history(ctx context.Context, head *meta.Snapshot) error {
 		return err
 	}
 	ancestry := v.metadata.Ancestry(head)
-	if oldest, err := v.census(ctx, ancestry[len(ancestry)-1]); err == nil && oldest.shortfall == now.shortfall {
-		return nil // it is older than the history
+	first := ancestry[len(ancestry)-1]
+	if oldest, err := v.census(ctx, first); err == nil && oldest.shortfall == now.shortfall {
+		// It is older than the history. Only a compaction without the deletes would make it worse.
+		if now.shortfall[1] == 0 || first == head {
+			return nil
+		}
+		return v.snapshot(ctx, first)
 	}
 	for _, ancestor := range ancestry[1:] {
 		then, err := v.census(ctx, ancestor)
@@ -223,7 +203,8 @@ func (v *verifier) lostBetween(ctx context.Context, parent, s *meta.Snapshot, co
 	return "", nil
 }
 
-// lostWithoutParent asks a child what the snapshot had, and failing that the folder.
+// lostWithoutParent asks a child what the snapshot had. The child may have been built on the
+// loss, so it asks the folder too.
 func (v *verifier) lostWithoutParent(ctx context.Context, s *meta.Snapshot, own census) (string, error) {
 	for _, child := range v.metadata.Snapshots {
 		if v.parentOf(child) != s {
@@ -238,22 +219,33 @@ func (v *verifier) lostWithoutParent(ctx context.Context, s *meta.Snapshot, own 
 				return fmt.Sprintf("has %d %s files, but had %d when the next was committed", own.live[content], name, had), nil
 			}
 		}
-		return "", nil
 	}
-	unlisted, err := v.unlistedFiles(ctx)
-	if short := own.shortfall[0] + own.shortfall[1]; err == nil && unlisted >= short {
-		return fmt.Sprintf("has %d files fewer than its summary counts, and manifests that no snapshot lists hold %d", short, unlisted), nil
+	unlisted, err := v.unlisted(ctx)
+	if err != nil {
+		return "", err
 	}
-	return "", err
+	lack := own.lack
+	for i := range unlisted {
+		if lack.Rows == table.Unknown {
+			unlisted[i].Rows = 0
+		}
+		if lack.Bytes == table.Unknown {
+			unlisted[i].Bytes = 0
+		}
+	}
+	if table.SomeAddUpTo(unlisted, table.Holding{Files: lack.Files, Rows: max(lack.Rows, 0), Bytes: max(lack.Bytes, 0)}) {
+		return fmt.Sprintf("has %d files fewer than its summary counts, and manifests that no snapshot lists hold just those", lack.Files), nil
+	}
+	return "", nil
 }
 
-// unlistedFiles counts the live entries of the manifests that are in the folder and in no snapshot.
-func (v *verifier) unlistedFiles(ctx context.Context) (files int64, err error) {
+// unlisted counts the manifests that are in the folder and in no snapshot.
+func (v *verifier) unlisted(ctx context.Context) (found []table.Holding, err error) {
 	w := v.table.newWalk()
 	w.onFailure = v.table.passOverLoss
 	manifests, err := w.lists(ctx, v.metadata.Snapshots)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	listed := map[string]bool{}
 	for _, m := range manifests {
@@ -262,7 +254,7 @@ func (v *verifier) unlistedFiles(ctx context.Context) (files int64, err error) {
 	for _, dir := range v.table.metadataDirs(v.metadata) {
 		entries, err := v.table.store.List(ctx, dir)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		for _, e := range entries {
 			if listed[e.Name] || !strings.HasSuffix(e.Name, ".avro") || strings.HasPrefix(e.Name, "snap-") || pendingName.MatchString(e.Name) {
@@ -270,126 +262,10 @@ func (v *verifier) unlistedFiles(ctx context.Context) (files int64, err error) {
 			}
 			count, err := v.count(ctx, &manifest.File{Location: store.Join(dir, e.Name), Length: e.Size})
 			if err != nil && !isLoss(err) {
-				return 0, err
+				return nil, err
 			}
-			files += count.files
+			found = append(found, count)
 		}
 	}
-	return files, nil
-}
-
-// census goes by the list's counts if they are the summary's, and else reads the manifests.
-func (v *verifier) census(ctx context.Context, s *meta.Snapshot) (census, error) {
-	v.mutex.Lock()
-	known, ok := v.censuses[s.ID]
-	v.mutex.Unlock()
-	if ok {
-		return known, nil
-	}
-	manifests, err := v.manifests(ctx, s)
-	if err != nil {
-		return census{}, err
-	}
-	if listed, ok := v.trustList(s, manifests); ok {
-		return listed, nil
-	}
-	return v.countAll(ctx, s, manifests)
-}
-
-// trustList takes a list's counts as the census, unless they lack or differ from the summary's.
-func (v *verifier) trustList(s *meta.Snapshot, manifests []*manifest.File) (_ census, trusted bool) {
-	listed := census{removed: recordedRemovals(s, manifests)}
-	for _, m := range manifests {
-		if m.LiveFiles == table.Unknown {
-			return census{}, false
-		}
-		listed.live[contentIndex(m)] += m.LiveFiles
-	}
-	for content, name := range contentNames {
-		if stated := total(s, "total-"+name+"-files"); stated != table.Unknown && stated != listed.live[content] {
-			return census{}, false
-		}
-	}
-	return v.remember(s, listed), true
-}
-
-// recount always reads the manifests.
-func (v *verifier) recount(ctx context.Context, s *meta.Snapshot) (census, error) {
-	manifests, err := v.manifests(ctx, s)
-	if err != nil {
-		return census{}, err
-	}
-	return v.countAll(ctx, s, manifests)
-}
-
-func (v *verifier) remember(s *meta.Snapshot, c census) census {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	v.censuses[s.ID] = c
-	return c
-}
-
-func (v *verifier) manifests(ctx context.Context, s *meta.Snapshot) ([]*manifest.File, error) {
-	if list, ok := v.lists[s.ID]; ok {
-		return list, nil
-	}
-	return v.reader.Manifests(ctx, s)
-}
-
-func recordedRemovals(s *meta.Snapshot, manifests []*manifest.File) (removed byContent) {
-	for _, m := range manifests {
-		if m.SnapshotID == s.ID {
-			removed[contentIndex(m)] += m.DeletedFiles
-		}
-	}
-	return byContent{max(removed[0], total(s, "deleted-data-files")), max(removed[1], total(s, "removed-delete-files"))}
-}
-
-func (v *verifier) countAll(ctx context.Context, s *meta.Snapshot, manifests []*manifest.File) (census, error) {
-	found := census{removed: recordedRemovals(s, manifests)}
-	var rows byContent
-	var mutex sync.Mutex
-	err := inParallel(ctx, manifests, func(ctx context.Context, m *manifest.File) error {
-		count, err := v.count(ctx, m)
-		mutex.Lock()
-		defer mutex.Unlock()
-		found.live[contentIndex(m)] += count.files
-		rows[contentIndex(m)] += count.rows
-		return err
-	})
-	if err != nil {
-		return census{}, err
-	}
-	statedRows := byContent{total(s, "total-records"), table.Unknown}
-	if positions, keys := total(s, "total-position-deletes"), total(s, "total-equality-deletes"); min(positions, keys) != table.Unknown {
-		statedRows[1] = positions + keys
-	}
-	for content, name := range contentNames {
-		// A lost manifest takes rows along. Where those add up, only the count of files is wrong.
-		if statedRows[content] == table.Unknown || statedRows[content] > rows[content] {
-			found.shortfall[content] = max(total(s, "total-"+name+"-files")-found.live[content], 0)
-		}
-	}
-	return v.remember(s, found), nil
-}
-
-func (v *verifier) count(ctx context.Context, m *manifest.File) (manifestCount, error) {
-	v.mutex.Lock()
-	count, ok := v.counts[m.Location]
-	v.mutex.Unlock()
-	if ok {
-		return count, nil
-	}
-	err := v.reader.EachNamed(ctx, m, func(n manifest.Named) error {
-		count.files++
-		count.rows += max(n.Rows, 0)
-		return nil
-	})
-	if err != nil {
-		return manifestCount{}, err
-	}
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	v.counts[m.Location] = count
-	return count, nil
+	return found, nil
 }

@@ -19,6 +19,11 @@ var skipExternal = table.Skip{
 	Reason: "a copy of this table, or its original, would have these files too; name the table through its catalog, which shows whether one does",
 }
 
+var skipStrayHead = table.Skip{
+	Code:   "unknown_history",
+	Reason: "these metadata files have commits that the catalog does not know, so all that they refer to stays; if no catalog has one as a table, delete it",
+}
+
 // verify refuses a table whose metadata disagrees with itself. Once is enough for a job.
 func (c *cleaner) verify(ctx context.Context, expiring []table.ExpiringSnapshot) error {
 	if c.verified {
@@ -39,7 +44,9 @@ func (c *cleaner) verifiedReachable(ctx context.Context) (*reach.Set, error) {
 
 // reachable reads afresh the references of the table, and of those that share its files.
 func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
-	live, err := reach.Collect(ctx, c.cleanable.Reach)
+	live, err := reach.Collect(ctx, func(ctx context.Context, visit table.Visitor) error {
+		return c.cleanable.Reach(ctx, c.notingStrayHeads(visit))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +54,16 @@ func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
 		return nil, err
 	}
 	return live, c.grounds.Confirm(ctx)
+}
+
+func (c *cleaner) notingStrayHeads(visit table.Visitor) table.Visitor {
+	return func(file table.Reference) error {
+		if file.Kind == table.StrayHead && !slices.Contains(c.strayHeads, file.Location) {
+			c.strayHeads = append(c.strayHeads, file.Location)
+			c.result.Skipped.note(skipStrayHead, file.Location)
+		}
+		return visit(file)
+	}
 }
 
 // addShared adds the files in our folders that other tables need.
@@ -75,9 +92,10 @@ func (c *cleaner) addShared(ctx context.Context, live *reach.Set) error {
 
 // sharing is what a job has learnt of a table's place among others.
 type sharing struct {
-	footprint *table.Footprint
-	sharers   []table.Neighbour
-	searched  bool
+	footprint  *table.Footprint
+	sharers    []table.Neighbour
+	searched   bool
+	strayHeads []string
 	// listsSharedRoots is set if the job looks for orphans where other tables may write.
 	listsSharedRoots bool
 }

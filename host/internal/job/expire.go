@@ -73,7 +73,7 @@ func (c *cleaner) expire(ctx context.Context, request ExpireRequest, result *Exp
 	)
 	skipped := result.Skipped
 	err := reach.Restart(ctx, func() error {
-		result.Skipped = slices.Clone(skipped)
+		result.Skipped, c.strayHeads = slices.Clone(skipped), nil
 		plan, files, err := c.planExpiry(ctx, request, result)
 		if plan == nil || request.DryRun {
 			return err
@@ -175,10 +175,10 @@ func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result 
 // survivors returns what the plan expects to stay.
 func (c *cleaner) survivors(ctx context.Context, plan table.Expiry) (*reach.Set, error) {
 	survivors := reach.NewSet()
-	err := plan.Survivors(ctx, func(file table.Reference) error {
+	err := plan.Survivors(ctx, c.notingStrayHeads(func(file table.Reference) error {
 		survivors.Add(file.Location)
 		return nil
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}

@@ -138,7 +138,7 @@ func (s *salvage) findIncomplete(ctx context.Context, base *base) error {
 	if err != nil && !isLoss(err) {
 		return err
 	}
-	index, err := s.options.Accepted(v.index(ctx, base.snapshot, base.schema, allIndexes), fileIndexManifest)
+	index, err := s.options.Accepted(v.index(ctx, base.snapshot, base.schema, asHead), fileIndexManifest)
 	if err != nil && !isLoss(err) {
 		return err
 	}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
-	"time"
 
+	"maintd/host/internal/fault"
 	"maintd/host/internal/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -36,6 +34,9 @@ type verifier struct {
 	*branch
 	snapshots memo[int64, *snapshot]
 	sums      memo[string, rowSum]
+	strays    memo[bool, []strayFile]
+	// searchesFolder is for a job that could remove the manifests which an expired snapshot lost.
+	searchesFolder bool
 }
 
 func (b *branch) newVerifier(known ...*snapshot) *verifier {
@@ -68,7 +69,7 @@ func (s *scan) verify(ctx context.Context) error {
 			return err
 		}
 	}
-	return v.index(ctx, s.snapshot, s.schemas.current, recentIndexes)
+	return v.index(ctx, s.snapshot, s.schemas.current, asHead)
 }
 
 func (t *paimonTable) Verify(ctx context.Context, expiring []table.ExpiringSnapshot) error {
@@ -103,9 +104,10 @@ func (h *holdings) verify(ctx context.Context, snapshots []*snapshot, onIncomple
 		return nil
 	}
 	v := h.newVerifier(h.snapshots...)
+	v.searchesFolder = true
 	checks := []func() error{
 		func() error { return v.headLists(ctx, head) },
-		func() error { return v.index(ctx, head, h.current, allIndexes) },
+		func() error { return v.index(ctx, head, h.current, asHead) },
 	}
 	others := slices.Clone(snapshots)
 	for _, tag := range h.tags {
@@ -118,7 +120,7 @@ func (h *holdings) verify(ctx context.Context, snapshots []*snapshot, onIncomple
 		}
 		if !judged[s.IndexManifest] {
 			judged[s.IndexManifest] = true
-			checks = append(checks, func() error { return v.index(ctx, s, h.current, 1) })
+			checks = append(checks, func() error { return v.index(ctx, s, h.current, asPast) })
 		}
 	}
 	failures := make([]error, len(checks))
@@ -143,7 +145,7 @@ func (h *holdings) verify(ctx context.Context, snapshots []*snapshot, onIncomple
 func isLoss(err error) bool {
 	_, damaged := errors.AsType[*damagedError](err)
 	_, isUndecodable := errors.AsType[undecodable](err)
-	return damaged || isUndecodable || errors.Is(err, store.ErrNotFound)
+	return (damaged || isUndecodable || errors.Is(err, store.ErrNotFound)) && fault.ClassOf(err) != fault.Conflict
 }
 
 // rowSum is the rows of the files that some manifests add, and of those that they delete.
@@ -235,8 +237,15 @@ func (v *verifier) headLists(ctx context.Context, head *snapshot) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	if oldest, err := v.listAt(ctx, ids[0]); err != nil || oldest != nil && oldest.miscount() == own.miscount() {
-		return err // it is older than the history
+	oldest, err := v.listAt(ctx, ids[0])
+	if err != nil {
+		return err
+	}
+	if oldest != nil && oldest.miscount() == own.miscount() { // it is older than the history
+		if !v.searchesFolder || oldest.ID == own.ID {
+			return nil
+		}
+		return v.judge(ctx, oldest)
 	}
 	for l := own; !l.acceptsLoss(); {
 		if l, err = v.listAt(ctx, l.ID-1); l == nil || l.miscount() == 0 {
@@ -287,68 +296,30 @@ func isCutFrom(list, whole []manifest.Meta) bool {
 	return len(list) < len(whole) && slices.EqualFunc(list, whole[:len(list)], sameName) && netFiles(list) != netFiles(whole)
 }
 
-// judgeWithoutParent asks the child what the snapshot had, and failing that the folder.
+// judgeWithoutParent asks the child what the snapshot had. The child may have been built on
+// the loss, so it asks the folder too.
 func (v *verifier) judgeWithoutParent(ctx context.Context, own *listing) error {
-	if own.miscount() == 0 || own.recordsListSizes() {
+	if own.miscount() == 0 {
 		return nil
 	}
 	const counts = "snapshot %d counts %d rows, but its lists come to %d"
 	child, err := v.listAt(ctx, own.ID+1)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case child != nil && child.baseRows.net() == own.rows():
-		return nil
-	case child != nil:
+	}
+	if child != nil && child.baseRows.net() != own.rows() && !own.recordsListSizes() {
 		return v.incomplete(own.BaseManifestList, counts+", and it had %d when the next was committed", own.ID, *own.TotalRecordCount, own.rows(), child.baseRows.net())
 	}
-	isManifest := func(name string) bool {
-		return strings.HasPrefix(name, "manifest-") && !strings.HasPrefix(name, "manifest-list-")
+	if !v.searchesFolder && (child != nil || own.recordsListSizes()) {
+		return nil
 	}
-	stray, err := v.strayFile(ctx, own.snapshot, own.BaseManifestList, []string{store.Join(v.location, "manifest")}, false, isManifest)
-	if err != nil || stray == "" {
+	unlisted, err := v.unlistedManifests(ctx)
+	if err != nil || !table.SomeAddUpTo(unlisted, table.Holding{Rows: own.miscount()}) {
 		return err
 	}
-	return v.incomplete(own.BaseManifestList, counts+", and nothing lists %s", own.ID, *own.TotalRecordCount, own.rows(), stray)
+	return v.incomplete(own.BaseManifestList, counts+", and manifests that nothing lists hold just the difference", own.ID, *own.TotalRecordCount, own.rows())
 }
 
 func (v *verifier) incomplete(name, format string, args ...any) error {
 	return &table.Incomplete{Location: v.manifestLocation(name), Detail: fmt.Sprintf(format, args...)}
-}
-
-// strayFile returns a file that nothing refers to, and that a snapshot's list may have named.
-// With inBuckets it also looks beside the data files.
-func (v *verifier) strayFile(ctx context.Context, s *snapshot, list string, dirs []string, inBuckets bool, isOfKind func(name string) bool) (string, error) {
-	const clockSkew = time.Minute
-	written, err := v.store.Stat(ctx, v.manifestLocation(list))
-	if err != nil {
-		return "", err
-	}
-	referenced, buckets := map[string]bool{}, map[string]bool{}
-	err = v.Reach(ctx, func(file table.Reference) error {
-		if name := path.Base(file.Location); isOfKind(name) {
-			referenced[name] = true
-		} else if inBuckets && file.Kind == fileData && !buckets[store.Parent(file.Location)] {
-			buckets[store.Parent(file.Location)] = true
-			dirs = append(dirs, store.Parent(file.Location))
-		}
-		return nil
-	})
-	if err != nil {
-		return "", err
-	}
-	for _, dir := range dirs {
-		entries, err := v.store.List(ctx, dir)
-		if err != nil {
-			return "", err
-		}
-		for _, e := range entries {
-			// A later file is that of a commit which is under way, or has failed since.
-			isLater := e.Modified.After(written.Modified.Add(clockSkew)) && e.Modified.After(s.time().Add(clockSkew))
-			if isOfKind(e.Name) && !referenced[e.Name] && !isLater {
-				return store.Join(dir, e.Name), nil
-			}
-		}
-	}
-	return "", nil
 }

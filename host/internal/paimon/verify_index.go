@@ -4,22 +4,34 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"maintd/host/internal/paimon/manifest"
 	"maintd/host/internal/paimon/tableschema"
-	"maintd/host/internal/store"
 )
 
-// How many earlier index manifests a snapshot's own is compared with. A writer that reads a
-// damaged one passes the loss on to the next.
+// scrutiny is how far back the history of an index manifest is followed.
+type scrutiny bool
+
 const (
-	recentIndexes = 3
-	allIndexes    = math.MaxInt
+	// asHead goes back to the last compaction by maintd, since a writer that reads a damaged
+	// manifest passes the loss on to the next.
+	asHead scrutiny = true
+	// asPast goes back one step.
+	asPast scrutiny = false
 )
+
+const (
+	timeTolerance = 2 * time.Second
+	// longestWrite is how long before its commit an index file may have been written.
+	longestWrite = time.Hour
+)
+
+// recentDeltas is how many commits are searched for a file's removal before the whole snapshot is.
+const recentDeltas = 3
 
 // indexVersion is an index manifest, with the oldest retained snapshot that has it.
 type indexVersion struct {
@@ -39,7 +51,7 @@ type loss struct {
 
 // index returns a *table.Incomplete if a snapshot's index manifest has lost entries: if a
 // live file's deletion vector has vanished, or there are index files that it could have had.
-func (v *verifier) index(ctx context.Context, s *snapshot, schema *tableschema.Schema, depth int) error {
+func (v *verifier) index(ctx context.Context, s *snapshot, schema *tableschema.Schema, how scrutiny) error {
 	if s.IndexManifest == "" {
 		return nil
 	}
@@ -49,17 +61,17 @@ func (v *verifier) index(ctx context.Context, s *snapshot, schema *tableschema.S
 	}
 	kept, vanished := vectorKeys(newer.entries), map[vectorKey]loss{}
 	var changes []*snapshot // those that brought each manifest, newest first
-	for step := 0; step < depth && newer != nil && !newer.since.acceptsLoss(); step++ {
+	for step := 0; newer != nil && !newer.since.acceptsLoss(); step++ {
+		isVouchedFor := step > 0 && newer.since.CommitKind == kindCompact && strings.HasPrefix(newer.since.CommitUser, commitUserPrefix)
+		if isVouchedFor || step > 0 && (how == asPast || !modeOf(schema).vectors) {
+			break
+		}
 		older, err := v.indexBefore(ctx, newer.since)
 		if err != nil {
 			return err
 		}
-		// An append table's entries go one by one, so the older manifest accounts for an empty one.
-		isAccountedFor := len(newer.entries) == 0 && older != nil && len(older.entries) > 0 && len(schema.PrimaryKeys) == 0
-		if newer.mayBeCut && !isAccountedFor && (step == 0 || older == nil) {
-			if err := v.refuseStrayIndex(ctx, newer.since, schema); err != nil {
-				return err
-			}
+		if err := v.refuseStrayIndex(ctx, newer, older, schema, how == asHead && step == 0); err != nil {
+			return err
 		}
 		changes = append(changes, newer.since)
 		// Under data evolution a vector can pass from one live file of a row range to another.
@@ -127,19 +139,36 @@ func (v *verifier) indexBefore(ctx context.Context, s *snapshot) (*indexVersion,
 	return version, err
 }
 
-func (v *verifier) refuseStrayIndex(ctx context.Context, s *snapshot, schema *tableschema.Schema) error {
-	dirs := []string{store.Join(v.location, "index")}
-	if external := schema.Options.Text("global-index.external-path", ""); strings.Contains(external, ":/") {
-		dirs = append(dirs, external)
-	}
-	isIndex := func(name string) bool {
-		return strings.HasPrefix(name, "index-") && !strings.HasPrefix(name, "index-manifest-")
-	}
-	stray, err := v.strayFile(ctx, s, s.IndexManifest, dirs, schema.Options.Bool(indexInDataDirOption, false), isIndex)
-	if err != nil || stray == "" {
+// refuseStrayIndex looks for index files that a manifest which may be cut could have listed.
+// Failed commits leave such files too, so a past manifest is suspect only if no writer would
+// have written it.
+func (v *verifier) refuseStrayIndex(ctx context.Context, version, older *indexVersion, schema *tableschema.Schema, isCurrent bool) error {
+	parent, err := v.at(ctx, version.since.ID-1)
+	if err != nil {
 		return err
 	}
-	return v.incomplete(s.IndexManifest, "it ends early, and nothing lists the index file %s, so deleted rows may have come back in snapshot %d", stray, s.ID)
+	isEmpty := len(version.entries) == 0
+	followsNone := parent != nil && parent.IndexManifest == ""
+	// An append table's entries go one by one, so the older manifest accounts for an empty one.
+	isAccountedFor := isEmpty && older != nil && len(older.entries) > 0 && len(schema.PrimaryKeys) == 0
+	if !version.mayBeCut || isAccountedFor || !isCurrent && !(isEmpty && followsNone) {
+		return nil
+	}
+	written, err := v.store.Stat(ctx, v.manifestLocation(version.since.IndexManifest))
+	if err != nil {
+		return err
+	}
+	strays, err := v.strayFiles(ctx)
+	for _, stray := range strays {
+		// Index files come before their manifest. The older manifest accounts for those of earlier commits.
+		isLater := stray.Modified.After(written.Modified.Add(timeTolerance)) && stray.Modified.After(version.since.time().Add(timeTolerance))
+		isEarlier := older != nil && stray.Modified.Before(written.Modified.Add(-longestWrite))
+		if isIndexFile(stray.Name) && !isLater && !isEarlier {
+			return v.incomplete(version.since.IndexManifest, "it ends early, and nothing lists the index file %s, so deleted rows may have come back in snapshot %d",
+				stray.location, version.since.ID)
+		}
+	}
+	return err
 }
 
 // keepLive forgets the vectors whose data files are not live in a snapshot.
@@ -148,7 +177,7 @@ func (v *verifier) keepLive(ctx context.Context, s *snapshot, changes []*snapsho
 		return vectorKey{bucketKey{string(entry.Partition), entry.Bucket}, entry.File.Name}
 	}
 	// A vector nearly always goes in the commit that deletes its file, and a delta is small.
-	for _, change := range changes[:min(len(changes), recentIndexes)] {
+	for _, change := range changes[:min(len(changes), recentDeltas)] {
 		if len(vanished) == 0 {
 			return nil
 		}

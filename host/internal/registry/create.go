@@ -136,6 +136,9 @@ func (r *Registry) registerTable(request *http.Request) (any, error) {
 		return nil, err
 	}
 	e.path = strings.TrimRight(asked.Path, "/")
+	if err := r.refuseClaimed(request.Context(), e.path); err != nil {
+		return nil, err
+	}
 	branches, err := r.readBranches(request.Context(), e)
 	if err != nil {
 		return nil, err

@@ -32,6 +32,21 @@ func (r *Registry) writeMark(ctx context.Context, e *entry, released bool) error
 	return r.settings.Store.Write(ctx, e.locate(paimon.CatalogMarkName), mark)
 }
 
+// refuseClaimed refuses a folder that another managed catalog has. Our own name may be on
+// one that the database has forgotten, as after it was restored from a backup.
+func (r *Registry) refuseClaimed(ctx context.Context, folder string) error {
+	mark, err := paimon.ReadCatalogMark(ctx, r.settings.Store, folder)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil
+	case err == nil && !mark.Released && mark.Catalog != r.settings.Name:
+		return invalid("%s belongs to the managed catalog %q; drop the table there first or, if this is a copy, delete its %s",
+			folder, mark.Catalog, paimon.CatalogMarkName)
+	default:
+		return err
+	}
+}
+
 // release gives the folders of dropped tables up, unless they have been registered again.
 func (r *Registry) release(ctx context.Context, dropped ...*entry) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)

@@ -27,6 +27,10 @@ func TestAFolderIsMarkedWhileTheCatalogHasItsTable(t *testing.T) {
 
 	f.want(200, "DELETE "+dbPath, "")
 	f.same(f.markOf(f.table.Path).Released, true)
+
+	f.want(200, "POST /databases", `{"name": "db"}`)
+	f.put(paimon.CatalogMarkName, `{"version": 1, "catalog": "another"}`)
+	f.register(400, "theirs", f.table.Path)
 }
 
 func TestAnUpgradeMarksRegisteredFoldersAndKeepsTheirPendingSteps(t *testing.T) {

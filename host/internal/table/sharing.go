@@ -1,9 +1,6 @@
 package table
 
-import (
-	"context"
-	"fmt"
-)
+import "context"
 
 // Footprint is enough of a table to tell whether it can have files in common with another.
 type Footprint struct {
@@ -31,17 +28,6 @@ type Neighbour struct {
 	Cleanable
 }
 
-// Incomplete is a metadata file that decodes, but lacks entries by the table's own account.
-type Incomplete struct {
-	Location, Detail string
-}
-
-func (e *Incomplete) Error() string {
-	return fmt.Sprintf("%s is incomplete: %s; bring the file back from a backup, or roll the table back to before it. "+
-		"If the table is right as it reads now, `maintd check --drop-missing --accept-loss` makes its metadata agree, and `maintd expire` can then remove the older snapshots", e.Location, e.Detail)
-}
-
-// Damage is the finding as a check reports it.
-func (e *Incomplete) Damage() Damage {
-	return Damage{Code: "incomplete_file", Location: e.Location, Detail: e.Detail}
-}
+// StrayHead is the kind of a metadata file that may be current in a catalog which is not
+// configured. A walk visits all that it refers to.
+const StrayHead FileKind = "metadata of an unknown history"

@@ -30,7 +30,9 @@ def test_a_second_name_that_has_committed_keeps_its_files(create, spark, configu
     t.append(*range(2, 2 + commits))
     stray, history = t.stray(), rows_by_snapshot(t, twin)
 
-    assert stray in paths(t.orphans())
+    swept = t.orphans()
+    assert stray in paths(swept)
+    assert "unknown_history" in codes(swept["skipped"])
     t.merge()
     assert t.expire_to_one()["snapshots_expired"] == 1 + commits
     for _ in range(2):  # The first sweep must not take the evidence.

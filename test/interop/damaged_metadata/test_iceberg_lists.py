@@ -85,14 +85,29 @@ def test_an_overstated_count_in_a_whole_file_is_no_damage(create, maintd, where)
     else:
         file = local(t.metadata_file)
         metadata = json.loads(file.read_text())
-        metadata["snapshots"][-1]["summary"] |= {"total-data-files": "9", "total-records": "9"}
+        overstated = {"total-data-files": "9", "total-records": "9", "total-files-size": "99999"}
+        metadata["snapshots"][-1]["summary"] |= overstated
         avro.replace(file, json.dumps(metadata).encode())
     stray = t.stray()
 
     assert paths(t.orphans()) == {stray}
     assert t.merge()["files_removed"] == 3
     assert t.expire_to_one()["snapshots_expired"] == 3
-    assert paths(t.orphans()) == set()
+    failed = t.upkeep.prepare(t.java, 9, "of-a-failed-commit.avro")
+    assert local(failed.path()) in paths(t.orphans())
     t.append(4)
     assert t.merge()["files_removed"] == 2
     assert t.ids() == [1, 2, 3, 4]
+
+
+def test_a_writer_that_builds_on_a_cut_list_does_not_make_orphans_of_the_lost_files(create):
+    t = create()
+    t.append(*range(6))
+    t.expire()
+    avro.cut(head_list(t), 2)
+    t.append(6)
+    t.expire()
+    before = t.stored()
+
+    assert "is incomplete" in t.orphans(expect=1)["error"]["message"]
+    assert t.stored() == before

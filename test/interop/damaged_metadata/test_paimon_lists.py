@@ -28,7 +28,8 @@ def of_head(table, key):
 
 def assert_refused(table, damaged):
     before = table.contents()
-    refusals = [table.sweep(expect=1), table.compact(expect=1), table.maintd("check", table, "--drop-missing", expect=1)]
+    refusals = [table.sweep(expect=1), table.compact(expect=1)]
+    refusals.append(table.maintd("check", table, "--drop-missing", expect=1))
     if len(table.numbered()) > 1:
         refusals.append(table.retain(1, expect=1))
     table.maintd.config["rules"] = [{"tables": "*", "jobs": ["compact", "expire", "orphans"], "options": EAGER}]
@@ -74,7 +75,9 @@ def test_an_index_manifest_that_ends_after_its_header_is_refused(table, history)
     damaged, visible = of_head(table, "indexManifest"), table.ids()
     whole = avro.cut(damaged, 0)
     if history == "continued":
-        table.spark.sql(f"DELETE FROM {table} WHERE id = 3")
+        table.insert("(6, 6, 0), (7, 7, 0), (8, 8, 0), (9, 9, 0), (10, 10, 0)")
+        for id in (3, 6, 7, 8):
+            table.spark.sql(f"DELETE FROM {table} WHERE id = {id}")
 
     assert_refused(table, damaged)
 
@@ -137,3 +140,16 @@ def test_a_row_count_that_a_writer_overstated_is_no_damage(table, maintd):
     table.sweep()
     assert table.compact()["files_removed"] == 3
     assert table.ids() == [1, 2, 3]
+
+
+def test_a_writer_that_builds_on_a_cut_list_does_not_make_orphans_of_the_lost_files(table):
+    table.define()
+    table.append(*range(5))
+    table.expire()
+    edit_snapshots(table, without_sizes)
+    avro.cut(of_head(table, "baseManifestList"), 0)
+    table.append(5)
+    before = table.contents()
+
+    assert "is incomplete" in table.sweep(expect=1)["error"]["message"]
+    assert table.contents() == before

@@ -8,12 +8,8 @@ import (
 	"maintd/host/internal/iceberg/meta"
 )
 
-// IsNessie reports whether Nessie keeps the table. It marks the metadata that it serves,
-// and its own configuration.
-func IsNessie(pointer Pointer, current *meta.Table) bool {
-	if current.Properties["nessie.commit.id"] != "" || current.Properties["nessie.catalog.content-id"] != "" {
-		return true
-	}
+// IsNessie reports whether the server's configuration says that it is Nessie.
+func IsNessie(pointer Pointer) bool {
 	rest, ok := pointer.(*restPointer)
 	if !ok {
 		return false

@@ -106,6 +106,20 @@ func appendOptional[T string | []byte](key []byte, part *T) []byte {
 	return appendPart(key, *part)
 }
 
+// ReadUnlisted decodes a manifest of which no list gives a summary.
+func ReadUnlisted(data []byte, each func(*Entry) error) error {
+	return readRecords(data, entryLayout, func(entry *Entry, unknown unknownFields) error {
+		if err := checkVersion(entry.Version, recordVersion); err != nil {
+			return err
+		}
+		if entry.Kind != Add && entry.Kind != Delete || entry.File.Size < 0 || entry.File.Rows < 0 {
+			return fmt.Errorf("the entry for %q has kind %d, %d bytes and %d rows", entry.File.Name, entry.Kind, entry.File.Size, entry.File.Rows)
+		}
+		entry.unknown = unknown
+		return each(entry)
+	})
+}
+
 // ReadEntries decodes a manifest in order. It fails if the manifest differs
 // from its summary in a way that would make readers disagree about the table.
 func ReadEntries(data []byte, meta Meta, each func(*Entry) error) error {
@@ -113,15 +127,8 @@ func ReadEntries(data []byte, meta Meta, each func(*Entry) error) error {
 		return fmt.Errorf("the manifest has %d bytes, but its list records %d", len(data), meta.Size)
 	}
 	var counts [2]int64
-	err := readRecords(data, entryLayout, func(entry *Entry, unknown unknownFields) error {
-		if err := checkVersion(entry.Version, recordVersion); err != nil {
-			return err
-		}
-		if entry.Kind != Add && entry.Kind != Delete || entry.File.Size < 0 || entry.File.Rows < 0 {
-			return fmt.Errorf("the entry for %q has kind %d, %d bytes and %d rows", entry.File.Name, entry.Kind, entry.File.Size, entry.File.Rows)
-		}
+	err := ReadUnlisted(data, func(entry *Entry) error {
 		counts[entry.Kind]++
-		entry.unknown = unknown
 		return each(entry)
 	})
 	if err == nil && counts != [2]int64{meta.Added, meta.Deleted} {
