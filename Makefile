@@ -65,7 +65,7 @@ interop: build interop-deps
 	$(IN_INTEROP) -m pytest -m 'not full' $(PYTEST_ARGS)
 
 interop-full: build interop-deps
-	$(TOOLS) flink azurite mysql mysqld rust >/dev/null
+	$(TOOLS) flink azurite mysql mysqld rust hive3 >/dev/null
 	$(IN_INTEROP) -m pytest $(PYTEST_ARGS)
 
 faults: build interop-deps

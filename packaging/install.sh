@@ -8,7 +8,7 @@ install -d "$folder/bin" "$folder/share/maintd/plugins" "$folder/share/doc/maint
 install -m 755 "$binary" "$folder/bin/maintd"
 install -m 644 dist/plugins/*.wasm "$folder/share/maintd/plugins"
 install -m 644 maintd.toml packaging/grafana.json packaging/kubernetes.yaml "$folder/share/maintd"
-install -m 644 README.md "$folder/share/doc/maintd"
+install -m 644 README.md CHANGELOG.md "$folder/share/doc/maintd"
 install -m 644 docs/* "$folder/share/doc/maintd/docs"
 for unit in packaging/systemd/*.service; do
   target=$folder/lib/systemd/system/${unit##*/}

@@ -148,10 +148,10 @@ func (v *verifier) refuseStrayIndex(ctx context.Context, version, older *indexVe
 		return err
 	}
 	isEmpty := len(version.entries) == 0
-	followsNone := parent != nil && parent.IndexManifest == ""
+	isEmptyFromTheStart := isEmpty && parent != nil && parent.IndexManifest == ""
 	// An append table's entries go one by one, so the older manifest accounts for an empty one.
 	isAccountedFor := isEmpty && older != nil && len(older.entries) > 0 && len(schema.PrimaryKeys) == 0
-	if !version.mayBeCut || isAccountedFor || !isCurrent && !(isEmpty && followsNone) {
+	if !version.mayBeCut || isAccountedFor || !isCurrent && !isEmptyFromTheStart {
 		return nil
 	}
 	written, err := v.store.Stat(ctx, v.manifestLocation(version.since.IndexManifest))

@@ -150,7 +150,7 @@ def azurite() -> Path:
 def find(name: str) -> Path | str:
     if name in ("python", "ruff"):
         return venv_program(name)
-    if name in ("spark", "flink", "mysql", "iceberg-rest"):
+    if name in ("spark", "flink", "mysql", "iceberg-rest", "hive3"):
         return classpath(name)
     if name == "azurite":
         return azurite()
