@@ -33,7 +33,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 		detail.Location = resolved.Location()
 	}
 	if _, isDirectory := resolved.Table.(table.Directory); err == nil && !isDirectory {
-		err = errors.Join(g.addSizes(ctx, targetOf(resolved), branch, detail), addSnapshots(ctx, targetOf(resolved), branch, detail))
+		err = errors.Join(g.addSizes(ctx, resolved.Target(), branch, detail), addSnapshots(ctx, resolved.Target(), branch, detail))
 	}
 	if err != nil {
 		detail.Error = new(err.Error())

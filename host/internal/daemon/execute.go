@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
-	"maintd/host/internal/catalogs"
-	"maintd/host/internal/job"
 	"maintd/host/internal/pace"
 	"maintd/host/internal/work"
 )
@@ -95,5 +93,3 @@ func (w watcher) Planned(planned work.Planned) {
 func (w watcher) Progress(bytes int64) {
 	w.daemon.update(w.run, func(j *api.Job) { j.BytesDone += bytes })
 }
-
-func targetOf(t catalogs.Resolved) job.Target { return job.Target{Name: t.Name, Table: t.Table} }

@@ -161,5 +161,5 @@ func query[T any](ctx context.Context, d *Daemon, asked api.Request, ask func(*j
 	if err != nil {
 		return nil, err
 	}
-	return ask(g.runner, ctx, targetOf(resolved), request)
+	return ask(g.runner, ctx, resolved.Target(), request)
 }

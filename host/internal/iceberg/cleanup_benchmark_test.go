@@ -12,9 +12,11 @@ import (
 )
 
 // dropOlderHalf is a commit that lists only the newer half of its parent's manifests.
-type dropOlderHalf struct{}
+type dropOlderHalf struct{ files int64 }
 
-func (dropOlderHalf) summary() summary { return summary{operation: "delete"} }
+func (d dropOlderHalf) summary() summary {
+	return summary{operation: "delete", removed: fileTotals{d.files, d.files, d.files * cleanupbench.FileSize}}
+}
 
 func (dropOlderHalf) apply(_ context.Context, a *attempt) ([]*manifest.File, error) {
 	return a.list.Files[:len(a.list.Files)/2], nil
@@ -35,7 +37,7 @@ func BenchmarkCleanup(b *testing.B) {
 			must(h.commit(ctx, s.reader, s.metadata, s.branch, op))
 		}
 		s := must(h.startScan(ctx, table.ScanOptions{}))
-		must(h.commit(ctx, s.reader, s.metadata, s.branch, dropOlderHalf{}))
+		must(h.commit(ctx, s.reader, s.metadata, s.branch, dropOlderHalf{int64(n / 2)}))
 		return h, dir + "/data"
 	})
 }

@@ -41,6 +41,8 @@ def serve(spark, maintd, tmp_path):
         spark.set(f"spark.sql.catalog.{name}", "org.apache.paimon.spark.SparkCatalog")
         for key, value in (options | storage | {"cache-enabled": "false"}).items():
             spark.set(f"spark.sql.catalog.{name}.{key}", value)
+        if database:  # The whole run shares it.
+            spark.sql(f"DROP NAMESPACE IF EXISTS {name}.db CASCADE")
         spark.sql(f"CREATE NAMESPACE {name}.db")
         return Table(spark, maintd, catalog), options
 
