@@ -149,8 +149,7 @@ func (v *verifier) refuseStrayIndex(ctx context.Context, version, older *indexVe
 	}
 	isEmpty := len(version.entries) == 0
 	isEmptyFromTheStart := isEmpty && parent != nil && parent.IndexManifest == ""
-	// An append table's entries go one by one, so the older manifest accounts for an empty one.
-	isAccountedFor := isEmpty && older != nil && len(older.entries) > 0 && len(schema.PrimaryKeys) == 0
+	isAccountedFor := isEmpty && older != nil && len(older.entries) > 0 && mayEmptyIndex(version.since, schema)
 	if !version.mayBeCut || isAccountedFor || !isCurrent && !isEmptyFromTheStart {
 		return nil
 	}
@@ -169,6 +168,12 @@ func (v *verifier) refuseStrayIndex(ctx context.Context, version, older *indexVe
 		}
 	}
 	return err
+}
+
+// mayEmptyIndex reports whether a commit can take a table's last index file away. A
+// compaction leaves a primary-key bucket an empty one, and a dynamic bucket always has one.
+func mayEmptyIndex(s *snapshot, schema *tableschema.Schema) bool {
+	return len(schema.PrimaryKeys) == 0 || s.CommitKind == kindOverwrite && (schema.Options.Word("bucket", "-1") != "-1" || orUnknown(s.TotalRecordCount) == 0)
 }
 
 // keepLive forgets the vectors whose data files are not live in a snapshot.
