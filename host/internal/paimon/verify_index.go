@@ -25,7 +25,8 @@ const (
 )
 
 const (
-	timeTolerance = 2 * time.Second
+	// timeTolerance allows for a copy of the table, which writes the files in any order.
+	timeTolerance = 250 * time.Millisecond
 	// longestWrite is how long before its commit an index file may have been written.
 	longestWrite = time.Hour
 )
@@ -153,21 +154,34 @@ func (v *verifier) refuseStrayIndex(ctx context.Context, version, older *indexVe
 	if !version.mayBeCut || isAccountedFor || !isCurrent && !isEmptyFromTheStart {
 		return nil
 	}
+	if takenOver, err := v.tookOverIndex(ctx, version.since); takenOver || err != nil {
+		return err
+	}
 	written, err := v.store.Stat(ctx, v.manifestLocation(version.since.IndexManifest))
 	if err != nil {
 		return err
 	}
-	strays, err := v.strayFiles(ctx)
+	strays, err := v.unexplainedIndexFiles(ctx)
 	for _, stray := range strays {
 		// Index files come before their manifest. The older manifest accounts for those of earlier commits.
-		isLater := stray.Modified.After(written.Modified.Add(timeTolerance)) && stray.Modified.After(version.since.time().Add(timeTolerance))
+		isLater := stray.Modified.After(written.Modified.Add(timeTolerance))
 		isEarlier := older != nil && stray.Modified.Before(written.Modified.Add(-longestWrite))
-		if isIndexFile(stray.Name) && !isLater && !isEarlier {
+		if !isLater && !isEarlier {
 			return v.incomplete(version.since.IndexManifest, "it ends early, and nothing lists the index file %s, so deleted rows may have come back in snapshot %d",
 				stray.location, version.since.ID)
 		}
 	}
 	return err
+}
+
+// tookOverIndex reports whether a snapshot has a manifest that is judged where it arose: if
+// it is a rollback, or the copy of main's with which a branch begins.
+func (v *verifier) tookOverIndex(ctx context.Context, s *snapshot) (bool, error) {
+	if rolledBack, err := v.isRollback(ctx, s); rolledBack || err != nil || v.name() == "" {
+		return rolledBack, err
+	}
+	onMain, err := (&branch{v.paimonTable, v.location}).snapshot(ctx, s.ID)
+	return err == nil && onMain.IndexManifest == s.IndexManifest, ignoreNotFound(err)
 }
 
 // mayEmptyIndex reports whether a commit can take a table's last index file away. A

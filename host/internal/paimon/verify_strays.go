@@ -3,6 +3,7 @@ package paimon
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"maintd/host/internal/paimon/manifest"
@@ -18,8 +19,10 @@ type strayFile struct {
 }
 
 func isIndexFile(name string) bool {
-	return strings.HasPrefix(name, "index-") && !strings.HasPrefix(name, "index-manifest-")
+	return strings.HasPrefix(name, "index-") && !isIndexManifest(name)
 }
+
+func isIndexManifest(name string) bool { return strings.HasPrefix(name, "index-manifest-") }
 
 func isManifest(name string) bool {
 	return strings.HasPrefix(name, "manifest-") && !strings.HasPrefix(name, "manifest-list-")
@@ -54,13 +57,36 @@ func (v *verifier) strayFiles(ctx context.Context) ([]strayFile, error) {
 				return nil, err
 			}
 			for _, e := range entries {
-				if (isIndexFile(e.Name) || isManifest(e.Name)) && !referenced[e.Name] {
+				if (isIndexFile(e.Name) || isIndexManifest(e.Name) || isManifest(e.Name)) && !referenced[e.Name] {
 					strays = append(strays, strayFile{e, store.Join(dir, e.Name)})
 				}
 			}
 		}
 		return strays, nil
 	})
+}
+
+// unexplainedIndexFiles returns the stray index files that no stray index manifest lists
+// either. A rollback or a deleted tag leaves the two behind together.
+func (v *verifier) unexplainedIndexFiles(ctx context.Context) ([]strayFile, error) {
+	strays, err := v.strayFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	explained := map[string]bool{}
+	for _, stray := range strays {
+		if !isIndexManifest(stray.Name) {
+			continue
+		}
+		entries, err := v.indexEntries(ctx, &snapshot{IndexManifest: stray.Name})
+		if err != nil && !isLoss(err) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			explained[entry.Name] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(strays), func(f strayFile) bool { return !isIndexFile(f.Name) || explained[f.Name] }), nil
 }
 
 // unlistedManifests returns the rows that each stray manifest would add.

@@ -39,6 +39,9 @@ def cases():
     yield pytest.param("keyed-long", 0, 2, id="quick")
     for seed, name in enumerate(TABLES, 1):
         yield pytest.param(name, seed, 4, id=name, marks=pytest.mark.full)
+    # These leave an empty index manifest beside stray index files, after rollbacks and on branches.
+    for seed in (29, 55, 60):
+        yield pytest.param("keyed-vectors", seed, 3, id=f"keyed-vectors-{seed}", marks=pytest.mark.full)
 
 
 @pytest.mark.parametrize(("name", "seed", "rounds"), list(cases()))
