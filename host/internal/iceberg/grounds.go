@@ -70,7 +70,7 @@ func (h *handle) Grounds(ctx context.Context) (table.Grounds, error) {
 			return nil, err
 		}
 		g.sharesAny = g.sharesAny || other != ""
-		if other != "" && isWithin(store.Canonical(dir), home) {
+		if other != "" && store.IsWithin(store.Canonical(dir), home) {
 			g.sharesHome = true
 			h.log.Warn("another table has the same folder, so no file there counts as an orphan; if that table was dropped, delete its metadata files",
 				"table", current.Location, "metadata", other)
@@ -81,16 +81,12 @@ func (h *handle) Grounds(ctx context.Context) (table.Grounds, error) {
 	g.ownDirs = append([]string{store.Join(home, "data"), store.Join(home, "metadata")}, g.metadataDirs...)
 	for i, folder := range distinctFolders(folders...) {
 		dir := store.Canonical(folder)
-		if g.ownDirs = append(g.ownDirs, dir); i == 0 || !isWithin(dir, home) {
+		if g.ownDirs = append(g.ownDirs, dir); i == 0 || !store.IsWithin(dir, home) {
 			g.roots, g.canonical[folder] = append(g.roots, table.Root{Location: folder, Shared: i > 0 || g.sharesHome}), dir
 		}
 	}
 	g.roots[0].TableID = current.UUID
 	return g, nil
-}
-
-func isWithin(location, dir string) bool {
-	return location == dir || strings.HasPrefix(location, strings.TrimSuffix(dir, "/")+"/")
 }
 
 func (g *grounds) Roots() []table.Root { return g.roots }
@@ -111,7 +107,7 @@ func (g *grounds) Sift(root table.Root, folder string, children []string) bool {
 	holdsOurMetadata := slices.Contains(g.metadataDirs, dir)
 	return slices.ContainsFunc(children, func(name string) bool {
 		if name == "metadata" || name == "data" {
-			return !slices.ContainsFunc(g.ownDirs, func(own string) bool { return isWithin(own, store.Join(dir, name)) })
+			return !slices.ContainsFunc(g.ownDirs, func(own string) bool { return store.IsWithin(own, store.Join(dir, name)) })
 		}
 		return !holdsOurMetadata && catalog.IsMetadata(name)
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 	"sync"
 
@@ -249,7 +250,7 @@ func (v *verifier) unlisted(ctx context.Context) (found []table.Holding, err err
 	}
 	listed := map[string]bool{}
 	for _, m := range manifests {
-		listed[m.Location[strings.LastIndexByte(m.Location, '/')+1:]] = true
+		listed[path.Base(m.Location)] = true
 	}
 	for _, dir := range v.table.metadataDirs(v.metadata) {
 		entries, err := v.table.store.List(ctx, dir)

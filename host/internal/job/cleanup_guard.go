@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
@@ -144,8 +143,8 @@ func (c *cleaner) findSharers(ctx context.Context) ([]table.Neighbour, error) {
 func anyOverlap(folders, others []string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool {
 		return slices.ContainsFunc(others, func(other string) bool {
-			a, b := store.Canonical(folder)+"/", store.Canonical(other)+"/"
-			return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+			a, b := store.Canonical(folder), store.Canonical(other)
+			return store.IsWithin(a, b) || store.IsWithin(b, a)
 		})
 	})
 }

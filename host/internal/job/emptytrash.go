@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"maintd/host/internal/fault"
-	"maintd/host/internal/reach"
 	"maintd/host/internal/trash"
 )
 
@@ -53,7 +52,6 @@ func (r *EmptyTrashResult) withError(err error) (*EmptyTrashResult, error) {
 
 type emptier struct {
 	*cleaner
-	live   *reach.Set // read when it is first needed
 	purged []string
 }
 
@@ -77,37 +75,32 @@ func (e *emptier) empty(ctx context.Context) error {
 	if err := e.resume(ctx, interrupted); err != nil {
 		return err
 	}
-	e.live = nil
 	return e.purgeNow(ctx, interrupted)
 }
 
 func (e *emptier) purgeNow(ctx context.Context, entries []trash.Entry) error {
+	rescuer := &purgeRescuer{cleaner: e.cleaner}
 	for _, entry := range entries {
-		if err := e.withRun(ctx, entry.ID, func(run *trash.Run) error { return e.purgeOne(ctx, run) }); err != nil {
+		if err := e.withRun(ctx, entry.ID, func(run *trash.Run) error { return e.purgeOne(ctx, run, rescuer) }); err != nil {
 			return fmt.Errorf("purging run %s: %w", entry.ID, err)
 		}
 	}
 	return nil
 }
 
-func (e *emptier) purgeOne(ctx context.Context, run *trash.Run) (err error) {
+func (e *emptier) purgeOne(ctx context.Context, run *trash.Run, rescuer *purgeRescuer) error {
 	if e.result.DryRun {
 		e.countAsPurged(run)
 		e.purged = append(e.purged, run.ID)
 		return nil
 	}
 	if run.MayHoldNeededFiles() {
-		if e.live == nil {
-			if e.live, err = e.verifiedReachable(ctx); err != nil {
-				return err
-			}
-		}
-		if err := e.rescue(ctx, run, e.live, func(trash.Item) {}); err != nil {
+		if err := rescuer.putBackNeeded(ctx, run); err != nil {
 			return err
 		}
 	}
 	before := e.result.Purged.Runs
-	err = e.purgeRun(ctx, run)
+	err := e.purgeRun(ctx, run)
 	if e.result.Purged.Runs > before {
 		e.purged = append(e.purged, run.ID)
 	}

@@ -29,7 +29,7 @@ func (c *cleaner) purge(ctx context.Context, entries []trash.Entry) error {
 		}
 		return until.After(now)
 	}
-	var live *reach.Set
+	rescuer := purgeRescuer{cleaner: c}
 	for _, entry := range entries {
 		if waits(entry.Due) {
 			continue
@@ -53,15 +53,8 @@ func (c *cleaner) purge(ctx context.Context, entries []trash.Entry) error {
 				c.countAsPurged(run)
 				return nil
 			}
-			// A writer that resumes from an old checkpoint commits what looked like orphans,
-			// and a tag can land after an expiry's last look.
 			if run.MayHoldNeededFiles() {
-				if live == nil {
-					if live, err = c.verifiedReachable(ctx); err != nil {
-						return err
-					}
-				}
-				if err := c.rescue(ctx, run, live, func(trash.Item) {}); err != nil {
+				if err := rescuer.putBackNeeded(ctx, run); err != nil {
 					return err
 				}
 				// That can take long enough for a restore to begin.
@@ -81,6 +74,23 @@ func (c *cleaner) purge(ctx context.Context, entries []trash.Entry) error {
 		}
 	}
 	return nil
+}
+
+// purgeRescuer reads the table's references once for all the runs of a purge.
+type purgeRescuer struct {
+	*cleaner
+	live *reach.Set // read when it is first needed
+}
+
+// putBackNeeded comes before a run is purged. A writer that resumes from an old checkpoint
+// commits what looked like orphans, and a tag can land after an expiry's last look.
+func (r *purgeRescuer) putBackNeeded(ctx context.Context, run *trash.Run) (err error) {
+	if r.live == nil {
+		if r.live, err = r.verifiedReachable(ctx); err != nil {
+			return err
+		}
+	}
+	return r.rescue(ctx, run, r.live, func(trash.Item) {})
 }
 
 // countAsPurged is what a dry run does instead of purgeRun.

@@ -49,7 +49,7 @@ func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
 
 func (g *grounds) addExternal(location string) {
 	isCovered := func(root table.Root) bool {
-		return strings.HasPrefix(store.Canonical(location)+"/", store.Canonical(root.Location)+"/")
+		return store.IsWithin(store.Canonical(location), store.Canonical(root.Location))
 	}
 	if !slices.ContainsFunc(g.roots, isCovered) {
 		g.roots = append(g.roots, table.Root{Location: location, Shared: true})

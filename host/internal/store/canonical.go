@@ -28,6 +28,11 @@ func Canonical(location string) string {
 	return scheme + "://" + strings.TrimRight(rest, "/")
 }
 
+// IsWithin reports whether a location is a folder or lies in it. Both are canonical.
+func IsWithin(location, dir string) bool {
+	return location == dir || strings.HasPrefix(location, strings.TrimSuffix(dir, "/")+"/")
+}
+
 // Parent returns the folder that a location is in.
 func Parent(location string) string {
 	return location[:max(0, strings.LastIndexByte(location, '/'))]

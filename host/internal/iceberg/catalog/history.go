@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"errors"
-	"maps"
 	"strings"
 
 	"maintd/host/internal/iceberg/meta"
@@ -14,7 +13,7 @@ func IsNessie(pointer Pointer) bool {
 	if !ok {
 		return false
 	}
-	for key := range maps.Keys(rest.catalog.properties) {
+	for key := range rest.catalog.properties {
 		if strings.HasPrefix(key, "nessie.") {
 			return true
 		}
