@@ -10,6 +10,7 @@ from harness.java import Java
 from harness.maintd import Maintd
 from harness.process import DUMMY_CLOUD_ENV
 from harness.spark import Spark
+from harness.temporal import dev_server
 
 os.environ.update(DUMMY_CLOUD_ENV)  # For the Python readers, which run in this process.
 
@@ -79,3 +80,9 @@ def mysql(tmp_path_factory):
 def metastore(tmp_path_factory):
     with databases.metastore(tmp_path_factory.mktemp("metastore")) as uri:
         yield uri
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    with dev_server(tmp_path_factory.mktemp("temporal")) as server:
+        yield server

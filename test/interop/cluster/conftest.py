@@ -1,31 +1,9 @@
-import json
 import re
 import uuid
 
 import pytest
 
-from harness import tools
-from harness.process import Process, clean_env, free_port
-
-
-class Temporal:
-    def __init__(self, folder, port):
-        self.folder, self.address = folder, f"127.0.0.1:{port}"
-
-    def history(self, workflow: str) -> list[dict]:
-        command = [tools.program("temporal"), "workflow", "show", "--address", self.address, "-w", workflow]
-        process = Process([*command, "-o", "json"], self.folder / uuid.uuid4().hex, clean_env(self.folder))
-        process.wait()
-        return json.loads(process.stdout)["events"]
-
-
-@pytest.fixture(scope="session")
-def temporal(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("temporal"), free_port()
-    command = [tools.program("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port]
-    with Process(command, folder, clean_env(folder)) as process:
-        process.wait_until(lambda: f":{port}" in process.stdout, "listening")
-        yield Temporal(folder, port)
+from harness.process import Process
 
 
 class Cluster:
