@@ -17,7 +17,7 @@ TOOLS := $(PYTHON) test/interop/harness/tools.py
 IN_INTEROP := python=$$($(TOOLS) python) && cd test/interop && "$$python"
 IN_FAULTS := python=$$($(TOOLS) python) && cd test/faults && "$$python"
 
-.PHONY: build install dist demo examples test race lint rust interop-deps interop interop-full faults sweep soak bench spark-server clean FORCE
+.PHONY: build install dist demo examples reference test race lint rust interop-deps interop interop-full faults sweep soak bench spark-server clean FORCE
 
 build: dist/maintd $(PLUGINS)
 
@@ -40,6 +40,9 @@ examples:
 
 demo: build
 	dist/maintd demo --planner dist/plugins/binpack.wasm
+
+reference:
+	go test ./host/internal/cli -run TestTheGeneratedReferenceIsCurrent -update
 
 test:
 	go test ./...

@@ -1,6 +1,10 @@
 package threshold
 
-import "maintd/abi"
+import (
+	"time"
+
+	"maintd/abi"
+)
 
 // periodic are the jobs that go by the clock, as nothing cheaper than the job tells
 // whether it is needed. Tags and partitions go before expiry, which frees their files.
@@ -28,20 +32,20 @@ func intervalOptions() (options []abi.Option) {
 }
 
 func (p *policy) byTheClock(job string) (abi.DueJob, bool) {
+	// A job that this policy has never heard of is still one that a rule has named.
+	interval, priority := (24 * time.Hour).Milliseconds(), 0.001
 	for _, known := range periodic {
-		if known.job != job {
-			continue
+		if known.job == job {
+			interval, priority = p.intervalsMs[job], known.priority
 		}
-		interval := p.intervalsMs[job]
-		for _, past := range p.req.RecentJobs {
-			succeeded := past.Outcome == "done" || past.Outcome == "nothing_to_do"
-			if past.Job == job && succeeded && !p.passed(past.FinishedMs+interval) {
-				return because("it has run within %s", span(interval)), false
-			}
-		}
-		verdict := because("it has not run within %s", span(interval))
-		verdict.Priority = known.priority
-		return verdict, true
 	}
-	return because("this policy does not schedule it"), false
+	for _, past := range p.req.RecentJobs {
+		succeeded := past.Outcome == "done" || past.Outcome == "nothing_to_do"
+		if past.Job == job && succeeded && !p.passed(past.FinishedMs+interval) {
+			return because("it has run within %s", span(interval)), false
+		}
+	}
+	verdict := because("it has not run within %s", span(interval))
+	verdict.Priority = priority
+	return verdict, true
 }

@@ -146,3 +146,12 @@ func TestAPeriodicJobIsDueAnIntervalAfterItLastSucceeded(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatThePolicyDoesNotKnowIsDueOnceADay(t *testing.T) {
+	req := request("new-job")
+	expect(t, req, true, "not run within")
+	req.RecentJobs = []abi.PastJob{{Job: "new-job", Outcome: "done", FinishedMs: now - hour}}
+	if wake := expect(t, req, false, "has run within").WakeAtMs; wake != now+23*hour {
+		t.Errorf("it asks to be woken at %d, want %d", wake, now+23*hour)
+	}
+}

@@ -162,9 +162,11 @@ type Job struct {
 	Job   string   `json:"job"`
 	State JobState `json:"state"`
 	// Policy is null if a user asked for the job, and Planner unless it compacts.
-	Policy  *PluginRef `json:"policy"`
-	Planner *PluginRef `json:"planner"`
-	Reason  string     `json:"reason"`
+	Policy  *job.PluginRef `json:"policy"`
+	Planner *job.PluginRef `json:"planner"`
+	Reason  string         `json:"reason"`
+	// DryRun is set if the job was asked to change nothing.
+	DryRun bool `json:"dry_run,omitempty"`
 	// Shadow is set once a compaction is planned, if the rule has a shadow planner.
 	Shadow *job.Shadow `json:"shadow,omitempty"`
 
@@ -185,12 +187,6 @@ type Job struct {
 	// the history keeps only the first files of each skip.
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *Error          `json:"error"`
-}
-
-// PluginRef says exactly which strategy decided.
-type PluginRef struct {
-	Name   string  `json:"name"`
-	SHA256 *string `json:"sha256"` // null if it is built in
 }
 
 // Error is a failure. Its code is that of a fault.Class.

@@ -21,36 +21,15 @@ const maxReferenceLength = 4096
 
 var errSecretInReference = fault.Usagef("a table's folder must have no credential in it; give that as a property of its catalog, or in the environment")
 
-// Resolved is a table with the name to call it by.
-type Resolved struct {
-	table.Table
-	// Name is catalog.database.table, or the folder of a table in no catalog.
-	Name string
-	// Catalog and ID are empty for a table in no catalog.
-	Catalog string
-	ID      table.Identifier
-
-	set *Set
-}
-
-// Target is the table as a job takes it.
-func (r Resolved) Target() job.Target {
-	target := job.Target{Name: r.Name, Table: r.Table}
-	if r.Table != nil && r.set != nil {
-		target.Neighbours = neighbours{r.set, r.Format(), r.Catalog, r.ID}
-	}
-	return target
-}
-
 // Resolve opens catalog.database.table, or the table in a folder. A folder that
 // belongs to a configured catalog is opened through that catalog, since only the
 // catalog knows which metadata is current and how to commit.
-func (s *Set) Resolve(ctx context.Context, reference string) (Resolved, error) {
+func (s *Set) Resolve(ctx context.Context, reference string) (job.Target, error) {
 	if reference == "" || len(reference) > maxReferenceLength {
-		return Resolved{}, fault.Usagef("name a table as catalog.database.table or by its folder, in 1 to %d bytes", maxReferenceLength)
+		return job.Target{}, fault.Usagef("name a table as catalog.database.table or by its folder, in 1 to %d bytes", maxReferenceLength)
 	}
 	if text.HoldsSecret(reference) {
-		return Resolved{}, errSecretInReference
+		return job.Target{}, errSecretInReference
 	}
 	parts := strings.Split(reference, ".")
 	_, isCatalog := s.configured[parts[0]]
@@ -61,13 +40,13 @@ func (s *Set) Resolve(ctx context.Context, reference string) (Resolved, error) {
 }
 
 // Named opens catalog.database.table, and never a folder.
-func (s *Set) Named(ctx context.Context, reference string) (Resolved, error) {
+func (s *Set) Named(ctx context.Context, reference string) (job.Target, error) {
 	if text.HoldsSecret(reference) {
-		return Resolved{}, errSecretInReference
+		return job.Target{}, errSecretInReference
 	}
 	parts := strings.Split(reference, ".")
 	if len(parts) < 3 || slices.Contains(parts, "") || len(reference) > maxReferenceLength {
-		return Resolved{}, fault.Usagef("%.200q is not catalog.database.table, nor a folder that can be used here; `maintd tables` lists the tables", reference)
+		return job.Target{}, fault.Usagef("%.200q is not catalog.database.table, nor a folder that can be used here; `maintd tables` lists the tables", reference)
 	}
 	last := len(parts) - 1
 	return s.Load(ctx, parts[0], table.Identifier{Database: strings.Join(parts[1:last], "."), Table: parts[last]})
@@ -79,21 +58,28 @@ func isDir(path string) bool {
 }
 
 // Load opens a table of a catalog.
-func (s *Set) Load(ctx context.Context, catalogName string, id table.Identifier) (Resolved, error) {
+func (s *Set) Load(ctx context.Context, catalogName string, id table.Identifier) (job.Target, error) {
 	catalog, err := s.Open(ctx, catalogName)
 	if err != nil {
-		return Resolved{}, err
+		return job.Target{}, err
 	}
 	loaded, err := catalog.Load(ctx, id)
-	return Resolved{loaded, catalogName + "." + id.String(), catalogName, id, s}, err
+	if err != nil {
+		return job.Target{}, err
+	}
+	return s.target(loaded, catalogName+"."+id.String(), catalogName, id), nil
 }
 
-func (s *Set) resolveFolder(ctx context.Context, location string) (Resolved, error) {
+func (s *Set) target(t table.Table, name, catalogName string, id table.Identifier) job.Target {
+	return job.Target{Name: name, Catalog: catalogName, ID: id, Table: t, Neighbours: neighbours{s, t.Format(), catalogName, id}}
+}
+
+func (s *Set) resolveFolder(ctx context.Context, location string) (job.Target, error) {
 	location = strings.TrimRight(location, "/")
 	if store.IsLocal(location) {
 		var err error
 		if location, err = filepath.Abs(store.LocalPath(location + "/")); err != nil {
-			return Resolved{}, err
+			return job.Target{}, err
 		}
 	}
 	// Only its storage options: a table that the catalog does not know gets no
@@ -123,7 +109,7 @@ func (s *Set) resolveFolder(ctx context.Context, location string) (Resolved, err
 	var err error
 	if store.IsLocal(location) {
 		if format, err = detect(ctx, settings.Store, location); err != nil {
-			return Resolved{}, err
+			return job.Target{}, err
 		}
 	}
 	for _, name := range elsewhere {
@@ -135,11 +121,14 @@ func (s *Set) resolveFolder(ctx context.Context, location string) (Resolved, err
 	}
 	if format == "" {
 		if format, err = detect(ctx, settings.Store, location); err != nil {
-			return Resolved{}, err
+			return job.Target{}, err
 		}
 	}
 	opened, err := Formats[format].OpenFolder(ctx, settings, location)
-	return Resolved{Table: opened, Name: location, set: s}, err
+	if err != nil {
+		return job.Target{}, err
+	}
+	return s.target(opened, location, "", table.Identifier{}), nil
 }
 
 // owners lists the catalogs in the order in which they may claim a folder. A
@@ -156,7 +145,7 @@ func (s *Set) owners() []string {
 	return append(first, last...)
 }
 
-func (s *Set) identify(ctx context.Context, catalogName, location string) (resolved Resolved, found bool, err error) {
+func (s *Set) identify(ctx context.Context, catalogName, location string) (resolved job.Target, found bool, err error) {
 	var id table.Identifier
 	catalog, err := s.Open(ctx, catalogName)
 	if err == nil {

@@ -16,6 +16,7 @@ import (
 
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/setup"
 	"maintd/host/internal/stall"
 	"maintd/host/internal/text"
@@ -83,17 +84,12 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.server, "server", "", "send the command to the daemon at this `URL`; its token is $MAINTD_TOKEN, or daemon.token")
 	_ = root.MarkPersistentFlagFilename("config", "toml")
 	root.AddCommand(
-		a.tablesCommand(), a.inspectCommand(), a.planCommand(), a.compactCommand(),
-		a.compactManifestsCommand(), a.analyzeCommand(), a.snapshotsCommand(), a.partitionsCommand(),
-		a.repairCommand(), a.splitsCommand(), a.loadCommand(),
-		a.serveCommand(), a.runCommand(), a.workerCommand(), a.jobsCommand(), a.cancelCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.configCommand(), a.demoCommand(), a.versionCommand(),
-		a.expireCommand(), a.orphansCommand(), a.restoreCommand(), a.emptyTrashCommand(), a.checkCommand(),
-		a.expirePartitionsCommand(), a.tagsCommand(),
-		a.pluginCommand(), a.simulateCommand(),
+		a.serveCommand(), a.runCommand(), a.workerCommand(),
+		a.tablesCommand(), a.jobsCommand(), a.cancelCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.configCommand(), a.pluginCommand(), a.simulateCommand(), a.demoCommand(), a.versionCommand(),
 	)
-	for _, command := range root.Commands() {
-		a.allowServer(command)
+	for _, definition := range joblist.All() {
+		root.AddCommand(a.jobCommand(definition))
 	}
 	return root
 }
@@ -104,9 +100,8 @@ type action func(ctx context.Context, args []string) error
 func (a *app) run(do action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
-		isRemote := command.Parent() == command.Root() && slices.Contains(remoteCommands, command.Name())
-		if command.Flags().Changed("server") && (a.server == "" || !isRemote) {
-			return fault.Usagef("--server takes the daemon's URL, and goes with %s", strings.Join(remoteCommands, ", "))
+		if err := checkServer(command, a.server); err != nil {
+			return err
 		}
 		// An empty value, as from an unset shell variable, must not stand for the default.
 		for _, name := range []string{"branch", "planner", "table"} {

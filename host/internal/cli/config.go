@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/text"
 )
@@ -25,7 +26,7 @@ func (a *app) configCommand() *cobra.Command {
 		Short: "Check the file, load its plugins and check their options; no catalog is contacted",
 		Args:  cobra.NoArgs,
 		RunE:  a.runConfigured(func(ctx context.Context, _ []string) error { return a.checkConfig(ctx) }),
-	}, a.explainCommand())
+	}, a.tableCommand("explain", "Show each setting in force for a table, and where it comes from", a.explain))
 	return command
 }
 
@@ -48,11 +49,29 @@ func (a *app) checkConfig(ctx context.Context) error {
 		"catalogs": append([]string{}, a.setup.Catalogs.Names()...),
 		"plugins":  append([]string{}, slices.Sorted(maps.Keys(c.Plugins))...),
 	}
-	return a.print(result, func(p *page) {
-		p.line("%s is valid: %s, %s, %s", c.Path,
+	return a.print(result, func(p *page.Page) {
+		p.Line("%s is valid: %s, %s, %s", c.Path,
 			text.Count(len(c.Catalogs), "catalog"), text.Count(len(c.Plugins), "plugin"), text.Count(len(c.Rules), "rule"))
 		for _, name := range slices.Sorted(maps.Keys(passedOver)) {
-			p.line("catalog %s: passed over, as they only tune another client: %s", name, strings.Join(passedOver[name], ", "))
+			p.Line("catalog %s: passed over, as they only tune another client: %s", name, strings.Join(passedOver[name], ", "))
 		}
+	})
+}
+
+func (a *app) explain(ctx context.Context, reference string) error {
+	target, err := a.setup.Catalogs.Resolve(ctx, reference)
+	if err != nil {
+		return err
+	}
+	settings, err := a.setup.Explain(ctx, a.newExecutor(), target)
+	if err != nil {
+		return err
+	}
+	return a.print(map[string]any{"table": target.Name, "settings": settings}, func(p *page.Page) {
+		rows := make([][]any, len(settings))
+		for i, s := range settings {
+			rows[i] = []any{s.Key, s.Value, s.Source}
+		}
+		p.Table([]any{"setting", "value", "from"}, rows)
 	})
 }

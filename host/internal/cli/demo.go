@@ -11,13 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/catalogs"
 	"maintd/host/internal/config"
 	"maintd/host/internal/demo"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
-	"maintd/host/internal/setup"
 	"maintd/host/internal/store"
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/text"
 )
 
@@ -30,22 +31,21 @@ type demoTable struct {
 }
 
 func (a *app) demoCommand() *cobra.Command {
-	var flags compactFlags
-	var dir string
+	var planner, dir string
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Make a fragmented table of each format in a scratch folder, and compact them",
 		Args:  cobra.NoArgs,
-		RunE:  a.run(func(ctx context.Context, _ []string) error { return a.demo(ctx, dir, &flags) }),
+		RunE:  a.run(func(ctx context.Context, _ []string) error { return a.demo(ctx, dir, planner) }),
 	}
-	command.Flags().StringVar(&flags.Planner, "planner", setup.AppendPlanner, "a built-in planner's `NAME`, or a .wasm file")
+	command.Flags().StringVar(&planner, "planner", strategy.AppendPlanner, "a built-in planner's `NAME`, or a .wasm file")
 	command.Flags().StringVar(&dir, "dir", "", "keep the tables in this new or empty `FOLDER` (default a temporary one, removed afterwards)")
 	_ = command.MarkFlagFilename("planner", "wasm")
 	_ = command.MarkFlagDirname("dir")
 	return command
 }
 
-func (a *app) demo(ctx context.Context, dir string, flags *compactFlags) (err error) {
+func (a *app) demo(ctx context.Context, dir, planner string) (err error) {
 	keep := dir != ""
 	if dir, err = demoFolder(dir); err != nil {
 		return err
@@ -59,20 +59,20 @@ func (a *app) demo(ctx context.Context, dir string, flags *compactFlags) (err er
 	var tables []demoTable
 	for _, format := range slices.Sorted(maps.Keys(catalogs.Formats)) {
 		shown := demoTable{Format: format, Location: filepath.Join(dir, format, "orders")}
-		if err := a.demoOn(ctx, &shown, flags); err != nil {
+		if err := a.demoOn(ctx, &shown, planner); err != nil {
 			return fmt.Errorf("%s demo table: %w", format, err)
 		}
 		tables = append(tables, shown)
 	}
-	return a.print(map[string]any{"planner": flags.Planner, "tables": tables}, func(p *page) {
-		p.line("Two tables of orders, written in many small commits and compacted by %s:", flags.Planner)
-		p.line("")
-		p.demo(tables)
-		p.line("")
+	return a.print(map[string]any{"planner": planner, "tables": tables}, func(p *page.Page) {
+		p.Line("Two tables of orders, written in many small commits and compacted by %s:", planner)
+		p.Line("")
+		describeDemo(p, tables)
+		p.Line("")
 		if keep {
-			p.line("Next, try: maintd inspect %s", tables[0].Location)
+			p.Line("Next, try: maintd inspect %s", tables[0].Location)
 		} else {
-			p.line("To keep the tables and look at them, run: maintd demo --dir FOLDER")
+			p.Line("To keep the tables and look at them, run: maintd demo --dir FOLDER")
 		}
 	})
 }
@@ -88,32 +88,31 @@ func demoFolder(dir string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-func (a *app) demoOn(ctx context.Context, shown *demoTable, flags *compactFlags) error {
+func (a *app) demoOn(ctx context.Context, shown *demoTable, planner string) error {
 	files := store.New(nil)
 	a.closers = append(a.closers, files)
 	if err := demo.Create(ctx, catalogs.Formats[shown.Format], files, shown.Location); err != nil {
 		return err
 	}
-	c, err := a.prepare(ctx, shown.Location, flags)
-	if err != nil {
-		return err
+	request := job.Request{Table: shown.Location, Flags: map[string]string{job.PlannerOption: planner}}
+	var results []job.Result
+	for _, definition := range []*job.Definition{job.InspectJob, job.CompactJob, job.InspectJob} {
+		result, err := a.execute(ctx, a.setup.NewExecutor(version), definition, request)
+		if err != nil {
+			return err
+		}
+		results = append(results, result)
 	}
-	if shown.Before, err = c.runner.Inspect(ctx, c.target, c.request); err != nil {
-		return err
-	}
-	if shown.Compaction, err = a.compact(ctx, c); err != nil {
-		return err
-	}
-	shown.After, err = c.runner.Inspect(ctx, c.target, c.request)
-	return err
+	shown.Before, shown.Compaction, shown.After = results[0].(*job.Health), results[1].(*job.CompactResult), results[2].(*job.Health)
+	return nil
 }
 
-func (p *page) demo(tables []demoTable) {
+func describeDemo(p *page.Page, tables []demoTable) {
 	var rows [][]any
 	for _, t := range tables {
 		rows = append(rows,
 			[]any{t.Format, "before", t.Before.Files, text.Size(t.Before.Bytes), t.Before.Rows},
 			[]any{"", "after", t.After.Files, text.Size(t.After.Bytes), t.After.Rows})
 	}
-	p.table([]any{"format", "", "files", "size", "rows"}, rows)
+	p.Table([]any{"format", "", "files", "size", "rows"}, rows)
 }

@@ -1,48 +1,43 @@
 package cli
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
-	pretty "github.com/jedib0t/go-pretty/v6/table"
-
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/job"
 	"maintd/host/internal/text"
 )
 
 // print writes a result as JSON, or else what describe makes of it.
-func (a *app) print(result any, describe func(*page)) error {
+func (a *app) print(result any, describe func(*page.Page)) error {
 	if a.json {
 		return a.printJSON(result)
 	}
-	var p page
+	var p page.Page
 	describe(&p)
 	_, err := io.WriteString(a.stdout, p.String())
 	return err
 }
 
-// report prints what a job returned: a result, an error, or both.
-func report[T any](a *app, result *T, err error, describe func(*page, *T)) error {
-	if result == nil {
-		return err
-	}
-	show := func(p *page) { describe(p, result) }
-	if err != nil {
-		return a.printWithError(result, show, err)
-	}
-	return a.print(result, show)
-}
+type describer interface{ Describe(*page.Page) }
 
-// printWithError is for a job that committed some of its work and then failed.
-// In JSON the result and the error share the one object.
-func (a *app) printWithError(result any, describe func(*page), err error) error {
-	if !a.json {
-		return errors.Join(err, a.print(result, describe))
+// report prints what a job returned: a result, an error, or both. In JSON it prints
+// value, and a result and an error share the one object.
+func (a *app) report(value any, result describer, err error) error {
+	lister, listsFiles := result.(job.FileLister)
+	switch {
+	case result == nil:
+		return err
+	case err == nil && listsFiles && lister.IsDryRun():
+		return a.printDryRun(lister)
+	case err == nil || !a.json:
+		return errors.Join(err, a.print(value, result.Describe))
 	}
-	encoded, encodeErr := json.Marshal(result)
+	encoded, encodeErr := json.Marshal(value)
 	if encodeErr == nil {
 		encodeErr = json.Unmarshal(encoded, &a.partialResult)
 	}
@@ -56,64 +51,40 @@ func (a *app) printJSON(result any) error {
 	return encoder.Encode(result)
 }
 
-// page is text for a terminal. Whatever goes in has its control characters
-// escaped, as names and reasons come from tables and plugins.
-type page struct{ strings.Builder }
-
-func (p *page) line(format string, args ...any) {
-	p.WriteString(text.Printable(fmt.Sprintf(format, args...)) + "\n")
-}
-
-// table prints aligned columns, under a header unless that is nil.
-func (p *page) table(header []any, rows [][]any) {
-	writer := pretty.NewWriter()
-	style := pretty.StyleDefault
-	style.Options = pretty.OptionsNoBordersAndSeparators
-	style.Box.PaddingLeft, style.Box.PaddingRight = "", "  "
-	writer.SetStyle(style)
-	writer.SuppressTrailingSpaces()
-	if header != nil {
-		writer.AppendHeader(header)
-	}
-	for _, row := range rows {
-		for i, cell := range row {
-			if str, ok := cell.(string); ok {
-				row[i] = text.Printable(str)
-			}
+// printDryRun streams the files, of which there can be millions, ahead of the rest.
+func (a *app) printDryRun(result job.FileLister) error {
+	out := bufio.NewWriter(a.stdout)
+	if !a.json {
+		for file := range result.AllFiles() {
+			_, _ = fmt.Fprintf(out, "%10s  %s  (%s)\n", text.Size(file.Size), text.Printable(file.Path), file.Reason)
 		}
-		writer.AppendRow(row)
+		var p page.Page
+		result.Describe(&p)
+		_, _ = out.WriteString(p.String())
+		return out.Flush()
 	}
-	p.WriteString(writer.Render() + "\n")
-}
-
-// alignRight pads the text of some columns, so that their figures line up.
-func alignRight(header []any, rows [][]any, columns ...int) {
-	for _, column := range columns {
-		width := len(header[column].(string))
-		for _, row := range rows {
-			width = max(width, len(row[column].(string)))
+	var keys map[string]json.RawMessage
+	rest, err := json.Marshal(result)
+	if err == nil {
+		err = json.Unmarshal(rest, &keys)
+	}
+	if err == nil {
+		delete(keys, "files")
+		rest, err = json.MarshalIndent(keys, "", "  ")
+	}
+	if err != nil {
+		return err
+	}
+	_, _ = out.WriteString("{\n  \"files\": [")
+	before, end := "\n    ", "],"
+	for file := range result.AllFiles() {
+		line, err := json.Marshal(file)
+		if err != nil {
+			return err
 		}
-		for _, row := range append([][]any{header}, rows...) {
-			row[column] = fmt.Sprintf("%*s", width, row[column])
-		}
+		_, _ = fmt.Fprintf(out, "%s%s", before, line)
+		before, end = ",\n    ", "\n  ],"
 	}
-}
-
-// skips prints one line for each code. The JSON result has every file.
-func (p *page) skips(skipped job.Skips) {
-	if len(skipped) == 0 {
-		return
-	}
-	var rows [][]any
-	rowOf := map[string][]any{}
-	for _, skip := range skipped {
-		if row, ok := rowOf[skip.Code]; ok {
-			row[0] = row[0].(int) + len(skip.Files)
-			continue
-		}
-		rowOf[skip.Code] = []any{len(skip.Files), skip.Code, skip.Reason}
-		rows = append(rows, rowOf[skip.Code])
-	}
-	p.line("")
-	p.table([]any{"left alone", "code", "reason"}, rows)
+	_, _ = fmt.Fprintf(out, "%s%s\n", end, rest[1:])
+	return out.Flush()
 }

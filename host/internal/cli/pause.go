@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/history"
 	"maintd/host/internal/web"
 )
@@ -51,17 +52,18 @@ func (a *app) pausing(name, short string,
 		Use:               name + " [PATTERN]",
 		Short:             short,
 		Args:              cobra.MaximumNArgs(1),
+		Annotations:       goesWithServer(),
 		ValidArgsFunction: a.completeTable,
 		RunE: a.runConfigured(func(ctx context.Context, args []string) error {
 			paused, err := change(ctx, append(args, "*")[0])
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]any{"paused": paused}, func(p *page) {
+			return a.print(map[string]any{"paused": paused}, func(p *page.Page) {
 				if len(paused) == 0 {
-					p.line("Nothing is paused.")
+					p.Line("Nothing is paused.")
 				} else {
-					p.line("Paused: %s", strings.Join(paused, ", "))
+					p.Line("Paused: %s", strings.Join(paused, ", "))
 				}
 			})
 		}),

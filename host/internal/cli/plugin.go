@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"maintd/abi"
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/scaffold"
 )
 
@@ -37,10 +38,10 @@ func (a *app) pluginNewCommand() *cobra.Command {
 			if err := project.Write(); err != nil {
 				return err
 			}
-			return a.print(project, func(p *page) {
-				p.line("Wrote the %s %s to %s. There:", project.Kind, project.Name, project.Dir)
-				p.line("")
-				p.table(nil, [][]any{
+			return a.print(project, func(p *page.Page) {
+				p.Line("Wrote the %s %s to %s. There:", project.Kind, project.Name, project.Dir)
+				p.Line("")
+				p.Table(nil, [][]any{
 					{"  make", "builds " + project.Name + ".wasm"},
 					{"  make test", "runs its tests"},
 					{"  make check", "runs the conformance suite"},
@@ -69,7 +70,7 @@ func (a *app) pluginInspectCommand() *cobra.Command {
 		Short: "Show a plugin's kind, ABI version, options and hash",
 		Args:  cobra.ExactArgs(1),
 		RunE: a.runConfigured(func(ctx context.Context, args []string) error {
-			plugin, err := a.setup.Plugin(ctx, args[0])
+			plugin, err := a.setup.Plugins.Open(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -78,17 +79,17 @@ func (a *app) pluginInspectCommand() *cobra.Command {
 			if hash := plugin.SHA256(); hash != "" {
 				details.SHA256 = &hash
 			}
-			return a.print(details, func(p *page) { p.plugin(details) })
+			return a.print(details, func(p *page.Page) { describePlugin(p, details) })
 		}),
 	}
 }
 
-func (p *page) plugin(d pluginDetails) {
-	p.line("%s", strings.TrimSpace(d.Name+" "+d.Version))
+func describePlugin(p *page.Page, d pluginDetails) {
+	p.Line("%s", strings.TrimSpace(d.Name+" "+d.Version))
 	if d.Help != "" {
-		p.line("%s", d.Help)
+		p.Line("%s", d.Help)
 	}
-	p.line("")
+	p.Line("")
 	rows := [][]any{{"kind", commaList(d.Kinds)}, {"abi", d.ABI}, {"runtime", d.Runtime}}
 	if d.SHA256 != nil {
 		rows = append(rows, []any{"sha256", *d.SHA256})
@@ -99,7 +100,7 @@ func (p *page) plugin(d pluginDetails) {
 			[]any{"columns", commaList(slices.Concat([]abi.Column{abi.ColumnSize}, d.Columns, d.OptionalColumns))},
 			[]any{"features", cmp.Or(commaList(d.Features), "none")})
 	}
-	p.table(nil, rows)
+	p.Table(nil, rows)
 	if len(d.Options) == 0 {
 		return
 	}
@@ -107,8 +108,8 @@ func (p *page) plugin(d pluginDetails) {
 	for _, o := range d.Options {
 		rows = append(rows, []any{o.Name, string(o.Type), o.Default, o.Help})
 	}
-	p.line("")
-	p.table([]any{"option", "type", "default", "meaning"}, rows)
+	p.Line("")
+	p.Table([]any{"option", "type", "default", "meaning"}, rows)
 }
 
 func commaList[T ~string](values []T) string {

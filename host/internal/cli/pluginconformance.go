@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"maintd/abi"
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/conformance"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/recording"
@@ -62,7 +64,7 @@ func (a *app) testPlugin(ctx context.Context, name string, f pluginTestFlags) er
 		}
 		options[strings.TrimSpace(key)] = value
 	}
-	spec := a.setup.Spec(name)
+	spec := a.setup.Plugins.Spec(name)
 	if err := f.applyLimits(&spec); err != nil {
 		return err
 	}
@@ -88,15 +90,17 @@ func (a *app) testPlugin(ctx context.Context, name string, f pluginTestFlags) er
 			err = errors.Join(fmt.Errorf("%s fails the conformance suite", plugin.Name()), err)
 		}
 	}
-	return report(a, result, err, (*page).conformance)
+	return a.report(result, conformancePage{result}, err)
 }
 
-func (p *page) conformance(result *conformance.Report) {
+type conformancePage struct{ *conformance.Report }
+
+func (result conformancePage) Describe(p *page.Page) {
 	var rows [][]any
 	for _, check := range result.Checks {
 		rows = append(rows, []any{check.Name, strings.Replace(check.Status, conformance.Failed, "FAILED", 1), check.Detail})
 	}
-	p.table([]any{"check", "result", "detail"}, rows)
+	p.Table([]any{"check", "result", "detail"}, rows)
 }
 
 func (a *app) replay(ctx context.Context, plugin *strategy.Plugin, path string, options map[string]string) error {
@@ -108,18 +112,18 @@ func (a *app) replay(ctx context.Context, plugin *strategy.Plugin, path string, 
 	if err != nil {
 		return err
 	}
-	return a.print(answer, func(p *page) {
+	return a.print(answer, func(p *page.Page) {
 		if answer.Plan != nil {
-			p.replayedPlan(recorded.Plan, answer.Plan)
+			describePlan(p, recorded.Plan, answer.Plan)
 		} else {
-			p.replayedStats(answer.Stats)
+			describeVerdicts(p, answer.Stats)
 		}
 	})
 }
 
-func (p *page) replayedPlan(request *abi.PlanRequest, plan *abi.Plan) {
+func describePlan(p *page.Page, request *abi.PlanRequest, plan *abi.Plan) {
 	const mostRows = 100
-	p.line("%s from %s", text.Count(len(plan.Groups), "group"), text.Count(request.Files.Len(), "file"))
+	p.Line("%s from %s", text.Count(len(plan.Groups), "group"), text.Count(request.Files.Len(), "file"))
 	var rows [][]any
 	add := func(what string, files []int, reason string) {
 		var bytes int64
@@ -135,20 +139,31 @@ func (p *page) replayedPlan(request *abi.PlanRequest, plan *abi.Plan) {
 		add(skip.Code, skip.Files, skip.Reason)
 	}
 	if len(rows) > 0 {
-		p.line("")
-		p.table([]any{"", "files", "size", "reason"}, rows[:min(len(rows), mostRows)])
+		p.Line("")
+		p.Table([]any{"", "files", "size", "reason"}, rows[:min(len(rows), mostRows)])
 	}
 	if len(rows) > mostRows {
-		p.line("and %d more; --json lists them all", len(rows)-mostRows)
+		p.Line("and %d more; --json lists them all", len(rows)-mostRows)
 	}
 }
 
-func (p *page) replayedStats(reply *abi.StatsReply) {
-	p.line("%s due", text.Count(len(reply.Due), "job"))
+func describeVerdicts(p *page.Page, reply *abi.StatsReply) {
+	p.Line("%s due", text.Count(len(reply.Due), "job"))
 	for _, due := range reply.Due {
-		p.line("%s is due, at priority %g: %s", due.Job, due.Priority, due.Reason)
+		p.Line("%s is due, at priority %g: %s", due.Job, due.Priority, due.Reason)
 	}
 	for _, notDue := range reply.NotDue {
-		p.line("%s is not due: %s", notDue.Job, notDue.Reason)
+		p.Line("%s is not due: %s", notDue.Job, notDue.Reason)
 	}
+}
+
+// optional adds a flag that may be given once.
+func optional(flags *pflag.FlagSet, target **string, name, usage string) {
+	flags.Func(name, usage, func(value string) error {
+		if *target != nil {
+			return fault.Usagef("the flag is given twice; join the two into one")
+		}
+		*target = &value
+		return nil
+	})
 }

@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"maintd/host/internal/api"
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/web"
-)
-
-var remoteCommands = slices.Concat(
-	[]string{"tables", "inspect", "plan", "compact", "analyze"}, slices.Sorted(maps.Keys(remoteJobs)), []string{"jobs", "cancel", "pause", "resume"},
 )
 
 // client reaches the daemon of --server, or else that of the configuration.
@@ -39,45 +39,65 @@ func urlOf(c config.Daemon) string {
 	return "http://" + net.JoinHostPort(host, port)
 }
 
-// ask prints the daemon's answer to a question.
-func ask[Q, T any](ctx context.Context, a *app, question Q, call func(*web.Client, context.Context, Q) (*T, error), describe func(*page, *T)) error {
-	client, err := a.client()
-	if err != nil {
-		return err
+// goesWithServer marks a command that takes --server.
+func goesWithServer() map[string]string { return map[string]string{serverAnnotation: "true"} }
+
+const serverAnnotation = "server"
+
+func checkServer(command *cobra.Command, url string) error {
+	if !command.Flags().Changed("server") || url != "" && command.Annotations[serverAnnotation] != "" {
+		return nil
 	}
-	result, err := call(client, ctx, question)
-	return report(a, result, err, describe)
+	var names []string
+	for _, other := range command.Root().Commands() {
+		if other.Annotations[serverAnnotation] != "" {
+			names = append(names, other.Name())
+		}
+	}
+	return fault.Usagef("--server takes the daemon's URL, and goes with %s", strings.Join(names, ", "))
 }
 
-// followJob has the daemon run a job, and ends as the command would by itself.
-func followJob[T any](ctx context.Context, a *app, asked api.Request, name, table string, memoryLimit *string, describe func(*page, *T)) error {
-	if memoryLimit != nil {
-		return fault.Usagef("--memory-limit does not go with --server; the daemon's jobs share its limits.memory")
+// sendJob has the daemon run a job, and ends as the command would by itself.
+func (a *app) sendJob(ctx context.Context, d *job.Definition, request job.Request) error {
+	for _, spec := range d.Options {
+		if _, isGiven := request.Flags[spec.Flag]; isGiven && spec.Local {
+			return fault.Usagef("--%s works only in a command that runs by itself; leave out --server", spec.Flag)
+		}
 	}
 	client, err := a.client()
 	if err != nil {
 		return err
 	}
-	asked.Job, asked.Table = name, table
-	j, err := client.Trigger(ctx, asked)
-	if err != nil {
+	var encoded json.RawMessage
+	if d.Kind == job.Query {
+		encoded, err = client.Query(ctx, d, request)
+	} else {
+		encoded, err = a.followJob(ctx, client, d, request)
+	}
+	if encoded == nil {
 		return err
+	}
+	result, decodeErr := d.DecodeResult(encoded)
+	if decodeErr != nil {
+		return errors.Join(err, fmt.Errorf("the daemon's result cannot be read: %w", decodeErr))
+	}
+	return a.report(encoded, result, err)
+}
+
+// followJob queues a job, and returns its result and its error when it has ended.
+func (a *app) followJob(ctx context.Context, client *web.Client, d *job.Definition, request job.Request) (json.RawMessage, error) {
+	j, err := client.Trigger(ctx, d, request)
+	if err != nil {
+		return nil, err
 	}
 	a.log.Info("the daemon has the job", "id", j.ID)
 	if j, err = a.await(ctx, client, j); err != nil {
-		return err
+		return nil, err
 	}
 	if j.Error != nil {
 		err = fault.Errorf(fault.ClassNamed(j.Error.Code), "%s", j.Error.Message)
 	}
-	if j.Result == nil {
-		return err
-	}
-	result := new(T)
-	if decodeErr := json.Unmarshal(j.Result, result); decodeErr != nil {
-		return fmt.Errorf("job %d is %s, but its result cannot be read: %w", j.ID, j.State, decodeErr)
-	}
-	return report(a, result, err, describe)
+	return j.Result, err
 }
 
 // await shows a job's progress until it ends. The end of ctx cancels the job.
@@ -122,11 +142,11 @@ func (a *app) watchedTables(ctx context.Context, glob string) error {
 	}
 	wanted := config.Within(glob)
 	tables = slices.DeleteFunc(append([]api.Table{}, tables...), func(t api.Table) bool { return !wanted.MatchString(t.Name) })
-	return a.print(map[string]any{"tables": tables}, func(p *page) {
+	return a.print(map[string]any{"tables": tables}, func(p *page.Page) {
 		rows := make([][]any, len(tables))
 		for i, t := range tables {
 			rows[i] = []any{t.Name, t.Format, job.Figure(*cmp.Or(t.Files, new(int64(-1)))), t.State, t.Why}
 		}
-		p.table([]any{"table", "format", "files", "state", "why"}, rows)
+		p.Table([]any{"table", "format", "files", "state", "why"}, rows)
 	})
 }

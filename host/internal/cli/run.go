@@ -8,8 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/daemon"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/text"
 )
 
@@ -25,7 +28,7 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 			round := d.RunOnce(ctx, dry)
-			return report(a, round, roundError(ctx, round), (*page).round)
+			return a.report(round, roundPage{round}, roundError(ctx, round))
 		}),
 	}
 	command.Flags().BoolVar(&dry, "dry-run", false, "show what the round would do, and change no table")
@@ -52,8 +55,10 @@ func roundError(ctx context.Context, round *daemon.Round) error {
 	return nil
 }
 
-func (p *page) round(round *daemon.Round) {
-	p.line("%s checked, %s due", text.Count(round.Tables, "table"), text.Count(len(round.Due), "job"))
+type roundPage struct{ *daemon.Round }
+
+func (round roundPage) Describe(p *page.Page) {
+	p.Line("%s checked, %s due", text.Count(round.Tables, "table"), text.Count(len(round.Due), "job"))
 	var rows [][]any
 	for _, due := range round.Due {
 		why := due.Reason
@@ -68,20 +73,21 @@ func (p *page) round(round *daemon.Round) {
 		rows = append(rows, []any{due.Table, due.Job, strconv.FormatFloat(due.Priority, 'g', 3, 64), why})
 	}
 	if len(rows) > 0 {
-		p.line("")
-		p.table([]any{"table", "job", "priority", "why"}, rows)
+		p.Line("")
+		p.Table([]any{"table", "job", "priority", "why"}, rows)
 	}
 	for _, due := range round.Due {
-		if due.Preview != nil {
-			p.line("")
-			remoteJobs[due.Job].describe(p, due.Preview)
+		definition, _ := joblist.Find(job.Scheduled, due.Job) // it is due, so it exists
+		if preview, err := definition.DecodeResult(due.Preview); err == nil {
+			p.Line("")
+			preview.Describe(p)
 		}
 	}
 	if len(round.Jobs) > 0 {
-		p.line("")
-		p.jobs(round.Jobs)
+		p.Line("")
+		describeJobs(p, round.Jobs)
 	}
 	for _, failure := range round.Failures {
-		p.line("%s: %s", failure.Name, failure.Error)
+		p.Line("%s: %s", failure.Name, failure.Error)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,20 +11,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"maintd/host/internal/api"
-	"maintd/host/internal/catalogs"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
 	"maintd/host/internal/simulate"
 	"maintd/host/internal/text"
 )
 
 type simulateFlags struct {
-	planners, policies, options []string
-	html                        string
-	checkEvery                  time.Duration
+	simulate.Choice
+	html       string
+	checkEvery time.Duration
 
 	history, synthetic *pflag.FlagSet
-	branch             string
 	last               int
 	ingest             simulate.Ingest
 }
@@ -49,14 +48,14 @@ func (a *app) simulateCommand() *cobra.Command {
 }
 
 func (f *simulateFlags) register(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.planners, "planner", nil, "a planner's name or .wasm file, as `[label=]NAME`; repeatable (default the table's)")
-	flags.StringArrayVar(&f.policies, "policy", nil, "a policy, as `[label=]NAME`, or \"always\"; repeatable (default the rule's, else threshold)")
-	flags.StringArrayVarP(&f.options, "option", "o", nil, "an option of a planner, a policy or the job, as `[name:]key=value`; repeatable")
+	flags.StringArrayVar(&f.Planners, "planner", nil, "a planner's name or .wasm file, as `[label=]NAME`; repeatable (default the table's)")
+	flags.StringArrayVar(&f.Policies, "policy", nil, "a policy, as `[label=]NAME`, or \"always\"; repeatable (default the rule's, else threshold)")
+	flags.StringArrayVarP(&f.Options, "option", "o", nil, "an option of a planner, a policy or the job, as `[name:]key=value`; repeatable")
 	flags.StringVar(&f.html, "html", "", "also write a report with plots to this `FILE`")
 	parsedFlag(flags, &f.checkEvery, text.ParseDuration, "check-every", "", "look at the table once in this `DURATION` (default after each commit)")
 
 	f.history, f.synthetic = pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.history.StringVar(&f.branch, "branch", "", "the branch's `NAME` (default the rule's, else main)")
+	f.history.StringVar(&f.Branch, "branch", "", "the branch's `NAME` (default the rule's, else main)")
 	f.history.IntVar(&f.last, "last", 0, "replay only the last `N` snapshots")
 
 	in, s := &f.ingest, f.synthetic
@@ -105,21 +104,21 @@ func (a *app) simulate(ctx context.Context, args []string, f *simulateFlags) err
 	if err := f.check(len(args) > 0); err != nil {
 		return err
 	}
-	var resolved *catalogs.Resolved
+	var target job.Target
 	if len(args) > 0 {
-		found, err := a.setup.Catalogs.Resolve(ctx, args[0])
-		if err != nil {
+		var err error
+		if target, err = a.setup.Catalogs.Resolve(ctx, args[0]); err != nil {
 			return err
 		}
-		resolved, f.branch = &found, a.setup.Branch(found.Name, api.Request{Branch: f.branch})
+		f.Branch = cmp.Or(f.Branch, a.config.RuleFor(target.Name).Branch)
 	}
-	strategies, err := a.setup.Strategies(ctx, resolved, f.branch, f.planners, f.policies, f.options)
+	strategies, err := f.Strategies(ctx, a.setup, target)
 	if err != nil {
 		return err
 	}
 	var workload *simulate.Workload
-	if resolved != nil {
-		workload, err = simulate.Replay(ctx, resolved.Target(), f.branch, f.last, strategies)
+	if target.Table != nil {
+		workload, err = simulate.Replay(ctx, target, f.Branch, f.last, strategies)
 	} else {
 		workload, err = simulate.Synthesize(f.ingest)
 	}
@@ -128,10 +127,14 @@ func (a *app) simulate(ctx context.Context, args []string, f *simulateFlags) err
 	}
 	advance, done := a.countingBar("simulating", int64(workload.Steps()*len(strategies)))
 	result, err := workload.Compare(ctx, strategies, simulate.Pace{Every: f.checkEvery, Pause: a.config.Daemon.Interval}, func() { advance(1) })
-	if done(); err == nil && f.html != "" {
+	done()
+	if err != nil {
+		return err
+	}
+	if f.html != "" {
 		err = writeReport(f.html, result)
 	}
-	return report(a, result, err, (*page).simulation)
+	return a.report(result, simulationPage{result}, err)
 }
 
 func writeReport(path string, result *simulate.Result) error {

@@ -5,11 +5,14 @@ import (
 	"slices"
 	"strconv"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/simulate"
 	"maintd/host/internal/text"
 )
 
-func (p *page) simulation(result *simulate.Result) {
+type simulationPage struct{ *simulate.Result }
+
+func (result simulationPage) Describe(p *page.Page) {
 	var most float64
 	for _, run := range result.Runs {
 		for _, point := range run.Timeline {
@@ -24,18 +27,18 @@ func (p *page) simulation(result *simulate.Result) {
 			fmt.Sprintf("%.1f", run.MeanFiles), strconv.Itoa(run.PeakFiles), strconv.Itoa(run.FinalFiles), sparkline(run.Timeline, most),
 		})
 	}
-	alignRight(header, rows, 1, 2, 3, 4, 5, 6)
-	p.line("%s: %s", result.Workload, result.Summary())
-	p.line("")
-	p.table(header, rows)
-	p.line("")
+	page.AlignRight(header, rows, 1, 2, 3, 4, 5, 6)
+	p.Line("%s: %s", result.Workload, result.Summary())
+	p.Line("")
+	p.Table(header, rows)
+	p.Line("")
 	for _, run := range result.Runs {
 		if run.BytesRewrittenByWriters > 0 {
-			p.line("Under %s, writers would rewrite %s more.", run.Name, text.Size(run.BytesRewrittenByWriters))
+			p.Line("Under %s, writers would rewrite %s more.", run.Name, text.Size(run.BytesRewrittenByWriters))
 		}
 	}
 	for _, assumption := range result.Assumptions {
-		p.line("%s", assumption)
+		p.Line("%s", assumption)
 	}
 }
 

@@ -14,7 +14,7 @@ func (a *app) openState() *state.State {
 	if a.config.Path == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
-			a.log.Warn("there is no folder for the state, which costs only rescans; set state_dir in maintd.toml", "error", err)
+			a.log.Debug("there is no folder for the state, which costs only rescans; set state_dir in maintd.toml", "error", err)
 			return nil
 		}
 		dir = filepath.Join(cache, "maintd", "state")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
 )
@@ -33,6 +34,7 @@ func (a *app) tablesCommand() *cobra.Command {
 		Short:             "List the tables of the configured catalogs",
 		Example:           "  maintd tables 'lake.events.*'",
 		Args:              cobra.MaximumNArgs(1),
+		Annotations:       goesWithServer(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.runConfigured(func(ctx context.Context, args []string) error {
 			if a.server != "" {
@@ -48,12 +50,12 @@ func (a *app) tablesCommand() *cobra.Command {
 			for _, namespace := range skipped {
 				a.log.Warn("skipped a namespace that the account may not list", "namespace", namespace.Name, "error", namespace.Error)
 			}
-			return a.print(map[string]any{"tables": tables, "skipped_namespaces": skipped}, func(p *page) {
+			return a.print(map[string]any{"tables": tables, "skipped_namespaces": skipped}, func(p *page.Page) {
 				rows := make([][]any, len(tables))
 				for i, t := range tables {
 					rows[i] = []any{t.Name, t.Format}
 				}
-				p.table([]any{"table", "format"}, rows)
+				p.Table([]any{"table", "format"}, rows)
 			})
 		}),
 	}

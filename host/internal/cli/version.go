@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"maintd/abi"
+	"maintd/host/internal/base/page"
 )
 
 // version is set by the linker.
@@ -20,8 +21,8 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: a.run(func(context.Context, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			result := map[string]any{"version": version, "abi": abi.Version, "go": runtime.Version(), "platform": platform}
-			return a.print(result, func(p *page) {
-				p.line("maintd %s (plugin ABI %d, %s, %s)", version, abi.Version, runtime.Version(), platform)
+			return a.print(result, func(p *page.Page) {
+				p.Line("maintd %s (plugin ABI %d, %s, %s)", version, abi.Version, runtime.Version(), platform)
 			})
 		}),
 	}

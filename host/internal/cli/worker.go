@@ -19,14 +19,10 @@ func (a *app) workerCommand() *cobra.Command {
 			if a.config.Cluster == nil {
 				return fault.Usagef("a worker needs the daemon's configuration, with a [cluster] section that gives Temporal's address")
 			}
-			runner, err := a.newRunner(nil)
-			if err == nil {
-				err = a.setup.Check(ctx)
-			}
-			if err != nil {
+			if err := a.setup.Check(ctx); err != nil {
 				return err
 			}
-			return cluster.Work(ctx, a.config, runner, daemon.ErrDrain)
+			return cluster.Work(ctx, a.config, a.setup.NewExecutor(version), daemon.ErrDrain)
 		}),
 	}
 }

@@ -14,11 +14,10 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
-	"maintd/host/internal/api"
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
 	"maintd/host/internal/rewrite"
-	"maintd/host/internal/work"
 )
 
 const (
@@ -53,35 +52,34 @@ func NewClient(c config.Cluster, workerPatience time.Duration, log *slog.Logger)
 // Close disconnects, and leaves running jobs to the workers.
 func (c *Client) Close() { c.temporal.Close() }
 
-// Run is work.Job.Run on the cluster. The end of ctx cancels the job.
-func (c *Client) Run(ctx context.Context, j *work.Job, watcher work.Watcher) (_ work.Outcome, err error) {
-	x := exchangeOf(j.Table.Table, newJobName())
-	ref := jobRef{Catalog: j.Catalog, Table: j.ID, Job: x.job, Compacts: j.Job == api.Compact, Patience: c.settings.HeartbeatTimeout}
-	order, err := j.ForWorker(ctx)
-	if err != nil {
-		return work.Outcome{}, err
+// Execute has the workers do a job. The end of ctx cancels it.
+func (c *Client) Execute(ctx context.Context, prepared *job.Run) (_ job.Outcome, err error) {
+	x, order := exchangeOf(prepared.Target.Table, newJobName()), storedOrder{prepared.Order, prepared.Version}
+	ref := jobRef{
+		Catalog: order.Catalog, Table: order.Table, Job: x.job, Patience: c.settings.HeartbeatTimeout,
+		Compacts: prepared.Definition == job.CompactJob && !order.IsDryRun(),
 	}
 	if ref.Order, err = x.put(ctx, orderFile, order); err != nil {
-		return work.Outcome{}, err
+		return job.Outcome{}, err
 	}
 	lasting, stored := context.WithoutCancel(ctx), ref.Order
-	run, err := c.start(lasting, j.Table.Name, ref)
+	run, err := c.start(lasting, prepared.Target.Name, ref)
 	if err != nil {
-		return work.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
+		return job.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
 	}
-	if err := c.follow(ctx, run, watcher); errors.Is(err, errNoWorker) {
-		return work.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
+	if err := c.follow(ctx, run, prepared.Watcher); errors.Is(err, errNoWorker) {
+		return job.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
 	} else if err != nil {
-		return work.Outcome{}, fault.Unknownf("lost sight of workflow %s, which may go on: %w", run.GetID(), err)
+		return job.Outcome{}, fault.Unknownf("lost sight of workflow %s, which may go on: %w", run.GetID(), err)
 	}
 	ended, cancel := context.WithTimeout(lasting, callTimeout)
 	defer cancel()
 	if err := run.Get(ended, &stored); err != nil {
-		return work.Outcome{}, workflowError(err)
+		return job.Outcome{}, workflowError(err)
 	}
 	var done outcome
 	if err := x.get(lasting, stored, &done); err != nil {
-		return work.Outcome{}, fault.Unknownf("the job has ended, but its result cannot be read: %w", err)
+		return job.Outcome{}, fault.Unknownf("the job has ended, but its result cannot be read: %w", err)
 	}
 	if err := c.remove(lasting, x, stored); err != nil {
 		c.log.Warn("a job's result is left in the table's folder", "error", err)
@@ -112,7 +110,7 @@ func (c *Client) start(ctx context.Context, tableName string, ref jobRef) (clien
 }
 
 // follow waits for a workflow's end, and passes on its progress and the end of ctx.
-func (c *Client) follow(ctx context.Context, run client.WorkflowRun, watcher work.Watcher) error {
+func (c *Client) follow(ctx context.Context, run client.WorkflowRun, watcher job.Watcher) error {
 	shown, answered := progress{watcher: watcher}, time.Now()
 	var cancelled time.Time
 	attended := time.Now()
@@ -150,13 +148,13 @@ func (c *Client) follow(ctx context.Context, run client.WorkflowRun, watcher wor
 
 // progress turns what Temporal knows of a workflow into calls of a watcher.
 type progress struct {
-	watcher work.Watcher
+	watcher job.Watcher
 	planned bool
 	done    int64
 }
 
 func (p *progress) update(state *workflowservice.DescribeWorkflowExecutionResponse) {
-	var figures work.Planned
+	var figures job.Planned
 	var done int64
 	// What is not there yet, or cannot be read, counts as no progress.
 	memo, values := state.GetWorkflowExecutionInfo().GetMemo().GetFields(), converter.GetDefaultDataConverter()

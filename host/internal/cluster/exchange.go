@@ -20,7 +20,7 @@ import (
 
 const (
 	exchangeFolder  = "_maintd_cluster"
-	exchangeVersion = 2
+	exchangeVersion = 3
 	jobTimeLayout   = "20060102T150405Z"
 	maxWholeBytes   = 1 << 30
 	readChunk       = 4 << 20

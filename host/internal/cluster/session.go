@@ -3,14 +3,14 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
-	"maintd/host/internal/catalogs"
 	"maintd/host/internal/config"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/setup"
-	"maintd/host/internal/work"
 )
 
 // sessionLinger spares a job's next activity the opening and the scan.
@@ -18,14 +18,14 @@ const sessionLinger = 10 * time.Second
 
 // session is what a worker's activities for one job share.
 type session struct {
-	ref    jobRef
-	setup  *setup.Setup
-	runner *job.Runner
-	users  int // the worker's lock guards it
+	ref      jobRef
+	setup    *setup.Setup
+	executor job.Executor
+	users    int // the worker's lock guards it
 
 	mu sync.Mutex
 	exchange
-	table   catalogs.Resolved
+	target  job.Target
 	plan    *job.Plan
 	planRef fileRef
 }
@@ -41,7 +41,8 @@ func (w *worker) join(ref jobRef) *session {
 		} else {
 			w.config = fresh
 		}
-		s = &session{ref: ref, setup: setup.New(w.config, w.log), runner: w.runner}
+		s = &session{ref: ref, setup: setup.New(w.config, w.log), executor: w.executor}
+		s.executor.Plugins = s.setup.Plugins
 		w.sessions[ref.Job] = s
 	}
 	s.users++
@@ -77,22 +78,34 @@ func (w *worker) closeSessions() (err error) {
 func (s *session) findTable(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.table.Table != nil {
+	if s.target.Table != nil {
 		return nil
 	}
 	found, err := s.setup.Catalogs.Load(ctx, s.ref.Catalog, s.ref.Table)
 	if err == nil {
-		s.table, s.exchange = found, exchangeOf(found.Table, s.ref.Job)
+		s.target, s.exchange = found, exchangeOf(found.Table, s.ref.Job)
 	}
 	return err
 }
 
-func (s *session) open(ctx context.Context) (*work.Job, error) {
-	var order work.Order
-	if err := s.get(ctx, s.ref.Order, &order); err != nil {
+// storedOrder is an order on its way to a worker.
+type storedOrder struct {
+	job.Order
+	// Version is the daemon's. Another one may understand the options differently.
+	Version string `json:"version"`
+}
+
+// newRun returns the job as the daemon resolved it. No rule of this worker's file applies.
+func (s *session) newRun(ctx context.Context) (*job.Run, error) {
+	var stored storedOrder
+	if err := s.get(ctx, s.ref.Order, &stored); err != nil {
 		return nil, err
 	}
-	return work.Open(ctx, s.setup, s.runner, order)
+	if stored.Version != s.executor.Version {
+		return nil, fmt.Errorf("the daemon is maintd %s, and this worker is %s; run the same version on both", stored.Version, s.executor.Version)
+	}
+	definition, err := joblist.Find(job.Scheduled, stored.Job)
+	return &job.Run{Executor: s.executor, Definition: definition, Order: stored.Order, Target: s.target}, err
 }
 
 func (s *session) importPlan(ctx context.Context, ref fileRef) (*job.Plan, error) {
@@ -100,7 +113,7 @@ func (s *session) importPlan(ctx context.Context, ref fileRef) (*job.Plan, error
 	if err != nil {
 		return nil, err
 	}
-	return s.runner.ImportPlan(ctx, s.table.Target(), data, &attempt{exchange: s.exchange})
+	return job.ImportPlan(ctx, s.target, data, &attempt{exchange: s.exchange})
 }
 
 // sharedPlan scans the table once for all of a job's groups.

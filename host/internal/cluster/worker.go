@@ -19,16 +19,15 @@ import (
 	"maintd/host/internal/job"
 	"maintd/host/internal/pace"
 	"maintd/host/internal/stall"
-	"maintd/host/internal/work"
 )
 
 // beatInterval is how soon progress shows, and a cancellation arrives.
 const beatInterval = time.Second
 
 type worker struct {
-	runner  *job.Runner
-	log     *slog.Logger
-	running sync.WaitGroup
+	executor job.Executor
+	log      *slog.Logger
+	running  sync.WaitGroup
 
 	mu       sync.Mutex
 	config   *config.Config
@@ -37,8 +36,8 @@ type worker struct {
 }
 
 // Work takes activities until ctx ends. If drain is the cause, those that run may finish.
-func Work(ctx context.Context, c *config.Config, runner *job.Runner, drain error) error {
-	options, err := clientOptions(*c.Cluster, runner.Log)
+func Work(ctx context.Context, c *config.Config, executor job.Executor, drain error) error {
+	options, err := clientOptions(*c.Cluster, executor.Log)
 	if err != nil {
 		return err
 	}
@@ -58,7 +57,7 @@ func Work(ctx context.Context, c *config.Config, runner *job.Runner, drain error
 		BackgroundActivityContext: activities, WorkerStopTimeout: c.Daemon.DrainTimeout,
 		OnFatalError: func(err error) { fatal <- err },
 	})
-	w := &worker{runner: runner, log: runner.Log, config: c, sessions: map[string]*session{}, meters: map[string]*pace.Meter{}}
+	w := &worker{executor: executor, log: executor.Log, config: c, sessions: map[string]*session{}, meters: map[string]*pace.Meter{}}
 	polling.RegisterWorkflowWithOptions(runJob, workflow.RegisterOptions{Name: workflowName})
 	for name, function := range map[string]any{runActivity: w.run, planActivity: w.plan, rewriteActivity: w.rewrite, commitActivity: w.commit, tidyActivity: w.tidy} {
 		polling.RegisterActivityWithOptions(function, activity.RegisterOptions{Name: name})
@@ -66,7 +65,7 @@ func Work(ctx context.Context, c *config.Config, runner *job.Runner, drain error
 	if err := polling.Start(); err != nil {
 		return fmt.Errorf("cannot take jobs from Temporal at %s; check cluster.namespace: %w", c.Cluster.Address, err)
 	}
-	w.log.Info("working", "temporal", c.Cluster.Address, "task_queue", c.Cluster.TaskQueue, "version", runner.Version)
+	w.log.Info("working", "temporal", c.Cluster.Address, "task_queue", c.Cluster.TaskQueue, "version", executor.Version)
 	select {
 	case <-ctx.Done():
 	case err = <-fatal:
@@ -116,7 +115,7 @@ func (w *worker) meter(s *session) *pace.Meter {
 	return w.meters[name]
 }
 
-// heartbeat is a work.Watcher that tells Temporal.
+// heartbeat is a job.Watcher that tells Temporal.
 type heartbeat struct{ done, total atomic.Int64 }
 
 // pulse is what a heartbeat carries.
@@ -125,8 +124,8 @@ type pulse struct {
 	Total int64 `json:"total"`
 }
 
-func (h *heartbeat) Planned(p work.Planned) { h.total.Store(p.Bytes) }
-func (h *heartbeat) Progress(bytes int64)   { h.done.Add(bytes) }
+func (h *heartbeat) Planned(p job.Planned) { h.total.Store(p.Bytes) }
+func (h *heartbeat) Progress(bytes int64)  { h.done.Add(bytes) }
 
 // start beats until it is stopped, after a cancellation too: cleaning up takes time.
 func (h *heartbeat) start(ctx context.Context, interval time.Duration) (stop func()) {

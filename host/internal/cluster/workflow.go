@@ -7,8 +7,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"maintd/host/internal/job"
 	"maintd/host/internal/table"
-	"maintd/host/internal/work"
 )
 
 // The names that Temporal knows. A change to the workflow's steps needs a new name for it.
@@ -46,11 +46,11 @@ type jobRef struct {
 
 // planned is a compaction's plan, or its outcome if it has no group.
 type planned struct {
-	Outcome     fileRef      `json:"outcome"`
-	Plan        fileRef      `json:"plan"`
-	Figures     work.Planned `json:"figures"`
-	Groups      int          `json:"groups"`
-	Concurrency int          `json:"concurrency"`
+	Outcome     fileRef     `json:"outcome"`
+	Plan        fileRef     `json:"plan"`
+	Figures     job.Planned `json:"figures"`
+	Groups      int         `json:"groups"`
+	Concurrency int         `json:"concurrency"`
 	// SparesFailures commits the other groups when one has failed.
 	SparesFailures bool `json:"spares_failures"`
 }

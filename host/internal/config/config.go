@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"maintd/host/internal/stall"
+	"maintd/host/internal/strategy"
 )
 
 // Cores is how many the process may use, before limits.threads lowers that.
@@ -23,7 +24,7 @@ type Config struct {
 	Limits   Limits
 	Cluster  *Cluster // nil if all runs in one process
 	Catalogs map[string]Catalog
-	Plugins  map[string]Plugin
+	Plugins  map[string]strategy.Spec
 	Rules    []Rule
 }
 
@@ -67,15 +68,6 @@ func (c *Config) Served() map[string]Catalog {
 	return served
 }
 
-// Plugin is one [plugins.NAME] section. Exactly one of Wasm, Builtin and Native
-// is set. Zero limits are the sandbox's defaults.
-type Plugin struct {
-	Wasm, Builtin, Native string
-	SHA256                string
-	Timeout               time.Duration
-	Memory                int64
-}
-
 // Defaults returns the settings that hold without a file, when relative paths
 // start at dir.
 func Defaults(dir string) *Config {
@@ -84,7 +76,7 @@ func Defaults(dir string) *Config {
 		Daemon:   Daemon{Listen: "127.0.0.1:7655", Interval: 30 * time.Second, DiscoveryInterval: 5 * time.Minute, DrainTimeout: 10 * time.Minute},
 		Limits:   Limits{Memory: defaultMemory(), Threads: Cores, Timeouts: stall.Limits{Stall: 3 * time.Minute, Outage: 5 * time.Minute}},
 		Catalogs: map[string]Catalog{},
-		Plugins:  map[string]Plugin{},
+		Plugins:  map[string]strategy.Spec{},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"maintd/host/internal/fault"
+	"maintd/host/internal/strategy"
 )
 
 const complete = `state_dir = "state"
@@ -65,7 +66,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		properties := map[string]string{"s3.endpoint": "http://127.0.0.1:9000", "s3.path-style-access": "true", "token": "hunter2", "app-name": "${kept}"}
 		if c.StateDir != dir+"/state" || lake.URI != "sqlite:"+dir+"/catalog.db" || lake.Warehouse != dir+"/warehouse" ||
 			!maps.Equal(lake.Properties, properties) || c.Limits.Memory != 2<<30 || c.Limits.Threads != 3 ||
-			c.Plugins["mine"] != (Plugin{Wasm: dir + "/plugins/mine.wasm", Timeout: 5 * time.Second, Memory: 64 << 20}) {
+			c.Plugins["mine"] != (strategy.Spec{WasmPath: dir + "/plugins/mine.wasm", Timeout: 5 * time.Second, Memory: 64 << 20}) {
 			t.Errorf("%s: got %+v", name, c)
 		}
 	}

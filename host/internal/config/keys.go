@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"maintd/host/internal/stall"
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/text"
 )
 
@@ -174,18 +175,18 @@ func sqlitePath(uri string) (prefix, path string, ok bool) {
 	return "", "", false
 }
 
-func readPlugin(s *section) Plugin {
-	var p Plugin
-	s.file("wasm", &p.Wasm)
+func readPlugin(s *section) strategy.Spec {
+	var p strategy.Spec
+	s.file("wasm", &p.WasmPath)
 	s.text("builtin", &p.Builtin)
-	s.file("native", &p.Native)
+	s.file("native", &p.NativePath)
 	s.text("sha256", &p.SHA256)
 	s.duration("timeout", &p.Timeout)
 	s.size("memory", &p.Memory)
 	s.done()
 
 	sources := 0
-	for _, source := range []string{p.Wasm, p.Builtin, p.Native} {
+	for _, source := range []string{p.WasmPath, p.Builtin, p.NativePath} {
 		if source != "" {
 			sources++
 		}
@@ -199,7 +200,7 @@ func readPlugin(s *section) Plugin {
 		s.problem("sha256", "must be the 64 hexadecimal digits that sha256sum prints")
 	case pinned && p.Builtin != "":
 		s.problem("sha256", "a built-in plugin has no file to pin; remove the key")
-	case !pinned && p.Native != "":
+	case !pinned && p.NativePath != "":
 		s.problem("sha256", "is missing; a native plugin runs with no sandbox, so it must be pinned")
 	}
 	return p

@@ -1,17 +1,16 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"maintd/host/internal/text"
-)
-
-var (
-	jobNames    = []string{"compact", "compact-manifests", "analyze", "repair", "expire", "orphans", "expire-partitions", "tags", "check"}
-	defaultJobs = []string{"compact", "compact-manifests"}
+	"maintd/host/internal/base/option"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
+	"maintd/host/internal/strategy"
 )
 
 // Rule is one [[rules]] entry, or all that match a table, merged. Nil and zero
@@ -19,6 +18,8 @@ var (
 type Rule struct {
 	globs    []string
 	patterns []*regexp.Regexp // compiled from globs
+	// keys are those that the rule sets, without its options.
+	keys []string
 
 	// Matched is set in a merged rule if any rule matches.
 	Matched bool
@@ -39,7 +40,12 @@ type Rule struct {
 // RuleFor merges the rules that match catalog.database.table. Later rules
 // override earlier ones key by key.
 func (c *Config) RuleFor(table string) Rule {
-	merged := Rule{Jobs: defaultJobs, Options: map[string]map[string]string{}}
+	merged := Rule{Options: map[string]map[string]string{}}
+	for _, definition := range joblist.All() {
+		if definition.ByDefault {
+			merged.Jobs = append(merged.Jobs, definition.Name)
+		}
+	}
 	for _, rule := range c.Rules {
 		if !rule.Matches(table) {
 			continue
@@ -65,16 +71,40 @@ func (c *Config) RuleFor(table string) Rule {
 	return merged
 }
 
-// Managed reports whether the daemon looks after a table with this merged rule.
-func (r Rule) Managed() bool { return r.Matched && (r.Enabled == nil || *r.Enabled) }
-
-// IsPluginFile reports whether a plugin is named by its file.
-func IsPluginFile(name string) bool {
-	return strings.HasSuffix(name, ".wasm") || strings.Contains(name, "/")
+// SettingsFor returns what the rules say about a table's jobs, each with the rule that has the last word.
+func (c *Config) SettingsFor(table string) job.Settings {
+	settings := job.Settings{}
+	for i, rule := range c.Rules {
+		if !rule.Matches(table) {
+			continue
+		}
+		source := fmt.Sprintf("rules[%d]", i+1)
+		for key, value := range map[string]string{"branch": rule.Branch, "planner": rule.Planner, "shadow_planner": rule.ShadowPlanner} {
+			if value != "" {
+				settings[key] = job.Setting{Value: value, Source: source}
+			}
+		}
+		for section, options := range rule.Options {
+			for name, value := range options {
+				settings[option.RulePrefix(section)+name] = job.Setting{Value: value, Source: source}
+			}
+		}
+	}
+	return settings
 }
 
-// IsJob reports whether name is a job's, as opposed to a plugin's.
-func IsJob(name string) bool { return slices.Contains(jobNames, name) }
+// SourceOf names the last rule for a table that sets a key, such as jobs or window.
+func (c *Config) SourceOf(table, key string) string {
+	for i, rule := range slices.Backward(c.Rules) {
+		if rule.Matches(table) && slices.Contains(rule.keys, key) {
+			return fmt.Sprintf("rules[%d]", i+1)
+		}
+	}
+	return job.FromDefault
+}
+
+// Managed reports whether the daemon looks after a table with this merged rule.
+func (r Rule) Managed() bool { return r.Matched && (r.Enabled == nil || *r.Enabled) }
 
 func override[T comparable](target *T, value T) {
 	var unset T
@@ -99,7 +129,7 @@ func (r Rule) Matches(table string) bool {
 }
 
 func readRule(s *section, catalogs map[string]Catalog) Rule {
-	rule := Rule{globs: readGlobs(s, catalogs), Options: map[string]map[string]string{}}
+	rule := Rule{globs: readGlobs(s, catalogs), keys: s.keys(), Options: map[string]map[string]string{}}
 	for _, glob := range rule.globs {
 		rule.patterns = append(rule.patterns, compileGlob(glob, ""))
 	}
@@ -107,11 +137,11 @@ func readRule(s *section, catalogs map[string]Catalog) Rule {
 		rule.Enabled = enabled
 	}
 	rule.Jobs, _ = s.list("jobs")
-	for i, job := range rule.Jobs {
-		if slices.Contains(rule.Jobs[:i], job) {
-			s.problem("jobs", "%q is listed twice", job)
-		} else if !IsJob(job) {
-			s.problem("jobs", "%q is not a job; the nearest is %q, and they are %s", job, text.Nearest(job, jobNames), strings.Join(jobNames, ", "))
+	for i, name := range rule.Jobs {
+		if slices.Contains(rule.Jobs[:i], name) {
+			s.problem("jobs", "%q is listed twice", name)
+		} else if _, err := joblist.Find(job.Scheduled, name); err != nil {
+			s.problem("jobs", "%v", err)
 		}
 	}
 	s.plugin("planner", &rule.Planner)
@@ -127,7 +157,7 @@ func readRule(s *section, catalogs map[string]Catalog) Rule {
 
 // plugin reads a plugin's name, or the path of its file.
 func (s *section) plugin(key string, target *string) {
-	if s.text(key, target) && IsPluginFile(*target) {
+	if s.text(key, target) && strategy.IsFile(*target) {
 		*target = resolvePath(s.doc.dir, *target)
 	}
 }

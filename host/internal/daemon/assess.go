@@ -8,12 +8,11 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/api"
-	"maintd/host/internal/catalogs"
 	"maintd/host/internal/job"
-	"maintd/host/internal/setup"
+	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/state"
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/text"
-	"maintd/host/internal/work"
 )
 
 // assessment is a policy's answer about one table.
@@ -27,7 +26,7 @@ type assessment struct {
 
 // assess brings a table's figures up to date and asks its policy.
 func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch) (*assessment, error) {
-	policy, options, err := g.Policy(ctx, w.rule)
+	policy, err := g.Plugins.Policy(ctx, w.rule.Policy, w.rule.Options[strategy.DefaultPolicy])
 	if err != nil {
 		return nil, err
 	}
@@ -35,9 +34,13 @@ func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := g.runner.Assess(ctx, job.Target{Name: w.name, Table: w.handle}, job.AssessRequest{
-		Policy: policy, Options: options,
-		Branch: w.rule.Branch, Jobs: w.rule.Jobs, Recent: w.Recent, TargetFileSize: target, Batch: batch,
+	jobs := make([]*job.Definition, len(w.rule.Jobs))
+	for i, name := range w.rule.Jobs {
+		jobs[i], _ = joblist.Find(job.Scheduled, name) // checked when the rule was read
+	}
+	answer, err := job.Assess(ctx, &job.Run{Executor: g.executor, Target: job.Target{Name: w.name, Table: w.handle}}, job.AssessRequest{
+		Policy: policy, Options: w.rule.Options[policy.Own.Section()],
+		Branch: w.rule.Branch, Jobs: jobs, Recent: w.Recent, TargetFileSize: target, Batch: batch,
 	})
 	if err != nil {
 		return nil, err
@@ -50,7 +53,8 @@ func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch)
 	if answer.WakeAtMs > 0 {
 		a.wake = time.UnixMilli(answer.WakeAtMs)
 	}
-	for _, name := range w.rule.Jobs {
+	for _, definition := range jobs {
+		name := definition.Name
 		verdict := api.Verdict{Job: name, Reason: "the policy gave no answer"}
 		if i := slices.IndexFunc(answer.NotDue, func(j abi.NotDueJob) bool { return j.Job == name }); i >= 0 {
 			verdict.Reason = answer.NotDue[i].Reason
@@ -64,7 +68,8 @@ func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch)
 			}
 			verdict.Due, verdict.Priority, verdict.Reason = true, due.Priority, due.Reason
 			a.due = append(a.due, &dueJob{
-				Verdict: verdict, policy: work.RefTo(policy.AnsweredFor(name)), partitions: answer.PartitionsOf(due), columns: answer.ColumnsOf(due),
+				Verdict: verdict, definition: definition, policy: job.RefTo(policy.AnsweredFor(name)),
+				partitions: answer.PartitionsOf(due), columns: answer.ColumnsOf(due),
 				token: seen, turns: answer.Total.Files + answer.Total.DeleteFiles,
 			})
 		}
@@ -80,10 +85,10 @@ func (g *generation) targetFileSize(ctx context.Context, w *watched) (int64, err
 	if !slices.ContainsFunc(slices.Collect(maps.Values(w.rule.Options)), func(options map[string]string) bool { return options[option] != "" }) {
 		return 0, nil // finding the planner can cost a request
 	}
-	planner, err := g.Planner(ctx, catalogs.Resolved{Table: w.handle, Name: w.name}, api.Request{})
+	planner, err := job.ChoosePlanner(ctx, g.Plugins, w.rule.Planner, w.handle, w.rule.Branch)
 	if err != nil {
 		return 0, err
 	}
-	size, _ := text.ParseSize(w.rule.Options[setup.OptionsName(planner)][option]) // zero if this planner has none
+	size, _ := text.ParseSize(w.rule.Options[planner.Section()][option]) // zero if this planner has none
 	return size, nil
 }

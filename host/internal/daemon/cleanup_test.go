@@ -70,8 +70,8 @@ func TestDamageThatACheckFindsMarksTheTable(t *testing.T) {
 }
 
 func TestManyCompactionsDoNotHideADailyJobsLastSuccess(t *testing.T) {
-	daily := []abi.PastJob{{Job: api.Orphans, Outcome: "failed"}, {Job: api.Orphans, Outcome: "done", FinishedMs: 2}, {Job: api.Orphans, Outcome: "done"}}
-	kept := worthKeeping(slices.Concat(slices.Repeat([]abi.PastJob{{Job: api.Compact, Outcome: "done"}}, 30), daily))
+	daily := []abi.PastJob{{Job: "orphans", Outcome: "failed"}, {Job: "orphans", Outcome: "done", FinishedMs: 2}, {Job: "orphans", Outcome: "done"}}
+	kept := worthKeeping(slices.Concat(slices.Repeat([]abi.PastJob{{Job: "compact", Outcome: "done"}}, 30), daily))
 	expect(t, "jobs kept", len(kept), recentJobs+1)
 	expect(t, "the last", kept[recentJobs], daily[1])
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/budget"
 	"maintd/host/internal/config"
 	"maintd/host/internal/history"
 	"maintd/host/internal/state"
@@ -34,6 +35,7 @@ type Daemon struct {
 	history *history.History
 	// batch takes tallies and memos.
 	batch   *state.Batch
+	heap    budget.Heap
 	started time.Time
 	// owner marks this process's jobs in the state.
 	owner *history.Owner

@@ -28,12 +28,12 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 	d.mu.Unlock()
 
 	ctx = d.paced(ctx, w.catalog)
-	resolved, err := g.Catalogs.Load(ctx, w.catalog, w.id)
+	target, err := g.Catalogs.Load(ctx, w.catalog, w.id)
 	if err == nil {
-		detail.Location = resolved.Location()
+		detail.Location = target.Table.Location()
 	}
-	if _, isDirectory := resolved.Table.(table.Directory); err == nil && !isDirectory {
-		err = errors.Join(g.addSizes(ctx, resolved.Target(), branch, detail), addSnapshots(ctx, resolved.Target(), branch, detail))
+	if _, isDirectory := target.Table.(table.Directory); err == nil && !isDirectory {
+		err = errors.Join(g.addSizes(ctx, target, branch, detail), addSnapshots(ctx, target, branch, detail))
 	}
 	if err != nil {
 		detail.Error = new(err.Error())
@@ -42,7 +42,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 }
 
 func (g *generation) addSizes(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
-	health, err := g.runner.InspectWith(ctx, target, job.CompactRequest{Branch: branch}, job.InspectOptions{State: g.runner.State, SkipPlan: true})
+	health, err := job.Measure(ctx, g.executor.State, target, branch)
 	if err == nil {
 		detail.Histogram, detail.TargetFileSize, detail.Files, detail.Bytes = health.Histogram, health.TargetFileSize, &health.Files, &health.Bytes
 	}

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/job"
 	"maintd/host/internal/pace"
-	"maintd/host/internal/work"
+	"maintd/host/internal/table"
 )
 
 var (
@@ -18,8 +19,11 @@ var (
 // run is one job. The daemon's lock guards its api.Job and cancel.
 type run struct {
 	api.Job
-	order work.Order
-	due   *dueJob // nil if a user asked
+	definition *job.Definition
+	request    job.Request
+	catalog    string
+	id         table.Identifier
+	due        *dueJob // nil if a user asked
 
 	generation *generation
 	cancel     context.CancelCauseFunc // nil while queued
@@ -27,7 +31,7 @@ type run struct {
 
 // outcome is how a job ended.
 type outcome struct {
-	work.Outcome
+	job.Outcome
 	err error
 }
 
@@ -40,10 +44,10 @@ func (d *Daemon) execute(ctx context.Context, r *run) {
 
 	var done outcome
 	done.err = guarded(func() error {
-		return d.guardJob(d.paced(ctx, r.order.Catalog), r, func(ctx context.Context) error {
-			j, err := work.Open(ctx, r.generation.Setup, d.runnerFor(r), r.order)
+		return d.guardJob(d.paced(ctx, r.catalog), r, func(ctx context.Context) error {
+			prepared, err := r.generation.prepare(ctx, d.executorFor(r), r)
 			if err == nil {
-				done.Outcome, err = d.carryOut(ctx, r, j)
+				done.Outcome, err = d.carryOut(ctx, r, prepared)
 			}
 			return err
 		})
@@ -69,13 +73,27 @@ func (d *Daemon) update(r *run, change func(*api.Job)) {
 	change(&r.Job)
 }
 
-// carryOut hands a job to the cluster, or does it here, with the state to list its outputs in.
-func (d *Daemon) carryOut(ctx context.Context, r *run, j *work.Job) (work.Outcome, error) {
-	if cluster := r.generation.cluster; cluster != nil {
-		return cluster.Run(ctx, j, watcher{d, r})
+// prepare opens a job's table and resolves its order, when the job is about to start.
+func (g *generation) prepare(ctx context.Context, executor job.Executor, r *run) (*job.Run, error) {
+	target, err := g.Catalogs.Load(ctx, r.catalog, r.id)
+	if err != nil {
+		return nil, err
 	}
-	j.Journal = checkedJournal{d.history.Journal(r.ID, d.owner, j.Branch()), j.Table.Store()}
-	return j.Run(ctx, watcher{d, r})
+	request := r.request
+	request.WithShadow = true
+	return executor.Prepare(ctx, r.definition, target, request, g.Config.SettingsFor(target.Name))
+}
+
+// carryOut hands a job to the cluster, or does it here, with the state to list its outputs in.
+func (d *Daemon) carryOut(ctx context.Context, r *run, prepared *job.Run) (job.Outcome, error) {
+	prepared.Watcher = watcher{d, r}
+	if cluster := r.generation.cluster; cluster != nil {
+		return cluster.Execute(ctx, prepared)
+	}
+	journal := d.history.Journal(r.ID, d.owner, prepared.Order.Options[job.BranchOption].Value)
+	prepared.Journal = checkedJournal{journal, prepared.Target.Table.Store()}
+	result, err := prepared.Execute(ctx)
+	return prepared.OutcomeOf(result), err
 }
 
 // watcher shows a running job's progress.
@@ -84,7 +102,7 @@ type watcher struct {
 	run    *run
 }
 
-func (w watcher) Planned(planned work.Planned) {
+func (w watcher) Planned(planned job.Planned) {
 	w.daemon.update(w.run, func(j *api.Job) { j.Planner, j.Shadow, j.BytesTotal = planned.Planner, planned.Shadow, planned.Bytes })
 	w.daemon.record(w.run)
 	w.daemon.wake() // what it does not need of bytes_per_hour is free again

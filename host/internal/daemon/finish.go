@@ -66,7 +66,7 @@ func (d *Daemon) finish(r *run, done outcome) {
 	r.generation = nil // the list of recent jobs must not keep its plugins in memory
 	d.count(ended)
 	var saved []byte
-	if w := d.tables[r.Table]; w != nil && ended.Started != nil {
+	if w := d.tables[r.Table]; w != nil && ended.Started != nil && !ended.DryRun {
 		if goesOn := w.noteJob(r, done, d.current.Config.Daemon.Interval); goesOn {
 			d.rest(w, done.Rest)
 		}

@@ -261,7 +261,7 @@ func (d *driven) nextAt(at time.Time) string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if r := d.next(at); r != nil {
-		return r.order.ID.Table
+		return r.id.Table
 	}
 	return ""
 }

@@ -10,12 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"maintd/host/internal/budget"
 	"maintd/host/internal/cluster"
 	"maintd/host/internal/config"
 	"maintd/host/internal/job"
 	"maintd/host/internal/pace"
 	"maintd/host/internal/setup"
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
 )
 
@@ -25,7 +25,7 @@ const defaultSpillSize = 100 << 30
 // generation is one version of the configuration, with its plugins loaded.
 type generation struct {
 	*setup.Setup
-	runner *job.Runner
+	executor job.Executor
 	// cluster is nil if jobs run in this process.
 	cluster *cluster.Client
 	loaded  time.Time
@@ -54,16 +54,14 @@ func (d *Daemon) newGeneration(ctx context.Context, c *config.Config, previous *
 	if err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
-	for _, plugin := range g.Plugins() {
+	for _, plugin := range g.Plugins.Loaded() {
 		g.hashes[plugin.Name()] = plugin.SHA256()
 	}
-	g.runner = &job.Runner{
-		Budget: budget.New(c.Limits.Memory), Threads: c.Limits.Threads, SpillDir: c.Limits.SpillDir,
-		SpillSize: max(1, cmp.Or(c.Limits.SpillSize, defaultSpillSize)/int64(g.maxJobs())),
-		State:     d.state, Log: d.log, Version: d.version,
-	}
-	if previous != nil && previous.runner.Budget.Limit() == c.Limits.Memory {
-		g.runner.Budget = previous.runner.Budget
+	g.executor = g.NewExecutor(d.version)
+	g.executor.State, g.executor.Heap = d.state, &d.heap
+	g.executor.SpillSize = max(1, cmp.Or(c.Limits.SpillSize, defaultSpillSize)/int64(g.maxJobs()))
+	if previous != nil && previous.executor.Budget.Limit() == c.Limits.Memory {
+		g.executor.Budget = previous.executor.Budget
 	}
 	g.users.Store(1)
 	return g, nil
@@ -120,12 +118,12 @@ func (d *Daemon) adopt(g *generation) {
 // basis stands for all that a verdict depends on, other than the table.
 func (g *generation) basis(catalog string, rule config.Rule) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", []any{
-		g.runner.Version, g.Config.Catalogs[catalog], rule.Jobs, rule.Branch, rule.Options, rule.Planner, rule.Policy,
-		g.hashes[rule.Planner], g.hashes[setup.AppendPlanner], g.hashes[setup.KeyedPlanner], g.hashes[policyOf(rule)],
+		g.executor.Version, g.Config.Catalogs[catalog], rule.Jobs, rule.Branch, rule.Options, rule.Planner, rule.Policy,
+		g.hashes[rule.Planner], g.hashes[strategy.AppendPlanner], g.hashes[strategy.KeyedPlanner], g.hashes[policyOf(rule)],
 		g.Config.Plugins[rule.Planner], g.Config.Plugins[policyOf(rule)],
-		g.hashes[setup.DefaultPolicy], g.Config.Plugins[setup.DefaultPolicy],
+		g.hashes[strategy.DefaultPolicy], g.Config.Plugins[strategy.DefaultPolicy],
 	}))
 	return fmt.Sprintf("%x", sum[:12])
 }
 
-func policyOf(rule config.Rule) string { return cmp.Or(rule.Policy, setup.DefaultPolicy) }
+func policyOf(rule config.Rule) string { return cmp.Or(rule.Policy, strategy.DefaultPolicy) }

@@ -9,7 +9,9 @@ import (
 
 	"maintd/host/internal/api"
 	"maintd/host/internal/fault"
-	"maintd/host/internal/work"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
+	"maintd/host/internal/strategy"
 )
 
 const maxQueued = 1000
@@ -38,20 +40,23 @@ func (d *Daemon) record(r *run) {
 }
 
 // Trigger implements api.Service.
-func (d *Daemon) Trigger(ctx context.Context, asked api.Request) (*api.Job, error) {
-	asked.Job = cmp.Or(asked.Job, api.Compact)
+func (d *Daemon) Trigger(ctx context.Context, request job.Request) (*api.Job, error) {
 	g := d.acquire()
 	defer d.release(g)
-	resolved, err := d.open(ctx, g, asked)
-	if err == nil {
-		err = work.Check(ctx, g.Setup, resolved, asked)
+	// The order is only tried here. The job gets the rules that hold when it starts.
+	tried, err := d.prepareRequest(ctx, g, job.Scheduled, request)
+	if err == nil && g.cluster == nil {
+		err = tried.CheckMemoryLimit()
 	}
 	if err != nil {
 		return nil, err
 	}
 	r := &run{
-		Job:   api.Job{Table: resolved.Name, Job: asked.Job, State: api.Queued, Reason: "a user asked for it", Queued: time.Now()},
-		order: work.Order{Request: asked, Catalog: resolved.Catalog, ID: resolved.ID},
+		Job: api.Job{
+			Table: tried.Target.Name, Job: request.Job, DryRun: tried.Order.IsDryRun(),
+			State: api.Queued, Reason: "a user asked for it", Queued: time.Now(),
+		},
+		definition: tried.Definition, request: request, catalog: tried.Target.Catalog, id: tried.Target.ID,
 	}
 	if err := d.admit(nil); err != nil {
 		return nil, err
@@ -63,6 +68,34 @@ func (d *Daemon) Trigger(ctx context.Context, asked api.Request) (*api.Job, erro
 	}
 	d.wake()
 	return d.Job(ctx, r.ID)
+}
+
+// Query implements api.Service.
+func (d *Daemon) Query(ctx context.Context, request job.Request) (job.Result, error) {
+	g := d.acquire()
+	defer d.release(g)
+	prepared, err := d.prepareRequest(ctx, g, job.Query, request)
+	if err != nil {
+		return nil, err
+	}
+	return prepared.Execute(d.paced(ctx, prepared.Target.Catalog))
+}
+
+// prepareRequest resolves what a client asks for. A client may name only what is
+// configured: no folder, and no plugin's file.
+func (d *Daemon) prepareRequest(ctx context.Context, g *generation, kind job.Kind, request job.Request) (*job.Run, error) {
+	definition, err := joblist.Find(kind, request.Job)
+	if err != nil {
+		return nil, err
+	}
+	if planner := request.Flags[job.PlannerOption]; strategy.IsFile(planner) {
+		return nil, fault.Usagef("the daemon loads no file that a request names; add %q under [plugins] and give that name", planner)
+	}
+	target, err := g.Catalogs.Named(ctx, request.Table)
+	if err != nil {
+		return nil, err
+	}
+	return g.executor.Prepare(d.paced(ctx, target.Catalog), definition, target, request, g.Config.SettingsFor(target.Name))
 }
 
 // admit queues a job if there is room. Given nil, it only checks.

@@ -10,7 +10,6 @@ import (
 
 	"maintd/host/internal/api"
 	"maintd/host/internal/job"
-	"maintd/host/internal/work"
 )
 
 // Round is what one round did, or would do.
@@ -68,7 +67,7 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 	defer d.noteUnreadablePauses(round)
 	if dry {
 		for i, r := range runs {
-			err := d.guardLook(ctx, g, r.Table, func(ctx context.Context) error { return d.rehearse(ctx, g, r, &round.Due[i]) })
+			err := d.guardLook(ctx, g, r.Table, func(ctx context.Context) error { return d.preview(ctx, g, r, &round.Due[i]) })
 			if err != nil {
 				round.Failures = append(round.Failures, Failure{r.Table, err.Error()})
 			}
@@ -121,29 +120,25 @@ func (d *Daemon) summarize() (*Round, []*run) {
 	return round, runs
 }
 
-func (d *Daemon) rehearse(ctx context.Context, g *generation, r *run, due *DueJob) error {
-	if due.Held != nil || ctx.Err() != nil {
+// preview adds the result of a due job's dry run, if the job has one.
+func (d *Daemon) preview(ctx context.Context, g *generation, r *run, due *DueJob) error {
+	dryRun, hasDryRun := r.definition.Options.Find(job.DryRunOption)
+	if !hasDryRun || dryRun.Local || due.Held != nil || ctx.Err() != nil {
 		return nil
 	}
-	ctx = d.paced(ctx, r.order.Catalog)
-	j, err := work.Open(ctx, g.Setup, g.runner, r.order)
+	ctx = d.paced(ctx, r.catalog)
+	r.request.Flags[dryRun.Flag] = "true"
+	prepared, err := g.prepare(ctx, g.executor, r)
 	if err != nil {
 		return err
 	}
-	if due.Job != api.Compact {
-		preview, err := j.Preview(ctx)
-		due.Preview = abridged(preview, func(key string) bool { return key == "files" })
-		return err
-	}
-	var found work.Outcome
-	plan, err := j.PlanCompaction(ctx, &found)
-	if plan != nil && len(plan.Groups) > 0 {
-		err = plan.CheckWritable(ctx)
-	}
-	if err == nil && plan == nil {
-		due.Held = &found.Rival
-	} else if err == nil {
+	result, err := prepared.Execute(ctx)
+	if plan, ok := result.(*job.Plan); ok {
 		due.Plan = plan.Detached()
+	} else if rival := prepared.Outcome.Rival; rival != "" {
+		due.Held = &rival
+	} else {
+		due.Preview = abridged(prepared.OutcomeOf(result).Result, func(key string) bool { return key == "files" })
 	}
 	return err
 }

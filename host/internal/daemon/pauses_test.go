@@ -13,6 +13,7 @@ import (
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/history"
+	"maintd/host/internal/job"
 	"maintd/host/internal/state"
 	"maintd/host/internal/store/storetest"
 )
@@ -140,7 +141,7 @@ func TestACancelLeavesTheTableAloneForTenMinutes(t *testing.T) {
 			d := f.start()
 			d.round()
 			if starter == "user" {
-				must(d.Trigger(t.Context(), api.Request{Table: "lake.db.t"}))
+				must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "compact"}))
 			}
 			reached, open := f.gate(storetest.Create, ".parquet")
 			d.dispatch(t.Context())

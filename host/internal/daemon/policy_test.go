@@ -27,7 +27,7 @@ func TestThresholdAnswersForTheJobsThatAPolicyDoesNotMention(t *testing.T) {
 	for _, j := range must(d.Jobs(t.Context(), api.JobFilter{})) {
 		policies[j.Job] = j.Policy.Name
 	}
-	for _, name := range []string{api.CompactManifests, api.Analyze, api.Orphans, api.Check} {
+	for _, name := range []string{"compact-manifests", "analyze", "orphans", "check"} {
 		expect(t, "the policy that started "+name, policies[name], "threshold")
 	}
 	expect(t, "files, which the rule's policy wants left alone", len(f.live("t")), 6)

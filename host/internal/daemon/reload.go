@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"maintd/host/internal/config"
+	"maintd/host/internal/strategy"
 )
 
 // Files are polled, which also sees a swapped symlink and works on any file
@@ -117,13 +118,13 @@ func (d *Daemon) noteReload(old, next *generation, err error) {
 func filesOf(c *config.Config) []string {
 	files := []string{c.Path}
 	for _, plugin := range c.Plugins {
-		files = append(files, plugin.Wasm, plugin.Native)
+		files = append(files, plugin.WasmPath, plugin.NativePath)
 	}
 	for _, rule := range c.Rules {
 		files = append(files, rule.Planner, rule.ShadowPlanner, rule.Policy)
 	}
 	slices.Sort(files)
-	return slices.DeleteFunc(slices.Compact(files), func(name string) bool { return !config.IsPluginFile(name) })
+	return slices.DeleteFunc(slices.Compact(files), func(name string) bool { return !strategy.IsFile(name) })
 }
 
 // stampOf changes when any of the files does.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -38,7 +39,7 @@ func TestARunningJobFinishesOnItsOwnGenerationWhichIsThenClosed(t *testing.T) {
 	reached, open := f.gate(storetest.Create, ".parquet")
 	defer open()
 	f.add("t", 5)
-	j := must(d.Trigger(t.Context(), api.Request{Table: "lake.db.t"}))
+	j := must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "compact"}))
 	<-reached
 
 	f.configure("nonsense = 1")

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"maintd/host/internal/api"
 	"maintd/host/internal/catalogs"
+	"maintd/host/internal/job"
 	"maintd/host/internal/schema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -55,7 +55,7 @@ func TestTheLongerRetentionOfTableAndRuleWins(t *testing.T) {
 				if c.typed == nil {
 					d.round()
 				} else {
-					must(d.Trigger(t.Context(), api.Request{Table: "lake.db.t", Job: api.Expire, Options: c.typed}))
+					must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "expire", Options: c.typed}))
 				}
 				d.work()
 				expect(t, "the job's error", must(d.Job(t.Context(), 1)).Error, nil)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -123,11 +124,11 @@ func TestTheDaemonNeverCommitsJustToSeedTotals(t *testing.T) {
 	d := f.start()
 	expect(t, "jobs", d.cycle(), "")
 	w := d.tables["lake.db.t"]
-	w.due, d.needy[w] = []*dueJob{{Verdict: api.Verdict{Job: api.CompactManifests, Due: true}, policy: &api.PluginRef{}}}, true
+	w.due, d.needy[w] = []*dueJob{{Verdict: api.Verdict{Job: "compact-manifests", Due: true}, definition: job.ManifestsJob, policy: &job.PluginRef{}}}, true
 	expect(t, "a policy's job", d.work(), "t nothing_to_do")
 	expect(t, "snapshots", f.snapshots("t"), 1)
 
-	must(d.Trigger(t.Context(), api.Request{Table: "lake.db.t", Job: api.CompactManifests}))
+	must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "compact-manifests"}))
 	expect(t, "a user's job", d.work(), "t done")
 }
 

@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/base/option"
+	"maintd/host/internal/job"
 	"maintd/host/internal/text"
-	"maintd/host/internal/work"
 )
 
 // seniorityTurn gives every n-th start to the job that has waited longest, so
@@ -76,7 +77,7 @@ func (d *Daemon) next(now time.Time) *run {
 	free := func(catalog, name string) bool {
 		return !full[catalog] && d.busy[name] == nil && (d.tables[name] == nil || !d.tables[name].inCheck)
 	}
-	if i := slices.IndexFunc(d.queued, func(r *run) bool { return free(r.order.Catalog, r.Table) }); i >= 0 {
+	if i := slices.IndexFunc(d.queued, func(r *run) bool { return free(r.catalog, r.Table) }); i >= 0 {
 		r := d.queued[i]
 		d.queued = slices.Delete(d.queued, i, i+1)
 		return r
@@ -99,16 +100,20 @@ func (d *Daemon) next(now time.Time) *run {
 }
 
 func (d *Daemon) runFor(c candidate, now time.Time) *run {
-	order := work.Order{
-		Request: api.Request{Table: c.table.name, Job: c.Job, Columns: c.columns}, Catalog: c.table.catalog, ID: c.table.id,
-		Policy: c.policy, Chosen: c.partitions, MaxBytes: c.table.rule.MaxJobBytes,
+	request := job.Request{Flags: map[string]string{}, Schedule: job.Schedule{Policy: c.policy, Partitions: c.partitions}}
+	if c.columns != nil {
+		request.Flags["columns"] = option.JoinList(c.columns)
 	}
-	if !work.ReadsData(c.Job) {
-		order.MaxBytes = 0 // so it sets none aside
-	} else if left, limited := d.bytesLeft(now); limited && (order.MaxBytes == 0 || left < order.MaxBytes) {
-		order.MaxBytes = max(1, left)
+	if c.definition.ReadsData {
+		request.MaxBytes = c.table.rule.MaxJobBytes
+		if left, limited := d.bytesLeft(now); limited && (request.MaxBytes == 0 || left < request.MaxBytes) {
+			request.MaxBytes = max(1, left)
+		}
 	}
-	return &run{Job: api.Job{Table: c.table.name, Job: c.Job, Policy: c.policy, Reason: c.Reason, Queued: now}, order: order, due: c.dueJob}
+	return &run{
+		Job:        api.Job{Table: c.table.name, Job: c.Job, Policy: c.policy, Reason: c.Reason, Queued: now},
+		definition: c.definition, request: request, catalog: c.table.catalog, id: c.table.id, due: c.dueJob,
+	}
 }
 
 // candidate is one due job on one table.
@@ -152,7 +157,7 @@ func (d *Daemon) holds(c candidate, now time.Time) string {
 	if window := c.table.rule.Window; !window.Open(now) {
 		return "outside the window " + window.String()
 	}
-	if left, limited := d.bytesLeft(now); limited && left <= 0 && work.ReadsData(c.Job) {
+	if left, limited := d.bytesLeft(now); limited && left <= 0 && c.definition.ReadsData {
 		return fmt.Sprintf("the jobs of the last hour have read bytes_per_hour (%s)", text.Size(d.current.Config.Limits.BytesPerHour))
 	}
 	return ""
@@ -166,7 +171,7 @@ func (d *Daemon) bytesLeft(now time.Time) (left int64, limited bool) {
 	}
 	left -= d.spending.asOf(now)
 	for _, r := range d.busy {
-		left -= cmp.Or(r.BytesTotal, r.order.MaxBytes)
+		left -= cmp.Or(r.BytesTotal, r.request.MaxBytes)
 	}
 	return left, true
 }

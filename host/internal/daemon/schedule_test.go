@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -40,7 +41,7 @@ func TestTheHighestPriorityGoesFirstAndEveryFourthStartToTheOldest(t *testing.T)
 	}
 	expect(t, "order", strings.Join(order, " "), "high high high low high")
 
-	must(d.Trigger(t.Context(), api.Request{Table: "lake.db.middle"}))
+	must(d.Trigger(t.Context(), job.Request{Table: "lake.db.middle", Job: "compact"}))
 	expect(t, "after a user asked", d.nextAt(time.Now()), "middle")
 }
 
@@ -53,7 +54,7 @@ func TestATableHasOneJobAtATime(t *testing.T) {
 	reached, open := f.gate(storetest.Create, ".parquet")
 	d.dispatch(t.Context())
 	<-reached
-	must(d.Trigger(t.Context(), api.Request{Table: "lake.db.t"}))
+	must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "compact"}))
 	d.dispatch(t.Context())
 	status := d.Status()
 	expect(t, "running", status.RunningJobs, 1)
@@ -145,7 +146,7 @@ func TestAFailingTableBacksOffAndHoldsUpNoOther(t *testing.T) {
 	expect(t, "jobs of the next round", d.cycle(), "")
 	retryNow := func() {
 		w := d.tables["lake.db.bad"]
-		w.holdBack(api.Compact, setback{Failures: w.Setbacks[api.Compact].Failures})
+		w.holdBack("compact", setback{Failures: w.Setbacks["compact"].Failures})
 	}
 	retryNow()
 	started := time.Now()

@@ -11,7 +11,7 @@ import (
 
 // guardJob runs a job, and fails it if it stalls.
 func (d *Daemon) guardJob(ctx context.Context, r *run, do func(context.Context) error) error {
-	log := d.log.With("id", r.ID, "job", r.order.Job, "table", r.order.Table)
+	log := d.log.With("id", r.ID, "job", r.definition.Name, "table", r.Table)
 	err := stall.Guard(ctx, r.generation.Config.Limits.Timeouts, log, do)
 	if errors.Is(err, stall.ErrGaveUp) {
 		d.mu.Lock()
@@ -19,7 +19,7 @@ func (d *Daemon) guardJob(ctx context.Context, r *run, do func(context.Context) 
 		if d.stalled == nil {
 			d.stalled = map[string]time.Time{}
 		}
-		d.stalled[r.order.Catalog] = time.Now()
+		d.stalled[r.catalog] = time.Now()
 	}
 	return err
 }
@@ -39,7 +39,7 @@ func (d *Daemon) fullCatalogs() map[string]bool {
 	}
 	running, full := map[string]int{}, map[string]bool{}
 	for _, r := range d.busy {
-		catalog := r.order.Catalog
+		catalog := r.catalog
 		running[catalog]++
 		full[catalog] = running[catalog] >= d.current.maxJobs()-1 || d.isSuspect(catalog)
 	}
@@ -52,14 +52,14 @@ func (d *Daemon) isSuspect(catalog string) bool {
 	return len(d.catalogs) > 1 && time.Since(d.stalled[catalog]) < d.current.Config.Limits.Timeouts.Stall
 }
 
-// runnerFor gives a suspect catalog's job one task at a time, since each task that
+// executorFor gives a suspect catalog's job one task at a time, since each task that
 // stalls keeps its share of the memory that all catalogs have in common.
-func (d *Daemon) runnerFor(r *run) *job.Runner {
+func (d *Daemon) executorFor(r *run) job.Executor {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	runner := *r.generation.runner
-	if d.isSuspect(r.order.Catalog) {
-		runner.Threads = 1
+	executor := r.generation.executor
+	if d.isSuspect(r.catalog) {
+		executor.Threads = 1
 	}
-	return &runner
+	return executor
 }

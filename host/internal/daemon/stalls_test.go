@@ -4,9 +4,9 @@ import (
 	"context"
 	"testing"
 
+	"maintd/host/internal/job"
 	"maintd/host/internal/stall"
 	"maintd/host/internal/store/storetest"
-	"maintd/host/internal/work"
 )
 
 var otherCatalog = []string{`catalogs.pond.format = "paimon"`, `catalogs.pond.warehouse = "."`}
@@ -47,11 +47,11 @@ func TestAfterAStallACatalogRunsOneTaskAtATime(t *testing.T) {
 	f.configure(otherCatalog...)
 	running := runningAtOnce(f, func(d *driven) {
 		d.current.Config.Limits.Threads = 4
-		stalled := &run{generation: d.current, order: work.Order{Catalog: "lake"}}
+		stalled := &run{generation: d.current, definition: job.CompactJob, catalog: "lake"}
 		_ = d.guardJob(t.Context(), stalled, func(context.Context) error { return stall.ErrGaveUp })
-		expect(t, "its threads", d.runnerFor(stalled).Threads, 1)
-		other := &run{generation: d.current, order: work.Order{Catalog: "pond"}}
-		expect(t, "another catalog's threads", d.runnerFor(other).Threads, 2)
+		expect(t, "its threads", d.executorFor(stalled).Threads, 1)
+		other := &run{generation: d.current, catalog: "pond"}
+		expect(t, "another catalog's threads", d.executorFor(other).Threads, 2)
 	})
 	expect(t, "running", running, 1)
 }

@@ -2,18 +2,13 @@ package daemon
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"maintd/host/internal/api"
-	"maintd/host/internal/catalogs"
-	"maintd/host/internal/config"
-	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
-	"maintd/host/internal/work"
 )
 
 var _ api.Service = (*Daemon)(nil)
@@ -24,11 +19,11 @@ func (d *Daemon) Status() api.Status {
 	defer d.release(g)
 	status := api.Status{
 		Version: d.version, Started: d.started, ConfigLoaded: g.loaded, Catalogs: []api.Catalog{}, Plugins: []api.Plugin{},
-		MemoryLimit: g.runner.Budget.Limit(), MemoryUsed: g.runner.Budget.Used(),
+		MemoryLimit: g.executor.Budget.Limit(), MemoryUsed: g.executor.Budget.Used(),
 	}
-	for _, plugin := range g.Plugins() {
+	for _, plugin := range g.Plugins.Loaded() {
 		described := plugin.Describe()
-		shown := api.Plugin{Name: plugin.Name(), Version: described.Version, Help: described.Help, SHA256: work.RefTo(plugin).SHA256}
+		shown := api.Plugin{Name: plugin.Name(), Version: described.Version, Help: described.Help, SHA256: job.RefTo(plugin).SHA256}
 		for _, kind := range described.Kinds {
 			shown.Kinds = append(shown.Kinds, string(kind))
 		}
@@ -120,46 +115,4 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 		t.State, t.Why, t.RunningJob = api.Working, r.Job.Job+": "+r.Reason, new(r.ID)
 	}
 	return t
-}
-
-// open finds the table of a request. A client may name only what is configured:
-// no folder, and no plugin's file.
-func (d *Daemon) open(ctx context.Context, g *generation, asked api.Request) (catalogs.Resolved, error) {
-	if config.IsPluginFile(asked.Planner) {
-		return catalogs.Resolved{}, fault.Usagef("the daemon loads no file that a request names; add %q under [plugins] and give that name", asked.Planner)
-	}
-	return g.Catalogs.Named(ctx, asked.Table)
-}
-
-// Inspect implements api.Service.
-func (d *Daemon) Inspect(ctx context.Context, asked api.Request) (*job.Health, error) {
-	if err := work.CheckInspectKeys(asked); err != nil {
-		return nil, err
-	}
-	return query(ctx, d, asked, func(r *job.Runner, ctx context.Context, target job.Target, request job.CompactRequest) (*job.Health, error) {
-		return r.InspectWith(ctx, target, request, job.InspectOptions{State: d.state})
-	})
-}
-
-// Plan implements api.Service.
-func (d *Daemon) Plan(ctx context.Context, asked api.Request) (*job.Plan, error) {
-	if err := work.CheckPlanKeys(asked); err != nil {
-		return nil, err
-	}
-	return query(ctx, d, asked, (*job.Runner).PlanCompaction)
-}
-
-func query[T any](ctx context.Context, d *Daemon, asked api.Request, ask func(*job.Runner, context.Context, job.Target, job.CompactRequest) (*T, error)) (*T, error) {
-	g := d.acquire()
-	defer d.release(g)
-	resolved, err := d.open(ctx, g, asked)
-	if err != nil {
-		return nil, err
-	}
-	ctx = d.paced(ctx, resolved.Catalog)
-	request, err := g.Compaction(ctx, resolved, asked)
-	if err != nil {
-		return nil, err
-	}
-	return ask(g.runner, ctx, resolved.Target(), request)
 }

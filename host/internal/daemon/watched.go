@@ -67,7 +67,8 @@ type setback struct {
 // dueJob is a job that the policy wants.
 type dueJob struct {
 	api.Verdict
-	policy     *api.PluginRef
+	definition *job.Definition
+	policy     *job.PluginRef
 	partitions job.ChosenPartitions // nil for all
 	columns    []string             // nil for all
 	since      time.Time
@@ -119,11 +120,11 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 		}
 	}
 	w.Token, w.Wake, w.Verdicts, w.due, w.Files, w.Bytes = a.token, a.wake, a.verdicts, a.due, a.files, a.bytes
-	maps.DeleteFunc(w.Setbacks, func(job string, _ setback) bool {
-		if job == api.Check && slices.Contains(w.rule.Jobs, job) {
+	maps.DeleteFunc(w.Setbacks, func(name string, _ setback) bool {
+		if name == job.CheckJob.Name && slices.Contains(w.rule.Jobs, name) {
 			return false // damage stands until a check passes, whatever the policy wants
 		}
-		return !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == job })
+		return !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == name })
 	})
 }
 

@@ -5,7 +5,6 @@ package formattable
 
 import (
 	"context"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -15,9 +14,6 @@ import (
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
 )
-
-// MaxParallelism is the most listings or footer reads at a time.
-const MaxParallelism = 1000
 
 // Table is a format table.
 type Table struct {
@@ -41,12 +37,6 @@ func Open(t table.Table, job string) (*Table, error) {
 // Bool reads a table option.
 func (t *Table) Bool(key string, fallback bool) (bool, error) {
 	return option(t, key, fallback, func(s string) (bool, error) { return text.ParseBool(strings.ToLower(s)) })
-}
-
-// Parallelism reads a table option, and brings it into range as Java does.
-func (t *Table) Parallelism(key string, fallback int) (int, error) {
-	n, err := option(t, key, fallback, strconv.Atoi)
-	return min(max(n, 1), MaxParallelism), err
 }
 
 func option[T any](t *Table, key string, fallback T, parse func(string) (T, error)) (T, error) {

@@ -28,7 +28,7 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 			Unit: offered.stretches[chosen.Unit].unit, Files: offered.at(chosen.Files),
 			Sizes: outputSizes(chosen, answer, info), OutputSpecID: &p.OutputSpecID,
 			Sort: cmp.Or(order, adoptOrder(chosen.Sort)), OutputLevel: chosen.OutputLevel,
-			FreshSequence: !p.request.Options.useStartingSequence, RewriteAll: p.request.Force,
+			FreshSequence: !p.request.Options.UseStartingSequence, RewriteAll: p.request.Force,
 		}
 		if whole.Sort != nil && !info.CanSort {
 			return fault.Unsupportedf("planner %s asks for sorted output, which maintd does not write for this table; use a planner that only merges", p.Planner)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"maintd/host/internal/job"
 	"maintd/host/internal/store"
 )
 
@@ -17,10 +18,10 @@ func TestAWorkerReportsTheAmbiguousFileThatItLeftOut(t *testing.T) {
 
 	var exported, results bytes.Buffer
 	f.ok(f.plan(f.request()).Export(&exported))
-	worker := must(f.runner.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
-	f.ok(f.runner.RewriteGroups(t.Context(), worker, 0, 1, nil, func(int64) {}, &results))
-	plan := must(f.runner.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
-	f.ok(f.runner.TakeResults(plan, 0, 1, &results))
+	worker := must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
+	f.ok(job.RewriteGroups(t.Context(), f.run(), worker, 0, 1, func(int64) {}, &results))
+	plan := must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
+	f.ok(job.TakeResults(f.run(), plan, 0, 1, &results))
 	result := must(f.execute(t.Context(), plan))
 
 	f.expectSkipped(result.Skipped, "ambiguous_columns", foreign)

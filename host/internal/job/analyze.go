@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"maintd/host/internal/fault"
@@ -13,12 +13,51 @@ import (
 	"maintd/host/internal/text"
 )
 
-// AnalyzeRequest says which statistics to publish.
-type AnalyzeRequest struct {
-	Branch string
-	// Columns names top-level columns. Nil is all that can have statistics, and
-	// empty is none.
-	Columns []string
+// AnalyzeJob defines analyze.
+var AnalyzeJob = Define(Definition{
+	Name: "analyze", ReadsData: true, ResultFor: analysisResultFor,
+	Summary: "Publish statistics for query planners",
+	Example: `  maintd analyze lake.shop.orders
+  maintd analyze lake.shop.orders --columns customer_id,status`,
+}, runAnalysis)
+
+// AnalyzeOptions say which statistics to publish.
+type AnalyzeOptions struct {
+	OnBranch
+	// Columns is nil for all that can have statistics, and empty for none.
+	Columns   []string `option:"columns" rule:"-" value:"COLUMNS" unset:"all of a primitive type" help:"only these top-level columns"`
+	NoColumns bool     `option:"no-columns" rule:"-" help:"only the row count and size (Paimon), or the partition statistics (Iceberg)"`
+	// Parallelism is shared with repair, which measures partitions too.
+	Parallelism int `option:"format-table.statistics.parallelism" flag:"-" rule:"options.repair.format-table.statistics.parallelism" property:"true" default:"8" max:"1000" help:"partitions of a format table to measure at a time"`
+	WithMemoryLimit
+	WithDryRun
+}
+
+// Validate implements option.Validator, and brings the columns into one form.
+func (o *AnalyzeOptions) Validate() error {
+	if o.NoColumns && o.Columns != nil {
+		return fault.Usagef("give --columns or --no-columns, not both")
+	} else if o.NoColumns {
+		o.Columns = []string{}
+	}
+	return nil
+}
+
+func runAnalysis(ctx context.Context, run *Run, options AnalyzeOptions) (Result, error) {
+	if _, isFormatTable := run.Target.Table.(table.Directory); isFormatTable {
+		if len(options.Columns) > 0 {
+			return nil, fault.Usagef("a format table has no column statistics; leave out --columns")
+		}
+		return AnalyzeDirectory(ctx, run, options.Parallelism, options.DryRun)
+	}
+	plan, err := PlanAnalysis(ctx, run, options)
+	if err != nil {
+		return nil, err
+	}
+	if options.DryRun {
+		return plan.preview(), nil
+	}
+	return Analyze(ctx, run, plan, run.StartReading("analysing", plan.Bytes()))
 }
 
 // AnalyzePlan is an analysis that has read only metadata so far.
@@ -42,14 +81,15 @@ func (p *AnalyzePlan) Bytes() (bytes int64) {
 }
 
 // PlanAnalysis finds out which statistics the branch's head lacks.
-func (r *Runner) PlanAnalysis(ctx context.Context, target Target, request AnalyzeRequest) (plan *AnalyzePlan, err error) {
+func PlanAnalysis(ctx context.Context, run *Run, options AnalyzeOptions) (plan *AnalyzePlan, err error) {
+	target := run.Target
 	analyzer, ok := target.Table.(table.Analyzer)
 	if !ok {
 		return nil, fault.Unsupportedf("%s is a kind of table that holds no statistics", target.Name)
 	}
 	plan = &AnalyzePlan{target: target}
-	plan.analysis, err = analyzer.Analysis(ctx, request.Branch, func(columns schema.Schema) (chosen schema.Schema, err error) {
-		chosen, plan.skipped, err = chooseColumns(columns, request.Columns)
+	plan.analysis, err = analyzer.Analysis(ctx, options.Branch, func(columns schema.Schema) (chosen schema.Schema, err error) {
+		chosen, plan.skipped, err = chooseColumns(columns, options.Columns)
 		return chosen, err
 	})
 	if err != nil {
@@ -68,8 +108,12 @@ func chooseColumns(columns schema.Schema, wanted []string) (chosen schema.Schema
 	for i, column := range columns {
 		names[i] = column.Name
 	}
-	for _, name := range wanted {
-		if slices.Contains(names, name) {
+	wanted = slices.Clone(wanted)
+	for i, name := range wanted {
+		if !slices.Contains(names, name) {
+			wanted[i] = strings.TrimSpace(name) // as in "a, b"
+		}
+		if slices.Contains(names, wanted[i]) {
 			continue
 		}
 		if nearest := text.Nearest(name, names); nearest != "" {
@@ -94,52 +138,23 @@ func chooseColumns(columns schema.Schema, wanted []string) (chosen schema.Schema
 	return chosen, skipped, nil
 }
 
-// AnalyzeResult is what an analysis published.
-type AnalyzeResult struct {
-	Table              string  `json:"table"`
-	AnalyzedSnapshotID *string `json:"analyzed_snapshot_id"`
-	// Files is empty if nothing was published.
-	Files                 []string         `json:"files"`
-	SnapshotIDs           []string         `json:"snapshot_ids"`
-	RowsRead              int64            `json:"rows_read"`
-	MergedRecordCount     *int64           `json:"merged_record_count"`
-	MergedRecordSize      *int64           `json:"merged_record_size"`
-	Columns               []AnalyzedColumn `json:"columns"`
-	Partitions            int              `json:"partitions"`
-	IncrementalColumns    bool             `json:"incremental_columns"`
-	IncrementalPartitions bool             `json:"incremental_partitions"`
-	Skipped               Skips            `json:"skipped"`
-	DurationMs            int64            `json:"duration_ms"`
-}
-
-// AnalyzedColumn is the published figures of one column.
-type AnalyzedColumn struct {
-	Name          string  `json:"name"`
-	DistinctCount int64   `json:"distinct_count"`
-	NullCount     *int64  `json:"null_count"`
-	Min           *string `json:"min"`
-	Max           *string `json:"max"`
-	AverageLength *int64  `json:"average_length"`
-	MaxLength     *int64  `json:"max_length"`
-}
-
 // Analyze carries out a plan. It calls progress, from several goroutines, with
 // each further amount of input that is done.
 //
 // If the rows cannot be read but something else was published, it returns the
 // result too.
-func (r *Runner) Analyze(ctx context.Context, plan *AnalyzePlan, progress func(inputBytes int64)) (*AnalyzeResult, error) {
-	started, engine, refusal := time.Now(), r.engine(plan.target.Table.Store()), plan.refusal
+func Analyze(ctx context.Context, run *Run, plan *AnalyzePlan, progress func(inputBytes int64)) (*AnalyzeResult, error) {
+	started, engine, refusal := time.Now(), run.Engine(plan.target.Table.Store()), plan.refusal
 	var rows *table.Summaries
 	if plan.reading != nil {
 		var err error
-		if rows, err = r.summarizeRows(ctx, engine, plan.reading, progress); fault.ClassOf(err) == fault.Unsupported {
+		if rows, err = summarizeRows(ctx, engine, plan.reading, progress); fault.ClassOf(err) == fault.Unsupported {
 			refusal = err
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	published, err := plan.analysis.Publish(ctx, engine, rows, r.origin())
+	published, err := plan.analysis.Publish(ctx, engine, rows, run.Origin())
 	if err != nil {
 		return nil, err
 	}
@@ -148,42 +163,10 @@ func (r *Runner) Analyze(ctx context.Context, plan *AnalyzePlan, progress func(i
 	}
 	result, duration := plan.result(published, rows), time.Since(started)
 	result.DurationMs = duration.Milliseconds()
-	r.Log.Info("analysis finished", "table", result.Table, "duration", duration.Round(time.Millisecond),
+	run.Log.Info("analysis finished", "table", result.Table, "duration", duration.Round(time.Millisecond),
 		"rows_read", result.RowsRead, "columns", len(result.Columns), "partitions", result.Partitions)
 	if refusal != nil {
 		err = fault.Errorf(fault.Partial, "partly done: published the partition statistics, but the rows cannot be read: %w", refusal)
 	}
 	return result, err
-}
-
-func (p *AnalyzePlan) result(published table.Published, rows *table.Summaries) *AnalyzeResult {
-	result := &AnalyzeResult{
-		Table: p.target.Name, Files: append([]string{}, published.Files...), SnapshotIDs: []string{},
-		MergedRecordCount: published.Rows, MergedRecordSize: published.Bytes, Columns: []AnalyzedColumn{}, Partitions: published.Partitions,
-		IncrementalColumns: published.IncrementalColumns, IncrementalPartitions: published.IncrementalPartitions,
-		Skipped: append(Skips{}, p.skipped...),
-	}
-	if rows != nil {
-		result.RowsRead = rows.Rows
-	}
-	if published.SnapshotID != nil {
-		result.SnapshotIDs = []string{strconv.FormatInt(*published.SnapshotID, 10)}
-	}
-	for _, c := range published.Columns {
-		column := AnalyzedColumn{Name: c.Field.Name, DistinctCount: c.Distinct, NullCount: c.Nulls, AverageLength: c.AverageLength, MaxLength: c.MaxLength}
-		if c.Min != nil {
-			column.Min, column.Max = new(schema.Format(c.Field.Type, c.Min)), new(schema.Format(c.Field.Type, c.Max))
-		}
-		result.Columns = append(result.Columns, column)
-	}
-	skips := published.Skipped
-	if snapshot := p.analysis.Snapshot(); snapshot == nil {
-		skips = append(skips, table.Skip{Code: "no_snapshot", Reason: "nothing has been committed to the table"})
-	} else if result.AnalyzedSnapshotID = new(strconv.FormatInt(snapshot.ID, 10)); len(published.Files) == 0 {
-		skips = append(skips, table.Skip{Code: "up_to_date", Reason: "the newest snapshot lacks none of the statistics asked for"})
-	}
-	for _, skip := range skips {
-		result.Skipped = append(result.Skipped, Skip{Code: skip.Code, Reason: skip.Reason, Files: []string{}})
-	}
-	return result
 }

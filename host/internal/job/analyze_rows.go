@@ -24,14 +24,14 @@ const (
 
 // summarizeRows reads the units in parallel. Each task has summaries of its own,
 // since it may have to start again.
-func (r *Runner) summarizeRows(ctx context.Context, engine *rewrite.Engine, reading *table.Reading, progress func(int64)) (*table.Summaries, error) {
+func summarizeRows(ctx context.Context, engine *rewrite.Engine, reading *table.Reading, progress func(int64)) (*table.Summaries, error) {
 	if err := refuseWithheld(reading.Units); err != nil {
 		return nil, err
 	}
 	total := newSummaries(reading)
 	var merging sync.Mutex
 	running, ctx := errgroup.WithContext(ctx)
-	running.SetLimit(cmp.Or(r.Threads, runtime.GOMAXPROCS(0)))
+	running.SetLimit(cmp.Or(engine.Threads, runtime.GOMAXPROCS(0)))
 	for i := 0; i < len(reading.Units) && ctx.Err() == nil; i++ {
 		unit := &reading.Units[i]
 		tasks, err := reading.Reader.ReadTasks(ctx, unit, reading.Columns)

@@ -16,11 +16,11 @@ import (
 )
 
 func (f *fixture) planAnalysis(columns ...string) *job.AnalyzePlan {
-	return must(f.runner.PlanAnalysis(f.t.Context(), f.target, job.AnalyzeRequest{Columns: columns}))
+	return must(job.PlanAnalysis(f.t.Context(), f.run(), job.AnalyzeOptions{Columns: columns}))
 }
 
 func (f *fixture) analyze(columns ...string) *job.AnalyzeResult {
-	return must(f.runner.Analyze(f.t.Context(), f.planAnalysis(columns...), nil))
+	return must(job.Analyze(f.t.Context(), f.run(), f.planAnalysis(columns...), nil))
 }
 
 func (f *fixture) publishedStatistics() *table.Statistics {
@@ -117,9 +117,9 @@ func TestAnAnalysisThatFailsAtAnyCallLeavesNoFileOrSaysThatItMayHaveLanded(t *te
 				}
 				return nil
 			})
-			plan, err := f.runner.PlanAnalysis(t.Context(), f.target, job.AnalyzeRequest{})
+			plan, err := job.PlanAnalysis(t.Context(), f.run(), job.AnalyzeOptions{})
 			if err == nil {
-				_, err = f.runner.Analyze(t.Context(), plan, nil)
+				_, err = job.Analyze(t.Context(), f.run(), plan, nil)
 			}
 			if err != nil && fault.ClassOf(err) != fault.Unknown {
 				if failures++; len(f.newFiles(before)) > 0 {
@@ -162,7 +162,7 @@ func TestAnInterruptedAnalysisPublishesNothing(t *testing.T) {
 		plan, before := f.planAnalysis(), f.filesOnDisk()
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if _, err := f.runner.Analyze(ctx, plan, nil); !errors.Is(err, context.Canceled) || len(f.newFiles(before)) > 0 {
+		if _, err := job.Analyze(ctx, f.run(), plan, nil); !errors.Is(err, context.Canceled) || len(f.newFiles(before)) > 0 {
 			t.Errorf("got %v and %q", err, f.newFiles(before))
 		}
 	})
@@ -177,7 +177,7 @@ func TestSlowerStatisticsDoNotReplaceNewerOnes(t *testing.T) {
 		}
 		f.analyze()
 		before := f.filesOnDisk()
-		if _, err := f.runner.Analyze(t.Context(), slow, nil); fault.ClassOf(err) != fault.Conflict || len(f.newFiles(before)) > 0 {
+		if _, err := job.Analyze(t.Context(), f.run(), slow, nil); fault.ClassOf(err) != fault.Conflict || len(f.newFiles(before)) > 0 {
 			t.Errorf("got %v and %q", err, f.newFiles(before))
 		}
 	})
@@ -185,7 +185,7 @@ func TestSlowerStatisticsDoNotReplaceNewerOnes(t *testing.T) {
 
 func TestAMisspeltColumnIsAUsageError(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
-		_, err := f.runner.PlanAnalysis(t.Context(), f.target, job.AnalyzeRequest{Columns: []string{"paylod"}})
+		_, err := job.PlanAnalysis(t.Context(), f.run(), job.AnalyzeOptions{Columns: []string{"paylod"}})
 		if fault.ClassOf(err) != fault.Usage || !strings.Contains(err.Error(), `did you mean "payload"`) {
 			t.Errorf("got %v", err)
 		}
@@ -211,7 +211,7 @@ func TestPaimonStatisticsConflictWithASchemaChangeOrARollback(t *testing.T) {
 		plan := f.planAnalysis()
 		interfere(f)
 		before := f.filesOnDisk()
-		_, err := f.runner.Analyze(t.Context(), plan, nil)
+		_, err := job.Analyze(t.Context(), f.run(), plan, nil)
 		if fault.ClassOf(err) != fault.Conflict || !strings.Contains(err.Error(), words) || len(f.newFiles(before)) > 0 {
 			t.Errorf("%s: got %v and %q", words, err, f.newFiles(before))
 		}

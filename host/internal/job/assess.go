@@ -25,7 +25,7 @@ type AssessRequest struct {
 	Policy  Policy
 	Options map[string]string
 	Branch  string
-	Jobs    []string
+	Jobs    []*Definition
 	Recent  []abi.PastJob
 	// TargetFileSize, unless zero, replaces the table's own.
 	TargetFileSize int64
@@ -58,12 +58,13 @@ func Moved(ctx context.Context, t table.Table, branch, token string) (bool, erro
 }
 
 // Assess advances a table's tally and asks a policy what is due.
-func (r *Runner) Assess(ctx context.Context, target Target, request AssessRequest) (*Assessment, error) {
+func Assess(ctx context.Context, run *Run, request AssessRequest) (*Assessment, error) {
+	target := run.Target
 	if directory, ok := target.Table.(table.Directory); ok {
 		return assessDirectory(ctx, directory, request)
 	}
 	jobs, others := applicable(target.Table, request.Jobs)
-	tally, err := advanceTally(ctx, r.State, target.Table, request.Branch, request.Batch.SaveTally)
+	tally, err := advanceTally(ctx, run.State, target.Table, request.Branch, request.Batch.SaveTally)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func (r *Runner) Assess(ctx context.Context, target Target, request AssessReques
 			Partition: currentValues(p.Partition, info.Spec), Figures: describeFigures(p.Figures, p.SortedRuns()),
 		})
 	}
-	if analyzer, ok := target.Table.(table.Analyzer); ok && slices.Contains(request.Jobs, "analyze") {
+	if analyzer, ok := target.Table.(table.Analyzer); ok && slices.Contains(jobs, "analyze") {
 		published, err := analyzer.Statistics(ctx, request.Branch)
 		if err != nil {
 			return nil, err

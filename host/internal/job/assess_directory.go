@@ -4,38 +4,23 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"slices"
 	"time"
 
 	"maintd/abi"
 	"maintd/host/internal/table"
 )
 
-const repairJob = "repair"
-
 // applicable divides a rule's jobs into those that a policy may schedule on a table,
 // and the verdicts on the rest.
-func applicable(t table.Table, jobs []string) (offered []string, others []abi.NotDueJob) {
-	directory, isDirectory := t.(table.Directory)
-	_, expiresPartitions := t.(table.PartitionExpirer)
-	_, tags := t.(table.Tagger)
-	offered = slices.DeleteFunc(slices.Clone(jobs), func(name string) bool {
-		var why string
-		switch {
-		case isDirectory && name != repairJob:
-			why = "it is not scheduled on a format table"
-		case !isDirectory && name == repairJob:
-			why = "it applies only to format tables"
-		case name == "expire-partitions" && !expiresPartitions, name == "tags" && !tags:
-			why = "it applies only to Paimon tables"
-		case isDirectory && directory.Registry() == nil:
-			why = "the catalog does not keep this table's partitions"
-		default:
-			return false
+func applicable(t table.Table, jobs []*Definition) (offered []string, others []abi.NotDueJob) {
+	offered = []string{}
+	for _, definition := range jobs {
+		if why := definition.WhyNot(t); why != "" {
+			others = append(others, abi.NotDueJob{Job: definition.Name, Reason: why})
+		} else {
+			offered = append(offered, definition.Name)
 		}
-		others = append(others, abi.NotDueJob{Job: name, Reason: why})
-		return true
-	})
+	}
 	return offered, others
 }
 

@@ -44,8 +44,8 @@ func TestAThousandQuietPartitionsDoNotHideOneThatIsDue(t *testing.T) {
 		last.Figures = needy
 
 		memory := newState(t)
-		answer := must(f.runner.Assess(t.Context(), job.Target{Table: tallied{Table: f.target.Table, tally: tally}}, job.AssessRequest{
-			Policy: must(strategy.Open(t.Context(), strategy.Spec{Builtin: "threshold"})), Jobs: []string{"compact"}, Batch: memory.NewBatch(),
+		answer := must(job.Assess(t.Context(), &job.Run{Target: job.Target{Table: tallied{Table: f.target.Table, tally: tally}}}, job.AssessRequest{
+			Policy: must(strategy.Open(t.Context(), strategy.Spec{Builtin: "threshold"})), Jobs: []*job.Definition{job.CompactJob}, Batch: memory.NewBatch(),
 		}))
 		if len(answer.Due) != 1 || answer.Due[0].Reason != reason {
 			t.Fatalf("got %+v, want compact to be due for %s", answer.StatsReply, reason)

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/budget"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/reach"
@@ -22,13 +24,41 @@ import (
 
 const missingFile = "missing_file"
 
-// CheckRequest says how closely to look.
-type CheckRequest struct {
-	Deep bool // read every page
+// CheckJob defines check.
+var CheckJob = Define(Definition{
+	Name:      "check",
+	ResultFor: func(map[string]json.RawMessage) Result { return &CheckResult{} },
+	Summary:   "Find missing, truncated and inconsistent files",
+	Example: `  maintd check lake.shop.orders --deep
+  maintd check lake.shop.orders --drop-missing --dry-run`,
+}, func(ctx context.Context, run *Run, options CheckOptions) (Result, error) {
+	if options.DropMissing && options.Deep && run.Order.Options.IsRequested("deep") {
+		return nil, fault.Usagef("--drop-missing drops only files that are not found, so it does not go with --deep")
+	} else if options.DropMissing {
+		return DropMissing(ctx, run, options.DropOptions)
+	}
+	return Check(ctx, run, options)
+})
+
+// CheckOptions say how closely to look.
+type CheckOptions struct {
+	Deep bool `option:"deep" help:"also read every page of every Parquet file"`
+	WithMemoryLimit
+	DropMissing bool `option:"drop-missing" rule:"-" local:"true" help:"commit a snapshot without the missing files and manifests; their rows are lost"`
+	DropOptions
+}
+
+// Validate implements option.Validator.
+func (o CheckOptions) Validate() error {
+	if !o.DropMissing && o.DropOptions != (DropOptions{}) {
+		return fault.Usagef("--dry-run, --accept-loss and --branch go with --drop-missing; by itself, check reads every branch and changes nothing")
+	}
+	return nil
 }
 
 // CheckResult is what a check found.
 type CheckResult struct {
+	ReadOnly
 	Table     string `json:"table"`
 	Deep      bool   `json:"deep"`
 	Files     int    `json:"files_checked"`
@@ -39,9 +69,6 @@ type CheckResult struct {
 	Skipped    Skips    `json:"skipped"`
 	DurationMs int64    `json:"duration_ms"`
 }
-
-// Changed is false, as a check only reads.
-func (*CheckResult) Changed() bool { return false }
 
 // Damage is one problem.
 type Damage struct {
@@ -55,16 +82,16 @@ type Damage struct {
 
 // Check only reads. If it finds damage, it returns the result with an error of class
 // fault.Damaged.
-func (r *Runner) Check(ctx context.Context, target Target, request CheckRequest) (*CheckResult, error) {
-	started := time.Now()
+func Check(ctx context.Context, run *Run, options CheckOptions) (*CheckResult, error) {
+	started, target := time.Now(), run.Target
 	t, ok := target.Table.(table.Checkable)
 	if !ok {
 		return nil, refuseFormatTable(target, "check")
 	}
 	var c *checker
 	err := reach.Restart(ctx, func() error {
-		c = &checker{files: target.Table.Store(), budget: r.Budget, readers: make(chan struct{}, max(r.Threads, 1))}
-		c.result = CheckResult{Table: target.Name, Deep: request.Deep, Damage: []Damage{}, Skipped: Skips{}}
+		c = &checker{files: target.Table.Store(), budget: run.Budget, readers: make(chan struct{}, max(run.Threads, 1))}
+		c.result = CheckResult{Table: target.Name, Deep: options.Deep, Damage: []Damage{}, Skipped: Skips{}}
 		if err := c.audit(ctx, t); err != nil {
 			return err
 		}
@@ -85,13 +112,14 @@ func (r *Runner) Check(ctx context.Context, target Target, request CheckRequest)
 	}
 	found, _, err := findInTrash(ctx, target, missing)
 	if err != nil {
-		r.Log.Warn("the trash could not be searched for the missing files", "table", target.Name, "error", err)
+		run.Log.Warn("the trash could not be searched for the missing files", "table", target.Name, "error", err)
 	}
 	for i, damage := range result.Damage {
 		result.Damage[i].RunID = found[damage.Path].RunID
 		result.Damage[i].InTrash = found[damage.Path].Location
 	}
-	if result.DurationMs = time.Since(started).Milliseconds(); result.Problems > 0 {
+	result.DurationMs = time.Since(started).Milliseconds()
+	if result.Problems > 0 {
 		return result, fault.Errorf(fault.Damaged, "%s is damaged: %s", target.Name, text.Count(result.Problems, "problem"))
 	}
 	return result, nil
@@ -120,7 +148,8 @@ func (c *checker) report(damage table.Damage) {
 	if c.reported[key] {
 		return
 	}
-	if c.result.Problems++; len(c.result.Damage) < maxListed {
+	c.result.Problems++
+	if len(c.result.Damage) < maxListed {
 		c.reported[key] = true
 		c.result.Damage = append(c.result.Damage, Damage{Code: damage.Code, Path: damage.Location, Detail: damage.Detail})
 	}
@@ -174,4 +203,29 @@ func (c *checker) confirmMissing(ctx context.Context, t table.Checkable) error {
 		}
 		return nil
 	}, func(table.Damage) {})
+}
+
+// Describe implements Result.
+func (result *CheckResult) Describe(p *page.Page) {
+	files := text.Count(result.Files, "file")
+	if result.Deep {
+		files += ", with every page of " + text.Count(result.FilesRead, "Parquet file")
+	}
+	if result.Problems == 0 {
+		p.Line("%s: no damage in %s", result.Table, files)
+	} else {
+		p.Line("%s: %s in %s", result.Table, text.Count(result.Problems, "problem"), files)
+		rows := make([][]any, len(result.Damage))
+		for i, damage := range result.Damage {
+			rows[i] = []any{damage.Code, damage.Path, damage.Detail}
+			if damage.RunID != "" {
+				rows[i][2] = damage.Detail + "; `maintd restore --run " + damage.RunID + "` brings it back"
+			} else if damage.InTrash != "" {
+				rows[i][2] = damage.Detail + "; copy it back from " + damage.InTrash
+			}
+		}
+		p.Line("")
+		p.Table([]any{"code", "file", "detail"}, rows)
+	}
+	result.Skipped.ListFiles(p)
 }

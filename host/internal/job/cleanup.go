@@ -3,16 +3,17 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"log/slog"
 	"slices"
 	"time"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 	"maintd/host/internal/trash"
 )
 
@@ -20,21 +21,9 @@ const (
 	expireJob  = "expire"
 	orphansJob = "orphans"
 
-	// maxListed and maxSkipped bound the files that a result names, in all and for each
-	// reason to skip them.
-	maxListed  = 10_000
-	maxSkipped = 1000
+	// maxListed bounds the files that a result names.
+	maxListed = 10_000
 )
-
-// Progress starts a meter of so many bytes. It may be nil.
-type Progress func(label string, total int64) (advance func(int64), done func())
-
-func (p Progress) start(label string, total int64) (advance func(int64), done func()) {
-	if p == nil {
-		return func(int64) {}, func() {}
-	}
-	return p(label, total)
-}
 
 // Removal is a file that a clean-up takes, and why.
 type Removal struct {
@@ -70,6 +59,16 @@ func (c *Cleanup) Changed() bool {
 	return c.RunID != nil || c.FilesDeleted+len(c.Resumed)+c.Purged.Runs > 0
 }
 
+// FileLister is a result whose dry run lists every file that would go.
+type FileLister interface {
+	Result
+	IsDryRun() bool
+	AllFiles() iter.Seq[Removal]
+}
+
+// IsDryRun implements FileLister.
+func (c *Cleanup) IsDryRun() bool { return c.DryRun }
+
 // AllFiles is Files without its limit, in the process that ran the job.
 func (c *Cleanup) AllFiles() iter.Seq[Removal] {
 	if c.all == nil {
@@ -85,8 +84,8 @@ type cleaner struct {
 	grounds   table.Grounds
 	roots     *reach.Roots
 	trash     *trash.Trash
-	options   removalOptions
-	progress  Progress
+	options   RemovalOptions
+	startBar  Bar
 	log       *slog.Logger
 	started   time.Time
 	result    *Cleanup
@@ -106,19 +105,21 @@ func refuseFormatTable(target Target, job string) error {
 	return fault.Unsupportedf("%s is a format table: it has no snapshots to say which files are live, so %s does not apply", target.Name, job)
 }
 
-func (r *Runner) newCleaner(ctx context.Context, target Target, job string, options removalOptions, result *Cleanup) (*cleaner, error) {
-	*result = Cleanup{Table: target.Name, Files: []Removal{}, Resumed: []string{}, Skipped: Skips{}}
-	c := &cleaner{Target: target, options: options, log: r.Log.With("table", target.Name), started: time.Now(), result: result, damaged: map[string]bool{}}
+func newCleaner(ctx context.Context, run *Run, job string, options RemovalOptions, result *Cleanup) (*cleaner, error) {
+	target := run.Target
+	*result = Cleanup{Table: target.Name, DryRun: options.DryRun, Files: []Removal{}, Resumed: []string{}, Skipped: Skips{}}
+	c := &cleaner{
+		Target: target, options: options, startBar: run.StartBar, log: run.Log.With("table", target.Name),
+		started: time.Now(), result: result, damaged: map[string]bool{},
+	}
 	var err error
-	if options.parallelism == 0 {
-		return nil, fmt.Errorf("the options of %s were not parsed", job)
-	} else if c.cleanable, err = cleanable(target, job); err != nil {
+	if c.cleanable, err = cleanable(target, job); err != nil {
 		return nil, err
 	} else if c.grounds, err = c.cleanable.Grounds(ctx); err != nil {
 		return nil, err
 	}
 	c.roots = reach.NewRoots(c.grounds.Roots())
-	c.trash = trash.Open(target.Table.Store(), c.roots, options.parallelism)
+	c.trash = trash.Open(target.Table.Store(), c.roots, options.Parallelism)
 	return c, nil
 }
 
@@ -147,7 +148,7 @@ func (c *cleaner) around(ctx context.Context, work func() error) error {
 func (c *cleaner) begin(ctx context.Context, job string, files *trash.List, undo []byte) (*trash.Run, error) {
 	run, err := c.trash.Begin(ctx, trash.Plan{
 		Job: job, Table: c.Name, Files: files, Undo: undo,
-		NoTrash: !c.options.trash, Placement: c.options.placement, Grace: c.options.grace,
+		NoTrash: !c.options.Trash, Placement: c.options.TrashIn, Grace: c.options.TrashGrace,
 	})
 	return run, c.explainRefusedRecord(err)
 }
@@ -197,12 +198,23 @@ var (
 	skipRescued  = table.Skip{Code: "became_reachable", Reason: "the table came to refer to these after they were removed, so they were put back"}
 )
 
-// note is add for reasons that can hold for any number of files, or for none.
-func (s *Skips) note(why table.Skip, locations ...string) {
-	i := slices.IndexFunc(*s, func(skip Skip) bool { return skip.Code == why.Code && skip.Reason == why.Reason })
-	if i < 0 {
-		i, *s = len(*s), append(*s, Skip{why.Code, why.Reason, []string{}})
+// describeTrash prints what follows the first line of an expiry or a sweep.
+func (c *Cleanup) describeTrash(p *page.Page) {
+	if unlisted := c.FilesDeleted - len(c.Files); c.DryRun && c.all == nil && unlisted > 0 {
+		p.Line("%s not listed; the command lists them all if it runs without --server", text.Count(unlisted, "file"))
 	}
-	skip := &(*s)[i]
-	skip.Files = append(skip.Files, locations[:min(len(locations), maxSkipped-len(skip.Files))]...)
+	finished, purged := "finished", "purged"
+	if c.DryRun {
+		finished, purged = "would finish", "would purge"
+	}
+	for _, id := range c.Resumed {
+		p.Line("%s the interrupted run %s", finished, id)
+	}
+	if c.PurgeAfter != nil {
+		p.Line("in the trash until %s; to undo: maintd restore %s --run %s", c.PurgeAfter.Format(time.RFC3339), c.Table, *c.RunID)
+	}
+	if c.Purged.Runs > 0 {
+		p.Line("%s %s from the trash: %s (%s)", purged, text.Count(c.Purged.Runs, "earlier run"), text.Count(c.Purged.Files, "file"), text.Size(c.Purged.Bytes))
+	}
+	c.Skipped.ListFiles(p)
 }

@@ -42,31 +42,38 @@ func (f *fixture) churn() (replaced []string) {
 	return replaced
 }
 
-func optionsOf(defaults map[string]string, pairs []string) map[string]string {
+func requestOf(defaults map[string]string, pairs []string) (request job.Request) {
 	options := maps.Clone(defaults)
 	for pair := range slices.Chunk(pairs, 2) {
 		options[pair[0]] = pair[1]
 	}
-	return options
+	for name, value := range options {
+		request.Options = append(request.Options, name+"="+value)
+	}
+	return request
 }
 
 // toOne asks to retain one snapshot, with further options as name, value, ...
-func toOne(options ...string) job.ExpireRequest {
-	return job.ExpireRequest{Options: must(job.ParseExpireOptions(optionsOf(map[string]string{"retain-last": "1", "older-than": "0", "writer-grace": "0"}, options)))}
+func toOne(options ...string) job.Request {
+	return requestOf(map[string]string{"retain-last": "1", "older-than": "0", "writer-grace": "0"}, options)
 }
 
 func (f *fixture) expireToOne(options ...string) (*job.ExpireResult, error) {
 	// Snapshots are timed in milliseconds, and must be older than now.
 	time.Sleep(2 * time.Millisecond)
-	return f.runner.Expire(f.t.Context(), f.target, toOne(options...))
+	return f.expire(toOne(options...))
+}
+
+func (f *fixture) expire(request job.Request) (*job.ExpireResult, error) {
+	return perform[*job.ExpireResult](f, job.ExpireJob, request)
 }
 
 func (f *fixture) sweepOrphans(options ...string) (*job.OrphansResult, error) {
-	return f.runner.Orphans(f.t.Context(), f.target, job.OrphansRequest{Options: must(job.ParseOrphansOptions(optionsOf(map[string]string{}, options)))})
+	return perform[*job.OrphansResult](f, job.OrphansJob, requestOf(map[string]string{}, options))
 }
 
 func (f *fixture) restoreRun(id *string) (*job.RestoreResult, error) {
-	return f.runner.Restore(f.t.Context(), f.target, *id)
+	return job.Restore(f.t.Context(), f.run(), *id)
 }
 
 func (f *fixture) snapshotCount() int {

@@ -32,7 +32,7 @@ func (c *cleaner) noteRefusals(refusals []trash.Refusal) {
 
 // explainRefusedRecord adds the remedy to a failure to begin a run.
 func (c *cleaner) explainRefusedRecord(err error) error {
-	if !errors.Is(err, store.ErrDenied) || c.options.placement != trash.InTable {
+	if !errors.Is(err, store.ErrDenied) || c.options.TrashIn != trash.InTable {
 		return err
 	}
 	return fmt.Errorf(`the trash cannot be written: %w; if the storage takes writes only under data/ and metadata/, as a SeaweedFS table bucket does, add --trash-in data (in a rule, trash-in = "data")`, err)
@@ -40,7 +40,7 @@ func (c *cleaner) explainRefusedRecord(err error) error {
 
 // explainFullDisk adds the remedies to a failure for lack of space.
 func (c *cleaner) explainFullDisk(err error) error {
-	if !c.options.trash {
+	if !c.options.Trash {
 		return fmt.Errorf("%w; run `maintd empty-trash %s` or free some space, and try again", err, c.Name)
 	}
 	return fmt.Errorf("%w; the trash frees no space, so add --no-trash, or run `maintd empty-trash %s`", err, c.Name)
@@ -52,7 +52,7 @@ func (c *cleaner) explainFullDisk(err error) error {
 func (c *cleaner) commitMakingRoom(ctx context.Context, plan table.Expiry, discard func(context.Context, table.Reference) error) (int, error) {
 	expired, err := plan.Commit(ctx, discard)
 	versioned, isVersioned := plan.(table.VersionedExpiry)
-	if !errors.Is(err, store.ErrNoSpace) || c.options.trash || !isVersioned {
+	if !errors.Is(err, store.ErrNoSpace) || c.options.Trash || !isVersioned {
 		return expired, err
 	}
 	// One of them may be current under another name.

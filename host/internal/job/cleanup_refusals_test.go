@@ -137,7 +137,7 @@ func TestExpiringWithoutATrashFreesAFullDisk(t *testing.T) {
 		}
 		f.expectPresent(false, replaced...)
 		f.expectWhole()
-		must(f.runner.Check(t.Context(), f.target, job.CheckRequest{}))
+		must(job.Check(t.Context(), f.run(), job.CheckOptions{}))
 	})
 }
 
@@ -154,7 +154,7 @@ func TestTheTrashCanBeEmptiedOnAFullDisk(t *testing.T) {
 		before := f.filesOnDisk()
 		for _, dryRun := range []bool{true, false} {
 			f.expectPresent(true, before...)
-			if result := must(f.runner.EmptyTrash(t.Context(), f.target, dryRun)); len(result.Runs) != 2 {
+			if result := must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{DryRun: dryRun})); len(result.Runs) != 2 {
 				t.Errorf("dry run %t: emptied %q; want the finished run and the interrupted one", dryRun, result.Runs)
 			}
 		}
@@ -166,7 +166,7 @@ func TestTheTrashCanBeEmptiedOnAFullDisk(t *testing.T) {
 func TestEmptyingTheTrashPutsBackWhatTheTableNeeds(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		live, _ := f.hideFromOrphans()
-		must(f.runner.EmptyTrash(t.Context(), f.target, false))
+		must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
 		f.expectPresent(true, live)
 		f.expectPresent(false, f.trashDir())
 	})
@@ -188,7 +188,7 @@ func TestATrashBelowDataIsFoundWithoutBeingNamed(t *testing.T) {
 		must(f.restoreRun(id))
 		f.expectPresent(true, replaced...)
 
-		must(f.runner.EmptyTrash(t.Context(), f.target, false))
+		must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
 		must(f.expireToOne("trash-in", "data", "trash-grace", "0"))
 		f.churn()
 		must(f.expireToOne("trash", "false"))
@@ -219,7 +219,7 @@ func TestNoFileThatAnyTrashHoldsIsDropped(t *testing.T) {
 		} {
 			rewind()
 			f.ok(change())
-			_, err := f.runner.DropMissing(t.Context(), f.target, job.DropRequest{})
+			_, err := job.DropMissing(t.Context(), f.run(), job.DropOptions{})
 			if err == nil || !strings.Contains(err.Error(), "nothing was dropped") || len(f.live()) != 2 {
 				t.Errorf("%s: got %v and %d live files; want a refusal to drop %s", name, err, len(f.live()), live)
 			}
@@ -227,7 +227,7 @@ func TestNoFileThatAnyTrashHoldsIsDropped(t *testing.T) {
 
 		rewind()
 		f.refuse(f.trashDir(), store.ErrDenied, storetest.List)
-		_, err := f.runner.DropMissing(t.Context(), f.target, job.DropRequest{})
+		_, err := job.DropMissing(t.Context(), f.run(), job.DropOptions{})
 		f.failsWith(err, fault.Failed, "could not be searched")
 	})
 }

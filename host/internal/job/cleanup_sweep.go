@@ -67,7 +67,7 @@ func (s *sweep) attempt(ctx context.Context, live *reach.Set) (unreadable bool, 
 		}
 	}
 	s.unchecked = false
-	advance, done := s.progress.start("removing", s.bytes)
+	advance, done := s.startBar("removing", s.bytes)
 	sweepErr := s.run.Sweep(ctx, func(item trash.Item) bool {
 		goes := (s.allowed == nil || s.allowed(item)) && live.Judge(item.Location) == reach.Unreachable
 		s.unchecked = s.unchecked || goes

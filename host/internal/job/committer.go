@@ -35,7 +35,7 @@ type committer struct {
 // partDone takes a task's outcome. An error ends the job.
 func (c *committer) partDone(ctx context.Context, run *groupRun, err error) error {
 	options := c.plan.request.Options
-	if err != nil && (!options.partialProgress || ctx.Err() != nil) {
+	if err != nil && (!options.PartialProgress || ctx.Err() != nil) {
 		return err
 	}
 	c.mu.Lock()
@@ -49,7 +49,7 @@ func (c *committer) partDone(ctx context.Context, run *groupRun, err error) erro
 		return nil
 	}
 	c.ready = append(c.ready, run)
-	if perCommit := (len(c.plan.Groups)-1)/options.maxCommits + 1; options.partialProgress && len(c.ready) >= perCommit {
+	if perCommit := (len(c.plan.Groups)-1)/options.MaxCommits + 1; options.PartialProgress && len(c.ready) >= perCommit {
 		c.stopped = c.commitReady(ctx)
 	}
 	return c.stopped
@@ -75,7 +75,7 @@ func (c *committer) commitReady(ctx context.Context) error {
 	c.ready = nil
 	for len(batch) > 0 {
 		culprits, err := c.commit(ctx, batch)
-		if err == nil || !options.partialProgress || ctx.Err() != nil || fault.ClassOf(err) == fault.Unknown {
+		if err == nil || !options.PartialProgress || ctx.Err() != nil || fault.ClassOf(err) == fault.Unknown {
 			return err
 		}
 		if len(culprits) > 0 {
@@ -84,8 +84,9 @@ func (c *committer) commitReady(ctx context.Context) error {
 			continue
 		}
 		c.giveUp(err, len(batch))
-		if c.failedCommits++; options.maxFailedCommits >= 0 && c.failedCommits > options.maxFailedCommits {
-			return fmt.Errorf("more than partial-progress.max-failed-commits (%d) commits failed: %w", options.maxFailedCommits, err)
+		c.failedCommits++
+		if options.MaxFailedCommits != nil && c.failedCommits > *options.MaxFailedCommits {
+			return fmt.Errorf("more than partial-progress.max-failed-commits (%d) commits failed: %w", *options.MaxFailedCommits, err)
 		}
 		break
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"maintd/host/internal/fault"
+	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
 )
@@ -38,17 +39,17 @@ type CompactResult struct {
 // from several goroutines, with each further amount of input that is done.
 //
 // If it fails after committing something, it returns the result too.
-func (r *Runner) Compact(ctx context.Context, plan *Plan, progress func(inputBytes int64)) (*CompactResult, error) {
+func Compact(ctx context.Context, run *Run, plan *Plan, progress func(inputBytes int64)) (*CompactResult, error) {
 	started := time.Now()
 	result := &CompactResult{
 		Table: plan.Table, SnapshotIDs: []string{}, Skipped: slices.Clone(plan.Skipped), Warnings: plan.Warnings,
 	}
-	origin := r.origin()
+	origin := run.Origin()
 	origin.Planner, origin.PlannerHash = plan.Planner, plan.plannerHash
 	var err error
 	if len(plan.Groups) > 0 {
 		if err = plan.compaction.CheckWritable(ctx); err == nil {
-			err = r.execute(ctx, plan, &committer{plan: plan, origin: origin, result: result, log: r.Log}, progress)
+			err = execute(ctx, run, plan, &committer{plan: plan, origin: origin, result: result, log: run.Log}, progress)
 		}
 	}
 	if err == nil {
@@ -61,9 +62,12 @@ func (r *Runner) Compact(ctx context.Context, plan *Plan, progress func(inputByt
 		return nil, err
 	}
 
+	outcome := &run.Outcome
+	outcome.FilesRemoved, outcome.FilesAdded, outcome.BytesWritten = int64(result.FilesRemoved), int64(result.FilesAdded), result.BytesAdded
+	outcome.Backlog, outcome.Rest = plan.Backlog, restFor(run.Target.Table.Location())
 	duration := time.Since(started)
 	result.DurationMs = duration.Milliseconds()
-	r.Log.Info("compaction finished", "table", plan.Table, "tasks", result.Tasks, "duration", duration.Round(time.Millisecond),
+	run.Log.Info("compaction finished", "table", plan.Table, "tasks", result.Tasks, "duration", duration.Round(time.Millisecond),
 		"files_removed", result.FilesRemoved, "files_added", result.FilesAdded, "rows_written", result.RowsWritten)
 	if err != nil && fault.ClassOf(err) != fault.Unknown {
 		err = fault.Errorf(fault.Partial, "partly done: committed %s (%s), but %w",
@@ -72,9 +76,17 @@ func (r *Runner) Compact(ctx context.Context, plan *Plan, progress func(inputByt
 	return result, err
 }
 
+// restFor is about as long as a writer needs for one attempt to commit.
+func restFor(location string) time.Duration {
+	if store.IsLocal(location) {
+		return 50 * time.Millisecond
+	}
+	return 2 * time.Second
+}
+
 func removeDanglingDeletes(ctx context.Context, plan *Plan, origin table.Origin, result *CompactResult) error {
 	remover, ok := plan.compaction.(table.DanglingDeleteRemover)
-	if !ok || !plan.request.Options.removeDanglingDeletes {
+	if !ok || !plan.request.Options.RemoveDanglingDeletes {
 		return nil
 	}
 	id, removed, err := remover.RemoveDanglingDeletes(ctx, origin)

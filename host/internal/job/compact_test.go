@@ -85,7 +85,7 @@ func TestAFailedTaskTakesTheFinishedOutputsWithIt(t *testing.T) {
 		for _, part := range []string{"a", "b", "c"} {
 			f.add(part, 5, tiny)
 		}
-		f.runner.Threads = 1
+		f.executor.Threads = 1
 		plan, before := f.plan(f.request()), f.filesOnDisk()
 		f.faults.FailAt(3, storetest.WriterClose, ".parquet")
 		if _, err := f.execute(t.Context(), plan); !errors.Is(err, storetest.ErrInjected) || len(f.newFiles(before)) > 0 {
@@ -98,7 +98,7 @@ func TestAnInterruptRemovesFinishedOutputs(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.add("a", 5, tiny)
 		f.add("b", 5, tiny)
-		f.runner.Threads = 1
+		f.executor.Threads = 1
 		plan, before := f.plan(f.request()), f.filesOnDisk()
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
@@ -114,7 +114,7 @@ func TestOutputsThatCannotBeRemovedAreNamed(t *testing.T) {
 		for _, part := range []string{"a", "b", "c"} {
 			f.add(part, 5, tiny)
 		}
-		f.runner.Threads = 1
+		f.executor.Threads = 1
 		plan, before := f.plan(f.request()), f.filesOnDisk()
 		f.faults.FailAt(3, storetest.Create, ".parquet")
 		f.faults.FailAt(storetest.Every, storetest.Delete, "part=a")
@@ -128,7 +128,7 @@ func TestOutputsThatCannotBeRemovedAreNamed(t *testing.T) {
 func TestATaskThatCannotFitFailsClearly(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.add("a", 5, tiny)
-		f.runner.Budget = budget.New(1 << 10)
+		f.executor.Budget = budget.New(1 << 10)
 		before := f.filesOnDisk()
 		_, err := f.execute(t.Context(), f.plan(f.request()))
 		if err == nil || !strings.Contains(err.Error(), "--memory-limit") || len(f.newFiles(before)) > 0 {
@@ -151,7 +151,7 @@ func TestNoSingleFaultLosesARow(t *testing.T) {
 					f.add("a", 2, tiny)
 					calls, before := len(f.faults.Calls()), f.filesOnDisk()
 					inject(f.faults, n, storetest.Any, "")
-					plan, err := f.runner.PlanCompaction(t.Context(), f.target, f.request("min-input-files", "2"))
+					plan, err := job.PlanCompaction(t.Context(), f.run(), f.request("min-input-files", "2"))
 					if err == nil {
 						_, err = f.execute(t.Context(), plan)
 					}

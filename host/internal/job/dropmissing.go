@@ -5,16 +5,17 @@ import (
 	"fmt"
 	"strconv"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 	"maintd/host/internal/trash"
 )
 
-// DropRequest says on which branch to give up missing files.
-type DropRequest struct {
-	Branch string
-	DryRun bool
-	// AcceptLoss takes a newest snapshot that has lost entries as it reads now.
-	AcceptLoss bool
+// DropOptions say on which branch to give up missing files.
+type DropOptions struct {
+	Branch     string `option:"branch" rule:"-" local:"true" value:"NAME" unset:"main" help:"with --drop-missing, the branch to commit to"`
+	DryRun     bool   `option:"dry-run" rule:"-" local:"true" help:"with --drop-missing, show what would be dropped"`
+	AcceptLoss bool   `option:"accept-loss" rule:"-" local:"true" help:"with --drop-missing, take a newest snapshot that has lost entries as it reads now"`
 }
 
 // DropResult is what a table lost.
@@ -35,19 +36,20 @@ type DroppedFile struct {
 
 // DropMissing commits a snapshot without the files that are not found. It refuses while
 // any trash has one of them.
-func (r *Runner) DropMissing(ctx context.Context, target Target, request DropRequest) (*DropResult, error) {
+func DropMissing(ctx context.Context, run *Run, options DropOptions) (*DropResult, error) {
+	target := run.Target
 	t, ok := target.Table.(table.Checkable)
 	if !ok {
 		return nil, refuseFormatTable(target, "check")
 	}
 	dropped, err := t.DropMissing(ctx, table.DropOptions{
-		Branch: request.Branch, DryRun: request.DryRun, AcceptLoss: request.AcceptLoss, Origin: r.origin(),
+		Branch: options.Branch, DryRun: options.DryRun, AcceptLoss: options.AcceptLoss, Origin: run.Origin(),
 		Approve: func(ctx context.Context, files []table.Reference) error { return refuseTrashed(ctx, target, files) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	result := &DropResult{Table: target.Name, DryRun: request.DryRun, SnapshotIDs: []string{}, Files: []DroppedFile{}, Rows: Figure(dropped.Rows)}
+	result := &DropResult{Table: target.Name, DryRun: options.DryRun, SnapshotIDs: []string{}, Files: []DroppedFile{}, Rows: Figure(dropped.Rows)}
 	for _, file := range dropped.Files {
 		result.Files = append(result.Files, DroppedFile{file.Location, Figure(file.Size), string(file.Kind) + ": not found"})
 	}
@@ -57,7 +59,7 @@ func (r *Runner) DropMissing(ctx context.Context, target Target, request DropReq
 	}
 	if dropped.Committed {
 		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(dropped.SnapshotID, 10))
-		r.Log.Warn("missing files dropped", "table", target.Name, "snapshot", dropped.SnapshotID, "files", len(result.Files), "rows", result.Rows.String())
+		run.Log.Warn("missing files dropped", "table", target.Name, "snapshot", dropped.SnapshotID, "files", len(result.Files), "rows", result.Rows.String())
 	}
 	return result, nil
 }
@@ -111,4 +113,31 @@ func findInTrash(ctx context.Context, target Target, locations []string) (found 
 		}
 	}
 	return findings.Held, findings.LaterRecords, nil
+}
+
+// Changed implements Result.
+func (result *DropResult) Changed() bool { return len(result.Files) > 0 }
+
+// Describe implements Result.
+func (result *DropResult) Describe(p *page.Page) {
+	for _, file := range result.Files {
+		size := "unknown"
+		if file.Size.IsKnown() {
+			size = text.Size(int64(file.Size))
+		}
+		p.Line("%10s  %s  (%s)", size, file.Path, file.Reason)
+	}
+	files, rows := text.Count(len(result.Files), "missing file"), "an unknown number of rows"
+	if result.Rows.IsKnown() {
+		rows = text.Count(int64(result.Rows), "row")
+	}
+	switch {
+	case len(result.SnapshotIDs) > 0:
+		p.Line("%s: committed snapshot %s, without %s and %s", result.Table, result.SnapshotIDs[0], files, rows)
+		p.Line("check reports the older snapshots until they are expired")
+	case len(result.Files) > 0:
+		p.Line("%s: would drop %s, with %s", result.Table, files, rows)
+	default:
+		p.Line("%s: the newest snapshot misses no file", result.Table)
+	}
 }

@@ -4,11 +4,20 @@ import (
 	"context"
 	"fmt"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/text"
 	"maintd/host/internal/trash"
 )
 
 const emptyTrashJob = "empty-trash"
+
+// EmptyTrashJob defines empty-trash.
+var EmptyTrashJob = Define(Definition{
+	Name: emptyTrashJob, Kind: Local, Deletes: true,
+	Summary: "Delete a table's trash now; nothing in it can be restored afterwards",
+	Example: "  maintd empty-trash lake.shop.orders --dry-run",
+}, EmptyTrash)
 
 // EmptyTrashResult is what left the trash for good, or in a dry run would.
 type EmptyTrashResult struct {
@@ -22,16 +31,16 @@ type EmptyTrashResult struct {
 
 // EmptyTrash purges every run now, whatever its grace period, and needs no free space.
 // With an error of class fault.Partial, it returns a result too.
-func (r *Runner) EmptyTrash(ctx context.Context, target Target, dryRun bool) (*EmptyTrashResult, error) {
+func EmptyTrash(ctx context.Context, run *Run, options WithDryRun) (*EmptyTrashResult, error) {
+	target, dryRun := run.Target, options.DryRun
 	if t := asFormatTable(target); t != nil {
 		return emptyOverwrites(ctx, target, t, dryRun)
 	}
 	var cleanup Cleanup
-	c, err := r.newCleaner(ctx, target, emptyTrashJob, removalOptions{parallelism: defaultCleanupParallelism}, &cleanup)
+	c, err := newCleaner(ctx, run, emptyTrashJob, RemovalOptions{WithDryRun: options, Parallelism: defaultCleanupParallelism}, &cleanup)
 	if err != nil {
 		return nil, err
 	}
-	cleanup.DryRun = dryRun
 	e := &emptier{cleaner: c, purged: []string{}}
 	err = e.empty(ctx)
 	result := &EmptyTrashResult{target.Name, dryRun, e.purged, cleanup.Purged.Files, cleanup.Purged.Bytes, cleanup.Skipped}
@@ -43,7 +52,7 @@ func (r *EmptyTrashResult) withError(err error) (*EmptyTrashResult, error) {
 	switch {
 	case err == nil:
 		return r, nil
-	case r.DryRun || r.Files+len(r.Runs) == 0:
+	case r.DryRun || !r.Changed():
 		return nil, err
 	default:
 		return r, fault.Errorf(fault.Partial, "only part of the trash was emptied: %w", err)
@@ -105,4 +114,21 @@ func (e *emptier) purgeOne(ctx context.Context, run *trash.Run, rescuer *purgeRe
 		e.purged = append(e.purged, run.ID)
 	}
 	return err
+}
+
+// Changed implements Result.
+func (r *EmptyTrashResult) Changed() bool { return r.Files+len(r.Runs) > 0 }
+
+// Describe implements Result.
+func (r *EmptyTrashResult) Describe(p *page.Page) {
+	runs, files, size := text.Count(len(r.Runs), "run"), text.Count(r.Files, "file"), text.Size(r.Bytes)
+	switch {
+	case !r.Changed():
+		p.Line("%s: nothing to delete", r.Table)
+	case r.DryRun:
+		p.Line("%s: would delete %s from the trash: %s (%s)", r.Table, runs, files, size)
+	default:
+		p.Line("%s: deleted %s from the trash: %s (%s)", r.Table, runs, files, size)
+	}
+	r.Skipped.ListFiles(p)
 }

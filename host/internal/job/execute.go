@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"maintd/host/internal/rewrite"
-	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
 
@@ -27,17 +26,13 @@ type groupRun struct {
 	mayBeCommitted bool
 }
 
-func (r *Runner) engine(files store.Store) *rewrite.Engine {
-	return &rewrite.Engine{Store: files, Budget: r.Budget, Threads: r.Threads, SpillDir: r.SpillDir, SpillSize: r.SpillSize}
-}
-
 // execute runs the tasks and hands each to the committer. Whatever happens, it
 // then removes every output that no snapshot can refer to.
-func (r *Runner) execute(ctx context.Context, plan *Plan, commits *committer, progress func(int64)) error {
+func execute(ctx context.Context, r *Run, plan *Plan, commits *committer, progress func(int64)) error {
 	files := &outputStore{Store: plan.target.Table.Store(), journal: plan.request.Journal}
-	engine := r.engine(files)
+	engine := r.Engine(files)
 	running, taskCtx := errgroup.WithContext(ctx)
-	running.SetLimit(cmp.Or(plan.request.Options.concurrency, r.Threads))
+	running.SetLimit(cmp.Or(plan.request.Options.Concurrency, r.Threads))
 	runs := make([]*groupRun, len(plan.Groups))
 	for i, group := range plan.Groups {
 		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), skipped: make([]Skips, len(group.tasks)), left: len(group.tasks)}
@@ -83,7 +78,7 @@ func runPart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table
 	}
 	task, err := plan.compaction.Task(ctx, part)
 	if err == nil {
-		task.Reencode = plan.request.Options.reencode
+		task.Reencode = plan.request.Options.Reencode
 		done.Outputs, err = engine.Run(ctx, task, progress)
 	}
 	if err != nil {

@@ -10,22 +10,38 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 	"maintd/host/internal/trash"
 )
 
-// ExpireRequest says what to retain.
-type ExpireRequest struct {
-	Options ExpireOptions
-	DryRun  bool
-	// OnlyIfStated expires nothing by a format's default retention, as a streaming job
-	// may have been given a longer one that the table does not show. It marks a
-	// scheduled expiry, which also waits after a restore.
-	OnlyIfStated bool
-	Progress     Progress
+// ExpireJob defines expire.
+var ExpireJob = Define(Definition{
+	Name: expireJob, Deletes: true, Explain: explainRetention,
+	Summary: "Expire old snapshots, and move the files that only they need to the trash",
+	Example: `  maintd expire lake.shop.orders --dry-run
+  maintd expire lake.shop.orders --older-than 7d --retain-last 20`,
+}, Expire)
+
+// ExpireOptions say what to retain.
+type ExpireOptions struct {
+	RetainLast    *int           `option:"retain-last" unset:"the table's" hint:"a table must keep at least one snapshot" help:"keep at least this many snapshots"`
+	OlderThan     *time.Duration `option:"older-than" unset:"the table's" help:"keep the history of this long, such as 12h or 7d"`
+	OverrideTable bool           `option:"override-table" help:"let a rule's retention replace a longer one of the table's"`
+	WriterGrace   time.Duration  `option:"writer-grace" default:"3d" help:"keep the last commit of each streaming writer seen this recently"`
+	RemovalOptions
+}
+
+// expiryRequest is the retention that one expiry goes by.
+type expiryRequest struct {
+	retention table.Retention
+	// scheduled expires nothing by a format's default retention, as a streaming job may have
+	// been given a longer one that the table does not show. It also waits after a restore.
+	scheduled bool
 }
 
 // ExpireResult is what an expiry did.
@@ -52,21 +68,21 @@ var skipNoRetention = table.Skip{Code: "no_retention", Reason: "neither the tabl
 
 // Expire forgets old snapshots and removes the files that only they needed. With an
 // error of class fault.Partial or fault.Unknown, it returns a result too.
-func (r *Runner) Expire(ctx context.Context, target Target, request ExpireRequest) (*ExpireResult, error) {
+func Expire(ctx context.Context, run *Run, options ExpireOptions) (*ExpireResult, error) {
 	result := &ExpireResult{Snapshots: []ExpiredSnapshot{}}
-	c, err := r.newCleaner(ctx, target, expireJob, request.Options.removalOptions, &result.Cleanup)
+	c, err := newCleaner(ctx, run, expireJob, options.RemovalOptions, &result.Cleanup)
 	if err != nil {
 		return nil, err
 	}
-	c.progress, result.DryRun = request.Progress, request.DryRun
+	request := expiryRequest{options.retention(run.Order.Options), run.IsScheduled()}
 	err = c.around(ctx, func() error { return c.expire(ctx, request, result) })
-	if err != nil && (request.DryRun || !result.Changed()) {
+	if err != nil && (result.DryRun || !result.Changed()) {
 		return nil, err
 	}
 	return result, err
 }
 
-func (c *cleaner) expire(ctx context.Context, request ExpireRequest, result *ExpireResult) error {
+func (c *cleaner) expire(ctx context.Context, request expiryRequest, result *ExpireResult) error {
 	var (
 		s         *sweep
 		commitErr error
@@ -75,7 +91,7 @@ func (c *cleaner) expire(ctx context.Context, request ExpireRequest, result *Exp
 	err := reach.Restart(ctx, func() error {
 		result.Skipped, c.strayHeads = slices.Clone(skipped), nil
 		plan, files, err := c.planExpiry(ctx, request, result)
-		if plan == nil || request.DryRun {
+		if plan == nil || result.DryRun {
 			return err
 		}
 		run, err := c.begin(ctx, expireJob, files, plan.Undo())
@@ -125,15 +141,15 @@ func abandon(ctx context.Context, run *trash.Run, commitErr error) error {
 }
 
 // planExpiry returns no plan if there is nothing to do.
-func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result *ExpireResult) (table.Expiry, *trash.List, error) {
+func (c *cleaner) planExpiry(ctx context.Context, request expiryRequest, result *ExpireResult) (table.Expiry, *trash.List, error) {
 	result.Snapshots, result.Files, result.all = []ExpiredSnapshot{}, []Removal{}, nil
-	retention := request.Options.retention
+	retention := request.retention
 	retention.Now = time.Now()
 	plan, err := c.cleanable.PlanExpiry(ctx, retention)
 	if err != nil {
 		return nil, nil, err
 	}
-	if request.OnlyIfStated && retention.RetainLast == nil && retention.OlderThan == nil && !plan.Stated() {
+	if request.scheduled && retention.RetainLast == nil && retention.OlderThan == nil && !plan.Stated() {
 		result.Skipped.note(skipNoRetention)
 		return nil, nil, nil
 	}
@@ -143,7 +159,7 @@ func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result 
 	if plan.IsEmpty() {
 		return nil, nil, nil
 	}
-	if request.OnlyIfStated {
+	if request.scheduled {
 		hold, err := c.restoreHold(ctx)
 		if err != nil {
 			return nil, nil, err
@@ -163,7 +179,7 @@ func (c *cleaner) planExpiry(ctx context.Context, request ExpireRequest, result 
 	for _, s := range snapshots[:min(len(snapshots), maxListed)] {
 		result.Snapshots = append(result.Snapshots, ExpiredSnapshot{strconv.FormatInt(s.ID, 10), s.Branch, s.Kind, s.Time, s.Reason})
 	}
-	if request.DryRun {
+	if result.DryRun {
 		result.SnapshotsExpired = len(snapshots)
 	}
 	c.list(func(file trash.File) string {
@@ -258,8 +274,8 @@ type candidate struct {
 // measure asks the store, as metadata lacks some sizes and names files that are long gone.
 func (c *cleaner) measure(ctx context.Context, batch []candidate) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(c.options.parallelism)
-	for share := range slices.Chunk(batch, len(batch)/c.options.parallelism+1) {
+	group.SetLimit(c.options.Parallelism)
+	for share := range slices.Chunk(batch, len(batch)/c.options.Parallelism+1) {
 		group.Go(func() error {
 			for i, file := range share {
 				entry, err := c.Table.Store().Stat(ctx, c.roots.Location(file.Place))
@@ -274,4 +290,25 @@ func (c *cleaner) measure(ctx context.Context, batch []candidate) error {
 		})
 	}
 	return group.Wait()
+}
+
+// Describe implements Result.
+func (result *ExpireResult) Describe(p *page.Page) {
+	snapshots, files, size := text.Count(result.SnapshotsExpired, "snapshot"), text.Count(result.FilesDeleted, "file"), text.Size(result.BytesDeleted)
+	switch {
+	case result.SnapshotsExpired+result.FilesDeleted == 0:
+		p.Line("%s: nothing to expire", result.Table)
+	case result.DryRun:
+		for _, s := range result.Snapshots {
+			name := s.ID
+			if s.Branch != "" {
+				name += " of " + s.Branch
+			}
+			p.Line("%10s  %s  (%s)", "snapshot", name, s.Reason)
+		}
+		p.Line("%s: would expire %s and remove %s (%s)", result.Table, snapshots, files, size)
+	default:
+		p.Line("%s: expired %s and removed %s (%s)", result.Table, snapshots, files, size)
+	}
+	result.describeTrash(p)
 }

@@ -1,44 +1,47 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/paimon/javatime"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
 )
 
-// OptionTimeZone names the time zone of a table's writers.
-const OptionTimeZone = "time-zone"
+// ExpirePartitionsJob defines expire-partitions.
+var ExpirePartitionsJob = Define(Definition{
+	Name: "expire-partitions", Deletes: true, WhyNot: onlyPaimon[table.PartitionExpirer],
+	Summary: "Drop a Paimon table's partitions that are past its time to live",
+	Example: `  maintd expire-partitions lake.logs.clicks --dry-run
+  maintd expire-partitions lake.logs.clicks --time-zone Asia/Shanghai`,
+}, ExpirePartitions)
 
-// PartitionExpiryOptionDefaults says what holds where nothing sets an option.
-var PartitionExpiryOptionDefaults = map[string]string{OptionTimeZone: "GMT-12:00"}
-
-// PartitionExpiryOptions are a rule's or a command's.
-type PartitionExpiryOptions struct{ zone *time.Location }
-
-// ParsePartitionExpiryOptions checks options.
-func ParsePartitionExpiryOptions(values map[string]string) (o PartitionExpiryOptions, err error) {
-	for name, value := range values {
-		if name != OptionTimeZone {
-			return o, fault.Usagef("expire-partitions has no option %q; it has %q", name, OptionTimeZone)
-		}
-		if o.zone, err = javatime.ParseZone(value); err != nil {
-			return o, fault.Usagef("option %s: %w", name, err)
-		}
-	}
-	return o, nil
+// PartitionExpiryOptions say whose partitions to expire, and by which clock.
+type PartitionExpiryOptions struct {
+	OnBranch
+	WithDryRun
+	TimeZone timeZone `option:"time-zone" value:"ZONE" unset:"GMT-12:00" help:"the writers' time zone; in the default one, a partition expires last"`
 }
 
-// PartitionExpiryRequest says whose partitions to expire.
-type PartitionExpiryRequest struct {
-	Branch  string
-	DryRun  bool
-	Options PartitionExpiryOptions
+type timeZone struct{ location *time.Location }
+
+func (z *timeZone) UnmarshalText(name []byte) (err error) {
+	z.location, err = javatime.ParseZone(string(name))
+	return err
+}
+
+// onlyPaimon is the WhyNot of a job that needs a feature of Paimon's.
+func onlyPaimon[Feature any](t table.Table) string {
+	if _, ok := t.(Feature); ok {
+		return ""
+	}
+	return cmp.Or(NeedsSnapshots(t), "it applies only to Paimon tables")
 }
 
 // PartitionExpiryResult is the partitions that were dropped, or that a dry run would drop.
@@ -97,27 +100,28 @@ var skipPartitionChanged = table.Skip{Code: "concurrent_change", Reason: "anothe
 
 // ExpirePartitions drops the partitions that are past the table's own time to live. It
 // deletes no file. A result can come with an error.
-func (r *Runner) ExpirePartitions(ctx context.Context, target Target, request PartitionExpiryRequest) (*PartitionExpiryResult, error) {
+func ExpirePartitions(ctx context.Context, run *Run, options PartitionExpiryOptions) (*PartitionExpiryResult, error) {
+	target := run.Target
 	expirer, ok := target.Table.(table.PartitionExpirer)
 	if !ok {
 		return nil, refuseLifecycle(target, "expire-partitions")
 	}
 	start := time.Now()
-	plan, err := expirer.PlanPartitionExpiry(ctx, table.PartitionExpiryOptions{Branch: request.Branch, Now: start, Zone: request.Options.zone})
+	plan, err := expirer.PlanPartitionExpiry(ctx, table.PartitionExpiryOptions{Branch: options.Branch, Now: start, Zone: options.TimeZone.location})
 	if err != nil {
 		return nil, err
 	}
 	result := &PartitionExpiryResult{
-		Table: target.Name, DryRun: request.DryRun,
+		Table: target.Name, DryRun: options.DryRun,
 		Partitions: []ExpiredPartition{}, SnapshotIDs: []string{}, Skipped: []PartitionSkip{},
 	}
 	for _, spared := range plan.Spared() {
 		result.skip(spared.Skip, spared.Partition)
 	}
-	err = r.dropPartitions(ctx, plan, result)
+	err = dropPartitions(ctx, run, plan, result)
 	result.DurationMs = time.Since(start).Milliseconds()
 	if result.Changed() {
-		r.Log.Info("partitions expired", "table", target.Name, "partitions", result.PartitionsDropped, "files_removed", result.FilesRemoved)
+		run.Log.Info("partitions expired", "table", target.Name, "partitions", result.PartitionsDropped, "files_removed", result.FilesRemoved)
 	} else if err != nil {
 		return nil, err
 	}
@@ -128,20 +132,21 @@ func (r *Runner) ExpirePartitions(ctx context.Context, target Target, request Pa
 	return result, err
 }
 
-func (r *Runner) dropPartitions(ctx context.Context, plan table.PartitionExpiry, result *PartitionExpiryResult) error {
+func dropPartitions(ctx context.Context, run *Run, plan table.PartitionExpiry, result *PartitionExpiryResult) error {
 	for _, batch := range plan.Batches() {
 		if result.DryRun {
 			result.add(batch)
 			continue
 		}
-		done, err := plan.Drop(ctx, batch, r.origin())
+		done, err := plan.Drop(ctx, batch, run.Origin())
 		for _, changed := range done.Changed {
 			result.skip(skipPartitionChanged, changed.Partition)
 		}
 		if err != nil {
 			return err
 		}
-		if result.add(done.Dropped); len(done.Dropped) > 0 {
+		result.add(done.Dropped)
+		if len(done.Dropped) > 0 {
 			result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(done.SnapshotID, 10))
 		}
 	}
@@ -153,4 +158,44 @@ func (r *Runner) dropPartitions(ctx context.Context, plan table.PartitionExpiry,
 
 func refuseLifecycle(target Target, job string) error {
 	return fault.Unsupportedf("%s follows the options of Paimon tables with snapshots, and does not support Iceberg tables or format tables such as %s", job, target.Name)
+}
+
+// Describe implements Result.
+func (result *PartitionExpiryResult) Describe(p *page.Page) {
+	amount := text.Count(result.PartitionsDropped, "partition") + " with " + text.Count(result.FilesRemoved, "file") + " of " + text.Size(result.BytesRemoved)
+	switch {
+	case result.PartitionsDropped == 0:
+		p.Line("%s: no partitions to drop", result.Table)
+	case result.DryRun:
+		p.Line("%s: would drop %s", result.Table, amount)
+	default:
+		p.Line("%s: dropped %s, in snapshot %s", result.Table, amount, strings.Join(result.SnapshotIDs, ", "))
+		p.Line("their files stay until `maintd expire` removes the snapshots that have them")
+	}
+	var dropped, skipped [][]any
+	for _, partition := range result.Partitions {
+		dropped = append(dropped, []any{partition.Name, partition.Files, text.Size(partition.Bytes), partition.Reason})
+	}
+	if len(dropped) > 0 {
+		header := []any{"partition", "files", "size", "reason"}
+		page.AlignRight(header, dropped, 2)
+		p.Line("")
+		p.Table(header, dropped)
+	}
+	// One line for each code. The JSON result has every partition.
+	rowOf := map[string][]any{}
+	for _, skip := range result.Skipped {
+		if skip.Partition == nil {
+			p.Line("%s", skip.Reason)
+		} else if row, ok := rowOf[skip.Code]; ok {
+			row[0] = row[0].(int) + 1
+		} else {
+			rowOf[skip.Code] = []any{1, skip.Code, skip.Name, skip.Reason}
+			skipped = append(skipped, rowOf[skip.Code])
+		}
+	}
+	if len(skipped) > 0 {
+		p.Line("")
+		p.Table([]any{"left alone", "code", "such as", "reason"}, skipped)
+	}
 }

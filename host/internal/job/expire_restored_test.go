@@ -1,20 +1,24 @@
 package job_test
 
-import "testing"
+import (
+	"testing"
+
+	"maintd/host/internal/job"
+)
 
 func TestTheDaemonDoesNotExpireWhatWasJustRestored(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.churn()
 		must(f.restoreRun(must(f.expireToOne()).RunID))
 		scheduled := toOne()
-		scheduled.OnlyIfStated = true
-		result := must(f.runner.Expire(t.Context(), f.target, scheduled))
+		scheduled.Policy = &job.PluginRef{}
+		result := must(f.expire(scheduled))
 		if f.snapshotCount() != 2 || len(result.Skipped) != 1 || result.Skipped[0].Code != "recently_restored" {
 			t.Errorf("%d snapshots are left, with the skips %+v; want 2 and recently_restored", f.snapshotCount(), result.Skipped)
 		}
 
-		must(f.runner.EmptyTrash(t.Context(), f.target, false))
-		if expired := must(f.runner.Expire(t.Context(), f.target, scheduled)).SnapshotsExpired; expired != 1 {
+		must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
+		if expired := must(f.expire(scheduled)).SnapshotsExpired; expired != 1 {
 			t.Errorf("expired %d snapshots once the run had left the trash; want 1", expired)
 		}
 	})

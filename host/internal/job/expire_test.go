@@ -21,8 +21,8 @@ func TestExpireRemovesWhatItsDryRunLists(t *testing.T) {
 		replaced := f.churn()
 		f.add("b", 1, tiny)
 		before, request := f.filesOnDisk(), toOne()
-		request.DryRun = true
-		dry := must(f.runner.Expire(t.Context(), f.target, request))
+		request.Flags = dryRun()
+		dry := must(f.expire(request))
 		if !slices.Equal(f.filesOnDisk(), before) || dry.RunID != nil {
 			t.Fatal("the dry run wrote")
 		}
@@ -57,12 +57,12 @@ func TestExpireRemovesWhatItsDryRunLists(t *testing.T) {
 
 func TestCleanupOptionsAreChecked(t *testing.T) {
 	for _, bad := range [][2]string{{"retain-last", "0"}, {"retain-last", "-1"}, {"older-than", "3"}, {"retain", "1"}, {"parallelism", "0"}} {
-		if _, err := job.ParseExpireOptions(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
+		if err := job.ExpireJob.CheckRule(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
 			t.Errorf("expire %q: got %v", bad, err)
 		}
 	}
 	for _, bad := range [][2]string{{"older-than", "59m"}, {"max-delete-ratio", "NaN"}, {"max-delete-ratio", "50"}, {"trash", "no"}} {
-		if _, err := job.ParseOrphansOptions(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
+		if err := job.OrphansJob.CheckRule(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
 			t.Errorf("orphans %q: got %v", bad, err)
 		}
 	}
@@ -72,12 +72,12 @@ func TestTheDaemonExpiresOnlyByAStatedRetention(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.churn()
 		f.add("b", 1, tiny)
-		request := job.ExpireRequest{Options: must(job.ParseExpireOptions(nil)), OnlyIfStated: true}
-		if result := must(f.runner.Expire(t.Context(), f.target, request)); len(result.Skipped) != 1 || result.Skipped[0].Code != "no_retention" {
+		request := job.Request{Schedule: job.Schedule{Policy: &job.PluginRef{}}}
+		if result := must(f.expire(request)); len(result.Skipped) != 1 || result.Skipped[0].Code != "no_retention" {
 			t.Errorf("got %+v; want no_retention", result)
 		}
 		request.Options = toOne().Options
-		if result := must(f.runner.Expire(t.Context(), f.target, request)); result.SnapshotsExpired == 0 {
+		if result := must(f.expire(request)); result.SnapshotsExpired == 0 {
 			t.Errorf("got %+v with a retention in the rule", result)
 		}
 	})
@@ -151,7 +151,7 @@ func TestExpireSurvivesEachFault(t *testing.T) {
 			eachFormat(t, func(t *testing.T, f *fixture) {
 				replaced := f.churn()
 				expire := func() error {
-					_, err := f.runner.Expire(t.Context(), f.target, toOne("trash", trash, "parallelism", "1"))
+					_, err := f.expire(toOne("trash", trash, "parallelism", "1"))
 					return err
 				}
 				f.atEachCall(trash == "false", expire, func(killed bool) {
@@ -193,7 +193,7 @@ func TestWhatBecomesReachableDuringAnExpiryIsPutBack(t *testing.T) {
 				f.faults.Heal()
 				must(f.sweepOrphans())
 				f.expectPresent(true, replaced...)
-				must(f.runner.Check(t.Context(), f.target, job.CheckRequest{}))
+				must(job.Check(t.Context(), f.run(), job.CheckOptions{}))
 				f.expectWhole()
 			})
 		})

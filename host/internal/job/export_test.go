@@ -3,9 +3,9 @@ package job
 import "context"
 
 // PurgeTrash is the last step of a clean-up, by itself.
-func (r *Runner) PurgeTrash(ctx context.Context, target Target) (*PurgeResult, error) {
+func PurgeTrash(ctx context.Context, run *Run) (*PurgeResult, error) {
 	var result Cleanup
-	c, err := r.newCleaner(ctx, target, "purging", removalOptions{parallelism: defaultCleanupParallelism}, &result)
+	c, err := newCleaner(ctx, run, "purging", RemovalOptions{Parallelism: defaultCleanupParallelism}, &result)
 	if err != nil {
 		return nil, err
 	}

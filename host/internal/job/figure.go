@@ -1,6 +1,7 @@
 package job
 
 import (
+	"encoding/json"
 	"strconv"
 
 	"maintd/host/internal/table"
@@ -25,4 +26,10 @@ func (f Figure) MarshalJSON() ([]byte, error) {
 		return []byte("null"), nil
 	}
 	return []byte(f.String()), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler, so that null does not become zero.
+func (f *Figure) UnmarshalJSON(data []byte) error {
+	*f = table.Unknown
+	return json.Unmarshal(data, (*int64)(f))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 
+	"maintd/host/internal/base/option"
 	"maintd/host/internal/budget"
 	"maintd/host/internal/catalogs"
 	"maintd/host/internal/job"
@@ -28,7 +29,7 @@ type fixture struct {
 	dir      string
 	faults   *storetest.Faulty
 	appender table.Appender
-	runner   *job.Runner
+	executor job.Executor
 	target   job.Target
 	nextID   int64
 }
@@ -62,9 +63,23 @@ func newFixture(t *testing.T, formatName string) *fixture {
 	}))
 	settings := table.CatalogSettings{Type: "filesystem", Store: f.faults, Log: log}
 	f.target = job.Target{Name: "t", Table: must(format.OpenFolder(t.Context(), settings, f.dir))}
-	f.runner = &job.Runner{Budget: budget.New(256 << 20), Threads: 2, Log: log}
+	f.executor = job.Executor{Budget: budget.New(256 << 20), Threads: 2, Plugins: strategy.NewLibrary(nil, nil, log), Log: log}
 	return f
 }
+
+// run is for calling a job's steps directly.
+func (f *fixture) run() *job.Run {
+	return &job.Run{Executor: f.executor, Definition: job.CompactJob, Target: f.target}
+}
+
+// perform resolves a request as every route does, and executes it.
+func perform[R job.Result](f *fixture, d *job.Definition, request job.Request) (R, error) {
+	result, err := must(f.executor.Prepare(f.t.Context(), d, f.target, request, nil)).Execute(f.t.Context())
+	typed, _ := result.(R)
+	return typed, err
+}
+
+func dryRun() map[string]string { return map[string]string{"dry-run": "true"} }
 
 // add commits files to a partition, each with one row for every payload.
 func (f *fixture) add(part string, count int, payloads func() [][]byte) {
@@ -98,7 +113,7 @@ func (f *fixture) request(options ...string) job.CompactRequest {
 	request := job.CompactRequest{
 		Planner:        must(strategy.Open(f.t.Context(), strategy.Spec{Builtin: "binpack"})),
 		PlannerOptions: map[string]string{},
-		Options:        must(job.ParseCompactOptions(nil)),
+		Options:        must(option.Decode[job.Tuning](nil)),
 	}
 	for pair := range slices.Chunk(options, 2) {
 		request.PlannerOptions[pair[0]] = pair[1]
@@ -107,11 +122,11 @@ func (f *fixture) request(options ...string) job.CompactRequest {
 }
 
 func (f *fixture) plan(request job.CompactRequest) *job.Plan {
-	return must(f.runner.PlanCompaction(f.t.Context(), f.target, request))
+	return must(job.PlanCompaction(f.t.Context(), f.run(), request))
 }
 
 func (f *fixture) execute(ctx context.Context, plan *job.Plan) (*job.CompactResult, error) {
-	return f.runner.Compact(ctx, plan, func(int64) {})
+	return job.Compact(ctx, f.run(), plan, func(int64) {})
 }
 
 func (f *fixture) compact(request job.CompactRequest) *job.CompactResult {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"log/slog"
 
 	"maintd/host/internal/formattable"
 	"maintd/host/internal/table"
@@ -17,7 +18,7 @@ func asFormatTable(target Target) *formattable.Table {
 }
 
 // restoreOverwrite is Restore for a format table.
-func (r *Runner) restoreOverwrite(ctx context.Context, target Target, t *formattable.Table, id string) (*RestoreResult, error) {
+func restoreOverwrite(ctx context.Context, log *slog.Logger, target Target, t *formattable.Table, id string) (*RestoreResult, error) {
 	run, err := restorableRun(ctx, target, t.Trash(), id)
 	if err != nil {
 		return nil, err
@@ -31,7 +32,7 @@ func (r *Runner) restoreOverwrite(ctx context.Context, target Target, t *formatt
 		result.RemovalRunID = restored.Removal.ID
 	}
 	if err == nil {
-		r.Log.Info("restored", "table", target.Name, "run", id, "files", result.Files)
+		log.Info("restored", "table", target.Name, "run", id, "files", result.Files)
 	}
 	return result, err
 }
@@ -50,11 +51,11 @@ func emptyOverwrites(ctx context.Context, target Target, t *formattable.Table, d
 }
 
 // purgeOverwrites keeps the trash of a table that is seldom loaded from staying for ever.
-func (r *Runner) purgeOverwrites(ctx context.Context, target Target, t *formattable.Table) {
+func purgeOverwrites(ctx context.Context, log *slog.Logger, target Target, t *formattable.Table) {
 	purged, err := t.PurgeTrash(ctx, formattable.PurgeOptions{})
 	if err != nil {
-		r.Log.Warn("the trash was not purged", "table", target.Name, "error", err)
+		log.Warn("the trash was not purged", "table", target.Name, "error", err)
 	} else if len(purged.Runs) > 0 {
-		r.Log.Info("purged the trash", "table", target.Name, "runs", len(purged.Runs), "files", purged.Files, "bytes", purged.Bytes)
+		log.Info("purged the trash", "table", target.Name, "runs", len(purged.Runs), "files", purged.Files, "bytes", purged.Bytes)
 	}
 }

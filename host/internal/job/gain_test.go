@@ -6,6 +6,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
+	"maintd/host/internal/strategy"
 )
 
 func (f *fixture) expectConverged(request job.CompactRequest) {
@@ -74,7 +75,7 @@ func TestRewriteAllOverridesTheGuardOnlyWhenForced(t *testing.T) {
 
 // greedy rewrites every unit whole, every time, and claims it gives one file.
 type greedy struct {
-	job.Planner
+	strategy.Planner
 	splitSize int64
 }
 

@@ -21,18 +21,18 @@ import (
 const handoverVersion = 2
 
 type storedPlan struct {
-	Version     int               `json:"version"`
-	Basis       string            `json:"basis"`
-	Branch      string            `json:"branch"`
-	SnapshotID  int64             `json:"snapshot_id"`
-	Planner     string            `json:"planner"`
-	PlannerHash string            `json:"planner_hash"`
-	Options     map[string]string `json:"options"`
-	Force       bool              `json:"force"`
-	Backlog     bool              `json:"backlog"`
-	Skipped     Skips             `json:"skipped"`
-	Warnings    []string          `json:"warnings"`
-	Groups      [][]storedPart    `json:"groups"`
+	Version     int            `json:"version"`
+	Basis       string         `json:"basis"`
+	Branch      string         `json:"branch"`
+	SnapshotID  int64          `json:"snapshot_id"`
+	Planner     string         `json:"planner"`
+	PlannerHash string         `json:"planner_hash"`
+	Options     Tuning         `json:"options"`
+	Force       bool           `json:"force"`
+	Backlog     bool           `json:"backlog"`
+	Skipped     Skips          `json:"skipped"`
+	Warnings    []string       `json:"warnings"`
+	Groups      [][]storedPart `json:"groups"`
 }
 
 // storedPart finds its files by their places in the scan, and checks their locations.
@@ -63,10 +63,10 @@ func (p *Plan) portable() (table.Portable, string, error) {
 }
 
 // Concurrency is how many groups may be rewritten at once, or 0 if no option says.
-func (p *Plan) Concurrency() int { return p.request.Options.concurrency }
+func (p *Plan) Concurrency() int { return p.request.Options.Concurrency }
 
 // SparesFailures reports whether other groups are committed when one has failed.
-func (p *Plan) SparesFailures() bool { return p.request.Options.partialProgress }
+func (p *Plan) SparesFailures() bool { return p.request.Options.PartialProgress }
 
 // Export writes a plan that has groups.
 func (p *Plan) Export(to io.Writer) error {
@@ -76,7 +76,7 @@ func (p *Plan) Export(to io.Writer) error {
 	}
 	stored := storedPlan{
 		Version: handoverVersion, Basis: basis, Branch: p.request.Branch, SnapshotID: p.scan.Info().Snapshot.ID,
-		Planner: p.Planner, PlannerHash: p.plannerHash, Options: p.request.Options.given, Force: p.request.Force,
+		Planner: p.Planner, PlannerHash: p.plannerHash, Options: p.request.Options, Force: p.request.Force,
 		Backlog: p.Backlog, Skipped: p.Skipped, Warnings: p.Warnings,
 	}
 	units, places := p.scan.Units(), map[*table.File][2]int{}
@@ -101,7 +101,7 @@ func (p *Plan) Export(to io.Writer) error {
 
 // ImportPlan reverses Export. It fails with a conflict if the plan's snapshot has gone, or
 // the table's definition has changed so that the plan's outputs would not all be alike.
-func (r *Runner) ImportPlan(ctx context.Context, target Target, data []byte, journal Journal) (p *Plan, err error) {
+func ImportPlan(ctx context.Context, target Target, data []byte, journal Journal) (p *Plan, err error) {
 	var stored storedPlan
 	if err := json.Unmarshal(data, &stored); err != nil || stored.Version != handoverVersion {
 		return nil, fmt.Errorf("the plan is not of version %d; run the same maintd on every worker", handoverVersion)
@@ -110,9 +110,7 @@ func (r *Runner) ImportPlan(ctx context.Context, target Target, data []byte, jou
 		Table: target.Name, Planner: stored.Planner, Skipped: stored.Skipped, Warnings: stored.Warnings, Backlog: stored.Backlog,
 		target: target, plannerHash: stored.PlannerHash, request: CompactRequest{Branch: stored.Branch, Force: stored.Force, Journal: journal},
 	}
-	if p.request.Options, err = ParseCompactOptions(stored.Options); err != nil {
-		return nil, err
-	}
+	p.request.Options = stored.Options
 	if p.scan, err = target.Table.Scan(ctx, table.ScanOptions{Branch: stored.Branch, SnapshotID: &stored.SnapshotID}); fault.ClassOf(err) == fault.Usage {
 		return nil, fault.Conflictf("what was planned on has gone: %w", err)
 	} else if err != nil {
@@ -158,12 +156,12 @@ func (p storedPart) within(units []table.Unit) (task table.Group, found bool) {
 
 // RewriteGroups runs the tasks of some groups, and writes their results for TakeResults.
 // After a failure, the caller removes the outputs that the journal was told of.
-func (r *Runner) RewriteGroups(ctx context.Context, p *Plan, from, to int, journal Journal, progress func(int64), results io.Writer) error {
+func RewriteGroups(ctx context.Context, run *Run, p *Plan, from, to int, progress func(int64), results io.Writer) error {
 	portable, _, err := p.portable()
 	if err != nil {
 		return err
 	}
-	engine, encoder := r.engine(&outputStore{Store: p.target.Table.Store(), journal: journal}), gob.NewEncoder(results)
+	engine, encoder := run.Engine(&outputStore{Store: p.target.Table.Store(), journal: run.Journal}), gob.NewEncoder(results)
 	for _, group := range p.Groups[from:to] {
 		for _, part := range group.tasks {
 			done, skipped, err := rewritePart(ctx, engine, p, part, progress)
@@ -186,12 +184,12 @@ func (r *Runner) RewriteGroups(ctx context.Context, p *Plan, from, to int, journ
 }
 
 // TakeResults gives some groups the outputs that RewriteGroups made.
-func (r *Runner) TakeResults(p *Plan, from, to int, results io.Reader) error {
+func TakeResults(run *Run, p *Plan, from, to int, results io.Reader) error {
 	portable, _, err := p.portable()
 	if err != nil {
 		return err
 	}
-	engine, decoder := r.engine(p.target.Table.Store()), gob.NewDecoder(results)
+	engine, decoder := run.Engine(p.target.Table.Store()), gob.NewDecoder(results)
 	for i := range p.Groups[from:to] {
 		group := &p.Groups[from+i]
 		for _, part := range group.tasks {

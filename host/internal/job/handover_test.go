@@ -14,14 +14,14 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 		f.add("b", 6, tiny)
 		var exported bytes.Buffer
 		must(0, f.plan(f.request()).Export(&exported))
-		imported := func() *job.Plan { return must(f.runner.ImportPlan(t.Context(), f.target, exported.Bytes(), nil)) }
+		imported := func() *job.Plan { return must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil)) }
 		f.add("a", 1, tiny)
 
 		whole := imported()
 		for i := range whole.Groups {
 			var results bytes.Buffer
-			must(0, f.runner.RewriteGroups(t.Context(), imported(), i, i+1, nil, func(int64) {}, &results))
-			must(0, f.runner.TakeResults(whole, i, i+1, &results))
+			must(0, job.RewriteGroups(t.Context(), f.run(), imported(), i, i+1, func(int64) {}, &results))
+			must(0, job.TakeResults(f.run(), whole, i, i+1, &results))
 		}
 		before := f.filesOnDisk()
 		result := must(f.execute(t.Context(), whole))
@@ -31,7 +31,7 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 		f.expectAllRows()
 
 		other := bytes.Replace(exported.Bytes(), []byte(`"basis":"`), []byte(`"basis":"other`), 1)
-		if _, err := f.runner.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
+		if _, err := job.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
 			t.Errorf("a plan on another basis got %v", err)
 		}
 	})

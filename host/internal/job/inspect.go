@@ -9,8 +9,34 @@ import (
 	"maintd/host/internal/table"
 )
 
+// InspectJob defines inspect.
+var InspectJob = Define(Definition{
+	Name: "inspect", Kind: Query, Section: compactJob, Summary: "Show a table's health, its file sizes and what is due",
+}, runInspection)
+
+// InspectOptions steer an inspection.
+type InspectOptions struct {
+	PlannerOptions
+	NoPlan bool `option:"no-plan" rule:"-" help:"show the figures only, which takes no scan once the table has been tallied"`
+}
+
+func runInspection(ctx context.Context, run *Run, options InspectOptions) (*Health, error) {
+	if !options.NoPlan {
+		request, err := options.Request(ctx, run.Order, run.Plugins, Selection{})
+		if err != nil {
+			return nil, err
+		}
+		return Inspect(ctx, run, request)
+	}
+	if run.Order.Options.IsRequested(PlannerOption) || run.Order.Planner.Options.AnyRequested() {
+		return nil, fault.Usagef("--no-plan does not go with --planner or -o; leave one of them out")
+	}
+	return Measure(ctx, run.State, run.Target, options.Branch)
+}
+
 // Health describes a table's files, and what compaction would make of them.
 type Health struct {
+	ReadOnly
 	Table         string     `json:"table"`
 	Format        string     `json:"format"`
 	FormatVersion int        `json:"format_version"`
@@ -52,36 +78,29 @@ type Due struct {
 	Reason string `json:"reason"`
 }
 
-// InspectOptions steer an inspection.
-type InspectOptions struct {
-	// State, if set, keeps the tally from one run to the next.
-	State *state.State
-	// SkipPlan leaves it unknown what is due, and so never needs a scan.
-	SkipPlan bool
-}
-
-// Inspect is InspectWith no options.
-func (r *Runner) Inspect(ctx context.Context, target Target, request CompactRequest) (*Health, error) {
-	return r.InspectWith(ctx, target, request, InspectOptions{})
-}
-
-// InspectWith measures a table by its tally. Only if that leaves room for a
-// compaction does it scan the table and plan one. It writes nothing to the table.
-func (r *Runner) InspectWith(ctx context.Context, target Target, request CompactRequest, options InspectOptions) (*Health, error) {
-	tally, err := Tally(ctx, options.State, target.Table, request.Branch)
+// Measure returns a table's figures alone, and so leaves it unknown what is due.
+func Measure(ctx context.Context, memory *state.State, target Target, branch string) (*Health, error) {
+	tally, err := Tally(ctx, memory, target.Table, branch)
 	if err != nil {
 		return nil, err
 	}
-	health := measure(target, tally)
-	if options.SkipPlan {
-		return health, nil
+	return healthOf(target, tally), nil
+}
+
+// Inspect measures a table by its tally. Only if that leaves room for a
+// compaction does it scan the table and plan one. It writes nothing to the table.
+func Inspect(ctx context.Context, run *Run, request CompactRequest) (*Health, error) {
+	tally, err := Tally(ctx, run.State, run.Target.Table, request.Branch)
+	if err != nil {
+		return nil, err
 	}
+	health := healthOf(run.Target, tally)
 	health.Due, health.Refused = []Due{}, []Due{}
 	// Only the bundled planners' defaults are known to leave a tidy table alone.
 	if request.Planner.SHA256() == "" && len(request.PlannerOptions) == 0 && isTidy(tally) {
 		return health, nil
 	}
-	plan, err := r.PlanCompaction(ctx, target, request)
+	plan, err := PlanCompaction(ctx, run, request)
 	switch {
 	case fault.ClassOf(err) == fault.Unsupported:
 		health.Refused = append(health.Refused, Due{"compact", err.Error()})
@@ -120,7 +139,7 @@ func isTidy(tally *table.Tally) bool {
 	return true
 }
 
-func measure(target Target, tally *table.Tally) *Health {
+func healthOf(target Target, tally *table.Tally) *Health {
 	info, total := tally.Info, tally.Total()
 	health := &Health{
 		Table: target.Name, Format: target.Table.Format(), FormatVersion: info.Version, Location: target.Table.Location(),

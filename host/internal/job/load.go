@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/filter"
 	"maintd/host/internal/formattable"
@@ -16,14 +17,18 @@ import (
 	"maintd/host/internal/text"
 )
 
-// LoadRequest says which files to publish into a format table.
-type LoadRequest struct {
-	From                     string
-	Partitions               filter.Partitions
-	Overwrite, Again, DryRun bool
-	// NoTrash and TrashGrace say what becomes of the files that an overwrite replaces.
-	NoTrash    bool
-	TrashGrace string // empty for the default
+// LoadJob defines load.
+var LoadJob = Define(Definition{Name: "load", Kind: Local, Summary: "Publish files into a format table, and register their partitions"}, Load)
+
+// LoadOptions say which files to publish into a format table.
+type LoadOptions struct {
+	From       string        `option:"from" rule:"-" value:"DIR" help:"the folder that holds the files, in partition directories; it is left as it is"`
+	Partitions *string       `option:"partitions" rule:"-" value:"k=v,k=v;k=v" help:"values of the leading partition keys, under which all files go"`
+	Overwrite  bool          `option:"overwrite" rule:"-" help:"replace the partitions that are written, and empty the others under --partitions"`
+	Trash      bool          `option:"trash" flag:"no-trash" rule:"-" default:"true" help:"keep the files that --overwrite replaces in the trash"`
+	TrashGrace time.Duration `option:"trash-grace" rule:"-" default:"3d" help:"how long the trash keeps the files that --overwrite replaces"`
+	Again      bool          `option:"again" rule:"-" help:"also load the files that were loaded from this folder before"`
+	WithDryRun
 }
 
 // LoadFigures measure the files that a load adds.
@@ -60,21 +65,25 @@ type LoadResult struct {
 type typedTable interface{ Columns() schema.Schema }
 
 // Load publishes files into a format table, and registers their partitions.
-func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult, error) {
+func Load(ctx context.Context, run *Run, options LoadOptions) (*LoadResult, error) {
+	target := run.Target
 	t, err := formattable.Open(target.Table, "load")
 	if err != nil {
 		return nil, err
 	}
+	var partitions filter.Partitions
+	if options.Partitions != nil {
+		if partitions, err = filter.ParsePartitions(*options.Partitions); err != nil {
+			return nil, err
+		}
+	}
 	asked := formattable.LoadRequest{
-		From: strings.TrimRight(request.From, "/"), Prefixes: request.Partitions.Specs(t.DefaultName),
-		Overwrite: request.Overwrite, Again: request.Again, DryRun: request.DryRun,
-		NoTrash: request.NoTrash, Name: target.Name,
+		From: strings.TrimRight(options.From, "/"), Prefixes: partitions.Specs(t.DefaultName),
+		Overwrite: options.Overwrite, Again: options.Again, DryRun: options.DryRun,
+		NoTrash: !options.Trash, TrashGrace: options.TrashGrace, Name: target.Name,
 	}
-	if !request.Overwrite && (request.NoTrash || request.TrashGrace != "") {
+	if !options.Overwrite && (!options.Trash || run.Order.Options.IsRequested("trash-grace")) {
 		return nil, fault.Usagef("--no-trash and --trash-grace go with --overwrite, as an append removes nothing")
-	}
-	if asked.TrashGrace, err = text.ParseDuration(cmp.Or(request.TrashGrace, ExpireOptionDefaults["trash-grace"])); err != nil {
-		return nil, fault.Usagef("--trash-grace: %w", err)
 	}
 	if asked.From == "" {
 		return nil, fault.Usagef("--from must name the folder that holds the files")
@@ -92,7 +101,7 @@ func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult,
 	}
 	result := &LoadResult{
 		Table: target.Name, Partitions: []LoadedPartition{}, Removed: []string{}, FilesSkipped: loaded.Skipped,
-		Resumed: loaded.Resumed, DryRun: request.DryRun, Warnings: append([]string{}, loaded.Warnings...),
+		Resumed: loaded.Resumed, DryRun: options.DryRun, Warnings: append([]string{}, loaded.Warnings...),
 	}
 	if loaded.Run != nil {
 		result.RunID, result.PurgeAfter = &loaded.Run.ID, &loaded.Run.PurgeAfter
@@ -114,4 +123,42 @@ func Load(ctx context.Context, target Target, request LoadRequest) (*LoadResult,
 		result.Removed = append(result.Removed, file.Location)
 	}
 	return result, err
+}
+
+// Changed implements Result.
+func (result *LoadResult) Changed() bool { return len(result.Partitions) > 0 }
+
+// Describe implements Result.
+func (result *LoadResult) Describe(p *page.Page) {
+	loaded, removed, finished := "loaded", "removed", "finished"
+	if result.DryRun {
+		loaded, removed, finished = "would load", "would remove", "would finish"
+	}
+	p.Line("%s: %s %s (%s), rows: %s", result.Table, loaded, text.Count(result.Files, "file"), text.Size(result.Bytes), result.Rows)
+	if result.Time != nil {
+		p.Line("committed at %s", result.Time.Format(time.RFC3339))
+	}
+	if result.Resumed {
+		p.Line("%s an interrupted load", finished)
+	}
+	if len(result.Removed) > 0 {
+		p.Line("%s %s", removed, text.Count(len(result.Removed), "old file"))
+	}
+	if result.RunID != nil {
+		p.Line("in the trash until %s; to undo: maintd restore %s --run %s", result.PurgeAfter.Format(time.RFC3339), result.Table, *result.RunID)
+	}
+	if result.FilesSkipped > 0 {
+		p.Line("skipped %s loaded before; --again loads such files once more", text.Count(result.FilesSkipped, "file"))
+	}
+	var rows [][]any
+	for _, f := range result.Partitions {
+		rows = append(rows, []any{cmp.Or(f.Name, "(unpartitioned)"), f.Rows, f.Files, text.Size(f.Bytes)})
+	}
+	if len(rows) > 0 {
+		p.Line("")
+		p.Table([]any{"partition", "rows", "files", "size"}, rows)
+	}
+	for _, warning := range result.Warnings {
+		p.Line("warning: %s", warning)
+	}
 }

@@ -4,16 +4,21 @@ import (
 	"context"
 	"strconv"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 )
 
-// ManifestRequest says whose manifests to compact.
-type ManifestRequest struct {
-	Branch string
-	// SeedTotals commits for unknown totals alone. Only a command line sets it, as
-	// beside a Java writer each round would have to seed them again.
-	SeedTotals bool
+// ManifestsJob defines compact-manifests.
+var ManifestsJob = Define(Definition{
+	Name: "compact-manifests", ByDefault: true, Summary: "Merge a table's manifests, and recover its unknown totals",
+}, CompactManifests)
+
+// ManifestOptions say whose manifests to compact.
+type ManifestOptions struct {
+	OnBranch
+	WithMemoryLimit
 }
 
 // ManifestResult is what a manifest compaction did.
@@ -27,21 +32,23 @@ type ManifestResult struct {
 }
 
 // CompactManifests merges a branch's manifests, in at most one commit.
-func (r *Runner) CompactManifests(ctx context.Context, target Target, request ManifestRequest) (*ManifestResult, error) {
+func CompactManifests(ctx context.Context, run *Run, options ManifestOptions) (*ManifestResult, error) {
+	target := run.Target
 	compactor, ok := target.Table.(table.ManifestCompactor)
 	if !ok {
 		return nil, fault.Unsupportedf("%s has no manifests to compact", target.Name)
 	}
 	// Half of the share is for the manifests in flight, and for garbage.
 	const mostMemory = 512 << 20
-	share, err := r.Budget.Reserve(ctx, min(r.Budget.Limit()/2, mostMemory))
+	share, err := run.Budget.Reserve(ctx, min(run.Budget.Limit()/2, mostMemory))
 	if err != nil {
 		return nil, err
 	}
 	defer share.Release()
 	done, err := compactor.CompactManifests(ctx, table.ManifestOptions{
-		Branch: request.Branch, SeedTotals: request.SeedTotals,
-		Memory: share.Bytes() / 2, Origin: r.origin(),
+		// A Java writer's next commit drops the totals again, so only a user gets a commit for them alone.
+		SeedTotals: !run.IsScheduled(),
+		Branch:     options.Branch, Memory: share.Bytes() / 2, Origin: run.Origin(),
 	})
 	if err != nil {
 		return nil, err
@@ -54,4 +61,24 @@ func (r *Runner) CompactManifests(ctx context.Context, target Target, request Ma
 		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(done.SnapshotID, 10))
 	}
 	return result, nil
+}
+
+// Changed implements Result.
+func (result *ManifestResult) Changed() bool { return len(result.SnapshotIDs) > 0 }
+
+// Describe implements Result.
+func (result *ManifestResult) Describe(p *page.Page) {
+	if len(result.SnapshotIDs) == 0 {
+		p.Line("%s: no manifests to merge", result.Table)
+		return
+	}
+	p.Line("%s: committed snapshot %s", result.Table, result.SnapshotIDs[0])
+	if result.Written == 0 && result.Removed > 0 {
+		p.Line("dropped %s with no live file, and kept %d", text.Count(result.Removed, "manifest"), result.Kept)
+	} else if result.Removed > 0 {
+		p.Line("merged %s into %d, and kept %d", text.Count(result.Removed, "manifest"), result.Written, result.Kept)
+	}
+	if result.SeededTotals {
+		p.Line("the snapshot records the table's file count and size")
+	}
 }

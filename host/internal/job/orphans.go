@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"maintd/host/internal/base/page"
+	"maintd/host/internal/fault"
 	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -17,11 +19,30 @@ import (
 // a small table.
 const orphanFloor = 50
 
-// OrphansRequest says which unreferenced files may go.
-type OrphansRequest struct {
-	Options  OrphansOptions
-	DryRun   bool
-	Progress Progress
+// OrphansJob defines orphans.
+var OrphansJob = Define(Definition{
+	Name: orphansJob, Deletes: true,
+	Summary: "Move old files that a table does not refer to into the trash",
+	Example: `  maintd orphans lake.shop.orders --dry-run
+  maintd orphans lake.shop.orders --older-than 7d`,
+}, Orphans)
+
+// OrphansOptions say which unreferenced files may go.
+type OrphansOptions struct {
+	OlderThan      time.Duration `option:"older-than" default:"3d" help:"spare files that are younger than this"`
+	Force          bool          `option:"force" help:"allow an older-than of under an hour"`
+	MaxDeleteRatio float64       `option:"max-delete-ratio" default:"0.5" min:"0" max:"1" value:"SHARE" help:"stop if more than this share of the files, and more than 50, would go"`
+	SharedRoots    bool          `option:"shared-roots" help:"also look in the folders that other tables may write to"`
+	RemovalOptions
+}
+
+// Validate implements option.Validator. Only its age protects a file that a writer has yet to commit.
+func (o OrphansOptions) Validate() error {
+	if o.OlderThan < time.Hour && !o.Force {
+		return fault.Usagef("older-than is under an hour, so files that a writer is about to commit could go; " +
+			"if none is running, add --force (in a rule, force = true)")
+	}
+	return nil
 }
 
 // OrphansResult is what a sweep for orphans did.
@@ -40,16 +61,15 @@ var (
 
 // Orphans removes old files that the table does not refer to. With an error of class
 // fault.Partial, it returns a result too.
-func (r *Runner) Orphans(ctx context.Context, target Target, request OrphansRequest) (*OrphansResult, error) {
+func Orphans(ctx context.Context, run *Run, options OrphansOptions) (*OrphansResult, error) {
 	result := &OrphansResult{}
-	c, err := r.newCleaner(ctx, target, orphansJob, request.Options.removalOptions, &result.Cleanup)
+	c, err := newCleaner(ctx, run, orphansJob, options.RemovalOptions, &result.Cleanup)
 	if err != nil {
 		return nil, err
 	}
-	c.progress, result.DryRun = request.Progress, request.DryRun
-	c.listsSharedRoots = request.Options.sharedRoots
-	err = c.around(ctx, func() error { return c.removeOrphans(ctx, request.Options, result) })
-	if err != nil && (request.DryRun || !result.Changed()) {
+	c.listsSharedRoots = options.SharedRoots
+	err = c.around(ctx, func() error { return c.removeOrphans(ctx, options, result) })
+	if err != nil && (result.DryRun || !result.Changed()) {
 		return nil, err
 	}
 	return result, err
@@ -60,9 +80,9 @@ func (c *cleaner) removeOrphans(ctx context.Context, options OrphansOptions, res
 	if err != nil || orphans.Files == 0 {
 		return err
 	}
-	if orphans.Files > orphanFloor && float64(orphans.Files) > options.maxRatio*float64(result.FilesListed) {
+	if orphans.Files > orphanFloor && float64(orphans.Files) > options.MaxDeleteRatio*float64(result.FilesListed) {
 		refusal := fmt.Sprintf("%d of the table's %s look like orphans, which is more than max-delete-ratio (%g) allows; if a dry run shows that they are, raise it",
-			orphans.Files, text.Count(result.FilesListed, "file"), options.maxRatio)
+			orphans.Files, text.Count(result.FilesListed, "file"), options.MaxDeleteRatio)
 		if !result.DryRun {
 			return errors.New(refusal)
 		}
@@ -104,7 +124,7 @@ func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, resul
 		whyUnlisted = skipExternal
 	}
 	listing, err := reach.List(ctx, c.Table.Store(), c.grounds, c.roots, reach.ListOptions{
-		Before: time.Now().Add(-options.olderThan), Shared: options.sharedRoots && !keepsExternal, Parallelism: options.parallelism,
+		Before: time.Now().Add(-options.OlderThan), Shared: options.SharedRoots && !keepsExternal, Parallelism: options.Parallelism,
 	})
 	if err != nil {
 		return nil, nil, err
@@ -135,4 +155,21 @@ func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, resul
 		}
 	}
 	return orphans, live, nil
+}
+
+// Describe implements Result.
+func (result *OrphansResult) Describe(p *page.Page) {
+	orphans, size, listed := text.Count(result.FilesDeleted, "orphan"), text.Size(result.BytesDeleted), text.Count(result.FilesListed, "file")
+	switch {
+	case result.FilesDeleted == 0:
+		p.Line("%s: no orphans among %s", result.Table, listed)
+	case result.DryRun:
+		p.Line("%s: would remove %s (%s) of %s", result.Table, orphans, size, listed)
+	default:
+		p.Line("%s: removed %s (%s) of %s", result.Table, orphans, size, listed)
+	}
+	if result.FilesYoung > 0 {
+		p.Line("too young to judge: %s", text.Count(result.FilesYoung, "file"))
+	}
+	result.describeTrash(p)
 }

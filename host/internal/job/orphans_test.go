@@ -65,7 +65,7 @@ func TestOrphansStopsAtAnImplausibleShare(t *testing.T) {
 		}
 		_, err := f.sweepOrphans()
 		f.failsWith(err, fault.Failed, "max-delete-ratio")
-		dry := must(f.runner.Orphans(t.Context(), f.target, job.OrphansRequest{Options: must(job.ParseOrphansOptions(nil)), DryRun: true}))
+		dry := must(perform[*job.OrphansResult](f, job.OrphansJob, job.Request{Flags: dryRun()}))
 		if len(dry.Files) != 51 || len(dry.Skipped) != 1 || dry.Skipped[0].Code != "implausible_share" {
 			t.Errorf("the dry run gave %+v", dry)
 		}

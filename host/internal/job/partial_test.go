@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"maintd/host/internal/base/option"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
@@ -20,8 +21,8 @@ func (f *fixture) partial(extra ...string) job.CompactRequest {
 		options[extra[0]] = extra[1]
 	}
 	request := f.request()
-	request.Options = must(job.ParseCompactOptions(options))
-	f.runner.Threads = 1
+	request.Options = must(option.Decode[job.Tuning](options))
+	f.executor.Threads = 1
 	return request
 }
 

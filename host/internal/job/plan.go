@@ -3,28 +3,21 @@ package job
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"strconv"
 
-	"maintd/abi"
 	"maintd/host/internal/filter"
 	"maintd/host/internal/schema"
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
 )
 
-// Planner chooses files. Its plans are checked already: see strategy.Plugin.
-type Planner interface {
-	Name() string
-	SHA256() string
-	Describe() abi.Description
-	Plan(ctx context.Context, request *abi.PlanRequest) (*abi.Plan, error)
-}
-
 // CompactRequest says what to compact, and how.
 type CompactRequest struct {
-	Planner        Planner
+	Planner        strategy.Planner
 	PlannerOptions map[string]string
-	Options        CompactOptions
+	Options        Tuning
 	Shadow         *ShadowRequest // nil for none
 
 	Branch     string
@@ -44,6 +37,7 @@ type CompactRequest struct {
 
 // Plan is what a compaction would do.
 type Plan struct {
+	ReadOnly
 	Table            string   `json:"table"`
 	SnapshotID       *string  `json:"snapshot_id"` // null if the table has none
 	Planner          string   `json:"planner"`
@@ -54,6 +48,8 @@ type Plan struct {
 	Skipped          Skips    `json:"skipped"`
 	Warnings         []string `json:"warnings"`
 	Shadow           *Shadow  `json:"shadow,omitempty"`
+	// DryRun is set if the plan is the result of compact.
+	DryRun bool `json:"dry_run,omitempty"`
 
 	// Rival is set if another compactor is at work, as the first warning says.
 	Rival bool `json:"-"`
@@ -136,14 +132,15 @@ func (p *Plan) Summary() string {
 }
 
 // PlanCompaction scans a table and asks the planner. It writes nothing.
-func (r *Runner) PlanCompaction(ctx context.Context, target Target, request CompactRequest) (*Plan, error) {
+func PlanCompaction(ctx context.Context, run *Run, request CompactRequest) (*Plan, error) {
+	target := run.Target
 	scan, err := scanFor(ctx, target.Table, request)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := r.planScan(ctx, target, scan, request)
+	plan, err := planScan(ctx, run.Log, target, scan, request)
 	if err == nil && request.Shadow != nil {
-		plan.Shadow = r.shadow(ctx, scan, plan)
+		plan.Shadow = planShadow(ctx, run.Log, scan, plan)
 	}
 	return plan, err
 }
@@ -181,7 +178,7 @@ func (request CompactRequest) selection(info table.Info) (selected selection, er
 	return selected, err
 }
 
-func (r *Runner) planScan(ctx context.Context, target Target, scan table.Scan, request CompactRequest) (*Plan, error) {
+func planScan(ctx context.Context, log *slog.Logger, target Target, scan table.Scan, request CompactRequest) (*Plan, error) {
 	info := scan.Info()
 	selected, err := request.selection(info)
 	if err != nil {
@@ -214,7 +211,7 @@ func (r *Runner) planScan(ctx context.Context, target Target, scan table.Scan, r
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
 	for _, warning := range plan.Warnings {
-		r.Log.Warn(warning, "table", target.Name)
+		log.Warn(warning, "table", target.Name)
 	}
 	return plan, plan.adopt(answer, offered, info, order)
 }

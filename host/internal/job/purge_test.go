@@ -21,7 +21,7 @@ func TestAPurgeSparesWhatWasTaggedAfterTheExpiry(t *testing.T) {
 		id := must(f.expireToOne("trash-grace", "0")).RunID
 		hold()
 		// It may stop, or put the files back.
-		if _, err := f.runner.PurgeTrash(t.Context(), f.target); err != nil {
+		if _, err := job.PurgeTrash(t.Context(), f.run()); err != nil {
 			must(f.restoreRun(id))
 		}
 		f.expectPresent(true, files...)
@@ -38,7 +38,7 @@ func TestAPurgeGivesWayToARestoreThatBeganMeanwhile(t *testing.T) {
 		run.GraceMs = time.Hour.Milliseconds()
 		return run.Keep(t.Context())
 	})
-	if purged := must(f.runner.PurgeTrash(t.Context(), f.target)); purged.Runs != 0 {
+	if purged := must(job.PurgeTrash(t.Context(), f.run())); purged.Runs != 0 {
 		t.Errorf("got %+v", purged)
 	}
 }
@@ -49,7 +49,7 @@ func TestALaterRunThatCannotBeUndoneDoesNotKeepATagDeleted(t *testing.T) {
 	tag, snapshots := filepath.Join(f.dir, "tag", "tag-old"), filepath.Join(f.dir, "snapshot")
 	first := string(must(os.ReadFile(filepath.Join(snapshots, "snapshot-1"))))
 	f.ok(f.faults.Write(t.Context(), tag, []byte(strings.Replace(first, "{", `{"tagCreateTime": [2020,1,1,0,0], "tagTimeRetained": 1,`, 1))))
-	id := must(f.runner.Tags(t.Context(), f.target, job.TagsRequest{Options: must(job.ParseTagsOptions(nil))})).RunID
+	id := must(perform[*job.TagsResult](f, job.TagsJob, job.Request{})).RunID
 	later := must(f.expireToOne()).RunID
 
 	// Java expires the snapshot that the later run left.

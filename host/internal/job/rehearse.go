@@ -9,7 +9,7 @@ import (
 
 // Rehearse is Compact for a table that exists only in memory: predict stands in
 // for the rewriting, and the outputs are judged and committed as real ones are.
-func (r *Runner) Rehearse(ctx context.Context, plan *Plan, predict func(table.Group) ([]rewrite.Output, error)) (*CompactResult, error) {
+func Rehearse(ctx context.Context, r *Run, plan *Plan, predict func(table.Group) ([]rewrite.Output, error)) (*CompactResult, error) {
 	commits := &committer{plan: plan, result: &CompactResult{Table: plan.Table}, log: r.Log}
 	for _, group := range plan.Groups {
 		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), left: len(group.tasks)}

@@ -2,17 +2,38 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"maintd/host/internal/formattable"
 	"maintd/host/internal/table"
 )
 
-// RepairRequest says how to reconcile a format table's partitions.
-type RepairRequest struct {
-	Options RepairOptions
-	DryRun  bool
+// RepairJob defines repair.
+var RepairJob = Define(Definition{
+	Name: "repair", WhyNot: needsRegistry,
+	Summary: "Reconcile a format table's registered partitions with its directories",
+	Example: `  maintd repair own.logs.clicks --mode sync --dry-run
+  maintd repair own.logs.clicks --collect-statistics`,
+}, Repair)
+
+// RepairOptions say how to reconcile a format table's partitions. Those that a table can set have Paimon's names.
+type RepairOptions struct {
+	Mode            string `option:"mode" default:"add" choices:"add,drop,sync" value:"MODE" help:"add registers new directories, drop unregisters partitions without one, sync does both"`
+	Measure         bool   `option:"format-table.repair.collect-statistics" flag:"collect-statistics" property:"true" help:"also set each partition's file count, size and last creation time"`
+	Parallelism     int    `option:"format-table.statistics.parallelism" flag:"parallelism" property:"true" default:"8" max:"1000" help:"partitions to measure at a time"`
+	ListParallelism int    `option:"format-table.scan.list-parallelism" flag:"list-parallelism" property:"true" default:"64" max:"1000" help:"folders to list at a time"`
+	WithDryRun
+}
+
+func needsRegistry(t table.Table) string {
+	directory, isFormatTable := t.(table.Directory)
+	switch {
+	case !isFormatTable:
+		return "it applies only to format tables"
+	case directory.Registry() == nil:
+		return "the catalog does not keep this table's partitions"
+	}
+	return ""
 }
 
 // RepairResult is what a repair, or the analysis of a format table, told the catalog.
@@ -50,53 +71,55 @@ func directoryFigures(t *formattable.Table, p formattable.Partition, f table.Par
 }
 
 // Repair reconciles the registered partitions with the directories. It deletes no file of the table.
-func (r *Runner) Repair(ctx context.Context, target Target, request RepairRequest) (*RepairResult, error) {
-	return r.reconcile(ctx, "repair", target, request, (*formattable.Table).PlanRepair)
-}
-
-// AnalyzeDirectory sets the figures of a format table's registered partitions, with
-// exact row counts. Of the options it takes the parallelism.
-func (r *Runner) AnalyzeDirectory(ctx context.Context, target Target, request RepairRequest) (*RepairResult, error) {
-	var format string
-	result, err := r.reconcile(ctx, "analyze", target, request, func(t *formattable.Table, ctx context.Context, options formattable.RepairOptions) (*formattable.Changes, error) {
-		format = t.FileFormat
-		return t.PlanAnalysis(ctx, options.Parallelism)
+func Repair(ctx context.Context, run *Run, o RepairOptions) (*RepairResult, error) {
+	return reconcile(ctx, run, "repair", o.DryRun, func(t *formattable.Table) (*formattable.Changes, error) {
+		return t.PlanRepair(ctx, formattable.RepairOptions{
+			Add: o.Mode != "drop", Drop: o.Mode != "add", Measure: o.Measure, Parallelism: o.Parallelism, ListParallelism: o.ListParallelism,
+		})
 	})
-	if err == nil && format != "parquet" {
-		reason := fmt.Sprintf("rows are counted only in Parquet files, and the table's file.format is %s", format)
-		result.Skipped = append(result.Skipped, Skip{Code: "file_format", Reason: reason, Files: []string{}})
-	}
-	return result, err
 }
 
-func (r *Runner) reconcile(ctx context.Context, name string, target Target, request RepairRequest,
-	plan func(*formattable.Table, context.Context, formattable.RepairOptions) (*formattable.Changes, error),
-) (*RepairResult, error) {
-	started := time.Now()
+// Measurement is the result of analyze on a format table.
+type Measurement struct{ RepairResult }
+
+// AnalyzeDirectory sets the figures of a format table's registered partitions, with exact row counts.
+func AnalyzeDirectory(ctx context.Context, run *Run, parallelism int, dryRun bool) (*Measurement, error) {
+	var format string
+	result, err := reconcile(ctx, run, "analyze", dryRun, func(t *formattable.Table) (*formattable.Changes, error) {
+		format = t.FileFormat
+		return t.PlanAnalysis(ctx, parallelism)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if format != "parquet" {
+		result.Skipped.note(table.Skip{Code: "file_format", Reason: "rows are counted only in Parquet files, and the table's file.format is " + format})
+	}
+	return &Measurement{*result}, nil
+}
+
+func reconcile(ctx context.Context, run *Run, name string, dryRun bool, plan func(*formattable.Table) (*formattable.Changes, error)) (*RepairResult, error) {
+	started, target := time.Now(), run.Target
 	t, err := formattable.Open(target.Table, name)
 	if err != nil {
 		return nil, err
 	} else if err := t.NeedRegistry(name); err != nil {
 		return nil, err
 	}
-	options, err := request.Options.on(t)
-	if err != nil {
-		return nil, err
-	}
-	changes, err := plan(t, ctx, options)
-	if err == nil && !request.DryRun {
+	changes, err := plan(t)
+	if err == nil && !dryRun {
 		err = t.Apply(ctx, changes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !request.DryRun {
-		r.purgeOverwrites(ctx, target, t)
+	if !dryRun {
+		purgeOverwrites(ctx, run.Log, target, t)
 	}
 	result := repairResult(t, changes)
-	result.Table, result.DryRun, result.DurationMs = target.Name, request.DryRun, time.Since(started).Milliseconds()
-	if result.Changed() && !request.DryRun {
-		r.Log.Info("partitions updated", "job", name, "table", target.Name, "added", len(result.Added), "dropped", len(result.Dropped), "reported", result.Reported)
+	result.Table, result.DryRun, result.DurationMs = target.Name, dryRun, time.Since(started).Milliseconds()
+	if result.Changed() && !dryRun {
+		run.Log.Info("partitions updated", "job", name, "table", target.Name, "added", len(result.Added), "dropped", len(result.Dropped), "reported", result.Reported)
 	}
 	return result, nil
 }
@@ -130,6 +153,7 @@ func repairResult(t *formattable.Table, c *formattable.Changes) *RepairResult {
 
 // DirectoryList is a format table's partitions.
 type DirectoryList struct {
+	ReadOnly
 	Table      string             `json:"table"`
 	Partitions []DirectoryFigures `json:"partitions"`
 }

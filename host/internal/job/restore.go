@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/reach"
 	"maintd/host/internal/store"
@@ -17,8 +18,36 @@ import (
 	"maintd/host/internal/trash"
 )
 
+// RestoreJob defines restore.
+var RestoreJob = Define(Definition{
+	Name: "restore", Kind: Local,
+	Summary: "Undo a clean-up or an overwriting load from the trash",
+	Example: `  maintd restore lake.shop.orders --list
+  maintd restore lake.shop.orders --run 20261010T031500Z-k3qzv7ab`,
+}, func(ctx context.Context, run *Run, options RestoreOptions) (Result, error) {
+	if options.List {
+		return ListTrash(ctx, run.Target)
+	}
+	return Restore(ctx, run, options.RunID)
+})
+
+// RestoreOptions choose between listing the runs and undoing one.
+type RestoreOptions struct {
+	List  bool   `option:"list" rule:"-" help:"show the runs in the trash"`
+	RunID string `option:"run" rule:"-" value:"ID" help:"undo this run; an expiry takes the later ones with it"`
+}
+
+// Validate implements option.Validator.
+func (o RestoreOptions) Validate() error {
+	if o.List == (o.RunID != "") {
+		return fault.Usagef("restore takes either --list or --run ID")
+	}
+	return nil
+}
+
 // TrashList is the runs in a table's trash, oldest first.
 type TrashList struct {
+	ReadOnly
 	Table   string     `json:"table"`
 	Runs    []TrashRun `json:"runs"`
 	Skipped Skips      `json:"skipped"`
@@ -100,9 +129,10 @@ func ListTrash(ctx context.Context, target Target) (_ *TrashList, err error) {
 
 // Restore undoes a run. It replaces no file, and can be repeated. With an error of class
 // fault.Partial or fault.Unknown, it returns a result too.
-func (r *Runner) Restore(ctx context.Context, target Target, id string) (*RestoreResult, error) {
+func Restore(ctx context.Context, run *Run, id string) (*RestoreResult, error) {
+	target := run.Target
 	if t := asFormatTable(target); t != nil {
-		return r.restoreOverwrite(ctx, target, t, id)
+		return restoreOverwrite(ctx, run.Log, target, t, id)
 	}
 	t, bin, err := openTrash(ctx, target, "restore")
 	if err != nil {
@@ -115,7 +145,7 @@ func (r *Runner) Restore(ctx context.Context, target Target, id string) (*Restor
 	result := &RestoreResult{Table: target.Name, RunID: id, Runs: []string{}}
 	switch err := restore(ctx, t, runs, result); {
 	case err == nil:
-		r.Log.Info("restored", "table", target.Name, "run", id, "files", result.Files, "snapshots", result.Snapshots)
+		run.Log.Info("restored", "table", target.Name, "run", id, "files", result.Files, "snapshots", result.Snapshots)
 		return result, nil
 	case fault.ClassOf(err) == fault.Unknown:
 		return result, err
@@ -226,4 +256,49 @@ func revive(ctx context.Context, t table.Cleanable, run *trash.Run, putBack func
 	result.Snapshots += revival.Snapshots
 	result.Register, result.Why = cmp.Or(revival.Register, result.Register), cmp.Or(revival.Why, result.Why)
 	return err
+}
+
+// Changed implements Result.
+func (result *RestoreResult) Changed() bool { return result.Files+result.Snapshots > 0 }
+
+// Describe implements Result.
+func (result *RestoreResult) Describe(p *page.Page) {
+	p.Line("%s: restored %s and %s", result.Table, text.Count(result.Files, "file"), text.Count(result.Snapshots, "snapshot"))
+	if len(result.Runs) > 1 {
+		p.Line("from the runs %s", strings.Join(result.Runs, ", "))
+	}
+	if result.RemovalRunID != "" {
+		p.Line("the files that had replaced them are in the trash; to undo: maintd restore %s --run %s", result.Table, result.RemovalRunID)
+	}
+	if result.Why != "" {
+		p.Line("%s", result.Why)
+	}
+	if result.Register != "" {
+		p.Line("metadata file to register: %s", result.Register)
+	}
+	if result.Snapshots > 0 {
+		p.Line("the next expiry takes them again, unless they are tagged or the retention is raised")
+	}
+}
+
+// Describe implements Result.
+func (list *TrashList) Describe(p *page.Page) {
+	header, rows := []any{"run", "job", "state", "snapshots", "files", "size", "purged after"}, make([][]any, len(list.Runs))
+	for i, run := range list.Runs {
+		size, due := "unknown", "unknown"
+		if run.Bytes.IsKnown() {
+			size = text.Size(int64(run.Bytes))
+		}
+		if run.PurgeAfter != nil {
+			due = run.PurgeAfter.Format(time.RFC3339)
+		}
+		rows[i] = []any{run.ID, run.Job, run.State, run.Snapshots.String(), run.Files.String(), size, due}
+	}
+	if len(rows) == 0 {
+		p.Line("%s: nothing to restore", list.Table)
+	} else {
+		page.AlignRight(header, rows, 3, 4, 5)
+		p.Table(header, rows)
+	}
+	list.Skipped.ListFiles(p)
 }

@@ -71,7 +71,7 @@ func TestPurgeWaitsForTheGracePeriod(t *testing.T) {
 		f.churn()
 		kept := must(f.expireToOne())
 		start := len(f.faults.Calls())
-		if purged := must(f.runner.PurgeTrash(t.Context(), f.target)); purged.Runs != 0 || purged.NextDue == nil {
+		if purged := must(job.PurgeTrash(t.Context(), f.run())); purged.Runs != 0 || purged.NextDue == nil {
 			t.Errorf("got %+v within the grace period", purged)
 		}
 		visits := 0
@@ -88,7 +88,7 @@ func TestPurgeWaitsForTheGracePeriod(t *testing.T) {
 		f.churn()
 		due := must(f.expireToOne("trash-grace", "0"))
 		purge := func() error {
-			_, err := f.runner.PurgeTrash(t.Context(), f.target)
+			_, err := job.PurgeTrash(t.Context(), f.run())
 			return err
 		}
 		f.atEachCall(true, purge, func(bool) {
@@ -127,15 +127,15 @@ func (f *fixture) hideFromOrphans(options ...string) (live string, id *string) {
 func TestAnOrphanThatIsCommittedLateIsNotLost(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		live, id := f.hideFromOrphans("trash-grace", "0")
-		result, err := f.runner.Check(t.Context(), f.target, job.CheckRequest{})
+		result, err := job.Check(t.Context(), f.run(), job.CheckOptions{})
 		f.failsWith(err, fault.Damaged, "1 problem")
 		if damage := result.Damage[0]; store.LocalPath(damage.Path) != live || damage.RunID != *id {
 			t.Errorf("got %+v; want the file and its run", damage)
 		}
-		_, err = f.runner.DropMissing(t.Context(), f.target, job.DropRequest{})
+		_, err = job.DropMissing(t.Context(), f.run(), job.DropOptions{})
 		f.failsWith(err, fault.Failed, *id)
 
-		if purged := must(f.runner.PurgeTrash(t.Context(), f.target)); purged.Runs != 1 {
+		if purged := must(job.PurgeTrash(t.Context(), f.run())); purged.Runs != 1 {
 			t.Errorf("got %+v", purged)
 		}
 		f.expectPresent(false, f.trashDir())
@@ -185,7 +185,7 @@ func TestADamagedRecordTouchesNothingElse(t *testing.T) {
 				t.Errorf("%s: the record holds up expiry: %v", name, err)
 			}
 			_, _ = f.restoreRun(result.RunID)
-			must(f.runner.PurgeTrash(t.Context(), f.target))
+			must(job.PurgeTrash(t.Context(), f.run()))
 			f.expectPresent(true, neighbour, filepath.Join(f.dir, map[string]string{"paimon": "schema/schema-0", "iceberg": "metadata/version-hint.text"}[f.target.Table.Format()]))
 			f.expectWhole()
 		}

@@ -12,10 +12,10 @@ import (
 // rivalWarnings tells of another engine that has compacted the table lately.
 // Such an engine fails when it next compacts a file that we have replaced.
 func rivalWarnings(ctx context.Context, t table.Table, request CompactRequest) ([]string, error) {
-	if request.Options.rivalWindow == 0 {
+	if request.Options.RivalWindow == 0 {
 		return []string{}, nil
 	}
-	recent, err := t.Snapshots(ctx, request.Branch, time.Now().Add(-request.Options.rivalWindow))
+	recent, err := t.Snapshots(ctx, request.Branch, time.Now().Add(-request.Options.RivalWindow))
 	if err != nil {
 		return nil, fmt.Errorf("looking for another compactor: %w", err)
 	}

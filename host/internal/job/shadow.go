@@ -6,13 +6,14 @@ import (
 	"log/slog"
 	"slices"
 
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
 )
 
 // ShadowRequest names a planner that is asked too, and whose plan is never carried out.
 type ShadowRequest struct {
-	Planner Planner
+	Planner strategy.Planner
 	Options map[string]string
 }
 
@@ -66,19 +67,18 @@ func (p *Plan) size() PlanSize {
 	return size
 }
 
-// shadow plans the live plan's scan again. Whatever its planner does, the job goes on.
-func (r *Runner) shadow(ctx context.Context, scan table.Scan, live *Plan) *Shadow {
+// planShadow plans the live plan's scan again. Whatever its planner does, the job goes on.
+func planShadow(ctx context.Context, log *slog.Logger, scan table.Scan, live *Plan) *Shadow {
 	request := live.request
 	request.Planner, request.PlannerOptions = request.Shadow.Planner, request.Shadow.Options
 	s := &Shadow{Planner: request.Planner.Name(), Live: live.size()}
 	if hash := request.Planner.SHA256(); hash != "" {
 		s.SHA256 = &hash
 	}
-	quiet := *r
-	quiet.Log = slog.New(slog.DiscardHandler) // the live plan has given the table's warnings
-	other, err := quiet.planScan(ctx, live.target, scan, request)
+	quiet := slog.New(slog.DiscardHandler) // the live plan has given the table's warnings
+	other, err := planScan(ctx, quiet, live.target, scan, request)
 	if err != nil {
-		r.Log.Warn("the shadow planner failed", "table", live.Table, "planner", s.Planner, "error", err)
+		log.Warn("the shadow planner failed", "table", live.Table, "planner", s.Planner, "error", err)
 		s.Error = new(err.Error())
 		return s
 	}

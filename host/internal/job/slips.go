@@ -58,7 +58,7 @@ func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
 			written += output.Size
 		}
 	}
-	if p.request.Options.reencode || written <= max(maxGrowth*read, smallOutput) {
+	if p.request.Options.Reencode || written <= max(maxGrowth*read, smallOutput) {
 		return nil
 	}
 	return &table.Skip{Code: inflatedCode, Reason: fmt.Sprintf(

@@ -2,14 +2,31 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/table"
+	"maintd/host/internal/text"
 )
+
+// SnapshotsJob defines snapshots.
+var SnapshotsJob = Define(Definition{
+	Name: "snapshots", Kind: Local, Summary: "List a table's history, with its file count and size after each commit",
+}, func(ctx context.Context, run *Run, options SnapshotsOptions) (*History, error) {
+	return Snapshots(ctx, run.Target, options.Branch, options.Derive)
+})
+
+// SnapshotsOptions say whose history to list.
+type SnapshotsOptions struct {
+	OnBranch
+	Derive bool `option:"derive" rule:"-" help:"read manifests to work out the totals that snapshots do not record"`
+}
 
 // History is a branch's retained snapshots, oldest first.
 type History struct {
+	ReadOnly
 	Table     string         `json:"table"`
 	Snapshots []HistoryEntry `json:"snapshots"`
 }
@@ -40,4 +57,34 @@ func Snapshots(ctx context.Context, target Target, branch string, derive bool) (
 		history.Snapshots[i] = HistoryEntry{strconv.FormatInt(s.ID, 10), s.Kind, s.Time.UTC(), Figure(s.Files), Figure(s.Bytes)}
 	}
 	return history, nil
+}
+
+// Describe implements Result.
+func (history *History) Describe(p *page.Page) {
+	if len(history.Snapshots) == 0 {
+		p.Line("%s has no snapshot yet", history.Table)
+		return
+	}
+	var (
+		rows    [][]any
+		hasGaps bool
+	)
+	for i, s := range history.Snapshots {
+		change, size := "", s.Bytes.String()
+		if before := history.Snapshots[max(i-1, 0)].Files; i > 0 && before.IsKnown() && s.Files.IsKnown() {
+			change = fmt.Sprintf("%+d", s.Files-before)
+		}
+		if s.Bytes.IsKnown() {
+			size = text.Size(int64(s.Bytes))
+		}
+		rows = append(rows, []any{s.ID, s.Kind, s.Time.Format(time.RFC3339), s.Files.String(), change, size})
+		hasGaps = hasGaps || !s.Files.IsKnown() || !s.Bytes.IsKnown()
+	}
+	header := []any{"snapshot", "kind", "time", "files", "change", "size"}
+	page.AlignRight(header, rows, 3, 4, 5)
+	p.Table(header, rows)
+	if hasGaps {
+		p.Line("")
+		p.Line("--derive works out the unknown totals.")
+	}
 }

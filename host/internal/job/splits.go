@@ -3,11 +3,22 @@ package job
 import (
 	"context"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/formattable"
+	"maintd/host/internal/text"
 )
+
+// SplitsJob defines splits.
+var SplitsJob = Define(Definition{Name: "splits", Kind: Local, Summary: "Show how an engine would divide the reading of a format table"}, Splits)
+
+// SplitsOptions say how fast to list.
+type SplitsOptions struct {
+	Parallelism int `option:"format-table.scan.list-parallelism" flag:"list-parallelism" rule:"-" property:"true" default:"64" max:"1000" help:"partitions to list at a time"`
+}
 
 // SplitList is how an engine would read a format table.
 type SplitList struct {
+	ReadOnly
 	Table  string  `json:"table"`
 	Splits []Split `json:"splits"`
 	// Missing are the registered partitions that have no directory.
@@ -29,22 +40,20 @@ type SplitRange struct {
 	Length int64 `json:"length"`
 }
 
-// Splits plans the reading of a format table. A parallelism of zero is the table's own.
-func (r *Runner) Splits(ctx context.Context, target Target, parallelism int) (*SplitList, error) {
+// Splits plans the reading of a format table.
+func Splits(ctx context.Context, run *Run, options SplitsOptions) (*SplitList, error) {
+	target := run.Target
 	t, err := formattable.Open(target.Table, "splits")
 	if err != nil {
 		return nil, err
 	}
-	if parallelism, err = parallelismOn(t, parallelism, OptionListParallelism, defaultListParallelism); err != nil {
-		return nil, err
-	}
-	splits, missing, err := t.Splits(ctx, parallelism)
+	splits, missing, err := t.Splits(ctx, options.Parallelism)
 	if err != nil {
 		return nil, err
 	}
 	list := &SplitList{Table: target.Name, Splits: make([]Split, len(splits)), Missing: []map[string]*string{}}
 	for _, p := range missing {
-		r.Log.Warn("a registered partition has no directory, and reads as empty; `maintd repair --mode sync` drops it", "table", target.Name, "directory", p.Directory)
+		run.Log.Warn("a registered partition has no directory, and reads as empty; `maintd repair --mode sync` drops it", "table", target.Name, "directory", p.Directory)
 		list.Missing = append(list.Missing, t.Values(p.Spec))
 	}
 	for i, from := range splits {
@@ -59,4 +68,19 @@ func (r *Runner) Splits(ctx context.Context, target Target, parallelism int) (*S
 		list.Splits[i] = split
 	}
 	return list, nil
+}
+
+// Describe implements Result.
+func (list *SplitList) Describe(p *page.Page) {
+	p.Line("%s: %s", list.Table, text.Count(len(list.Splits), "split"))
+	if len(list.Splits) == 0 {
+		return
+	}
+	header, rows := []any{"partition", "files", "size", "first file"}, make([][]any, len(list.Splits))
+	for i, split := range list.Splits {
+		rows[i] = []any{partitionLabel(split.Partition), len(split.Files), text.Size(split.Bytes), split.Files[0]}
+	}
+	page.AlignRight(header, rows, 2)
+	p.Line("")
+	p.Table(header, rows)
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"maintd/host/internal/base/page"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
@@ -12,27 +13,17 @@ import (
 
 const tagsJob = "tags"
 
-// TagsOptionDefaults says what holds for options that are not set.
-var TagsOptionDefaults = map[string]string{
-	"trash": ExpireOptionDefaults["trash"], "trash-grace": ExpireOptionDefaults["trash-grace"],
-	"trash-in": ExpireOptionDefaults["trash-in"], "parallelism": ExpireOptionDefaults["parallelism"],
-}
+// TagsJob defines tags.
+var TagsJob = Define(Definition{
+	Name: tagsJob, Deletes: true, WhyNot: onlyPaimon[table.Tagger],
+	Summary: "Create a Paimon table's automatic tags, and move its expired tags to the trash",
+	Example: "  maintd tags lake.shop.orders --dry-run",
+}, Tags)
 
-// TagsOptions come from ParseTagsOptions.
-type TagsOptions struct{ removalOptions }
-
-// ParseTagsOptions checks options and fills in the defaults.
-func ParseTagsOptions(values map[string]string) (o TagsOptions, _ error) {
-	err := setOptions(tagsJob, TagsOptionDefaults, TagsOptionDefaults, values, o.set)
-	return o, err
-}
-
-// TagsRequest says whose tags to bring up to date.
-type TagsRequest struct {
-	Branch   string
-	DryRun   bool
-	Options  TagsOptions
-	Progress Progress
+// TagsOptions say whose tags to bring up to date.
+type TagsOptions struct {
+	OnBranch
+	RemovalOptions
 }
 
 // TagsResult is the tags that came and went, and the files that went with them.
@@ -62,30 +53,30 @@ func tagsOf(changes []table.TagChange) []Tag {
 
 // Tags creates the automatic tags that are due, and then moves those that have expired to
 // the trash, with the files that only they held. A result can come with an error.
-func (r *Runner) Tags(ctx context.Context, target Target, request TagsRequest) (*TagsResult, error) {
-	tagger, ok := target.Table.(table.Tagger)
+func Tags(ctx context.Context, run *Run, options TagsOptions) (*TagsResult, error) {
+	tagger, ok := run.Target.Table.(table.Tagger)
 	if !ok {
-		return nil, refuseLifecycle(target, tagsJob)
+		return nil, refuseLifecycle(run.Target, tagsJob)
 	}
-	plan, err := tagger.PlanTags(ctx, request.Branch, time.Now())
+	plan, err := tagger.PlanTags(ctx, options.Branch, time.Now())
 	if err != nil {
 		return nil, err
 	}
 	removal := &ExpireResult{}
-	c, err := r.newCleaner(ctx, target, tagsJob, request.Options.removalOptions, &removal.Cleanup)
+	c, err := newCleaner(ctx, run, tagsJob, options.RemovalOptions, &removal.Cleanup)
 	if err != nil {
 		return nil, err
 	}
-	c.cleanable, c.progress, removal.DryRun = tagCleanable{c.cleanable, plan}, request.Progress, request.DryRun
+	c.cleanable = tagCleanable{c.cleanable, plan}
 
 	created, deleted := plan.Due(), plan.Expired()
-	if !request.DryRun {
+	if !options.DryRun {
 		created, err = plan.Create(ctx)
 	}
 	if err == nil {
-		err = c.around(ctx, func() error { return c.expire(ctx, ExpireRequest{DryRun: request.DryRun}, removal) })
+		err = c.around(ctx, func() error { return c.expire(ctx, expiryRequest{}, removal) })
 	}
-	if !request.DryRun {
+	if !options.DryRun {
 		deleted = plan.Deleted()
 	}
 	result := &TagsResult{removal.Cleanup, tagsOf(created), tagsOf(deleted)}
@@ -93,11 +84,11 @@ func (r *Runner) Tags(ctx context.Context, target Target, request TagsRequest) (
 		result.Skipped.note(why)
 	}
 	switch {
-	case err != nil && (request.DryRun || !result.Changed()):
+	case err != nil && (options.DryRun || !result.Changed()):
 		return nil, err
 	case err != nil && fault.ClassOf(err) != fault.Unknown && fault.ClassOf(err) != fault.Partial:
 		err = fault.Errorf(fault.Partial, "partly done: created %s and deleted %d, but %w", text.Count(len(created), "tag"), len(deleted), err)
-	case !request.DryRun && len(created)+len(deleted) > 0:
+	case !options.DryRun && len(created)+len(deleted) > 0:
 		c.log.Info("tags updated", "created", len(created), "deleted", len(deleted))
 	}
 	return result, err
@@ -111,4 +102,28 @@ type tagCleanable struct {
 
 func (t tagCleanable) PlanExpiry(context.Context, table.Retention) (table.Expiry, error) {
 	return t.plan.Removal(), nil
+}
+
+// Describe implements Result.
+func (result *TagsResult) Describe(p *page.Page) {
+	created, files, size := text.Count(len(result.Created), "tag"), text.Count(result.FilesDeleted, "file"), text.Size(result.BytesDeleted)
+	var rows [][]any
+	for _, tag := range result.Created {
+		rows = append(rows, []any{"create", tag.Name, tag.SnapshotID, tag.Reason})
+	}
+	for _, tag := range result.Deleted {
+		rows = append(rows, []any{"delete", tag.Name, tag.SnapshotID, tag.Reason})
+	}
+	switch {
+	case len(rows)+result.FilesDeleted == 0:
+		p.Line("%s: no tags to create or delete", result.Table)
+	case result.DryRun:
+		p.Line("%s: would create %s, delete %d and remove %s (%s)", result.Table, created, len(result.Deleted), files, size)
+	default:
+		p.Line("%s: created %s, deleted %d and removed %s (%s)", result.Table, created, len(result.Deleted), files, size)
+	}
+	if len(rows) > 0 {
+		p.Table([]any{"action", "tag", "snapshot", "reason"}, rows)
+	}
+	result.describeTrash(p)
 }

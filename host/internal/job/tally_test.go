@@ -60,7 +60,7 @@ func TestATallyReadsOnlyNewManifestsAndEqualsAFreshOne(t *testing.T) {
 		expectReads(2, 2)
 		f.compact(f.request())
 		expectReads(1, 1)
-		must(f.runner.CompactManifests(t.Context(), f.target, job.ManifestRequest{}))
+		must(job.CompactManifests(t.Context(), f.run(), job.ManifestOptions{}))
 		expectReads(0, 1)
 		f.expectAllRows()
 	})
@@ -100,10 +100,11 @@ func TestAnUnchangedTableCostsTwoRequests(t *testing.T) {
 
 func TestInspectScansOnlyWhenSomethingCouldBeDue(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
-		options := job.InspectOptions{State: newState(t)}
+		f.executor.State = newState(t)
+		options := job.Request{}
 		inspect := func() (health *job.Health, manifests int) {
-			must(job.Tally(t.Context(), options.State, f.target.Table, ""))
-			_, manifests = f.requests(func() { health = must(f.runner.InspectWith(t.Context(), f.target, f.request(), options)) })
+			must(job.Tally(t.Context(), f.executor.State, f.target.Table, ""))
+			_, manifests = f.requests(func() { health = must(perform[*job.Health](f, job.InspectJob, options)) })
 			return health, manifests
 		}
 		f.add("a", 1, tiny)
@@ -115,7 +116,7 @@ func TestInspectScansOnlyWhenSomethingCouldBeDue(t *testing.T) {
 		if health, _ := inspect(); len(health.Due) != 1 || health.Histogram[0].Files != 7 {
 			t.Errorf("%+v", health)
 		}
-		options.SkipPlan = true
+		options.Flags = map[string]string{"no-plan": "true"}
 		if health, manifests := inspect(); manifests != 0 || health.Due != nil || health.Files != 7 {
 			t.Errorf("%+v, after reading %d manifests", health, manifests)
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"maintd/host/internal/base/option"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )
@@ -24,8 +25,8 @@ func newOverdueFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) runTags() (*job.TagsResult, error) {
-	runner := &job.Runner{Log: slog.New(slog.DiscardHandler)}
-	return runner.Tags(f.Context(), job.Target{Name: "t", Table: f.table}, job.TagsRequest{Options: must(job.ParseTagsOptions(nil))})
+	run := &job.Run{Executor: job.Executor{Log: slog.New(slog.DiscardHandler)}, Target: job.Target{Name: "t", Table: f.table}}
+	return job.Tags(f.Context(), run, must(option.Decode[job.TagsOptions](nil)))
 }
 
 // wantWhole checks that each snapshot and tag has all its files.

@@ -13,7 +13,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/strategy"
 	"maintd/host/internal/text"
 	"maintd/internal/wire"
 )
@@ -103,10 +103,10 @@ func decode(from io.Reader) (r Recording, err error) {
 
 // To returns a planner that saves each request before it asks the given one, so
 // that a request which crashes it is kept.
-func To(path string, planner job.Planner) job.Planner { return recorder{planner, path} }
+func To(path string, planner strategy.Planner) strategy.Planner { return recorder{planner, path} }
 
 type recorder struct {
-	job.Planner
+	strategy.Planner
 	path string
 }
 

@@ -18,8 +18,9 @@ import (
 
 	"maintd/abi"
 	"maintd/builtin"
-	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 	"maintd/internal"
 )
 
@@ -66,7 +67,7 @@ func (p Project) check() error {
 	switch {
 	case !namePattern.MatchString(p.Name):
 		return fault.Usagef("the name %.100q must be a lower case letter and up to 63 more, or digits, dashes or underscores; --dir chooses the folder", p.Name)
-	case isBuiltin || config.IsJob(p.Name):
+	case isBuiltin || slices.Contains(joblist.Names(joblist.OfKind(job.Scheduled)), p.Name):
 		return fault.Usagef("%s is the name of a built-in strategy or a job, and their options would clash; choose another", p.Name)
 	case p.Kind != string(abi.Planner) && p.Kind != string(abi.Policy):
 		return fault.Usagef("--kind is %.100q but must be planner or policy", p.Kind)

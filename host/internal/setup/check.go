@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"maintd/abi"
-	"maintd/host/internal/api"
 	"maintd/host/internal/config"
 	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/strategy"
 )
 
@@ -22,13 +22,13 @@ func (s *Setup) Check(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Config.Plugins)) {
 		c.open(ctx, name)
 	}
-	c.openAs(ctx, AppendPlanner, abi.Planner)
-	c.openAs(ctx, KeyedPlanner, abi.Planner)
-	c.openAs(ctx, DefaultPolicy, abi.Policy)
-	for _, rule := range s.Config.Rules {
-		c.openAs(ctx, rule.Planner, abi.Planner)
-		c.openAs(ctx, rule.ShadowPlanner, abi.Planner)
-		c.openAs(ctx, rule.Policy, abi.Policy)
+	c.openAs(ctx, strategy.AppendPlanner, abi.Planner, "a table with no primary key")
+	c.openAs(ctx, strategy.KeyedPlanner, abi.Planner, "a table with a primary key")
+	c.openAs(ctx, strategy.DefaultPolicy, abi.Policy, "a rule that names no policy")
+	for i, rule := range s.Config.Rules {
+		c.openAs(ctx, rule.Planner, abi.Planner, fmt.Sprintf("rules[%d].planner", i+1))
+		c.openAs(ctx, rule.ShadowPlanner, abi.Planner, fmt.Sprintf("rules[%d].shadow_planner", i+1))
+		c.openAs(ctx, rule.Policy, abi.Policy, fmt.Sprintf("rules[%d].policy", i+1))
 	}
 	for i, rule := range s.Config.Rules {
 		c.checkRule(ctx, fmt.Sprintf("rules[%d]", i+1), rule)
@@ -54,26 +54,27 @@ func (c *checker) open(ctx context.Context, name string) *strategy.Plugin {
 	if plugin, tried := c.byName[name]; tried {
 		return plugin
 	}
-	plugin, err := c.setup.Plugin(ctx, name)
-	if c.byName[name] = plugin; err != nil {
+	plugin, err := c.setup.Plugins.Open(ctx, name)
+	c.byName[name] = plugin
+	if err != nil {
 		c.problems = append(c.problems, err)
 	} else {
-		c.byName[OptionsName(plugin)] = plugin
+		c.byName[plugin.Section()] = plugin
 	}
 	return plugin
 }
 
-func (c *checker) openAs(ctx context.Context, name string, kind abi.Kind) {
+func (c *checker) openAs(ctx context.Context, name string, kind abi.Kind, user string) {
 	if name == "" {
 		return
 	}
 	if plugin := c.open(ctx, name); plugin != nil && !slices.Contains(plugin.Describe().Kinds, kind) {
-		c.problems = append(c.problems, fmt.Errorf("plugin %s is used as a %s, and is none", name, kind))
+		c.problems = append(c.problems, fmt.Errorf("plugin %s is a %s, but %s needs a %s", name, plugin.Describe().Kinds[0], user, kind))
 	}
 }
 
 func (c *checker) checkRule(ctx context.Context, name string, rule config.Rule) {
-	if rule.Branch != "" && slices.Contains(rule.Jobs, api.Expire) {
+	if rule.Branch != "" && slices.Contains(rule.Jobs, job.ExpireJob.Name) {
 		c.problems = append(c.problems, fmt.Errorf("%s.branch: expire cannot be limited to a branch, and would expire all of them; "+
 			"if you want that, set branch in a rule of its own", name))
 	}
@@ -95,35 +96,11 @@ func (c *checker) checkMerged(ctx context.Context, pattern string) {
 	}
 }
 
-func (c *checker) checkOptions(ctx context.Context, owner string, options map[string]string) error {
-	switch {
-	case owner == api.Compact:
-		_, err := job.ParseCompactOptions(options)
-		return err
-	case owner == api.Repair:
-		_, err := job.ParseRepairOptions(options)
-		return err
-	case owner == api.Expire:
-		_, err := job.ParseExpireOptions(options)
-		return err
-	case owner == api.Orphans:
-		_, err := job.ParseOrphansOptions(options)
-		return err
-	case owner == api.ExpirePartitions:
-		_, err := job.ParsePartitionExpiryOptions(options)
-		return err
-	case owner == api.Tags:
-		_, err := job.ParseTagsOptions(options)
-		return err
-	case owner == api.Check:
-		_, err := parseCheckOptions(options)
-		return err
-	case config.IsJob(owner) && len(options) > 0:
-		return errors.New("this job has no options")
-	case config.IsJob(owner):
-		return nil
+func (c *checker) checkOptions(ctx context.Context, section string, options map[string]string) error {
+	if definition, err := joblist.Find(job.Scheduled, section); err == nil {
+		return definition.CheckRule(options)
 	}
-	if plugin := c.open(ctx, owner); plugin != nil {
+	if plugin := c.open(ctx, section); plugin != nil {
 		return plugin.CheckRanges(ctx, options)
 	}
 	return nil

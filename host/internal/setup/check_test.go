@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"maintd/host/internal/api"
-	"maintd/host/internal/catalogs"
 	"maintd/host/internal/config"
+	"maintd/host/internal/job"
 )
 
 // withRule returns a setup whose first rule, for every table, has these lines.
@@ -75,14 +74,15 @@ func TestConfigCheckTakesValuesThatSuitSomeTable(t *testing.T) {
 
 func TestAWorkerWithAnotherPlannerOfTheSameNameRefusesTheOrder(t *testing.T) {
 	const plugin = "planner = \"own\"\n[plugins.own]\nbuiltin = "
-	settings, err := withRule(t, plugin+`"binpack"`).Settings(t.Context(), catalogs.Resolved{Name: "lake.db.t"}, api.Request{Job: api.Compact})
+	daemon := withRule(t, plugin+`"binpack"`)
+	order, err := job.CompactJob.Resolve(t.Context(), job.Request{}, job.Target{}, daemon.Config.SettingsFor("lake.db.t"), daemon.Plugins)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := withRule(t, plugin+`"binpack"`).Following(t.Context(), settings); err != nil {
+	if _, err := job.CompactRequestOf(t.Context(), order, withRule(t, plugin+`"binpack"`).Plugins); err != nil {
 		t.Errorf("with the same planner: got %v, want no error", err)
 	}
-	if _, err := withRule(t, plugin+`"sizetiered"`).Following(t.Context(), settings); err == nil {
+	if _, err := job.CompactRequestOf(t.Context(), order, withRule(t, plugin+`"sizetiered"`).Plugins); err == nil {
 		t.Error("with another planner: got no error, want a refusal")
 	}
 }

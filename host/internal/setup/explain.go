@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"maintd/abi"
-	"maintd/host/internal/api"
-	"maintd/host/internal/catalogs"
+	"maintd/host/internal/base/option"
 	"maintd/host/internal/config"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
@@ -21,82 +20,126 @@ import (
 
 // Setting is one value in force, and where it comes from.
 type Setting struct {
-	Key    string `json:"key"`
-	Value  string `json:"value"`
-	Source string `json:"source"`
+	Key string `json:"key"`
+	job.Setting
 }
 
-// Explain lists the settings in force for a table.
-func (s *Setup) Explain(ctx context.Context, t catalogs.Resolved, info table.Info) ([]Setting, error) {
+// Explain lists the settings in force for a table, as the executor would get them.
+func (s *Setup) Explain(ctx context.Context, executor job.Executor, target job.Target) ([]Setting, error) {
 	// A value that would be refused is not in force.
 	if err := s.Check(ctx); err != nil {
 		return nil, err
 	}
-	rule := s.Config.RuleFor(t.Name)
-	planner, err := s.Planner(ctx, t, api.Request{})
-	if err != nil {
+	e := explainer{Setup: s, executor: executor, target: target, rule: s.Config.RuleFor(target.Name)}
+	e.addRule()
+	if err := e.addPlugins(ctx); err != nil {
 		return nil, err
 	}
-	policy, err := s.Plugin(ctx, cmp.Or(rule.Policy, DefaultPolicy))
-	if err != nil {
-		return nil, err
-	}
-	fallback, err := s.Plugin(ctx, DefaultPolicy) // for the jobs that the policy does not mention
-	if err != nil {
-		return nil, err
-	}
-	e := explainer{rules: s.Config.Rules, table: t.Name}
-	if rule.Matched {
-		e.add("enabled", strconv.FormatBool(rule.Managed()), "default", func(r config.Rule) bool { return r.Enabled != nil })
-	} else {
-		e.settings = append(e.settings, Setting{"enabled", "false", "no rule matches"})
-	}
-	limit := "no limit"
-	if rule.MaxJobBytes > 0 {
-		limit = exactSize(rule.MaxJobBytes)
-	}
-	e.add("jobs", strings.Join(rule.Jobs, ", "), "default", func(r config.Rule) bool { return r.Jobs != nil })
-	e.add("branch", cmp.Or(rule.Branch, "main"), "default", func(r config.Rule) bool { return r.Branch != "" })
-	e.add("window", rule.Window.String(), "default", func(r config.Rule) bool { return r.Window != nil })
-	e.add("max_job_bytes", limit, "default", func(r config.Rule) bool { return r.MaxJobBytes != 0 })
-	e.add("planner", identify(planner), "default", func(r config.Rule) bool { return r.Planner != "" })
-	e.add("shadow_planner", cmp.Or(rule.ShadowPlanner, "none"), "default", func(r config.Rule) bool { return r.ShadowPlanner != "" })
-	e.add("policy", identify(policy), "default", func(r config.Rule) bool { return r.Policy != "" })
-	for _, plugin := range slices.Compact([]*strategy.Plugin{planner, policy, fallback}) {
-		for _, option := range plugin.Describe().Options {
-			usual, source := cmp.Or(option.Default, "(not set)"), "the plugin's default"
-			if value, ok := info.PlannerDefaults[option.Name]; ok {
-				usual, source = value, "the table's properties, or its format's default"
-			}
-			e.addOption(rule, OptionsName(plugin), option.Name, option.Type, usual, source)
-		}
-	}
-	for _, name := range job.CompactOptionNames() {
-		e.addOption(rule, api.Compact, name, jobOptionType(name), job.CompactOptionDefaults[name], "default")
-	}
-	if slices.Contains(rule.Jobs, api.Repair) {
-		for _, name := range job.RepairOptionNames() {
-			fallback, source := job.RepairOptionDefaults[name], "default"
-			if directory, ok := t.Table.(table.Directory); ok && name != job.OptionRepairMode && directory.Options()[name] != "" {
-				fallback, source = directory.Options()[name], "the table's properties"
-			}
-			e.addOption(rule, api.Repair, name, jobOptionType(name), fallback, source)
-		}
-	}
-	for _, owner := range slices.Sorted(maps.Keys(cleanupDefaults)) {
-		if !slices.Contains(rule.Jobs, owner) && rule.Options[owner] == nil {
+	for _, definition := range joblist.OfKind(job.Scheduled) {
+		if !definition.ByDefault && !slices.Contains(e.rule.Jobs, definition.Name) && e.rule.Options[definition.Name] == nil {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(cleanupDefaults[owner])) {
-			e.addOption(rule, owner, name, jobOptionType(name), cleanupDefaults[owner][name], "default")
-		}
-		if owner == api.Expire {
-			if err := s.weighRetention(ctx, t, e.settings); err != nil {
-				return nil, err
-			}
+		if err := e.addJob(ctx, definition); err != nil {
+			return nil, err
 		}
 	}
 	return e.settings, nil
+}
+
+type explainer struct {
+	*Setup
+	executor job.Executor
+	target   job.Target
+	rule     config.Rule // merged
+	settings []Setting
+}
+
+func (e *explainer) add(key string, setting job.Setting) {
+	e.settings = append(e.settings, Setting{key, setting})
+}
+
+func (e *explainer) addRuleKey(key, value string) {
+	e.add(key, job.Setting{Value: value, Source: e.Config.SourceOf(e.target.Name, key)})
+}
+
+func (e *explainer) addRule() {
+	if e.rule.Matched {
+		e.addRuleKey("enabled", strconv.FormatBool(e.rule.Managed()))
+	} else {
+		e.add("enabled", job.Setting{Value: "false", Source: "no rule matches"})
+	}
+	e.addRuleKey("jobs", strings.Join(e.rule.Jobs, ", "))
+	e.addRuleKey("branch", cmp.Or(e.rule.Branch, "main"))
+	e.addRuleKey("window", e.rule.Window.String())
+	limit := "no limit"
+	if e.rule.MaxJobBytes > 0 {
+		limit = exactSize(e.rule.MaxJobBytes)
+	}
+	e.addRuleKey("max_job_bytes", limit)
+}
+
+func (e *explainer) addPlugins(ctx context.Context) error {
+	planner, err := job.ChoosePlanner(ctx, e.Plugins, e.rule.Planner, e.target.Table, e.rule.Branch)
+	if err != nil {
+		return err
+	}
+	policy, err := e.Plugins.Policy(ctx, e.rule.Policy, nil)
+	if err != nil {
+		return err
+	}
+	var tableDefaults map[string]string
+	if _, isFormatTable := e.target.Table.(table.Directory); !isFormatTable {
+		tally, err := job.Tally(ctx, e.executor.State, e.target.Table, e.rule.Branch)
+		if err != nil {
+			return err
+		}
+		tableDefaults = tally.Info.PlannerDefaults
+	}
+	e.addRuleKey("planner", identify(planner))
+	e.addRuleKey("shadow_planner", cmp.Or(e.rule.ShadowPlanner, "none"))
+	e.addRuleKey("policy", identify(policy.Own))
+	rules := e.Config.SettingsFor(e.target.Name)
+	for _, plugin := range slices.Compact([]*strategy.Plugin{planner, policy.Own, policy.Fallback}) {
+		for _, declared := range plugin.Describe().Options {
+			key := option.RulePrefix(plugin.Section()) + declared.Name
+			setting := job.Setting{Value: cmp.Or(declared.Default, "(not set)"), Source: "the plugin's default"}
+			if fromRule, ok := rules[key]; ok {
+				setting = fromRule
+			} else if value, ok := tableDefaults[declared.Name]; ok {
+				setting = job.Setting{Value: value, Source: "the table's properties, or its format's default"}
+			}
+			setting.Value = withUnit(setting.Value, declared.Type == abi.DurationOption, declared.Type == abi.SizeOption)
+			e.add(key, setting)
+		}
+	}
+	return nil
+}
+
+func (e *explainer) addJob(ctx context.Context, definition *job.Definition) error {
+	run, err := e.executor.Prepare(ctx, definition, e.target, job.Request{}, e.Config.SettingsFor(e.target.Name))
+	if err != nil {
+		return err
+	}
+	shown := job.Settings{}
+	for _, spec := range definition.Options {
+		setting, isSet := run.Order.Options[spec.Name]
+		if !isSet {
+			setting = job.Setting{Value: spec.Unset, Source: job.FromDefault}
+		}
+		setting.Value = withUnit(setting.Value, spec.Type == option.Duration, spec.Type == option.Bytes)
+		shown[spec.Name] = setting
+	}
+	if definition.Explain != nil {
+		if err := definition.Explain(ctx, run, shown); err != nil {
+			return err
+		}
+	}
+	for _, spec := range definition.Options {
+		if spec.RuleKey == option.RulePrefix(definition.Name)+spec.Name {
+			e.add(spec.RuleKey, shown[spec.Name])
+		}
+	}
+	return nil
 }
 
 func identify(plugin *strategy.Plugin) string {
@@ -106,47 +149,12 @@ func identify(plugin *strategy.Plugin) string {
 	return plugin.Name() + " (sha256 " + plugin.SHA256() + ")"
 }
 
-type explainer struct {
-	rules    []config.Rule
-	table    string
-	settings []Setting
-}
-
-// add credits the last matching rule that sets the key, or else the given source.
-func (e *explainer) add(key, value, source string, sets func(config.Rule) bool) {
-	for i, rule := range e.rules {
-		if rule.Matches(e.table) && sets(rule) {
-			source = fmt.Sprintf("rules[%d]", i+1)
-		}
-	}
-	e.settings = append(e.settings, Setting{key, value, source})
-}
-
-func (e *explainer) addOption(merged config.Rule, owner, name string, kind abi.OptionType, fallback, source string) {
-	value, ok := merged.Options[owner][name]
-	if !ok {
-		value = fallback
-	}
-	e.add("options."+owner+"."+name, understood(kind, value), source, func(r config.Rule) bool {
-		_, ok := r.Options[owner][name]
-		return ok
-	})
-}
-
-// jobOptionType matters only for the options whose values have a unit.
-func jobOptionType(name string) abi.OptionType {
-	if slices.Contains([]string{"older-than", "writer-grace", "trash-grace", "rival-compactor-window"}, name) {
-		return abi.DurationOption
-	}
-	return abi.StringOption
-}
-
-// understood spells out the unit of a value, so that a slip shows: 256 is "256 B", and 1m "1 minute".
-func understood(kind abi.OptionType, value string) string {
-	if d, err := text.ParseJavaDuration(value); kind == abi.DurationOption && err == nil {
+// withUnit spells out the unit of a value, so that a slip shows: 256 is "256 B", and 1m "1 minute".
+func withUnit(value string, isDuration, isSize bool) string {
+	if d, err := text.ParseJavaDuration(value); isDuration && err == nil {
 		return text.Duration(d)
 	}
-	if size, err := text.ParseSize(value); kind == abi.SizeOption && err == nil {
+	if size, err := text.ParseSize(value); isSize && err == nil {
 		return exactSize(size)
 	}
 	return value

@@ -16,6 +16,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
+	"maintd/host/internal/strategy"
 )
 
 // Always stands for a policy that finds compaction due after every commit.
@@ -76,7 +77,7 @@ func (w *Workload) Steps() int { return len(w.steps) }
 type daemon struct {
 	Strategy
 	table  *model
-	runner *job.Runner
+	job    *job.Run
 	record *recorder
 
 	every, pause, next, wake int64
@@ -87,14 +88,16 @@ type daemon struct {
 
 func newDaemon(w *Workload, s Strategy, pace Pace) *daemon {
 	d := &daemon{
-		Strategy: s, table: newModel(w), runner: &job.Runner{Log: slog.New(slog.DiscardHandler)},
+		Strategy: s, table: newModel(w),
 		record: w.newRecorder(&Run{
 			Name: s.Planner + " + " + s.Policy, Planner: &s.Planner, Policy: &s.Policy,
 			PlannerOptions: s.Compact.PlannerOptions, PolicyOptions: s.Assess.Options,
 		}),
 		every: pace.Every.Milliseconds(), pause: max(1, cmp.Or(pace.Every, pace.Pause).Milliseconds()), next: never,
 	}
-	if d.Compact.Planner = (timedPlanner{s.Compact.Planner, d.table}); s.Assess.Policy != nil {
+	d.job = &job.Run{Executor: job.Executor{Log: slog.New(slog.DiscardHandler)}, Target: job.Target{Name: d.table.name, Table: d.table}}
+	d.Compact.Planner = timedPlanner{s.Compact.Planner, d.table}
+	if s.Assess.Policy != nil {
 		d.Assess.Policy = timedPolicy{s.Assess.Policy, d.table}
 	}
 	return d
@@ -102,7 +105,7 @@ func newDaemon(w *Workload, s Strategy, pace Pace) *daemon {
 
 // timedPlanner and timedPolicy show a plugin the simulated time.
 type timedPlanner struct {
-	job.Planner
+	strategy.Planner
 	clock *model
 }
 
@@ -166,7 +169,7 @@ func (d *daemon) look(ctx context.Context) error {
 	if err := d.spend(ctx); err != nil {
 		return err
 	}
-	answer, err := d.runner.Assess(ctx, d.target(), d.Assess)
+	answer, err := job.Assess(ctx, d.job, d.Assess)
 	if err != nil {
 		return err
 	}
@@ -180,8 +183,6 @@ func (d *daemon) look(ctx context.Context) error {
 	d.Compact.Partitions, d.next = answer.PartitionsOf(answer.Due[0]), d.tick(now+d.pause)
 	return d.compact(ctx)
 }
-
-func (d *daemon) target() job.Target { return job.Target{Name: d.table.name, Table: d.table} }
 
 func (d *daemon) spend(ctx context.Context) error {
 	if d.looks++; d.looks > maxLooks {
@@ -197,11 +198,11 @@ func (d *daemon) compact(ctx context.Context) error {
 		if err := d.spend(ctx); err != nil {
 			return err
 		}
-		plan, err := d.runner.PlanCompaction(ctx, d.target(), d.Compact)
+		plan, err := job.PlanCompaction(ctx, d.job, d.Compact)
 		if err != nil {
 			return err
 		}
-		done, err := d.runner.Rehearse(ctx, plan, d.table.predict)
+		done, err := job.Rehearse(ctx, d.job, plan, d.table.predict)
 		if clear(d.table.outputs); err != nil {
 			return err
 		}

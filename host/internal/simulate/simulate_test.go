@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"maintd/abi"
+	"maintd/host/internal/base/option"
 	"maintd/host/internal/job"
 	"maintd/host/internal/rewrite"
 	"maintd/host/internal/schema"
@@ -31,8 +32,8 @@ func builtin(name string) *strategy.Plugin {
 	return must(strategy.Open(context.Background(), strategy.Spec{Builtin: name}))
 }
 
-func withPlanner(planner job.Planner) Strategy {
-	return Strategy{Planner: planner.Name(), Policy: Always, Compact: job.CompactRequest{Planner: planner, Options: must(job.ParseCompactOptions(nil))}}
+func withPlanner(planner strategy.Planner) Strategy {
+	return Strategy{Planner: planner.Name(), Policy: Always, Compact: job.CompactRequest{Planner: planner, Options: must(option.Decode[job.Tuning](nil))}}
 }
 
 func steady(commits int, interval time.Duration) Ingest {
@@ -70,7 +71,7 @@ func TestLooksKeepToTheirInterval(t *testing.T) {
 
 func TestAPolicyIsWokenInSimulatedTime(t *testing.T) {
 	s := withPlanner(builtin("binpack"))
-	s.Assess = job.AssessRequest{Policy: builtin("threshold"), Jobs: []string{"compact"}, Options: map[string]string{"max-bytes-per-file-saved": "1"}}
+	s.Assess = job.AssessRequest{Policy: builtin("threshold"), Jobs: []*job.Definition{job.CompactJob}, Options: map[string]string{"max-bytes-per-file-saved": "1"}}
 	for interval, commits := range map[time.Duration]int{59 * time.Minute: 0, 61 * time.Minute: 1} { // it waits for an hour of quiet
 		if run := compare(must(Synthesize(steady(6, interval))), Pace{Pause: time.Second}, s).Runs[0]; run.Commits != commits {
 			t.Errorf("%d commits with a writer every %v; want %d", run.Commits, interval, commits)
@@ -201,7 +202,7 @@ func TestNamesStayTextInTheReport(t *testing.T) {
 func BenchmarkTenThousandCommits(b *testing.B) {
 	in := Ingest{Commits: 10_000, FilesPerCommit: 8, Interval: time.Minute, FileSize: 4 << 20, Spread: 0.5, Partitions: 8, Rollover: 24 * time.Hour, TargetFileSize: 512 << 20}
 	w, s := must(Synthesize(in)), withPlanner(builtin("binpack"))
-	s.Assess = job.AssessRequest{Policy: builtin("threshold"), Jobs: []string{"compact"}}
+	s.Assess = job.AssessRequest{Policy: builtin("threshold"), Jobs: []*job.Definition{job.CompactJob}}
 	for b.Loop() {
 		compare(w, Pace{Pause: 30 * time.Second}, s)
 	}

@@ -21,16 +21,17 @@ const (
 
 var placements = []Placement{InTable, InData}
 
-// ParsePlacement reads the value of the option trash-in.
-func ParsePlacement(name string) (Placement, error) {
-	switch name {
+// UnmarshalText reads the value of the option trash-in.
+func (p *Placement) UnmarshalText(name []byte) error {
+	switch string(name) {
 	case "table":
-		return InTable, nil
+		*p = InTable
 	case "data":
-		return InData, nil
+		*p = InData
 	default:
-		return InTable, fmt.Errorf(`%q is neither "table" nor "data"`, name)
+		return fmt.Errorf(`%q is neither "table" nor "data"`, name)
 	}
+	return nil
 }
 
 // folder returns the trash of a root.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"strconv"
 
@@ -40,19 +41,14 @@ func (c *Client) Table(ctx context.Context, name string) (*api.TableDetail, erro
 	return get[*api.TableDetail](ctx, c, "table", url.Values{"name": {name}})
 }
 
-// Inspect asks for api.Service.Inspect.
-func (c *Client) Inspect(ctx context.Context, request api.Request) (*job.Health, error) {
-	return post[*job.Health](ctx, c, "inspect", request)
-}
-
-// Plan asks for api.Service.Plan.
-func (c *Client) Plan(ctx context.Context, request api.Request) (*job.Plan, error) {
-	return post[*job.Plan](ctx, c, "plan", request)
+// Query asks for api.Service.Query, and returns the result's JSON.
+func (c *Client) Query(ctx context.Context, d *job.Definition, request job.Request) (json.RawMessage, error) {
+	return post[json.RawMessage](ctx, c, d.Name, encodeRequest(d, request))
 }
 
 // Trigger asks for api.Service.Trigger.
-func (c *Client) Trigger(ctx context.Context, request api.Request) (*api.Job, error) {
-	return post[*api.Job](ctx, c, "jobs", request)
+func (c *Client) Trigger(ctx context.Context, d *job.Definition, request job.Request) (*api.Job, error) {
+	return post[*api.Job](ctx, c, "jobs", encodeRequest(d, request))
 }
 
 // Jobs asks for api.Service.Jobs.

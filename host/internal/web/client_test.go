@@ -13,19 +13,23 @@ import (
 
 	"maintd/host/internal/api"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 )
 
 func TestRequestsArriveUnchanged(t *testing.T) {
 	daemon := &fake{}
 	client := connect(t, daemon)
-	requests := []api.Request{
-		{Table: "lake.db.t"},
-		{Table: "lake.db.t", Where: new(""), Partitions: new("dt=1;dt=2"), Options: []string{"binpack:a=b"}, Full: true},
-		{Table: "lake.db.t", Job: api.Analyze, Columns: []string{}},
-		{Table: "lake.db.t", Job: api.Analyze, Columns: []string{"a,b"}},
+	requests := []job.Request{
+		{Table: "lake.db.t", Job: "compact", Flags: map[string]string{}},
+		{Table: "lake.db.t", Job: "compact", Flags: map[string]string{"where": "", "partitions": "dt=1;dt=2", "full": "true"}, Options: []string{"binpack:a=b"}},
+		{Table: "lake.db.t", Job: "analyze", Flags: map[string]string{"columns": ""}},
+		{Table: "lake.db.t", Job: "analyze", Flags: map[string]string{"columns": `"a,b"`}},
+		{Table: "lake.db.t", Job: "expire", Flags: map[string]string{"retain-last": "1000000000", "no-trash": "true", "older-than": "7d"}},
+		{Table: "lake.db.t", Job: "orphans", Flags: map[string]string{"max-delete-ratio": "0.25", "force": "false"}},
 	}
 	for _, request := range requests {
-		must(client.Trigger(t.Context(), request))(t)
+		must(client.Trigger(t.Context(), must(joblist.Find(job.Scheduled, request.Job))(t), request))(t)
 	}
 	if got := daemon.triggered(); !reflect.DeepEqual(got, requests) {
 		t.Errorf("got %#v, want %#v", got, requests)
@@ -33,7 +37,8 @@ func TestRequestsArriveUnchanged(t *testing.T) {
 }
 
 func TestUnknownFiguresStayUnknown(t *testing.T) {
-	health := must(connect(t, &fake{}).Inspect(t.Context(), api.Request{Table: "lake.db.t"}))(t)
+	encoded := must(connect(t, &fake{}).Query(t.Context(), job.InspectJob, job.Request{Table: "lake.db.t"}))(t)
+	health := must(job.InspectJob.DecodeResult(encoded))(t).(*job.Health)
 	if health.SortedRuns.IsKnown() || health.Rows != 12 {
 		t.Errorf("got %v sorted runs and %v rows", health.SortedRuns, health.Rows)
 	}
@@ -42,7 +47,7 @@ func TestUnknownFiguresStayUnknown(t *testing.T) {
 func TestJobsAreListedCancelledAndPaused(t *testing.T) {
 	client, ctx := connect(t, &fake{}), t.Context()
 	for _, name := range []string{"a", "a", "a", "b", "a"} {
-		must(client.Trigger(ctx, api.Request{Table: name}))(t)
+		must(client.Trigger(ctx, job.CompactJob, job.Request{Table: name}))(t)
 	}
 	if jobs := must(client.Jobs(ctx, api.JobFilter{Table: "a", Before: 5, Limit: 2}))(t); len(jobs) != 2 || jobs[0].ID != 3 {
 		t.Errorf("got %+v, want jobs 3 and 2", jobs)
@@ -89,7 +94,7 @@ func TestErrorsKeepTheirClassAndCause(t *testing.T) {
 		for _, cause := range causes {
 			sent := fault.Errorf(class, "100%% %w", cause)
 			daemon.change(func() { daemon.err = sent })
-			_, err := client.Trigger(t.Context(), api.Request{Table: "t"})
+			_, err := client.Trigger(t.Context(), job.CompactJob, job.Request{Table: "t"})
 			if err == nil || err.Error() != sent.Error() || fault.ClassOf(err) != class ||
 				errors.Is(err, api.ErrNotFound) != errors.Is(sent, api.ErrNotFound) || errors.Is(err, api.ErrBusy) != errors.Is(sent, api.ErrBusy) {
 				t.Errorf("sent %s %q, got %s %#v", class.Code(), sent, fault.ClassOf(err).Code(), err)

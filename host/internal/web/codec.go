@@ -31,7 +31,8 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	_, _ = w.Write(append(data, '\n')) // a caller that has left needs no answer
 }
 
-// readJSON decodes a body into a struct. No body counts as an empty object.
+// readJSON decodes a body into a struct, or into the keys of a job's request.
+// No body counts as an empty object.
 func readJSON[T any](r *http.Request) (value T, err error) {
 	// A form on another site cannot send this type.
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
@@ -52,7 +53,10 @@ func readJSON[T any](r *http.Request) (value T, err error) {
 	} else if err != nil {
 		return value, fault.Usagef("the body is not one JSON object: %w", err)
 	}
-	return value, checkKeys(data, jsonKeys(reflect.TypeFor[T]()))
+	if structure := reflect.TypeFor[T](); structure.Kind() == reflect.Struct {
+		return value, checkKeys(data, jsonKeys(structure))
+	}
+	return value, checkKeys(data, requestKeys())
 }
 
 // checkKeys is stricter than the decoder, which ignores case and lets the last of

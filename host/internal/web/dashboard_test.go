@@ -57,7 +57,7 @@ func sampleDaemon() *fake {
 		tables: append([]api.TableDetail{detail}, healthyTables(120)...),
 		jobs: []api.Job{
 			{ID: 2, Table: clicks, Job: "compact", State: api.Running, Reason: "300 small files", Queued: now, Started: &now, BytesDone: 25 << 20, BytesTotal: 100 << 20,
-				Policy: &api.PluginRef{Name: "threshold"}, Planner: &api.PluginRef{Name: "binpack", SHA256: &hash},
+				Policy: &job.PluginRef{Name: "threshold"}, Planner: &job.PluginRef{Name: "binpack", SHA256: &hash},
 				Shadow: &job.Shadow{Planner: "overlap", Live: job.PlanSize{Groups: 1, Files: 300}, Shadow: job.PlanSize{Groups: 2, Files: 123}, FilesOnlyLive: 177}},
 			{ID: 1, Table: clicks, Job: "analyze", State: api.Failed, Queued: now, Started: &now, Finished: &now, Error: &api.Error{Code: "failed", Message: "the disk is full"}},
 		},
@@ -149,7 +149,7 @@ func triggersCancelsAndPauses(t *testing.T, browser context.Context) {
 	page := openTab(t, browser, serve(t, daemon, Settings{}).URL()+tablePath(clicks))
 	page.press("#compact")
 	page.see(".jobs tbody tr:first-child", "#3 compact", "queued")
-	if got := daemon.triggered(); len(got) != 1 || got[0].Table != clicks || got[0].Job != api.Compact {
+	if got := daemon.triggered(); len(got) != 1 || got[0].Table != clicks || got[0].Job != "compact" {
 		t.Errorf("the daemon got %+v", got)
 	}
 	page.press(`[aria-label="Cancel job 3"]`)

@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/api"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
 )
 
 const (
@@ -147,16 +148,21 @@ func (e endpoints) cancel(r *http.Request) (any, error) {
 	return e.service.Cancel(r.Context(), id)
 }
 
-func withRequest[T any](ask func(context.Context, api.Request) (T, error)) endpoint {
+func (e endpoints) trigger(r *http.Request) (any, error) {
+	request, err := readRequest(r, nil)
+	if err != nil {
+		return nil, err
+	}
+	return e.service.Trigger(r.Context(), request)
+}
+
+func (e endpoints) query(d *job.Definition) endpoint {
 	return func(r *http.Request) (any, error) {
-		request, err := readJSON[api.Request](r)
+		request, err := readRequest(r, d)
 		if err != nil {
 			return nil, err
 		}
-		if request.Table == "" {
-			return nil, fault.Usagef("table is missing; give it as catalog.database.table")
-		}
-		return ask(r.Context(), request)
+		return e.service.Query(r.Context(), request)
 	}
 }
 

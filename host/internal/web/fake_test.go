@@ -22,7 +22,7 @@ type fake struct {
 	status   api.Status
 	tables   []api.TableDetail
 	jobs     []api.Job // newest first
-	requests []api.Request
+	requests []job.Request
 	err      error  // of Trigger
 	slow     func() // runs in Table and Plan
 }
@@ -33,7 +33,7 @@ func (f *fake) change(do func()) {
 	do()
 }
 
-func (f *fake) triggered() (requests []api.Request) {
+func (f *fake) triggered() (requests []job.Request) {
 	f.change(func() { requests = slices.Clone(f.requests) })
 	return requests
 }
@@ -66,18 +66,17 @@ func (f *fake) Table(_ context.Context, name string) (*api.TableDetail, error) {
 	return nil, fmt.Errorf("%w: no table %q", api.ErrNotFound, name)
 }
 
-func (f *fake) Inspect(_ context.Context, request api.Request) (*job.Health, error) {
-	return &job.Health{Table: request.Table, Rows: 12, SortedRuns: table.Unknown}, nil
-}
-
-func (f *fake) Plan(_ context.Context, request api.Request) (*job.Plan, error) {
+func (f *fake) Query(_ context.Context, request job.Request) (job.Result, error) {
+	if request.Job == "inspect" {
+		return &job.Health{Table: request.Table, Rows: 12, SortedRuns: table.Unknown}, nil
+	}
 	if f.slow != nil {
 		f.slow()
 	}
 	return &job.Plan{Table: request.Table, Groups: []job.Group{{Files: []string{"a", "b"}, Partition: map[string]*string{"dt": nil}}}}, nil
 }
 
-func (f *fake) Trigger(_ context.Context, request api.Request) (*api.Job, error) {
+func (f *fake) Trigger(_ context.Context, request job.Request) (*api.Job, error) {
 	f.Lock()
 	defer f.Unlock()
 	if f.err != nil {

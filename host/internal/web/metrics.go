@@ -13,6 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 )
 
 const (
@@ -68,12 +70,7 @@ func (s samples) daemon(status api.Status) {
 
 func (s samples) totals(totals api.Totals) {
 	// A series that begins at 1 would hide its first event from increase().
-	names := []string{api.Compact, api.CompactManifests, api.Analyze}
-	for name := range totals.Jobs {
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
+	names := joblist.Names(joblist.OfKind(job.Scheduled))
 	// The label is not "job", which Prometheus keeps for the scrape's own name.
 	for _, name := range names {
 		for _, state := range jobEndings {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -73,19 +74,26 @@ func TestOpenAPIListsExactlyTheRoutes(t *testing.T) {
 	}
 }
 
+// derived stands for a body that is made from the jobs' definitions.
+type derived struct{}
+
 func TestOpenAPIMatchesTheGoTypes(t *testing.T) {
 	bodies := map[string]struct{ in, out any }{
 		"health": {nil, probe{}}, "readiness": {nil, probe{}}, "status": {nil, api.Status{}},
 		"tables": {nil, tablePage{}}, "table": {nil, api.TableDetail{}},
-		"inspect": {api.Request{}, job.Health{}}, "plan": {api.Request{}, job.Plan{}},
-		"jobs": {nil, jobPage{}}, "job": {nil, api.Job{}}, "trigger": {api.Request{}, api.Job{}}, "cancel": {struct{}{}, api.Job{}},
+		"inspect": {derived{}, job.Health{}}, "plan": {derived{}, job.Plan{}},
+		"jobs": {nil, jobPage{}}, "job": {nil, api.Job{}}, "trigger": {derived{}, api.Job{}}, "cancel": {struct{}{}, api.Job{}},
 		"pause": {patternBody{}, pausedBody{}}, "resume": {patternBody{}, pausedBody{}},
-		"openAPI": {nil, openAPI}, "metrics": {},
+		"openAPI": {nil, json.RawMessage{}}, "metrics": {},
 	}
 	doc := servedDocument(t)
 	compare := func(place string, body content, value any) {
 		if described, ok := body.Content["application/json"]; ok != (value != nil) {
 			t.Errorf("%s: a JSON body is described: %t", place, ok)
+		} else if _, isDerived := value.(derived); isDerived {
+			if _, found := doc.Components.Schemas[path.Base(described.Schema.Ref)]; !found {
+				t.Errorf("%s: there is no schema %s", place, described.Schema.Ref)
+			}
 		} else if ok {
 			doc.compare(t, place, described.Schema, reflect.TypeOf(value), false)
 		}

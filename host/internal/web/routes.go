@@ -2,8 +2,6 @@ package web
 
 import (
 	"context"
-	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +11,8 @@ import (
 	"time"
 
 	"maintd/host/internal/api"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
 )
 
 const (
@@ -22,9 +22,6 @@ const (
 	// answerTimeout leaves time to say so before writeTimeout ends the connection.
 	answerTimeout = writeTimeout - 10*time.Second
 )
-
-//go:embed openapi.json
-var openAPI json.RawMessage
 
 type route struct {
 	method, path string
@@ -43,24 +40,26 @@ func routes(service api.Service, log *slog.Logger) []route {
 	accepted := func(do endpoint) http.Handler { return answer(http.StatusAccepted, answerTimeout, do) }
 	slow := func(do endpoint) http.Handler { return answer(http.StatusOK, planTimeout, do) }
 	asPlan, asDetail := atMost(maxConcurrentPlans, "plans and inspections"), atMost(maxConcurrentDetails, "reads of a table's details")
-	return []route{
+	all := []route{
 		{method: get, path: "/healthz", open: true, handler: quick(e.health)},
 		{method: get, path: "/readyz", open: true, handler: quick(e.readiness)},
 		{method: get, path: "/metrics", handler: metricsHandler(service, log)},
-		{method: get, path: "/api/v1/openapi.json", handler: quick(func(*http.Request) (any, error) { return openAPI, nil })},
+		{method: get, path: "/api/v1/openapi.json", handler: quick(func(*http.Request) (any, error) { return OpenAPI(), nil })},
 		{method: get, path: "/api/v1/status", handler: quick(e.status)},
 		{method: get, path: "/api/v1/tables", query: []string{"search", "state", "offset", "limit"}, handler: quick(e.tables)},
 		// A name is not part of the path, where proxies would tidy its slashes and dots.
 		{method: get, path: "/api/v1/table", query: []string{"name"}, handler: quick(asDetail(e.table))},
-		{method: post, path: "/api/v1/inspect", handler: slow(asPlan(withRequest(service.Inspect)))},
-		{method: post, path: "/api/v1/plan", handler: slow(asPlan(withRequest(service.Plan)))},
 		{method: get, path: "/api/v1/jobs", query: []string{"table", "before", "limit"}, handler: quick(e.jobs)},
-		{method: post, path: "/api/v1/jobs", handler: accepted(withRequest(service.Trigger))},
+		{method: post, path: "/api/v1/jobs", handler: accepted(e.trigger)},
 		{method: get, path: "/api/v1/jobs/{id}", handler: quick(e.job)},
 		{method: post, path: "/api/v1/jobs/{id}/cancel", handler: quick(e.cancel)},
 		{method: post, path: "/api/v1/pause", handler: quick(withPattern(service.Pause))},
 		{method: post, path: "/api/v1/resume", handler: quick(withPattern(service.Resume))},
 	}
+	for _, d := range joblist.OfKind(job.Query) {
+		all = append(all, route{method: post, path: "/api/v1/" + d.Name, handler: slow(asPlan(e.query(d)))})
+	}
+	return all
 }
 
 func newHandler(service api.Service, token string, log *slog.Logger) http.Handler {

@@ -10,6 +10,7 @@ import (
 
 	"maintd/host/internal/api"
 	"maintd/host/internal/fault"
+	"maintd/host/internal/job"
 )
 
 func TestListenRefusesBadSettings(t *testing.T) {
@@ -173,7 +174,10 @@ func TestReadinessFollowsTheDaemon(t *testing.T) {
 
 func TestCostlyReadsAreLimited(t *testing.T) {
 	for places, read := range map[int]func(*Client) error{
-		maxConcurrentPlans:   func(c *Client) error { _, err := c.Plan(t.Context(), api.Request{Table: "t"}); return err },
+		maxConcurrentPlans: func(c *Client) error {
+			_, err := c.Query(t.Context(), job.PlanJob, job.Request{Table: "t"})
+			return err
+		},
 		maxConcurrentDetails: func(c *Client) error { _, err := c.Table(t.Context(), "lake.db.t00000"); return err },
 	} {
 		entered, release := make(chan struct{}, places+2), make(chan struct{})
@@ -202,7 +206,7 @@ func TestCostlyReadsAreLimited(t *testing.T) {
 func TestAPanicBecomesAnErrorAndFreesItsPlace(t *testing.T) {
 	client := connect(t, &fake{slow: func() { panic("broken") }})
 	for range maxConcurrentPlans + 1 {
-		_, err := client.Plan(t.Context(), api.Request{Table: "t"})
+		_, err := client.Query(t.Context(), job.PlanJob, job.Request{Table: "t"})
 		wantError(t, err, "a bug in maintd")
 	}
 }

@@ -9,14 +9,7 @@ from routes.cases import CASES, Case
 from routes.deployment import REQUESTS, ROUNDS, Deployment
 
 # Where the routes still disagree: patterns for the names of tests.
-DISAGREEMENTS = {
-    r"test_dry_run\[(compact|analyze)-.*": "these jobs have no dry run",
-    r"test_dry_run\[.*-(server|post)\]": "a daemon does no dry run on request",
-    r"test_defaults\[analyze-format-table-.*": "a daemon does not analyse format tables",
-    r"test_given_options\[expire-partitions-.*server\]": "--server sends an empty --time-zone",
-    r"test_compact_takes_a_memory_limit\[.*(server|post)\]": "memory-limit is a flag of the local command only",
-    r"test_a_rule_gives_compact_a_memory_limit": "memory-limit is a flag of the local command only",
-}
+DISAGREEMENTS = {r"test_dry_run\[compact-manifests-.*": "this job has no dry run"}
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +43,7 @@ def changes_the_table(case: Case) -> bool:
 def test_every_job_that_the_server_offers_has_a_case(lake):
     _, document = lake.plain.daemon.call("openapi.json")
     job = document["components"]["schemas"]["Request"]["properties"]["job"]
-    offered = job.get("enum") or re.split(", | or ", job["description"].partition(";")[0])
+    offered = job["enum"]
     assert set(offered) == {case.job for case in CASES.values() if has_options(case) and has_a_rule(case)}
 
 
@@ -92,7 +85,7 @@ def test_dry_run(lake, case, route):
 @cases(lambda case: has_a_rule(case) and changes_the_table(case))
 def test_dry_round(lake, case, route):
     preview = lake.dry_run(lake.ruled, route, case)
-    if case.job not in ("compact", "compact-manifests", "analyze"):  # A round previews only what it would remove.
+    if case.job not in ("compact", "compact-manifests"):  # A round shows a plan under another key.
         assert preview == lake.dry_run(lake.plain, "command", case)
 
 

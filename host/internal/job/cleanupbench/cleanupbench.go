@@ -44,22 +44,18 @@ func run(b *testing.B, build Build, n int) {
 	files := newNamesOnly(n + n/10)
 	t, dataDir := build(b, files, b.TempDir(), n)
 	files.dir = dataDir
-	runner, target := &job.Runner{Log: slog.New(slog.DiscardHandler)}, job.Target{Name: "t", Table: t}
-	expect := func(left int, err error) {
+	executor, target := job.Executor{Log: slog.New(slog.DiscardHandler)}, job.Target{Name: "t", Table: t}
+	execute := func(d *job.Definition, left int, options ...string) {
+		prepared, err := executor.Prepare(b.Context(), d, target, job.Request{Options: options}, nil)
+		if err == nil {
+			measure(b, d.Name, func() { _, err = prepared.Execute(b.Context()) })
+		}
 		if err != nil || files.left() != left {
 			b.Fatalf("%d data files are left, and should be %d: %v", files.left(), left, err)
 		}
 	}
-	measure(b, "orphans", func() {
-		options, _ := job.ParseOrphansOptions(nil)
-		_, err := runner.Orphans(b.Context(), target, job.OrphansRequest{Options: options})
-		expect(n, err)
-	})
-	measure(b, "expire", func() {
-		options, _ := job.ParseExpireOptions(map[string]string{"retain-last": "1", "older-than": "0", "writer-grace": "0"})
-		_, err := runner.Expire(b.Context(), target, job.ExpireRequest{Options: options})
-		expect(n/2, err)
-	})
+	execute(job.OrphansJob, n)
+	execute(job.ExpireJob, n/2, "retain-last=1", "older-than=0", "writer-grace=0")
 	b.ReportMetric(0, "ns/op") // It would include building the table.
 }
 

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"maintd/host/internal/budget"
+	"maintd/host/internal/job"
+)
+
+// jobCommand makes the command of a job from its definition.
+func (a *app) jobCommand(d *job.Definition) *cobra.Command {
+	flags := &jobFlags{definition: d, request: job.Request{Job: d.Name, Flags: map[string]string{}}}
+	command := a.tableCommand(d.Name, d.Summary, func(ctx context.Context, reference string) error {
+		flags.request.Table = reference
+		if a.server != "" {
+			return a.sendJob(ctx, d, flags.request)
+		}
+		result, err := a.execute(ctx, a.newExecutor(), d, flags.request)
+		return a.report(result, result, err)
+	})
+	command.Example = d.Example
+	if d.Kind != job.Local {
+		command.Annotations = goesWithServer()
+	}
+	flags.register(command)
+	return command
+}
+
+// execute runs a job in this process.
+func (a *app) execute(ctx context.Context, executor job.Executor, d *job.Definition, request job.Request) (job.Result, error) {
+	target, err := a.setup.Catalogs.Resolve(ctx, request.Table)
+	if err != nil {
+		return nil, err
+	}
+	run, err := executor.Prepare(ctx, d, target, request, a.config.SettingsFor(target.Name))
+	if err != nil {
+		return nil, err
+	}
+	// The process has no other job, so the user may give it more than limits.memory too.
+	if run.Order.Options.IsRequested(job.MemoryLimitOption) {
+		run.Budget = budget.New(run.Order.MemoryLimit())
+	}
+	run.Bar = a.progressBar
+	return run.Execute(ctx)
+}
+
+func (a *app) newExecutor() job.Executor {
+	executor := a.setup.NewExecutor(version)
+	executor.State = a.openState()
+	return executor
+}

@@ -1,0 +1,148 @@
+package job
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+
+	"maintd/host/internal/base/page"
+	"maintd/host/internal/schema"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+)
+
+// AnalyzeResult is what an analysis published.
+type AnalyzeResult struct {
+	Table              string  `json:"table"`
+	AnalyzedSnapshotID *string `json:"analyzed_snapshot_id"`
+	// Files is empty if nothing was published.
+	Files                 []string         `json:"files"`
+	SnapshotIDs           []string         `json:"snapshot_ids"`
+	RowsRead              int64            `json:"rows_read"`
+	MergedRecordCount     *int64           `json:"merged_record_count"`
+	MergedRecordSize      *int64           `json:"merged_record_size"`
+	Columns               []AnalyzedColumn `json:"columns"`
+	Partitions            int              `json:"partitions"`
+	IncrementalColumns    bool             `json:"incremental_columns"`
+	IncrementalPartitions bool             `json:"incremental_partitions"`
+	Skipped               Skips            `json:"skipped"`
+	DurationMs            int64            `json:"duration_ms"`
+}
+
+// AnalyzedColumn is the published figures of one column.
+type AnalyzedColumn struct {
+	Name          string  `json:"name"`
+	DistinctCount int64   `json:"distinct_count"`
+	NullCount     *int64  `json:"null_count"`
+	Min           *string `json:"min"`
+	Max           *string `json:"max"`
+	AverageLength *int64  `json:"average_length"`
+	MaxLength     *int64  `json:"max_length"`
+}
+
+func (p *AnalyzePlan) result(published table.Published, rows *table.Summaries) *AnalyzeResult {
+	result := &AnalyzeResult{
+		Table: p.target.Name, Files: append([]string{}, published.Files...), SnapshotIDs: []string{},
+		MergedRecordCount: published.Rows, MergedRecordSize: published.Bytes, Columns: []AnalyzedColumn{}, Partitions: published.Partitions,
+		IncrementalColumns: published.IncrementalColumns, IncrementalPartitions: published.IncrementalPartitions,
+		Skipped: append(Skips{}, p.skipped...),
+	}
+	if rows != nil {
+		result.RowsRead = rows.Rows
+	}
+	if published.SnapshotID != nil {
+		result.SnapshotIDs = []string{strconv.FormatInt(*published.SnapshotID, 10)}
+	}
+	for _, c := range published.Columns {
+		column := AnalyzedColumn{Name: c.Field.Name, DistinctCount: c.Distinct, NullCount: c.Nulls, AverageLength: c.AverageLength, MaxLength: c.MaxLength}
+		if c.Min != nil {
+			column.Min, column.Max = new(schema.Format(c.Field.Type, c.Min)), new(schema.Format(c.Field.Type, c.Max))
+		}
+		result.Columns = append(result.Columns, column)
+	}
+	skips := published.Skipped
+	result.AnalyzedSnapshotID = snapshotID(p.analysis.Snapshot())
+	if result.AnalyzedSnapshotID == nil {
+		skips = append(skips, table.Skip{Code: "no_snapshot", Reason: "nothing has been committed to the table"})
+	} else if len(published.Files) == 0 {
+		skips = append(skips, table.Skip{Code: "up_to_date", Reason: "the newest snapshot lacks none of the statistics asked for"})
+	}
+	for _, skip := range skips {
+		result.Skipped = append(result.Skipped, Skip{Code: skip.Code, Reason: skip.Reason, Files: []string{}})
+	}
+	return result
+}
+
+// Changed implements Result.
+func (result *AnalyzeResult) Changed() bool { return len(result.Files) > 0 }
+
+// Describe implements Result.
+func (result *AnalyzeResult) Describe(p *page.Page) {
+	if len(result.Files) == 0 {
+		p.Line("%s: nothing to publish", result.Table)
+	} else {
+		p.Line("%s: published the statistics of snapshot %s, after reading %s", result.Table, *result.AnalyzedSnapshotID, text.Count(result.RowsRead, "row"))
+	}
+	if result.MergedRecordCount != nil {
+		p.Line("the table has %s, in about %s", text.Count(*result.MergedRecordCount, "row"), text.Size(*result.MergedRecordSize))
+	}
+	if result.Partitions > 0 {
+		p.Line("the partition statistics cover %s", text.Count(result.Partitions, "partition"))
+	}
+	for _, skip := range result.Skipped {
+		p.Line("%s", skip.Reason)
+	}
+	if len(result.Columns) == 0 {
+		return
+	}
+	header := []any{"column", "distinct"}
+	if result.Columns[0].NullCount != nil {
+		header = append(header, "nulls", "min", "max", "average length", "max length")
+	}
+	rows := make([][]any, len(result.Columns))
+	for i, c := range result.Columns {
+		rows[i] = []any{c.Name, c.DistinctCount}
+		if c.NullCount != nil {
+			none := new("")
+			rows[i] = append(rows[i], *c.NullCount, *cmp.Or(c.Min, none), *cmp.Or(c.Max, none), *c.AverageLength, *c.MaxLength)
+		}
+	}
+	p.Line("")
+	p.Table(header, rows)
+}
+
+// AnalyzePreview is the result of a dry run.
+type AnalyzePreview struct {
+	ReadOnly
+	Table      string  `json:"table"`
+	DryRun     bool    `json:"dry_run"`
+	SnapshotID *string `json:"analyzed_snapshot_id"`
+	Bytes      int64   `json:"bytes_to_read"`
+	Skipped    Skips   `json:"skipped"`
+}
+
+func (p *AnalyzePlan) preview() *AnalyzePreview {
+	preview := &AnalyzePreview{
+		Table: p.target.Name, DryRun: true, SnapshotID: snapshotID(p.analysis.Snapshot()), Bytes: p.Bytes(), Skipped: append(Skips{}, p.skipped...),
+	}
+	if p.refusal != nil {
+		preview.Skipped.note(table.Skip{Code: "unreadable_rows", Reason: "the rows cannot be read: " + p.refusal.Error()})
+	}
+	return preview
+}
+
+// Describe implements Result.
+func (preview *AnalyzePreview) Describe(p *page.Page) {
+	p.Line("%s: would read %s of data files, and publish the statistics that are missing", preview.Table, text.Size(preview.Bytes))
+	preview.Skipped.ListFiles(p)
+}
+
+func analysisResultFor(keys map[string]json.RawMessage) Result {
+	switch {
+	case keys["measured"] != nil:
+		return &Measurement{}
+	case keys["bytes_to_read"] != nil:
+		return &AnalyzePreview{}
+	}
+	return &AnalyzeResult{}
+}

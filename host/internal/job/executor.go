@@ -1,0 +1,207 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"reflect"
+	"time"
+
+	"maintd/host/internal/budget"
+	"maintd/host/internal/fault"
+	"maintd/host/internal/rewrite"
+	"maintd/host/internal/state"
+	"maintd/host/internal/store"
+	"maintd/host/internal/strategy"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+)
+
+// Executor is what the jobs of one process share. A command, the daemon and a worker each have one.
+type Executor struct {
+	Budget *budget.Budget
+	// Heap, if set, is held within the budget while a job reads data.
+	Heap    *budget.Heap
+	Threads int
+	// SpillDir and SpillSize are for rewrites that outgrow the budget.
+	SpillDir  string
+	SpillSize int64
+	Plugins   *strategy.Library
+	// State, if set, keeps tallies from one job to the next.
+	State   *state.State
+	Log     *slog.Logger
+	Version string // of maintd, for commits to record
+}
+
+// Run is one order being executed.
+type Run struct {
+	// Executor is a copy, whose Budget is the job's own while an order with a memory limit runs.
+	Executor
+	Definition *Definition
+	Order      Order
+	Target     Target
+
+	// These three may be nil.
+	Watcher Watcher
+	Bar     Bar
+	Journal Journal
+
+	// Outcome is filled in as the job goes, for the daemon's history.
+	Outcome Outcome
+
+	// shared is the process's budget, and cleanups end the step that is under way.
+	shared   *budget.Budget
+	cleanups []func()
+}
+
+// Watcher is told how far a job has read, from several goroutines.
+type Watcher interface {
+	Planned(Planned)
+	Progress(bytes int64)
+}
+
+// Bar starts a progress bar of so many bytes.
+type Bar func(label string, total int64) (advance func(int64), done func())
+
+// Planned is what is known of a job before its long part begins.
+type Planned struct {
+	Planner *PluginRef `json:"planner"`
+	Shadow  *Shadow    `json:"shadow"`
+	Bytes   int64      `json:"bytes"` // to read
+}
+
+// Outcome is what a job did, even one that failed.
+type Outcome struct {
+	Planned
+	// Result is what the job's command prints with --json.
+	Result  json.RawMessage `json:"result,omitempty"`
+	Changed bool            `json:"changed"`
+
+	FilesRemoved int64 `json:"files_removed"`
+	FilesAdded   int64 `json:"files_added"`
+	BytesWritten int64 `json:"bytes_written"`
+	// Backlog is set if the byte limit left work over, which goes on after Rest.
+	Backlog bool          `json:"backlog"`
+	Rest    time.Duration `json:"rest"`
+	// Rival says why the job stood back.
+	Rival string `json:"rival"`
+}
+
+// Prepare resolves a request under a table's rules, and returns the job ready to run.
+func (e Executor) Prepare(ctx context.Context, d *Definition, target Target, request Request, rules Settings) (*Run, error) {
+	order, err := d.Resolve(ctx, request, target, rules, e.Plugins)
+	if err != nil {
+		return nil, err
+	}
+	return &Run{Executor: e, Definition: d, Order: order, Target: target}, nil
+}
+
+// Execute does the whole job. The result is nil if there is nothing to show.
+func (r *Run) Execute(ctx context.Context) (Result, error) {
+	return r.Step(ctx, func() (Result, error) { return r.Definition.run(ctx, r) })
+}
+
+// Step does a part of the job within the order's limits. Workers divide a compaction into steps.
+func (r *Run) Step(ctx context.Context, step func() (Result, error)) (Result, error) {
+	r.shared = r.Budget
+	defer func() {
+		for _, cleanup := range r.cleanups {
+			cleanup()
+		}
+		r.Budget, r.cleanups = r.shared, nil
+	}()
+	if err := r.limitMemory(ctx); err != nil {
+		return nil, err
+	}
+	result, err := step()
+	if result == nil || reflect.ValueOf(result).IsNil() {
+		return nil, err
+	}
+	return result, err
+}
+
+// CheckMemoryLimit refuses an order that wants more memory than the process has.
+func (r *Run) CheckMemoryLimit() error {
+	if limit := r.Order.MemoryLimit(); limit > 0 && limit > r.Budget.Limit() {
+		return fault.Usagef("memory-limit is %s, and all jobs of this process share a limits.memory of %s; lower the first or raise the second",
+			text.Size(limit), text.Size(r.Budget.Limit()))
+	}
+	return nil
+}
+
+// limitMemory sets the job's own limit aside from the process's budget.
+func (r *Run) limitMemory(ctx context.Context) error {
+	limit := r.Order.MemoryLimit()
+	onlyReads := r.Definition.Kind == Query || r.Order.IsDryRun()
+	if err := r.CheckMemoryLimit(); err != nil || limit == 0 || limit == r.Budget.Limit() || onlyReads {
+		return err
+	}
+	share, err := r.Budget.Reserve(ctx, limit)
+	if err != nil {
+		return err
+	}
+	r.Budget = budget.New(limit)
+	r.cleanups = append(r.cleanups, share.Release)
+	return nil
+}
+
+// OutcomeOf completes the outcome with a step's result, which may be nil.
+func (r *Run) OutcomeOf(result Result) Outcome {
+	outcome := r.Outcome
+	if result != nil {
+		outcome.Result, _ = json.Marshal(result) // results are plain data
+		outcome.Changed = result.Changed() && !r.Order.IsDryRun()
+	}
+	return outcome
+}
+
+// HoldHeap keeps the heap within the budget until the step ends.
+func (r *Run) HoldHeap() {
+	if r.Heap != nil {
+		r.cleanups = append(r.cleanups, r.Heap.Hold(r.Budget, r.shared))
+	}
+}
+
+// StartReading announces that the job will read so many bytes of data, and holds the
+// heap. The job calls progress as it reads.
+func (r *Run) StartReading(label string, bytes int64) (progress func(int64)) {
+	r.Outcome.Bytes = bytes
+	if bytes > 0 {
+		r.HoldHeap()
+	}
+	if r.Watcher != nil {
+		r.Watcher.Planned(r.Outcome.Planned)
+		return r.Watcher.Progress
+	}
+	advance, done := r.StartBar(label, bytes)
+	r.cleanups = append(r.cleanups, done)
+	return advance
+}
+
+// StartBar shows a progress bar, if there is anyone to see it.
+func (r *Run) StartBar(label string, total int64) (advance func(int64), done func()) {
+	if r.Bar == nil {
+		return func(int64) {}, func() {}
+	}
+	return r.Bar(label, total)
+}
+
+// IsScheduled reports whether a policy asked for the job, and not a user.
+func (r *Run) IsScheduled() bool { return r.Order.Policy != nil }
+
+// Origin is what the job's commits record about who made them.
+func (r *Run) Origin() table.Origin {
+	origin := table.Origin{Version: r.Version}
+	if policy := r.Order.Policy; policy != nil {
+		origin.Policy = policy.Name
+		if policy.SHA256 != nil {
+			origin.PolicyHash = *policy.SHA256
+		}
+	}
+	return origin
+}
+
+// Engine returns a rewrite engine that works within the job's limits.
+func (r *Run) Engine(files store.Store) *rewrite.Engine {
+	return &rewrite.Engine{Store: files, Budget: r.Budget, Threads: r.Threads, SpillDir: r.SpillDir, SpillSize: r.SpillSize}
+}

@@ -1,0 +1,103 @@
+package job
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"maintd/host/internal/fault"
+	"maintd/host/internal/strategy"
+	"maintd/host/internal/table"
+	"maintd/host/internal/text"
+)
+
+// ChoosePlanner returns the named planner or, if the name is empty, the one that suits the table.
+func ChoosePlanner(ctx context.Context, plugins *strategy.Library, name string, t table.Table, branch string) (*strategy.Plugin, error) {
+	if name != "" {
+		return plugins.Open(ctx, name)
+	}
+	if keyed, ok := t.(table.Keyed); ok {
+		hasKey, err := keyed.HasPrimaryKey(ctx, branch)
+		if err != nil {
+			return nil, err
+		} else if hasKey {
+			return plugins.Open(ctx, strategy.KeyedPlanner)
+		}
+	}
+	return plugins.Open(ctx, strategy.AppendPlanner)
+}
+
+func (d *Definition) resolvePlanners(ctx context.Context, order *Order, request Request, target Target, rules Settings, plugins *strategy.Library) error {
+	planner, err := ChoosePlanner(ctx, plugins, order.Options[PlannerOption].Value, target.Table, order.Options[BranchOption].Value)
+	if err != nil {
+		return err
+	}
+	order.Planner = &PlannerOrder{planner.Identity(), rules.Section(planner.Section())}
+	for _, given := range request.Options {
+		if err := d.assign(order, planner, given); err != nil {
+			return err
+		}
+	}
+	if name := rules["shadow_planner"].Value; name != "" && request.WithShadow {
+		shadow, err := plugins.Open(ctx, name)
+		if err != nil {
+			return err
+		}
+		order.Shadow = &PlannerOrder{shadow.Identity(), rules.Section(shadow.Section())}
+	}
+	return planner.CheckOptions(order.Planner.Options.Values())
+}
+
+// CutOption splits [owner:]key=value. The owner is a job or a plugin.
+func CutOption(given string) (owner, key, value string, err error) {
+	key, value, hasValue := strings.Cut(given, "=")
+	if !hasValue {
+		return "", "", "", fault.Usagef("-o %.100s: write key=value", given)
+	}
+	key = strings.TrimSpace(key)
+	if owner, rest, hasOwner := strings.Cut(key, ":"); hasOwner {
+		return owner, rest, value, nil
+	}
+	return "", key, value, nil
+}
+
+// assign gives an option to whichever of the planner and the job declares it, or to both.
+func (d *Definition) assign(order *Order, planner *strategy.Plugin, given string) error {
+	owner, key, value, err := CutOption(given)
+	if err != nil {
+		return err
+	}
+	forJob, forPlanner := slices.Contains(d.Options.InRules(), key), planner.Declares(key)
+	switch owner {
+	case "":
+		if !forJob && !forPlanner {
+			return d.unknownToBoth(key, planner)
+		}
+	case d.Section:
+		if !forJob {
+			return d.unknownOption(key)
+		}
+		forPlanner = false
+	case planner.Name(), planner.Describe().Name:
+		forJob, forPlanner = false, true
+	default:
+		return fault.Usagef("-o %.100s: this run has only the planner %s and the job %s", given, planner.Name(), d.Section)
+	}
+	if forJob {
+		order.Options[key] = Setting{value, FromRequest}
+	}
+	if forPlanner {
+		order.Planner.Options[key] = Setting{value, FromRequest}
+	}
+	return nil
+}
+
+func (d *Definition) unknownToBoth(key string, planner *strategy.Plugin) error {
+	names := d.Options.InRules()
+	for _, option := range planner.Describe().Options {
+		names = append(names, option.Name)
+	}
+	slices.Sort(names)
+	return fault.Usagef("neither %s nor %s has an option %.100q; the nearest is %q\nvalid options: %s",
+		planner.Name(), d.Section, key, text.Nearest(key, names), strings.Join(names, ", "))
+}

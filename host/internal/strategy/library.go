@@ -1,0 +1,129 @@
+package strategy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// The strategies that apply where no flag or rule names one.
+const (
+	AppendPlanner = "binpack"
+	KeyedPlanner  = "sizetiered"
+	DefaultPolicy = "threshold"
+)
+
+// Library opens plugins by name, each once. It is safe for concurrent use.
+type Library struct {
+	configured map[string]Spec
+	files      []string
+	log        *slog.Logger
+
+	mu     sync.Mutex
+	loaded map[string]*Plugin
+}
+
+// NewLibrary opens nothing yet. The files are those that rules name directly.
+func NewLibrary(configured map[string]Spec, files []string, log *slog.Logger) *Library {
+	return &Library{configured: configured, files: files, log: log, loaded: map[string]*Plugin{}}
+}
+
+// IsFile reports whether a plugin is named by its file.
+func IsFile(name string) bool { return strings.HasSuffix(name, ".wasm") || strings.Contains(name, "/") }
+
+// IsConfigured reports whether the configuration has a section for the name.
+func (l *Library) IsConfigured(name string) bool {
+	_, ok := l.configured[name]
+	return ok
+}
+
+// Spec says how the plugin of a name is opened. Only the configuration can make it native.
+func (l *Library) Spec(name string) Spec {
+	spec, isConfigured := l.configured[name]
+	switch {
+	case isConfigured:
+		spec.Name = name
+	case IsFile(name):
+		spec.WasmPath = name
+	default:
+		spec.Builtin = name
+	}
+	spec.Log = l.log
+	return spec
+}
+
+// Open returns a plugin that is configured, a .wasm file, or built in. A file that
+// changes after it was loaded has no effect on this library.
+func (l *Library) Open(ctx context.Context, name string) (*Plugin, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if plugin, ok := l.loaded[name]; ok {
+		return plugin, nil
+	}
+	plugin, err := Open(ctx, l.Spec(name))
+	if err != nil {
+		return nil, err
+	}
+	l.loaded[name] = plugin
+	return plugin, nil
+}
+
+// Identity tells a plugin from another that has the same name in another process.
+type Identity struct {
+	Name string `json:"name"`
+	// Code is the hash of its file, or the name of the built-in strategy.
+	Code string `json:"code"`
+}
+
+// Identity returns what Find takes.
+func (p *Plugin) Identity() Identity {
+	if p.sha256 != "" {
+		return Identity{p.name, "sha256 " + p.sha256}
+	}
+	return Identity{p.name, "built-in " + p.description.Name}
+}
+
+// Find returns exactly the plugin that an order names. On a worker, a file may be at another path.
+func (l *Library) Find(ctx context.Context, wanted Identity) (*Plugin, error) {
+	names := []string{wanted.Name}
+	if IsFile(wanted.Name) {
+		names = append(names, l.files...)
+	}
+	for _, name := range names {
+		if plugin, err := l.Open(ctx, name); err == nil && plugin.Identity().Code == wanted.Code {
+			return plugin, nil
+		}
+	}
+	return nil, fmt.Errorf("the daemon's planner %s is %s, which this worker does not have under that name; give it the daemon's plugins",
+		wanted.Name, wanted.Code)
+}
+
+// Loaded returns the plugins that are open, sorted by name.
+func (l *Library) Loaded() []*Plugin {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.SortedFunc(maps.Values(l.loaded), func(a, b *Plugin) int { return strings.Compare(a.Name(), b.Name()) })
+}
+
+// Close ends the plugins' processes.
+func (l *Library) Close() error {
+	var errs []error
+	for _, plugin := range l.Loaded() {
+		errs = append(errs, plugin.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// Section is the name under which a rule holds the plugin's options. It is the plugin's
+// name in the configuration or, for a bare file, the name that the plugin gives itself.
+func (p *Plugin) Section() string {
+	if IsFile(p.name) {
+		return p.description.Name
+	}
+	return p.name
+}
