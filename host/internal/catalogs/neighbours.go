@@ -67,8 +67,8 @@ func (n neighbours) Find(ctx context.Context, wanted func(table.Footprint) bool)
 			if err != nil {
 				return nil, fmt.Errorf("%s may share this table's files, and cannot be opened: %w", other.Name, err)
 			}
-			if cleanable, ok := other.Table.(table.Cleanable); ok {
-				found = append(found, table.Neighbour{Name: other.Name, Cleanable: cleanable})
+			if t, ok := other.Table.(table.Table); ok {
+				found = append(found, table.Neighbour{Name: other.Name, Cleanable: t})
 			}
 		}
 	}
@@ -150,8 +150,8 @@ func (s *Set) footprint(ctx context.Context, name string, id table.Identifier) (
 	if err != nil {
 		return table.Footprint{}, err
 	}
-	if cleanable, ok := loaded.Table.(table.Cleanable); ok {
-		return cleanable.Footprint(ctx)
+	if t, ok := loaded.Table.(table.Table); ok {
+		return t.Footprint(ctx)
 	}
 	return table.Footprint{}, nil
 }

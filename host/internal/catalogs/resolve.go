@@ -70,7 +70,7 @@ func (s *Set) Load(ctx context.Context, catalogName string, id table.Identifier)
 	return s.target(loaded, catalogName+"."+id.String(), catalogName, id), nil
 }
 
-func (s *Set) target(t table.Table, name, catalogName string, id table.Identifier) job.Target {
+func (s *Set) target(t table.Handle, name, catalogName string, id table.Identifier) job.Target {
 	return job.Target{Name: name, Catalog: catalogName, ID: id, Table: t, Neighbours: neighbours{s, t.Format(), catalogName, id}}
 }
 

@@ -43,7 +43,7 @@ type exchange struct {
 	folder, job string
 }
 
-func exchangeOf(t table.Table, job string) exchange {
+func exchangeOf(t table.Handle, job string) exchange {
 	return exchange{t.Store(), store.Join(t.Location(), exchangeFolder), job}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/paimon"
 	"maintd/host/internal/recording"
 	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
@@ -82,5 +82,5 @@ func checkGroup(group abi.Group, req *abi.PlanRequest) error {
 	for _, file := range slices.Sorted(slices.Values(group.Files)) {
 		runs.Files = append(runs.Files, runs.Unit.Files[file-unit.First])
 	}
-	return job.CheckRuns(runs)
+	return paimon.CheckRuns(runs)
 }

@@ -32,7 +32,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 	if err == nil {
 		detail.Location = target.Table.Location()
 	}
-	if _, isDirectory := target.Table.(table.Directory); err == nil && !isDirectory {
+	if _, isDirectory := target.Table.(table.FormatTable); err == nil && !isDirectory {
 		err = errors.Join(g.addSizes(ctx, target, branch, detail), addSnapshots(ctx, target, branch, detail))
 	}
 	if err != nil {

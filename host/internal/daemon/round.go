@@ -244,7 +244,7 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 // look works on a copy of the table's record, and returns nil if its verdicts stand.
 func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 	// A format table's handle holds its description, so it is never reused.
-	if _, isDirectory := w.handle.(table.Directory); isDirectory || w.generation != r.g || w.handle == nil {
+	if _, isDirectory := w.handle.(table.FormatTable); isDirectory || w.generation != r.g || w.handle == nil {
 		resolved, err := r.g.Catalogs.Load(ctx, w.catalog, w.id)
 		if err != nil {
 			return nil, err
@@ -266,7 +266,7 @@ func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 }
 
 // noteCheck returns the table's memo if that has changed.
-func (r *rounds) noteCheck(w *watched, handle table.Table, verdicts *assessment, err error) []byte {
+func (r *rounds) noteCheck(w *watched, handle table.Handle, verdicts *assessment, err error) []byte {
 	now := time.Now()
 	_, wasFailing := w.Setbacks[checking]
 	w.lastChecked, w.handle, w.generation = now, handle, r.g

@@ -33,7 +33,7 @@ type watched struct {
 	resting     bool
 	lastChecked time.Time
 	// handle was opened by generation, and is of no use under another.
-	handle     table.Table
+	handle     table.Handle
 	generation *generation
 }
 

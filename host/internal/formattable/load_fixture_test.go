@@ -82,7 +82,7 @@ func (c *loadCatalog) create(t *testing.T, keys string, options ...string) *load
 		},
 	})
 	loaded := sure(c.Load(t.Context(), table.Identifier{Database: "db", Table: name}))
-	return &loadCase{t, sure(Open(loaded, "load")), loaded.(interface{ Columns() schema.Schema }).Columns(), t.TempDir()}
+	return &loadCase{t, sure(Open(loaded, "load")), loaded.(table.FormatTable).Columns(), t.TempDir()}
 }
 
 func parquetOf(rows int) []byte {

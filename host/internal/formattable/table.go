@@ -26,8 +26,8 @@ type Table struct {
 }
 
 // Open refuses any other kind of table, in the name of the job.
-func Open(t table.Table, job string) (*Table, error) {
-	d, ok := t.(table.Directory)
+func Open(t table.Handle, job string) (*Table, error) {
+	d, ok := t.(table.FormatTable)
 	if !ok {
 		return nil, fault.Unsupportedf("%s works only on Paimon format tables (type=format-table) of a REST or managed catalog", job)
 	}

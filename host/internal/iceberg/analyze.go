@@ -111,11 +111,7 @@ func (a *analysis) Reading(ctx context.Context) (*table.Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, ok := compaction.(table.RowReader)
-	if !ok {
-		return nil, fault.Unsupportedf("maintd cannot read the rows of this kind of Iceberg table")
-	}
-	reading := &table.Reading{Reader: reader, Units: a.scan.Units(), Columns: a.missing, NewSummary: newColumnSketch}
+	reading := &table.Reading{Reader: compaction, Units: a.scan.Units(), Columns: a.missing, NewSummary: newColumnSketch}
 	if covered := a.resumeSketches(ctx); covered != nil {
 		reading.Units = unitsAfter(reading.Units, covered.SequenceNumber)
 	}

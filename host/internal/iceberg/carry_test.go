@@ -53,7 +53,7 @@ func (f *fixture) deleteID(id int64) {
 func (f *fixture) expectIDs(want ...int64) {
 	f.Helper()
 	s := f.plainScan(table.ScanOptions{})
-	reader := must(s.Compaction(f.Context())).(table.RowReader)
+	reader := must(s.Compaction(f.Context()))
 	engine := rewrite.Engine{Store: f.plain, Budget: budget.New(256 << 20)}
 	var got []int64
 	for _, task := range must(reader.ReadTasks(f.Context(), &s.units[0], s.layout.Schema.Fields[:1])) {
@@ -156,20 +156,20 @@ func TestAFailureWhileCarryingLeavesNothing(t *testing.T) {
 func TestOnlyTheOutputsOfOneSortAreRecognisedAsSorted(t *testing.T) {
 	f := newFixture(t, map[string]string{"write.object-storage.enabled": "true", "write.object-storage.partitioned-paths": "false"})
 	s := f.scan().(*scan)
-	judge := must(s.Compaction(t.Context())).(table.SortJudge)
+	judge := must(s.Compaction(t.Context())).(*compaction)
 	byID, reversed := &table.SortOrder{Fields: []table.SortField{{FieldID: 1}}}, &table.SortOrder{Fields: []table.SortField{{FieldID: 1, Descending: true}}}
 	task := func(order *table.SortOrder) func() *table.File {
 		locate := newFileNames(s.metadata, order).in(&table.Partition{Spec: &s.layout.Spec.Spec, Values: []schema.Value{"a"}})
 		return func() *table.File { return &table.File{Location: locate(0)} }
 	}
 	sorted := task(byID)
-	if !judge.IsSorted(table.Group{Sort: byID, Files: []*table.File{sorted(), sorted()}}) {
+	if !judge.isSorted(table.Group{Sort: byID, Files: []*table.File{sorted(), sorted()}}) {
 		t.Error("one sort's outputs are not recognised")
 	}
 	for name, files := range map[string][]*table.File{
 		"two sorts": {sorted(), task(byID)()}, "another order": {task(reversed)()}, "no order": {task(nil)()}, "another writer": {{Location: "a.parquet"}},
 	} {
-		if judge.IsSorted(table.Group{Sort: byID, Files: files}) {
+		if judge.isSorted(table.Group{Sort: byID, Files: files}) {
 			t.Errorf("the files of %s pass for sorted", name)
 		}
 	}

@@ -26,7 +26,7 @@ func (f *fixture) registerInHive() *hivetest.Server {
 	if ids := must(c.Tables(f.Context(), table.AllNamespaces)); !slices.Equal(ids, []table.Identifier{sampleID}) {
 		f.Errorf("the tables are %v", ids)
 	}
-	f.handle = must(c.Load(f.Context(), sampleID))
+	f.handle = must(c.Load(f.Context(), sampleID)).(table.Table)
 	writer := f.appender.(appender).table
 	writer.pointer = heedless{writer.pointer}
 	return server

@@ -33,7 +33,7 @@ func (f *fixture) register() (*sql.DB, table.CatalogSettings) {
 	must(db.ExecContext(f.Context(), `CREATE TABLE iceberg_tables (catalog_name, table_namespace, table_name, metadata_location, previous_metadata_location);
 		INSERT INTO iceberg_tables VALUES ('lake', 'db', 't', ?, NULL)`, f.metadata().File))
 	settings := table.CatalogSettings{Name: "lake", Type: "sql", URI: "sqlite:" + file}
-	f.handle = must(must(f.openCatalog(settings)).Load(f.Context(), sampleID))
+	f.handle = must(must(f.openCatalog(settings)).Load(f.Context(), sampleID)).(table.Table)
 	return db, settings
 }
 

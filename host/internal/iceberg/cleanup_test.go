@@ -97,10 +97,10 @@ func TestNoFailedCallPassesForAnAnswer(t *testing.T) {
 	f.write("metadata/"+pendingManifest, "")
 	h, plan, ctx := f.cleanable(), f.planExpiry(), t.Context()
 	for name, job := range map[string]func() error{
-		"reach":      func() error { return h.Reach(ctx, kinds{}.visit) },
-		"candidates": func() error { return plan.Candidates(ctx, kinds{}.visit) },
-		"grounds":    func() error { _, err := h.Grounds(ctx); return err },
-		"drop":       func() error { _, err := h.DropMissing(ctx, table.DropOptions{}); return err },
+		"reach":       func() error { return h.Reach(ctx, kinds{}.visit) },
+		"candidates":  func() error { return plan.Candidates(ctx, kinds{}.visit) },
+		"orphanScope": func() error { _, err := h.OrphanScope(ctx); return err },
+		"drop":        func() error { _, err := h.DropMissing(ctx, table.DropOptions{}); return err },
 		"audit": func() error {
 			return h.Audit(ctx, func(table.Audited) error { return nil }, func(d table.Damage) { t.Error(d) })
 		},
@@ -175,7 +175,7 @@ func TestExpiryFreesWhatOnlyItsSnapshotsHadAndReviveUndoesIt(t *testing.T) {
 	}
 
 	for _, want := range []int{2, 0} {
-		if got := must(f.cleanable().Revive(t.Context(), plan.Undo(), nil)); got != (table.Revival{Snapshots: want}) {
+		if got := must(f.cleanable().RestoreSnapshots(t.Context(), plan.Undo(), nil)); got != (table.RestoredSnapshots{Snapshots: want}) {
 			t.Errorf("revived %+v", got)
 		}
 	}
@@ -195,7 +195,7 @@ func TestHiveAndGlueExpireAndRevive(t *testing.T) {
 		if f.expire(plan, 1); !slices.Equal(f.snapshotIDs(), ids[1:]) {
 			t.Errorf("%v is left of %v", f.snapshotIDs(), ids)
 		}
-		if must(f.cleanable().Revive(t.Context(), plan.Undo(), nil)); !slices.Equal(f.snapshotIDs(), ids) {
+		if must(f.cleanable().RestoreSnapshots(t.Context(), plan.Undo(), nil)); !slices.Equal(f.snapshotIDs(), ids) {
 			t.Errorf("%v is back of %v", f.snapshotIDs(), ids)
 		}
 	}
@@ -209,11 +209,11 @@ func TestReviveLeavesOutSnapshotsThatLackAFile(t *testing.T) {
 	f.expire(plan, 2)
 	lost := slices.MaxFunc(second, func(a, b *table.File) int { return a.Created.Compare(b.Created) }).Location
 	f.check(os.Remove(lost))
-	got := must(f.cleanable().Revive(t.Context(), plan.Undo(), nil))
+	got := must(f.cleanable().RestoreSnapshots(t.Context(), plan.Undo(), nil))
 	if now := f.snapshotIDs(); got.Snapshots != 1 || !strings.Contains(got.Why, lost) || now[0] != ids[0] || len(now) != 2 {
 		t.Errorf("revived %+v, and has %v of %v", got, now, ids)
 	}
-	_, err := f.cleanable().Revive(t.Context(), json.RawMessage(`{"version": 2}`), nil)
+	_, err := f.cleanable().RestoreSnapshots(t.Context(), json.RawMessage(`{"version": 2}`), nil)
 	f.refused(err, fault.Unsupported, "newer maintd")
 }
 
@@ -312,7 +312,7 @@ func TestCleanUpRefusesByName(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, nil)
 			spoil(f)
-			_, err := f.cleanable().Grounds(t.Context())
+			_, err := f.cleanable().OrphanScope(t.Context())
 			f.refused(err, fault.Unsupported, words)
 			_, err = f.cleanable().PlanExpiry(t.Context(), toOne())
 			f.refused(err, fault.Unsupported, words)
@@ -324,7 +324,7 @@ func TestACommitThatTheCatalogLacksKeepsItsFiles(t *testing.T) {
 	f := newFixture(t, nil)
 	f.register()
 	f.append("new") // through the folder
-	must(f.cleanable().Grounds(t.Context()))
+	must(f.cleanable().OrphanScope(t.Context()))
 	if file := must(filepath.Glob(f.dir + "/data/p=new/*"))[0]; f.reached()[file] != kindData {
 		t.Errorf("%s was not reached", file)
 	}
@@ -335,7 +335,7 @@ func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
 	f.edit(func(document object) {
 		document["properties"] = object{"write.data.path": f.dir + "-data/", "write.folder-storage.path": "file:" + f.dir + "/x/data"}
 	})
-	g := must(f.cleanable().Grounds(t.Context()))
+	g := must(f.cleanable().OrphanScope(t.Context()))
 	if want := []table.Root{{Location: f.dir, TableID: f.metadata().UUID}, {Location: f.dir + "-data", Shared: true}}; !slices.Equal(g.Roots(), want) {
 		t.Fatalf("the roots are %v", g.Roots())
 	}
@@ -344,7 +344,7 @@ func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
 		": data metadata x": false, "x: data": false, "metadata: v1.metadata.json": false, "data: p=a": false,
 		"inner: metadata": true, "data: p=a metadata": true, "metadata/copy: 1.metadata.json": true, "y: data": true, "z: schema snapshot": true,
 	} {
-		if folder, children, _ := strings.Cut(listing, ":"); g.Sift(home, folder, strings.Fields(children)) != foreign {
+		if folder, children, _ := strings.Cut(listing, ":"); g.IsForeignDir(home, folder, strings.Fields(children)) != foreign {
 			t.Errorf("%q should be foreign: %v", listing, foreign)
 		}
 	}
@@ -362,7 +362,7 @@ func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
 	for _, layout := range []string{`{"table-uuid": "%s"}`, `{"table-uuid": "%s"` + padding + `}`, `{` + padding + `"table-uuid":"%s"}`} {
 		for id, shared := range map[string]bool{f.metadata().UUID: false, "another": true} {
 			f.check(os.Chtimes(f.write("metadata/old.metadata.json", fmt.Sprintf(layout, id)), time.Time{}, time.Unix(1, 0)))
-			if g := must(f.cleanable().Grounds(t.Context())); g.Roots()[0].Shared != shared || g.Sift(g.Roots()[0], "", nil) != shared {
+			if g := must(f.cleanable().OrphanScope(t.Context())); g.Roots()[0].Shared != shared || g.IsForeignDir(g.Roots()[0], "", nil) != shared {
 				t.Errorf("with UUID %s the roots are %v", id, g.Roots())
 			}
 		}

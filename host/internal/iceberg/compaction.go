@@ -22,13 +22,7 @@ const (
 	keptManifestBytes = 64 << 20
 )
 
-var _ interface {
-	table.Splitter
-	table.Objector
-	table.SortJudge
-	table.DanglingDeleteRemover
-	table.RowReader
-} = (*compaction)(nil)
+var _ table.DanglingDeleteRemover = (*compaction)(nil)
 
 // compaction is a table.Compaction.
 type compaction struct {

@@ -32,7 +32,7 @@ func (h *handle) rescueRefs(ctx context.Context, seen *meta.Table, removed map[i
 		if len(recall.Refs) == 0 {
 			return nil, nil
 		}
-		return &meta.Change{Recall: recall}, nil
+		return &meta.Change{AddSnapshots: recall}, nil
 	})
 	if err != nil {
 		return fmt.Errorf("the catalog dropped %q, which %s still has: %w", lost, last.File, err)
@@ -79,8 +79,8 @@ func (h *handle) lostRefs(ctx context.Context, seen *meta.Table, removed map[int
 // standIns points the lost refs at new snapshots with the manifest lists of their old ones.
 // The catalog takes no old sequence number, and under its old id a snapshot with a new
 // one would be the parent of a lower one. So a stand-in has a new id, and no parent.
-func standIns(base, last *meta.Table, lost []string) *meta.Recall {
-	recall, ids := &meta.Recall{Refs: map[string]meta.Ref{}}, map[int64]int64{}
+func standIns(base, last *meta.Table, lost []string) *meta.AddSnapshots {
+	recall, ids := &meta.AddSnapshots{Refs: map[string]meta.Ref{}}, map[int64]int64{}
 	for _, name := range lost {
 		if _, taken := base.Refs[name]; taken {
 			continue

@@ -114,7 +114,7 @@ func (f *fixture) prepare() prepared {
 	c, unit := must(s.Compaction(f.Context())), &s.Units()[0]
 	group := table.Group{Unit: unit, Files: unit.Files, Sizes: rewrite.Sizes{Split: 1 << 20, Max: 2 << 20}}
 	engine := rewrite.Engine{Store: f.plain, Budget: budget.New(256 << 20)}
-	outputs := must(engine.Run(f.Context(), must(c.Task(f.Context(), group)), nil))
+	outputs := must(engine.Run(f.Context(), must(c.EngineTask(f.Context(), group)), nil))
 	return prepared{c, []table.Rewritten{{Group: group, Outputs: outputs}}}
 }
 

@@ -40,7 +40,7 @@ type tables struct {
 	settings table.CatalogSettings
 }
 
-func (c tables) Load(ctx context.Context, id table.Identifier) (table.Table, error) {
+func (c tables) Load(ctx context.Context, id table.Identifier) (table.Handle, error) {
 	pointer, err := c.Open(ctx, id)
 	if err != nil {
 		return nil, err

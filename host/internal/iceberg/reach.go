@@ -15,11 +15,6 @@ import (
 	"maintd/host/internal/table"
 )
 
-var _ interface {
-	table.Cleanable
-	table.Checkable
-} = (*handle)(nil)
-
 // pendingName matches the manifests in which a Flink checkpoint keeps the files that it
 // has yet to commit: JOB-OPERATOR-SUBTASK-ATTEMPT-CHECKPOINT-COUNT[-SUFFIX].avro.
 var pendingName = regexp.MustCompile(`-\d{5,}-\d+-\d+-\d{5,}(?:-.+)?\.avro$`)

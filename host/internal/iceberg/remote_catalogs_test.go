@@ -47,7 +47,7 @@ func (r *remote) open(more map[string]string) {
 	settings.Properties = maps.Clone(settings.Properties)
 	maps.Copy(settings.Properties, more)
 	r.catalog = must(Format.OpenCatalog(r.Context(), settings))
-	r.handle = must(r.catalog.Load(r.Context(), remoteID))
+	r.handle = must(r.catalog.Load(r.Context(), remoteID)).(table.Table)
 }
 
 func newRESTRemote(t *testing.T) (*remote, *restStub) {
@@ -161,8 +161,8 @@ func TestEveryPartOfAChangeBecomesAnUpdate(t *testing.T) {
 			continue
 		case "Forget":
 			change.Forget = &meta.Forget{Snapshots: map[int64]bool{1: true}}
-		case "Recall":
-			change.Recall = &meta.Recall{Snapshots: current.Snapshots}
+		case "AddSnapshots":
+			change.AddSnapshots = &meta.AddSnapshots{Snapshots: current.Snapshots}
 		default:
 			reflect.ValueOf(&change).Elem().FieldByIndex(field.Index).Set(reflect.New(field.Type.Elem()))
 		}

@@ -27,7 +27,7 @@ type replay struct {
 	places  map[string]*table.Unit
 }
 
-// Changes implements table.Historian.
+// Changes implements table.ChangeReader.
 func (s *scan) Changes(ctx context.Context, last int, statsFor []int, visit func(*table.Change) error) error {
 	history := s.metadata.Ancestry(s.snapshot)
 	slices.Reverse(history)

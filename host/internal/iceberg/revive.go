@@ -18,7 +18,7 @@ import (
 
 const undoVersion = 1
 
-// undo is what an expiry leaves for Revive. It has the whole metadata, as that file may
+// undo is what an expiry leaves for RestoreSnapshots. It has the whole metadata, as that file may
 // be gone by then.
 type undo struct {
 	Version   int      `json:"version"`
@@ -45,26 +45,26 @@ type revival struct {
 	lacks   string // a file that is not
 }
 
-func (h *handle) Revive(ctx context.Context, stored json.RawMessage, _ func(context.Context, string) error) (table.Revival, error) {
+func (h *handle) RestoreSnapshots(ctx context.Context, stored json.RawMessage, _ func(context.Context, string) error) (table.RestoredSnapshots, error) {
 	r, err := parseUndo(stored)
 	if err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	current, err := h.loadPlain(ctx)
 	if err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	if r.before.UUID != "" && current.UUID != r.before.UUID {
-		return table.Revival{}, fault.Conflictf("the snapshots belong to an earlier table in the same place, with UUID %s", r.before.UUID)
+		return table.RestoredSnapshots{}, fault.Conflictf("the snapshots belong to an earlier table in the same place, with UUID %s", r.before.UUID)
 	}
 	if err := r.survey(ctx, h, current); err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	recall, err := r.recall(current)
 	if err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
-	result := table.Revival{Why: r.shortfall(current, recall)}
+	result := table.RestoredSnapshots{Why: r.shortfall(current, recall)}
 	if isEmpty(recall) {
 		return result, nil
 	}
@@ -72,7 +72,7 @@ func (h *handle) Revive(ctx context.Context, stored json.RawMessage, _ func(cont
 		return h.offerToRegister(ctx, current, recall, "a REST catalog takes no snapshot with an old sequence number", result.Why)
 	}
 	if err := h.authorizeCommit(ctx, current); err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	inDoubt, err := h.amend(ctx, current, func(_ context.Context, base *meta.Table) (*meta.Change, error) {
 		// A snapshot that was there during the survey may since have lost its files.
@@ -83,15 +83,15 @@ func (h *handle) Revive(ctx context.Context, stored json.RawMessage, _ func(cont
 		if err != nil || isEmpty(recall) {
 			return nil, err
 		}
-		return &meta.Change{Recall: recall}, nil
+		return &meta.Change{AddSnapshots: recall}, nil
 	})
 	switch {
 	case inDoubt:
-		return table.Revival{}, fault.Unknownf("the snapshots may or may not be back; run restore again: %w", err)
+		return table.RestoredSnapshots{}, fault.Unknownf("the snapshots may or may not be back; run restore again: %w", err)
 	case err != nil && catalog.Rebases(h.pointer) && fault.ClassOf(err) == fault.Failed && ctx.Err() == nil:
 		return h.offerToRegister(ctx, current, recall, fmt.Sprintf("the catalog did not take the snapshots back (%v)", err), result.Why)
 	case err != nil:
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	result.Snapshots = len(recall.Snapshots)
 	return result, nil
@@ -109,7 +109,7 @@ func parseUndo(stored json.RawMessage) (r *revival, err error) {
 	return r, err
 }
 
-func isEmpty(r *meta.Recall) bool { return len(r.Snapshots) == 0 && len(r.Refs) == 0 }
+func isEmpty(r *meta.AddSnapshots) bool { return len(r.Snapshots) == 0 && len(r.Refs) == 0 }
 
 // survey looks for the files of the snapshots that are gone. A run has only those that it
 // freed, and any of the others may have left with a later one.
@@ -179,12 +179,12 @@ func (r *revival) survey(ctx context.Context, h *handle, current *meta.Table) er
 }
 
 // recall returns what base lacks and can take.
-func (r *revival) recall(base *meta.Table) (*meta.Recall, error) {
+func (r *revival) recall(base *meta.Table) (*meta.AddSnapshots, error) {
 	columns, partitions, err := r.before.Statistics()
 	if err != nil {
 		return nil, err
 	}
-	recall, back := &meta.Recall{From: r.before, Refs: map[string]meta.Ref{}}, map[int64]bool{}
+	recall, back := &meta.AddSnapshots{From: r.before, Refs: map[string]meta.Ref{}}, map[int64]bool{}
 	hasSchema := map[int]bool{}
 	for _, s := range r.before.Snapshots {
 		if !r.whole[s.ID] || base.Snapshot(s.ID) != nil || slices.ContainsFunc(r.specs[s.ID], func(id int) bool { return !base.HasSpec(id) }) {
@@ -213,7 +213,7 @@ func (r *revival) recall(base *meta.Table) (*meta.Recall, error) {
 }
 
 // shortfall says why some snapshots cannot come back, if so.
-func (r *revival) shortfall(current *meta.Table, recall *meta.Recall) string {
+func (r *revival) shortfall(current *meta.Table, recall *meta.AddSnapshots) string {
 	left := -len(recall.Snapshots)
 	for _, id := range r.Snapshots {
 		if current.Snapshot(id) == nil {
@@ -232,10 +232,10 @@ func (r *revival) shortfall(current *meta.Table, recall *meta.Recall) string {
 
 // offerToRegister writes the metadata that the catalog would not make: the current one,
 // with the snapshots. Its name depends only on its content, so a repetition adds no file.
-func (h *handle) offerToRegister(ctx context.Context, current *meta.Table, recall *meta.Recall, why, shortfall string) (table.Revival, error) {
-	data, suffix, err := current.Apply(meta.Change{Recall: recall})
+func (h *handle) offerToRegister(ctx context.Context, current *meta.Table, recall *meta.AddSnapshots, why, shortfall string) (table.RestoredSnapshots, error) {
+	data, suffix, err := current.Apply(meta.Change{AddSnapshots: recall})
 	if err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	content := fmt.Append(nil, current.File, current.LastUpdatedMs, recall.From.File, len(recall.Snapshots))
 	id := uuid.NewSHA1(uuid.NameSpaceURL, content)
@@ -247,11 +247,11 @@ func (h *handle) offerToRegister(ctx context.Context, current *meta.Table, recal
 		err = h.store.WriteIfAbsent(ctx, file, data)
 	}
 	if err != nil && !errors.Is(err, store.ErrExists) {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	why += "; the metadata file is the table as it is now, with those snapshots: before anything else commits, drop the table without purging it and register that file"
 	if shortfall != "" {
 		why += "; " + shortfall
 	}
-	return table.Revival{Register: file, Why: why}, nil
+	return table.RestoredSnapshots{Register: file, Why: why}, nil
 }

@@ -42,8 +42,8 @@ func destination(spec *meta.Spec, own *table.Partition) *table.Partition {
 	return &table.Partition{Spec: &spec.Spec, Values: values}
 }
 
-// Split parts a group by destination, unless its rows must be routed one by one.
-func (c *compaction) Split(group table.Group) []table.Group {
+// split parts a group by destination, unless its rows must be routed one by one.
+func (c *compaction) split(group table.Group) []table.Group {
 	var parts []table.Group
 	byDestination, byOwn := map[string]int{}, map[*table.Partition]int{}
 	for _, f := range group.Files {
@@ -70,7 +70,7 @@ func (c *compaction) Split(group table.Group) []table.Group {
 func (c *compaction) partitionOf(group table.Group) *table.Partition {
 	spec := c.outputSpec(group)
 	unknown := func(f *table.File) bool { return destination(spec, f.Partition) == nil }
-	if len(c.Split(group)) != 1 || slices.ContainsFunc(group.Files, unknown) {
+	if len(c.split(group)) != 1 || slices.ContainsFunc(group.Files, unknown) {
 		return nil
 	}
 	return destination(spec, group.Files[0].Partition)

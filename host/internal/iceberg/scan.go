@@ -175,13 +175,13 @@ func (s *scan) newFile(m *manifest.Manifest, e *manifest.Entry, wanted map[int]s
 	f.DeleteFiles, f.DeletedRows = deletes.files, deletes.rows
 	switch {
 	case !strings.EqualFold(e.Format, "parquet"):
-		f.Withheld = &table.Skip{Code: "file_format", Reason: fmt.Sprintf("only Parquet files are rewritten, not %s", e.Format)}
+		f.SkipReason = &table.Skip{Code: "file_format", Reason: fmt.Sprintf("only Parquet files are rewritten, not %s", e.Format)}
 	case e.Encrypted:
-		f.Withheld = &table.Skip{Code: "encrypted_file", Reason: "encrypted files are not rewritten"}
+		f.SkipReason = &table.Skip{Code: "encrypted_file", Reason: "encrypted files are not rewritten"}
 	case e.Rows < 0:
-		f.Withheld = &table.Skip{Code: "unknown_row_count", Reason: "the manifest has no row count to verify a rewrite by"}
+		f.SkipReason = &table.Skip{Code: "unknown_row_count", Reason: "the manifest has no row count to verify a rewrite by"}
 	case deletes.problem != "":
-		f.Withheld = &table.Skip{Code: "unreadable_deletes", Reason: deletes.problem}
+		f.SkipReason = &table.Skip{Code: "unreadable_deletes", Reason: deletes.problem}
 	}
 	return f
 }
@@ -208,7 +208,7 @@ func (s *scan) arrange(files []*table.File) {
 	seen := make(map[string]*table.File, len(files))
 	for _, f := range files {
 		if first := seen[f.Location]; first != nil {
-			first.Withheld, f.Withheld = duplicated, duplicated
+			first.SkipReason, f.SkipReason = duplicated, duplicated
 		}
 		seen[f.Location], f.Partition = f, intern(f.Partition)
 		if f.Partition.Spec == current {

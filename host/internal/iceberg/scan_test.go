@@ -68,8 +68,8 @@ func TestAFileThatIsListedTwiceIsWithheld(t *testing.T) {
 	again := &appendFiles{files: []manifest.DataFile{{Location: twice.Location, Partition: twice.Partition, Rows: 1, Size: twice.Size}}}
 	must(s.table.commit(t.Context(), s.reader, s.metadata, s.branch, again))
 	for _, file := range f.scan().Units()[0].Files {
-		if (file.Withheld != nil) != (file.Location == twice.Location) {
-			t.Errorf("%s is withheld for %v", file.Location, file.Withheld)
+		if (file.SkipReason != nil) != (file.Location == twice.Location) {
+			t.Errorf("%s is withheld for %v", file.Location, file.SkipReason)
 		}
 	}
 }

@@ -44,7 +44,9 @@ func orderMark(order *table.SortOrder) string {
 	return fmt.Sprintf("%08x", hash.Sum32())
 }
 
-func (c *compaction) IsSorted(part table.Group) bool {
+// isSorted reports whether all of a part's files came out of one rewrite in the part's
+// order, so that sorting them again would change nothing.
+func (c *compaction) isSorted(part table.Group) bool {
 	if id := c.layout.OrderID(part.Sort); id != 0 && len(part.Files) == 1 && part.Files[0].SortOrderID == id {
 		return true
 	}

@@ -38,9 +38,9 @@ func (s *scan) findUpsertWriter() *upsertWriter {
 	return &upsertWriter{writers[0], newest.partition.Spec.ID}
 }
 
-// Objection keeps rows in the partition spec of a running upsert writer. A writer keeps the
-// spec that it started with, and its equality deletes would miss rows in any other.
-func (c *compaction) Objection(group table.Group) *table.Skip {
+// staleWriterSkip keeps rows in the partition spec of a running upsert writer. A writer keeps
+// the spec that it started with, and its equality deletes would miss rows in any other.
+func (c *compaction) staleWriterSkip(group table.Group) *table.Skip {
 	writer := c.upsertWriter
 	if writer == nil || c.outputSpec(group).ID == writer.specID {
 		return nil

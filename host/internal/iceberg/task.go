@@ -15,7 +15,21 @@ import (
 	"maintd/host/internal/table"
 )
 
-func (c *compaction) Task(_ context.Context, group table.Group) (task rewrite.Task, err error) {
+func (c *compaction) Prepare(group table.Group) (table.Prepared, error) {
+	if skip := c.staleWriterSkip(group); skip != nil {
+		return table.Prepared{SkipReason: skip}, nil
+	}
+	parts := c.split(group)
+	for i, part := range parts {
+		parts[i].Gain = table.GainBySize
+		if part.Sort != nil && !c.isSorted(part) {
+			parts[i].Gain = table.GainCertain
+		}
+	}
+	return table.Prepared{Parts: parts}, nil
+}
+
+func (c *compaction) EngineTask(_ context.Context, group table.Group) (task rewrite.Task, err error) {
 	var plan merge.Plan
 	if plan.Order, err = c.order(group.Sort); err != nil {
 		return task, err
@@ -51,8 +65,8 @@ func (c *compaction) feed(task *rewrite.Task, files []*table.File, plan merge.Pl
 	constants := map[*table.Partition]map[int]schema.Value{}
 	ids := rewrite.NewTableIDs(c.layout.Schema.Fields, c.layout.LastColumnID, firstReservedID)
 	for _, f := range files {
-		if f.Withheld != nil {
-			return fault.Unsupportedf("%s cannot be read: %s", f.Location, f.Withheld.Reason)
+		if f.SkipReason != nil {
+			return fault.Unsupportedf("%s cannot be read: %s", f.Location, f.SkipReason.Reason)
 		}
 		if constants[f.Partition] == nil {
 			constants[f.Partition] = identityValues(f.Partition)

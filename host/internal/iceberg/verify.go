@@ -29,13 +29,13 @@ type verifier struct {
 
 	mutex    sync.Mutex
 	censuses map[int64]census
-	counts   map[string]table.Holding
+	counts   map[string]table.ManifestTotals
 }
 
 func (h *handle) newVerifier(t *meta.Table) *verifier {
 	return &verifier{
 		table: h, metadata: t, reader: &manifest.Reader{Store: h.store},
-		lists: map[int64][]*manifest.File{}, censuses: map[int64]census{}, counts: map[string]table.Holding{},
+		lists: map[int64][]*manifest.File{}, censuses: map[int64]census{}, counts: map[string]table.ManifestTotals{},
 	}
 }
 
@@ -234,14 +234,14 @@ func (v *verifier) lostWithoutParent(ctx context.Context, s *meta.Snapshot, own 
 			unlisted[i].Bytes = 0
 		}
 	}
-	if table.SomeAddUpTo(unlisted, table.Holding{Files: lack.Files, Rows: max(lack.Rows, 0), Bytes: max(lack.Bytes, 0)}) {
+	if table.SomeAddUpTo(unlisted, table.ManifestTotals{Files: lack.Files, Rows: max(lack.Rows, 0), Bytes: max(lack.Bytes, 0)}) {
 		return fmt.Sprintf("has %d files fewer than its summary counts, and manifests that no snapshot lists hold just those", lack.Files), nil
 	}
 	return "", nil
 }
 
 // unlisted counts the manifests that are in the folder and in no snapshot.
-func (v *verifier) unlisted(ctx context.Context) (found []table.Holding, err error) {
+func (v *verifier) unlisted(ctx context.Context) (found []table.ManifestTotals, err error) {
 	w := v.table.newWalk()
 	w.onFailure = v.table.passOverLoss
 	manifests, err := w.lists(ctx, v.metadata.Snapshots)

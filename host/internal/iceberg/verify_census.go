@@ -28,7 +28,7 @@ type census struct {
 	shortfall byContent
 	// lack is by how much the summary exceeds both contents together. A figure that it
 	// leaves out is table.Unknown.
-	lack table.Holding
+	lack table.ManifestTotals
 	// removed is how many files the snapshot records as removed.
 	removed byContent
 }
@@ -153,7 +153,7 @@ func excess(stated, counted int64) int64 {
 	return max(stated-counted, 0)
 }
 
-func (v *verifier) count(ctx context.Context, m *manifest.File) (table.Holding, error) {
+func (v *verifier) count(ctx context.Context, m *manifest.File) (table.ManifestTotals, error) {
 	v.mutex.Lock()
 	count, ok := v.counts[m.Location]
 	v.mutex.Unlock()
@@ -167,7 +167,7 @@ func (v *verifier) count(ctx context.Context, m *manifest.File) (table.Holding, 
 		return nil
 	})
 	if err != nil {
-		return table.Holding{}, err
+		return table.ManifestTotals{}, err
 	}
 	v.mutex.Lock()
 	defer v.mutex.Unlock()

@@ -35,28 +35,32 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 		}
 		if whole.Unit.Order == table.SortedRuns {
 			whole.Files = offered.at(slices.Sorted(slices.Values(chosen.Files)))
-			if err := CheckRuns(whole); err != nil {
-				return fmt.Errorf("planner %s gave an invalid plan: group %d: %w", p.Planner, i+1, err)
+		}
+		prepared, err := p.compaction.Prepare(whole)
+		if err != nil {
+			return fmt.Errorf("planner %s gave an invalid plan: group %d: %w", p.Planner, i+1, err)
+		}
+		if prepared.SkipReason != nil {
+			p.Skipped.add(*prepared.SkipReason, whole.Files...)
+			continue
+		}
+		fitting := p.withinLimit(whole, prepared.Indivisible, planned)
+		if len(fitting) == 0 {
+			continue
+		}
+		if len(fitting) < len(whole.Files) {
+			whole.Files, chosen.ExpectedOutputFiles = fitting, 0
+			if prepared, err = p.compaction.Prepare(whole); err != nil {
+				return err
 			}
 		}
-		if objector, ok := p.compaction.(table.Objector); ok {
-			if why := objector.Objection(whole); why != nil {
-				p.Skipped.add(*why, whole.Files...)
-				continue
-			}
-		}
-		if fitting := p.withinLimit(whole, planned); len(fitting) < len(whole.Files) {
-			if whole.Files, chosen.ExpectedOutputFiles = fitting, 0; len(fitting) == 0 {
-				continue
-			}
-		}
-		planned += p.addGroup(chosen, whole, info)
+		planned += p.addGroup(chosen, whole, prepared.Parts, info)
 	}
 	return nil
 }
 
 // addGroup returns the size of the files that it kept.
-func (p *Plan) addGroup(chosen abi.Group, whole table.Group, info table.Info) int64 {
+func (p *Plan) addGroup(chosen abi.Group, whole table.Group, parts []table.Group, info table.Info) int64 {
 	group := Group{
 		Index: chosen.Index, PartitionIndex: chosen.PartitionIndex, Partition: whole.Unit.Partition.Map(),
 		SplitSize: whole.Sizes.Split, Reason: chosen.Reason, Place: place(whole.Unit), SortedBy: printOrder(whole.Sort, info.Schema),
@@ -66,10 +70,6 @@ func (p *Plan) addGroup(chosen abi.Group, whole table.Group, info table.Info) in
 	}
 	if whole.Unit.Order == table.SortedRuns {
 		group.OutputLevel = &whole.OutputLevel
-	}
-	parts := []table.Group{whole}
-	if splitter, ok := p.compaction.(table.Splitter); ok {
-		parts = splitter.Split(whole)
 	}
 	if why := p.tinyTarget(whole, parts); why != nil {
 		p.Skipped.add(*why, whole.Files...)
@@ -84,7 +84,7 @@ func (p *Plan) addGroup(chosen abi.Group, whole table.Group, info table.Info) in
 		for _, file := range part.Files {
 			settled[file] = true
 		}
-		if !p.promisesGain(whole, part, outputs) {
+		if !promisesGain(part, outputs) {
 			p.Skipped.add(noGain, part.Files...)
 			continue
 		}

@@ -26,7 +26,7 @@ func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part t
 	if len(skipped) == 0 { // It was a delete file.
 		return done, nil, err
 	}
-	if len(rest.Files) > 0 && !plan.promisesGain(rest, rest, expectedOutputs(totalSize(rest.Files), rest.Sizes)) {
+	if len(rest.Files) > 0 && !promisesGain(rest, expectedOutputs(totalSize(rest.Files), rest.Sizes)) {
 		skipped.add(noGain, rest.Files...)
 		rest.Files = nil
 	}
@@ -38,7 +38,7 @@ func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part t
 }
 
 func withoutAmbiguous(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group) (rest table.Group, skipped Skips, _ error) {
-	task, err := plan.compaction.Task(ctx, part)
+	task, err := plan.compaction.EngineTask(ctx, part)
 	if err != nil {
 		return part, nil, err
 	}
@@ -51,7 +51,13 @@ func withoutAmbiguous(ctx context.Context, engine *rewrite.Engine, plan *Plan, p
 			skipped.add(table.Skip{Code: ambiguousCode, Reason: reason}, file)
 		}
 	}
-	return without(part, skipped), skipped, nil
+	rest = without(part, skipped)
+	// Without those files, the others may turn out to be sorted already.
+	prepared, err := plan.compaction.Prepare(rest)
+	if len(prepared.Parts) == 1 {
+		rest.Gain = prepared.Parts[0].Gain
+	}
+	return rest, skipped, err
 }
 
 // without returns a part less its skipped files.

@@ -44,7 +44,7 @@ func (o *AnalyzeOptions) Validate() error {
 }
 
 func runAnalysis(ctx context.Context, run *Run, options AnalyzeOptions) (Result, error) {
-	if _, isFormatTable := run.Target.Table.(table.Directory); isFormatTable {
+	if _, isFormatTable := run.Target.Table.(table.FormatTable); isFormatTable {
 		if len(options.Columns) > 0 {
 			return nil, fault.Usagef("a format table has no column statistics; leave out --columns")
 		}
@@ -83,12 +83,12 @@ func (p *AnalyzePlan) Bytes() (bytes int64) {
 // PlanAnalysis finds out which statistics the branch's head lacks.
 func PlanAnalysis(ctx context.Context, run *Run, options AnalyzeOptions) (plan *AnalyzePlan, err error) {
 	target := run.Target
-	analyzer, ok := target.Table.(table.Analyzer)
+	t, ok := target.Table.(table.Table)
 	if !ok {
 		return nil, fault.Unsupportedf("%s is a kind of table that holds no statistics", target.Name)
 	}
 	plan = &AnalyzePlan{target: target}
-	plan.analysis, err = analyzer.Analysis(ctx, options.Branch, func(columns schema.Schema) (chosen schema.Schema, err error) {
+	plan.analysis, err = t.Analysis(ctx, options.Branch, func(columns schema.Schema) (chosen schema.Schema, err error) {
 		chosen, plan.skipped, err = chooseColumns(columns, options.Columns)
 		return chosen, err
 	})

@@ -67,8 +67,8 @@ func summarizeRows(ctx context.Context, engine *rewrite.Engine, reading *table.R
 func refuseWithheld(units []table.Unit) error {
 	for _, unit := range units {
 		for _, file := range unit.Files {
-			if file.Withheld != nil {
-				return fault.Unsupportedf("%s: %s", file.Location, file.Withheld.Reason)
+			if file.SkipReason != nil {
+				return fault.Unsupportedf("%s: %s", file.Location, file.SkipReason.Reason)
 			}
 		}
 	}

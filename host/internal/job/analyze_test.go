@@ -24,7 +24,7 @@ func (f *fixture) analyze(columns ...string) *job.AnalyzeResult {
 }
 
 func (f *fixture) publishedStatistics() *table.Statistics {
-	return must(f.target.Table.(table.Analyzer).Statistics(f.t.Context(), ""))
+	return must(f.table().Statistics(f.t.Context(), ""))
 }
 
 func distinctCounts(result *job.AnalyzeResult) (counts []int64) {

@@ -47,24 +47,29 @@ type Assessment struct {
 }
 
 // Moved reports whether a branch may have changed since an assessment.
-func Moved(ctx context.Context, t table.Table, branch, token string) (bool, error) {
-	if tallier, ok := t.(table.Tallier); ok {
-		return tallier.Moved(ctx, branch, token)
+func Moved(ctx context.Context, h table.Handle, branch, token string) (bool, error) {
+	if t, ok := h.(table.FormatTable); ok {
+		return token != directoryToken(t), nil
 	}
-	if directory, ok := t.(table.Directory); ok {
-		return token != directoryToken(directory), nil
+	t, err := table.WithSnapshots(h)
+	if err != nil {
+		return false, err
 	}
-	return true, nil
+	return t.Moved(ctx, branch, token)
 }
 
 // Assess advances a table's tally and asks a policy what is due.
 func Assess(ctx context.Context, run *Run, request AssessRequest) (*Assessment, error) {
 	target := run.Target
-	if directory, ok := target.Table.(table.Directory); ok {
+	if directory, ok := target.Table.(table.FormatTable); ok {
 		return assessDirectory(ctx, directory, request)
 	}
-	jobs, others := applicable(target.Table, request.Jobs)
-	tally, err := advanceTally(ctx, run.State, target.Table, request.Branch, request.Batch.SaveTally)
+	t, err := table.WithSnapshots(target.Table)
+	if err != nil {
+		return nil, err
+	}
+	jobs, others := applicable(t, request.Jobs)
+	tally, err := advanceTally(ctx, run.State, t, request.Branch, request.Batch.SaveTally)
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +77,9 @@ func Assess(ctx context.Context, run *Run, request AssessRequest) (*Assessment, 
 	info.TargetFileSize = cmp.Or(request.TargetFileSize, info.TargetFileSize)
 	a := &Assessment{Token: tally.Token, Total: tally.Total(), offered: tally.Partitions, columns: info.Schema}
 	question := &abi.StatsRequest{
-		Format: target.Table.Format(), Properties: info.Properties, Defaults: info.PlannerDefaults, Options: request.Options,
+		Format: t.Format(), Properties: info.Properties, Defaults: info.PlannerDefaults, Options: request.Options,
 		Schema: describeColumns(info.Schema), PartitionFields: describeSpec(info.Spec),
-		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(target.Table.Location())),
+		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(t.Location())),
 		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.SizeLimits[:],
 		Manifests: new(int64(info.Manifests)),
 	}
@@ -95,15 +100,15 @@ func Assess(ctx context.Context, run *Run, request AssessRequest) (*Assessment, 
 			Partition: currentValues(p.Partition, info.Spec), Figures: describeFigures(p.Figures, p.SortedRuns()),
 		})
 	}
-	if analyzer, ok := target.Table.(table.Analyzer); ok && slices.Contains(jobs, "analyze") {
-		published, err := analyzer.Statistics(ctx, request.Branch)
+	if slices.Contains(jobs, "analyze") {
+		published, err := t.Statistics(ctx, request.Branch)
 		if err != nil {
 			return nil, err
 		}
 		question.Statistics = describeStatistics(published, info.Schema)
 	}
-	if retainer, ok := target.Table.(table.Retainer); ok && slices.Contains(jobs, "expire") {
-		count, oldest, err := retainer.Retained(ctx, request.Branch)
+	if slices.Contains(jobs, "expire") {
+		count, oldest, err := t.Retained(ctx, request.Branch)
 		if err != nil {
 			return nil, err
 		}

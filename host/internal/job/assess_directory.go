@@ -12,7 +12,7 @@ import (
 
 // applicable divides a rule's jobs into those that a policy may schedule on a table,
 // and the verdicts on the rest.
-func applicable(t table.Table, jobs []*Definition) (offered []string, others []abi.NotDueJob) {
+func applicable(t table.Handle, jobs []*Definition) (offered []string, others []abi.NotDueJob) {
 	offered = []string{}
 	for _, definition := range jobs {
 		if why := definition.WhyNot(t); why != "" {
@@ -25,12 +25,12 @@ func applicable(t table.Table, jobs []*Definition) (offered []string, others []a
 }
 
 // directoryToken stands for all that is known of a format table without a listing.
-func directoryToken(d table.Directory) string {
+func directoryToken(d table.FormatTable) string {
 	return fmt.Sprintf("directory %t %s", d.Registry() != nil, d.Location())
 }
 
 // assessDirectory gives the policy only the time and the recent jobs.
-func assessDirectory(ctx context.Context, d table.Directory, request AssessRequest) (_ *Assessment, err error) {
+func assessDirectory(ctx context.Context, d table.FormatTable, request AssessRequest) (_ *Assessment, err error) {
 	a := &Assessment{StatsReply: &abi.StatsReply{}, Token: directoryToken(d), Unmeasured: true}
 	jobs, others := applicable(d, request.Jobs)
 	if len(jobs) > 0 {

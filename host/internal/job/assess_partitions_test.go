@@ -14,7 +14,6 @@ import (
 // tallied is a table that reports the given tally.
 type tallied struct {
 	table.Table
-	table.Tallier
 	tally *table.Tally
 }
 
@@ -44,7 +43,7 @@ func TestAThousandQuietPartitionsDoNotHideOneThatIsDue(t *testing.T) {
 		last.Figures = needy
 
 		memory := newState(t)
-		answer := must(job.Assess(t.Context(), &job.Run{Target: job.Target{Table: tallied{Table: f.target.Table, tally: tally}}}, job.AssessRequest{
+		answer := must(job.Assess(t.Context(), &job.Run{Target: job.Target{Table: tallied{Table: f.table(), tally: tally}}}, job.AssessRequest{
 			Policy: must(strategy.Open(t.Context(), strategy.Spec{Builtin: "threshold"})), Jobs: []*job.Definition{job.CompactJob}, Batch: memory.NewBatch(),
 		}))
 		if len(answer.Due) != 1 || answer.Due[0].Reason != reason {

@@ -84,7 +84,7 @@ type Damage struct {
 // fault.Damaged.
 func Check(ctx context.Context, run *Run, options CheckOptions) (*CheckResult, error) {
 	started, target := time.Now(), run.Target
-	t, ok := target.Table.(table.Checkable)
+	t, ok := target.Table.(table.Table)
 	if !ok {
 		return nil, refuseFormatTable(target, "check")
 	}

@@ -80,22 +80,22 @@ func (c *Cleanup) AllFiles() iter.Seq[Removal] {
 // cleaner is one clean-up job on one table.
 type cleaner struct {
 	Target
-	cleanable table.Cleanable
-	grounds   table.Grounds
-	roots     *reach.Roots
-	trash     *trash.Trash
-	options   RemovalOptions
-	startBar  Bar
-	log       *slog.Logger
-	started   time.Time
-	result    *Cleanup
-	damaged   map[string]bool // runs that have been reported
-	verified  bool
+	cleanable   table.Cleanable
+	orphanScope table.OrphanScope
+	roots       *reach.Roots
+	trash       *trash.Trash
+	options     RemovalOptions
+	startBar    Bar
+	log         *slog.Logger
+	started     time.Time
+	result      *Cleanup
+	damaged     map[string]bool // runs that have been reported
+	verified    bool
 	sharing
 }
 
 func cleanable(target Target, job string) (table.Cleanable, error) {
-	if t, ok := target.Table.(table.Cleanable); ok {
+	if t, ok := target.Table.(table.Table); ok {
 		return t, nil
 	}
 	return nil, refuseFormatTable(target, job)
@@ -115,10 +115,10 @@ func newCleaner(ctx context.Context, run *Run, job string, options RemovalOption
 	var err error
 	if c.cleanable, err = cleanable(target, job); err != nil {
 		return nil, err
-	} else if c.grounds, err = c.cleanable.Grounds(ctx); err != nil {
+	} else if c.orphanScope, err = c.cleanable.OrphanScope(ctx); err != nil {
 		return nil, err
 	}
-	c.roots = reach.NewRoots(c.grounds.Roots())
+	c.roots = reach.NewRoots(c.orphanScope.Roots())
 	c.trash = trash.Open(target.Table.Store(), c.roots, options.Parallelism)
 	return c, nil
 }

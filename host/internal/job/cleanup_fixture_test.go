@@ -77,7 +77,7 @@ func (f *fixture) restoreRun(id *string) (*job.RestoreResult, error) {
 }
 
 func (f *fixture) snapshotCount() int {
-	return len(must(f.target.Table.Snapshots(f.t.Context(), "", time.Time{})))
+	return len(must(f.table().Snapshots(f.t.Context(), "", time.Time{})))
 }
 
 func (f *fixture) trashRuns() []job.TrashRun {
@@ -118,8 +118,8 @@ func (f *fixture) expectPresent(want bool, paths ...string) {
 func (f *fixture) expectWhole() {
 	f.t.Helper()
 	f.expectAllRows()
-	for _, snapshot := range must(f.target.Table.Snapshots(f.t.Context(), "", time.Time{})) {
-		scan, err := f.target.Table.Scan(f.t.Context(), table.ScanOptions{SnapshotID: &snapshot.ID})
+	for _, snapshot := range must(f.table().Snapshots(f.t.Context(), "", time.Time{})) {
+		scan, err := f.table().Scan(f.t.Context(), table.ScanOptions{SnapshotID: &snapshot.ID})
 		f.ok(err)
 		for _, unit := range scan.Units() {
 			for _, file := range unit.Files {

@@ -52,7 +52,7 @@ func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
 	if err := c.addShared(ctx, live); err != nil {
 		return nil, err
 	}
-	return live, c.grounds.Confirm(ctx)
+	return live, c.orphanScope.Confirm(ctx)
 }
 
 func (c *cleaner) notingStrayHeads(visit table.Visitor) table.Visitor {

@@ -61,7 +61,7 @@ func (c *cleaner) commitMakingRoom(ctx context.Context, plan table.Expiry, disca
 	}
 	spare := slices.DeleteFunc(versioned.Superseded(), func(file table.Reference) bool {
 		place, inside := c.roots.Find(file.Location)
-		return !inside || !store.IsLocal(file.Location) || c.roots.All[place.Root].Shared || !c.grounds.MayBeOrphan(c.roots.All[place.Root], place.Path)
+		return !inside || !store.IsLocal(file.Location) || c.roots.All[place.Root].Shared || !c.orphanScope.MayBeOrphan(c.roots.All[place.Root], place.Path)
 	})
 	for batch := 1; len(spare) > 0 && errors.Is(err, store.ErrNoSpace); batch *= 2 {
 		batch = min(batch, len(spare))

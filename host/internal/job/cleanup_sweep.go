@@ -116,7 +116,7 @@ func (c *cleaner) resume(ctx context.Context, entries []trash.Entry) error {
 			// Orphans are judged by their age too, so they wait for a new listing.
 			sweeps := run.Job == expireJob && run.IsOf(c.Name)
 			s := sweep{cleaner: c, run: run, removed: &trash.Tally{}, unchecked: true, allowed: func(item trash.Item) bool {
-				return sweeps && c.grounds.MayBeOrphan(c.roots.All[item.Root], item.Path)
+				return sweeps && c.orphanScope.MayBeOrphan(c.roots.All[item.Root], item.Path)
 			}}
 			if err := s.carryOut(ctx, nil); err != nil {
 				return err

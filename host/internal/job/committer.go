@@ -108,7 +108,7 @@ func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
 			case len(done.Group.Files) == 0:
 			case inflated != nil:
 				c.result.Skipped.add(*inflated, done.Group.Files...)
-			case !c.plan.gained(done):
+			case !gained(done):
 				c.result.Skipped.add(noGain, done.Group.Files...)
 			default:
 				return false

@@ -195,7 +195,7 @@ func (d doubtfulCompaction) Commit(ctx context.Context, done []table.Rewritten, 
 func TestOutputsStayWhenTheOutcomeIsUnknown(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.add("a", 5, tiny)
-		f.target = job.Target{Name: "t", Table: doubtfulTable{f.target.Table}}
+		f.target = job.Target{Name: "t", Table: doubtfulTable{f.table()}}
 		if _, err := f.execute(t.Context(), f.plan(f.request())); fault.ClassOf(err) != fault.Unknown {
 			t.Errorf("got %v", err)
 		}

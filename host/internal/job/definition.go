@@ -39,7 +39,7 @@ type Definition struct {
 
 	// WhyNot says why the daemon does not schedule the job on a table, or returns "".
 	// By default, it is scheduled on every table with snapshots.
-	WhyNot func(table.Table) string
+	WhyNot func(table.Handle) string
 	// Explain, if set, corrects the settings that `config explain` shows, by option name.
 	Explain func(ctx context.Context, run *Run, settings Settings) error
 	// ResultFor is needed only by a job with several types of result. It returns
@@ -95,8 +95,8 @@ func Define[Options any, R Result](d Definition, run func(context.Context, *Run,
 }
 
 // NeedsSnapshots is the default of Definition.WhyNot.
-func NeedsSnapshots(t table.Table) string {
-	if _, isFormatTable := t.(table.Directory); isFormatTable {
+func NeedsSnapshots(t table.Handle) string {
+	if _, isFormatTable := t.(table.FormatTable); isFormatTable {
 		return "it is not scheduled on a format table"
 	}
 	return ""

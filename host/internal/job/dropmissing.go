@@ -38,7 +38,7 @@ type DroppedFile struct {
 // any trash has one of them.
 func DropMissing(ctx context.Context, run *Run, options DropOptions) (*DropResult, error) {
 	target := run.Target
-	t, ok := target.Table.(table.Checkable)
+	t, ok := target.Table.(table.Table)
 	if !ok {
 		return nil, refuseFormatTable(target, "check")
 	}

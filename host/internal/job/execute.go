@@ -29,7 +29,7 @@ type groupRun struct {
 // execute runs the tasks and hands each to the committer. Whatever happens, it
 // then removes every output that no snapshot can refer to.
 func execute(ctx context.Context, r *Run, plan *Plan, commits *committer, progress func(int64)) error {
-	files := &outputStore{Store: plan.target.Table.Store(), journal: plan.request.Journal}
+	files := &outputStore{Store: plan.table.Store(), journal: plan.request.Journal}
 	engine := r.Engine(files)
 	running, taskCtx := errgroup.WithContext(ctx)
 	running.SetLimit(cmp.Or(plan.request.Options.Concurrency, r.Threads))
@@ -76,7 +76,7 @@ func runPart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table
 	if part.Upgrade {
 		return done, nil
 	}
-	task, err := plan.compaction.Task(ctx, part)
+	task, err := plan.compaction.EngineTask(ctx, part)
 	if err == nil {
 		task.Reencode = plan.request.Options.Reencode
 		done.Outputs, err = engine.Run(ctx, task, progress)

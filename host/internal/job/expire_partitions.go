@@ -37,7 +37,7 @@ func (z *timeZone) UnmarshalText(name []byte) (err error) {
 }
 
 // onlyPaimon is the WhyNot of a job that needs a feature of Paimon's.
-func onlyPaimon[Feature any](t table.Table) string {
+func onlyPaimon[Feature any](t table.Handle) string {
 	if _, ok := t.(Feature); ok {
 		return ""
 	}

@@ -25,11 +25,11 @@ func (o ExpireOptions) retention(settings Settings) table.Retention {
 
 // explainRetention sets the table's own retention beside that of the rules.
 func explainRetention(ctx context.Context, run *Run, shown Settings) error {
-	retainer, ok := run.Target.Table.(table.Retainer)
+	t, ok := run.Target.Table.(table.Table)
 	if !ok {
 		return nil
 	}
-	stated, err := retainer.StatedRetention(ctx)
+	stated, err := t.StatedRetention(ctx)
 	if err != nil {
 		return err
 	}

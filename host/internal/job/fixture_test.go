@@ -135,7 +135,7 @@ func (f *fixture) compact(request job.CompactRequest) *job.CompactResult {
 
 func (f *fixture) live() []*table.File {
 	var files []*table.File
-	for _, unit := range must(f.target.Table.Scan(f.t.Context(), table.ScanOptions{})).Units() {
+	for _, unit := range must(f.table().Scan(f.t.Context(), table.ScanOptions{})).Units() {
 		files = append(files, unit.Files...)
 	}
 	return files
@@ -185,3 +185,5 @@ func skippedAs(skipped job.Skips, code string) int {
 	}
 	return count
 }
+
+func (f *fixture) table() table.Table { return f.target.Table.(table.Table) }

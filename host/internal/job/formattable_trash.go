@@ -10,7 +10,7 @@ import (
 
 // asFormatTable returns nil for a table with snapshots.
 func asFormatTable(target Target) *formattable.Table {
-	if _, isDirectory := target.Table.(table.Directory); !isDirectory {
+	if _, isDirectory := target.Table.(table.FormatTable); !isDirectory {
 		return nil
 	}
 	t, _ := formattable.Open(target.Table, "") // It refuses only other tables.

@@ -28,36 +28,27 @@ func expectedOutputs(bytes int64, sizes rewrite.Sizes) int {
 }
 
 // promisesGain judges one part of a group before it runs.
-func (p *Plan) promisesGain(whole, part table.Group, outputs int) bool {
-	judge, hasJudge := p.compaction.(table.GainJudge)
+func promisesGain(part table.Group, outputs int) bool {
 	switch {
-	case p.request.Force:
+	case part.RewriteAll || part.Gain == table.GainCertain:
 		return true
-	case whole.Unit.Order == table.SortedRuns:
-		return runsGain(whole)
-	case hasJudge:
-		return judge.Gains(part)
+	case part.Gain == table.GainNone:
+		return false
 	}
-	return outputs < len(part.Files) || p.sorts(part) || slices.ContainsFunc(part.Files, func(file *table.File) bool {
+	return outputs < len(part.Files) || slices.ContainsFunc(part.Files, func(file *table.File) bool {
 		return hasDeletes(file) || (file.Size > max(part.Sizes.Max, smallestSplit) && file.Rows > 1)
 	})
 }
 
-// sorts reports whether a part would put rows in an order that they lack.
-func (p *Plan) sorts(part table.Group) bool {
-	judge, ok := p.compaction.(table.SortJudge)
-	return part.Sort != nil && ok && !judge.IsSorted(part)
-}
-
 // gained judges a task by its outputs, since compression can defeat a forecast.
 // It is false if they look so like the inputs that they would be chosen again.
-func (p *Plan) gained(done table.Rewritten) bool {
+func gained(done table.Rewritten) bool {
 	inputs := done.Group.Files
-	if _, hasJudge := p.compaction.(table.GainJudge); hasJudge || p.request.Force || done.Group.Unit.Order == table.SortedRuns {
+	if done.Group.RewriteAll || done.Group.Gain == table.GainCertain {
 		return true
 	}
 	routed := slices.ContainsFunc(done.Outputs, func(o rewrite.Output) bool { return o.Tag != nil }) // to other partitions
-	if routed || len(done.Outputs) != len(inputs) || p.sorts(done.Group) || slices.ContainsFunc(inputs, hasDeletes) {
+	if routed || len(done.Outputs) != len(inputs) || slices.ContainsFunc(inputs, hasDeletes) {
 		return true
 	}
 	var largestInput, largestOutput, written int64

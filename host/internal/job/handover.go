@@ -52,6 +52,7 @@ type storedMember struct {
 type partResult struct {
 	Detached [][]schema.Value
 	Skipped  Skips
+	Gain     table.Gain
 }
 
 func (p *Plan) portable() (table.Portable, string, error) {
@@ -106,12 +107,16 @@ func ImportPlan(ctx context.Context, target Target, data []byte, journal Journal
 	if err := json.Unmarshal(data, &stored); err != nil || stored.Version != handoverVersion {
 		return nil, fmt.Errorf("the plan is not of version %d; run the same maintd on every worker", handoverVersion)
 	}
+	t, err := table.WithSnapshots(target.Table)
+	if err != nil {
+		return nil, err
+	}
 	p = &Plan{
 		Table: target.Name, Planner: stored.Planner, Skipped: stored.Skipped, Warnings: stored.Warnings, Backlog: stored.Backlog,
-		target: target, plannerHash: stored.PlannerHash, request: CompactRequest{Branch: stored.Branch, Force: stored.Force, Journal: journal},
+		table: t, plannerHash: stored.PlannerHash, request: CompactRequest{Branch: stored.Branch, Force: stored.Force, Journal: journal},
 	}
 	p.request.Options = stored.Options
-	if p.scan, err = target.Table.Scan(ctx, table.ScanOptions{Branch: stored.Branch, SnapshotID: &stored.SnapshotID}); fault.ClassOf(err) == fault.Usage {
+	if p.scan, err = t.Scan(ctx, table.ScanOptions{Branch: stored.Branch, SnapshotID: &stored.SnapshotID}); fault.ClassOf(err) == fault.Usage {
 		return nil, fault.Conflictf("what was planned on has gone: %w", err)
 	} else if err != nil {
 		return nil, err
@@ -161,7 +166,7 @@ func RewriteGroups(ctx context.Context, run *Run, p *Plan, from, to int, progres
 	if err != nil {
 		return err
 	}
-	engine, encoder := run.Engine(&outputStore{Store: p.target.Table.Store(), journal: run.Journal}), gob.NewEncoder(results)
+	engine, encoder := run.Engine(&outputStore{Store: p.table.Store(), journal: run.Journal}), gob.NewEncoder(results)
 	for _, group := range p.Groups[from:to] {
 		for _, part := range group.tasks {
 			done, skipped, err := rewritePart(ctx, engine, p, part, progress)
@@ -173,7 +178,7 @@ func RewriteGroups(ctx context.Context, run *Run, p *Plan, from, to int, progres
 				detached[i] = portable.Detach(output)
 			}
 			if err = rewrite.Pack(encoder, done.Outputs); err == nil {
-				err = encoder.Encode(partResult{detached, skipped})
+				err = encoder.Encode(partResult{detached, skipped, done.Group.Gain})
 			}
 			if rewrite.Release(done.Outputs); err != nil {
 				return fmt.Errorf("storing a group's result: %w", err)
@@ -189,7 +194,7 @@ func TakeResults(run *Run, p *Plan, from, to int, results io.Reader) error {
 	if err != nil {
 		return err
 	}
-	engine, decoder := run.Engine(p.target.Table.Store()), gob.NewDecoder(results)
+	engine, decoder := run.Engine(p.table.Store()), gob.NewDecoder(results)
 	for i := range p.Groups[from:to] {
 		group := &p.Groups[from+i]
 		for _, part := range group.tasks {
@@ -209,6 +214,7 @@ func TakeResults(run *Run, p *Plan, from, to int, results io.Reader) error {
 					return fmt.Errorf("%s: %w", outputs[j].Location, err)
 				}
 			}
+			part.Gain = result.Gain
 			group.taken = append(group.taken, table.Rewritten{Group: without(part, result.Skipped), Outputs: outputs})
 			group.takenSkips = append(group.takenSkips, result.Skipped)
 		}

@@ -11,7 +11,7 @@ type Target struct {
 	// Catalog and ID are empty for a table in no catalog.
 	Catalog string
 	ID      table.Identifier
-	Table   table.Table
+	Table   table.Handle
 	// Neighbours is nil where no catalog is configured.
 	Neighbours table.Neighbours
 }

@@ -12,15 +12,14 @@ var beyondLimit = table.Skip{Code: "job_limit", Reason: "beyond the bytes that o
 // withinLimit returns those of a group's files that the job has room for, after
 // the bytes that are planned already, and skips the rest. Only the first group is
 // cut, and it passes the limit if no part of it within the limit would gain.
-func (p *Plan) withinLimit(group table.Group, planned int64) []*table.File {
+func (p *Plan) withinLimit(group table.Group, indivisible bool, planned int64) []*table.File {
 	limit, fitting := p.request.MaxBytes, group.Files
-	_, hasJudge := p.compaction.(table.GainJudge)
 	switch {
 	case limit == 0 || planned+totalSize(group.Files) <= limit:
 	case planned > 0:
 		fitting = nil
-	case group.Unit.Order != table.SortedRuns && group.Sort == nil && !hasJudge:
-		fitting = p.cut(group, limit)
+	case !indivisible && group.Sort == nil:
+		fitting = cut(group, limit)
 	}
 	if len(fitting) < len(group.Files) {
 		taken := make(map[*table.File]bool, len(fitting))
@@ -35,7 +34,7 @@ func (p *Plan) withinLimit(group table.Group, planned int64) []*table.File {
 
 // cut takes the longest stretch of files that fits, the smallest if their order
 // is free. So a backlog is worked off before any output is merged again.
-func (p *Plan) cut(group table.Group, limit int64) []*table.File {
+func cut(group table.Group, limit int64) []*table.File {
 	files := group.Files
 	if group.Unit.Order == table.Unordered {
 		files = slices.SortedStableFunc(slices.Values(files), func(a, b *table.File) int { return cmp.Compare(a.Size, b.Size) })
@@ -51,7 +50,8 @@ func (p *Plan) cut(group table.Group, limit int64) []*table.File {
 		}
 	}
 	for part := group; end <= len(files); end++ {
-		if part.Files = files[first:end]; p.promisesGain(group, part, expectedOutputs(totalSize(part.Files), part.Sizes)) {
+		part.Files = files[first:end]
+		if promisesGain(part, expectedOutputs(totalSize(part.Files), part.Sizes)) {
 			return part.Files
 		}
 	}

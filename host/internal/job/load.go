@@ -11,7 +11,6 @@ import (
 	"maintd/host/internal/fault"
 	"maintd/host/internal/filter"
 	"maintd/host/internal/formattable"
-	"maintd/host/internal/schema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 	"maintd/host/internal/text"
@@ -61,9 +60,6 @@ type LoadResult struct {
 	Warnings     []string   `json:"warnings"`
 }
 
-// typedTable is a table that can tell the types of its columns.
-type typedTable interface{ Columns() schema.Schema }
-
 // Load publishes files into a format table, and registers their partitions.
 func Load(ctx context.Context, run *Run, options LoadOptions) (*LoadResult, error) {
 	target := run.Target
@@ -92,9 +88,7 @@ func Load(ctx context.Context, run *Run, options LoadOptions) (*LoadResult, erro
 			return nil, err
 		}
 	}
-	if typed, ok := target.Table.(typedTable); ok {
-		asked.Columns = typed.Columns()
-	}
+	asked.Columns = target.Table.(table.FormatTable).Columns() // Open has refused any other.
 	loaded, err := t.Load(ctx, asked)
 	if loaded == nil {
 		return nil, err

@@ -34,7 +34,7 @@ type ManifestResult struct {
 // CompactManifests merges a branch's manifests, in at most one commit.
 func CompactManifests(ctx context.Context, run *Run, options ManifestOptions) (*ManifestResult, error) {
 	target := run.Target
-	compactor, ok := target.Table.(table.ManifestCompactor)
+	t, ok := target.Table.(table.Table)
 	if !ok {
 		return nil, fault.Unsupportedf("%s has no manifests to compact", target.Name)
 	}
@@ -45,7 +45,7 @@ func CompactManifests(ctx context.Context, run *Run, options ManifestOptions) (*
 		return nil, err
 	}
 	defer share.Release()
-	done, err := compactor.CompactManifests(ctx, table.ManifestOptions{
+	done, err := t.CompactManifests(ctx, table.ManifestOptions{
 		// A Java writer's next commit drops the totals again, so only a user gets a commit for them alone.
 		SeedTotals: !run.IsScheduled(),
 		Branch:     options.Branch, Memory: share.Bytes() / 2, Origin: run.Origin(),

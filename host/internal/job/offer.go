@@ -24,7 +24,7 @@ func (s selection) withholds(file *table.File) *table.Skip {
 	case s.condition != nil && !s.condition.MightMatch(file):
 		return &outsideFilter
 	default:
-		return file.Withheld
+		return file.SkipReason
 	}
 }
 
@@ -35,8 +35,8 @@ func (s selection) withholdsBucket(files []*table.File) *table.Skip {
 	for _, file := range files {
 		if why = s.withholds(file); why != &outsidePartitions && why != &outsideFilter {
 			for _, file := range files {
-				if file.Withheld != nil {
-					return file.Withheld
+				if file.SkipReason != nil {
+					return file.SkipReason
 				}
 			}
 			return nil

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAWithheldFileCutsOnlyAnOrderedUnit(t *testing.T) {
-	files := []*table.File{{}, {}, {Location: "x.orc", Withheld: &table.Skip{Code: "orc"}}, {}}
+	files := []*table.File{{}, {}, {Location: "x.orc", SkipReason: &table.Skip{Code: "orc"}}, {}}
 	var skipped Skips
 	o := makeOffer([]table.Unit{{Order: table.Ordered, Files: files}, {Files: files}}, selection{}, &skipped)
 	var ranges [][2]int
@@ -20,5 +20,21 @@ func TestAWithheldFileCutsOnlyAnOrderedUnit(t *testing.T) {
 	}
 	if len(skipped) != 1 || len(skipped[0].Files) != 2 {
 		t.Errorf("got %+v", skipped)
+	}
+}
+
+func TestOneWithheldFileWithholdsItsWholeBucket(t *testing.T) {
+	bucket := func(levels ...int) *table.Unit {
+		unit := &table.Unit{Order: table.SortedRuns, MaxLevel: 5}
+		for _, level := range levels {
+			unit.Files = append(unit.Files, &table.File{Level: level})
+		}
+		return unit
+	}
+	blocked, free := bucket(0, 0, 5), bucket(0, 5)
+	blocked.Files[2].SkipReason = &table.Skip{Code: "orc"}
+	var skipped Skips
+	if o := makeOffer([]table.Unit{*blocked, *free}, selection{}, &skipped); len(o.files) != 2 || len(skipped[0].Files) != 3 {
+		t.Errorf("offered %d files and skipped %+v", len(o.files), skipped)
 	}
 }

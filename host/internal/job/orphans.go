@@ -123,7 +123,7 @@ func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, resul
 	if keepsExternal {
 		whyUnlisted = skipExternal
 	}
-	listing, err := reach.List(ctx, c.Table.Store(), c.grounds, c.roots, reach.ListOptions{
+	listing, err := reach.List(ctx, c.Table.Store(), c.orphanScope, c.roots, reach.ListOptions{
 		Before: time.Now().Add(-options.OlderThan), Shared: options.SharedRoots && !keepsExternal, Parallelism: options.Parallelism,
 	})
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 var PartitionsJob = Define(Definition{
 	Name: "partitions", Kind: Local, Summary: "List a table's partitions, with their rows, files and sizes",
 }, func(ctx context.Context, run *Run, options OnBranch) (Result, error) {
-	if _, isFormatTable := run.Target.Table.(table.Directory); isFormatTable {
+	if _, isFormatTable := run.Target.Table.(table.FormatTable); isFormatTable {
 		return DirectoryPartitions(ctx, run.Target)
 	}
 	return Partitions(ctx, run.State, run.Target, options.Branch)

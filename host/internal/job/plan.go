@@ -56,7 +56,7 @@ type Plan struct {
 	// Backlog is set if MaxBytes left work for a later job.
 	Backlog bool `json:"-"`
 
-	target      Target
+	table       table.Table
 	request     CompactRequest
 	plannerHash string
 	scan        table.Scan
@@ -133,12 +133,15 @@ func (p *Plan) Summary() string {
 
 // PlanCompaction scans a table and asks the planner. It writes nothing.
 func PlanCompaction(ctx context.Context, run *Run, request CompactRequest) (*Plan, error) {
-	target := run.Target
-	scan, err := scanFor(ctx, target.Table, request)
+	t, err := table.WithSnapshots(run.Target.Table)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := planScan(ctx, run.Log, target, scan, request)
+	scan, err := scanFor(ctx, t, request)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := planScan(ctx, run.Log, run.Target.Name, t, scan, request)
 	if err == nil && request.Shadow != nil {
 		plan.Shadow = planShadow(ctx, run.Log, scan, plan)
 	}
@@ -178,7 +181,7 @@ func (request CompactRequest) selection(info table.Info) (selected selection, er
 	return selected, err
 }
 
-func planScan(ctx context.Context, log *slog.Logger, target Target, scan table.Scan, request CompactRequest) (*Plan, error) {
+func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table, scan table.Scan, request CompactRequest) (*Plan, error) {
 	info := scan.Info()
 	selected, err := request.selection(info)
 	if err != nil {
@@ -189,19 +192,19 @@ func planScan(ctx context.Context, log *slog.Logger, target Target, scan table.S
 		return nil, err
 	}
 	plan := &Plan{
-		Table: target.Name, SnapshotID: snapshotID(info.Snapshot), Planner: request.Planner.Name(),
-		Groups: []Group{}, Skipped: Skips{}, target: target, request: request, plannerHash: request.Planner.SHA256(), scan: scan,
+		Table: name, SnapshotID: snapshotID(info.Snapshot), Planner: request.Planner.Name(),
+		Groups: []Group{}, Skipped: Skips{}, table: t, request: request, plannerHash: request.Planner.SHA256(), scan: scan,
 	}
 	if plan.compaction, err = scan.Compaction(ctx); err != nil {
 		return nil, err
 	}
-	if plan.Warnings, err = rivalWarnings(ctx, target.Table, request); err != nil {
+	if plan.Warnings, err = rivalWarnings(ctx, t, request); err != nil {
 		return nil, err
 	}
 	plan.Rival = len(plan.Warnings) > 0
 
 	offered := makeOffer(scan.Units(), selected, &plan.Skipped)
-	question := planRequest(target.Table, info, offered, request.Planner.Describe())
+	question := planRequest(t, info, offered, request.Planner.Describe())
 	question.Options, question.Full = request.PlannerOptions, request.Full
 	answer, err := request.Planner.Plan(ctx, question)
 	if err != nil {
@@ -211,7 +214,7 @@ func planScan(ctx context.Context, log *slog.Logger, target Target, scan table.S
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
 	for _, warning := range plan.Warnings {
-		log.Warn(warning, "table", target.Name)
+		log.Warn(warning, "table", name)
 	}
 	return plan, plan.adopt(answer, offered, info, order)
 }

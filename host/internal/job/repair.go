@@ -25,8 +25,8 @@ type RepairOptions struct {
 	WithDryRun
 }
 
-func needsRegistry(t table.Table) string {
-	directory, isFormatTable := t.(table.Directory)
+func needsRegistry(t table.Handle) string {
+	directory, isFormatTable := t.(table.FormatTable)
 	switch {
 	case !isFormatTable:
 		return "it applies only to format tables"

@@ -21,7 +21,7 @@ func (d *Definition) Resolve(ctx context.Context, request Request, target Target
 	if order.Options, err = d.readFlags(request.Flags); err != nil {
 		return order, err
 	}
-	if _, isFormatTable := target.Table.(table.Directory); isFormatTable && order.Options.IsRequested(BranchOption) {
+	if _, isFormatTable := target.Table.(table.FormatTable); isFormatTable && order.Options.IsRequested(BranchOption) {
 		return order, fault.Usagef("a format table has no branches; leave out --branch")
 	}
 	for _, spec := range d.Options {
@@ -98,9 +98,9 @@ func (d *Definition) unknownOption(name string) error {
 	return fault.Usagef("%s has no option %.100q; the nearest is %q, and they are %s", d.Name, name, text.Nearest(name, known), strings.Join(known, ", "))
 }
 
-func (d *Definition) addFallbacks(settings Settings, t table.Table) error {
+func (d *Definition) addFallbacks(settings Settings, t table.Handle) error {
 	var properties map[string]string
-	if formatTable, ok := t.(table.Directory); ok {
+	if formatTable, ok := t.(table.FormatTable); ok {
 		properties = formatTable.Options()
 	}
 	for _, spec := range d.Options {

@@ -12,7 +12,7 @@ import (
 )
 
 // ChoosePlanner returns the named planner or, if the name is empty, the one that suits the table.
-func ChoosePlanner(ctx context.Context, plugins *strategy.Library, name string, t table.Table, branch string) (*strategy.Plugin, error) {
+func ChoosePlanner(ctx context.Context, plugins *strategy.Library, name string, t table.Handle, branch string) (*strategy.Plugin, error) {
 	if name != "" {
 		return plugins.Open(ctx, name)
 	}

@@ -88,8 +88,8 @@ func openTrash(ctx context.Context, target Target, job string) (table.Cleanable,
 		return nil, nil, err
 	}
 	roots := []table.Root{{Location: target.Table.Location()}}
-	if grounds, err := t.Grounds(ctx); err == nil {
-		roots = grounds.Roots()
+	if orphanScope, err := t.OrphanScope(ctx); err == nil {
+		roots = orphanScope.Roots()
 	} else if fault.ClassOf(err) == fault.Failed {
 		return nil, nil, err
 	}
@@ -252,7 +252,7 @@ func revive(ctx context.Context, t table.Cleanable, run *trash.Run, putBack func
 	if undo == nil || err != nil {
 		return err
 	}
-	revival, err := t.Revive(ctx, undo, putBack)
+	revival, err := t.RestoreSnapshots(ctx, undo, putBack)
 	result.Snapshots += revival.Snapshots
 	result.Register, result.Why = cmp.Or(revival.Register, result.Register), cmp.Or(revival.Why, result.Why)
 	return err

@@ -76,7 +76,7 @@ func planShadow(ctx context.Context, log *slog.Logger, scan table.Scan, live *Pl
 		s.SHA256 = &hash
 	}
 	quiet := slog.New(slog.DiscardHandler) // the live plan has given the table's warnings
-	other, err := planScan(ctx, quiet, live.target, scan, request)
+	other, err := planScan(ctx, quiet, live.Table, live.table, scan, request)
 	if err != nil {
 		log.Warn("the shadow planner failed", "table", live.Table, "planner", s.Planner, "error", err)
 		s.Error = new(err.Error())

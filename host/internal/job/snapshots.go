@@ -42,12 +42,16 @@ type HistoryEntry struct {
 
 // Snapshots lists a branch's history. With derive it reads manifests to fill in
 // the totals that snapshots do not record.
-func Snapshots(ctx context.Context, target Target, branch string, derive bool) (_ *History, err error) {
+func Snapshots(ctx context.Context, target Target, branch string, derive bool) (*History, error) {
+	t, err := table.WithSnapshots(target.Table)
+	if err != nil {
+		return nil, err
+	}
 	var snapshots []table.Snapshot
-	if deriver, ok := target.Table.(table.Deriver); ok && derive {
-		snapshots, err = deriver.DerivedSnapshots(ctx, branch)
+	if derive {
+		snapshots, err = t.DerivedSnapshots(ctx, branch)
 	} else {
-		snapshots, err = target.Table.Snapshots(ctx, branch, time.Time{})
+		snapshots, err = t.Snapshots(ctx, branch, time.Time{})
 	}
 	if err != nil {
 		return nil, err

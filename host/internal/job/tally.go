@@ -11,18 +11,18 @@ import (
 )
 
 // Tally measures a branch, going on from the tally in the state, which may be nil.
-func Tally(ctx context.Context, memory *state.State, t table.Table, branch string) (*table.Tally, error) {
-	return advanceTally(ctx, memory, t, branch, memory.SaveTally)
+func Tally(ctx context.Context, memory *state.State, h table.Handle, branch string) (*table.Tally, error) {
+	return advanceTally(ctx, memory, h, branch, memory.SaveTally)
 }
 
-func advanceTally(ctx context.Context, memory *state.State, t table.Table, branch string, save func(context.Context, state.Key, state.Tally)) (*table.Tally, error) {
-	tallier, ok := t.(table.Tallier)
+func advanceTally(ctx context.Context, memory *state.State, h table.Handle, branch string, save func(context.Context, state.Key, state.Tally)) (*table.Tally, error) {
+	t, ok := h.(table.Table)
 	if !ok {
-		return nil, fault.Unsupportedf("the files of the table at %s cannot be tallied", t.Location())
+		return nil, fault.Unsupportedf("the files of the table at %s cannot be tallied", h.Location())
 	}
 	key := state.Key{Format: t.Format(), Location: t.Location(), Branch: cmp.Or(branch, "main")}
 	before := memory.Tally(ctx, key)
-	tally, err := tallier.Tally(ctx, branch, before.Saved)
+	tally, err := t.Tally(ctx, branch, before.Saved)
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func TestATallyReadsOnlyNewManifestsAndEqualsAFreshOne(t *testing.T) {
 
 func TestAnUnchangedTableCostsTwoRequests(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
-		tallier := f.target.Table.(table.Tallier)
+		tallier := f.table()
 		var token string
 		expectMove := func(change func()) {
 			t.Helper()
@@ -83,7 +83,7 @@ func TestAnUnchangedTableCostsTwoRequests(t *testing.T) {
 		}
 		expectMove(func() { f.add("a", 1, tiny) })
 		expectMove(func() {
-			columns := must(f.target.Table.Scan(t.Context(), table.ScanOptions{})).Info().Schema
+			columns := must(f.table().Scan(t.Context(), table.ScanOptions{})).Info().Schema
 			must(0, os.RemoveAll(f.dir))
 			sample := table.Sample{Schema: columns, PartitionBy: []string{"part"}}
 			f.appender = must(catalogs.Formats[f.target.Table.Format()].CreateSample(t.Context(), store.New(nil), f.dir, sample))

@@ -13,7 +13,11 @@ import (
 
 // RemoveUncommitted removes the outputs in a dead job's Journal, and returns how
 // many: all, or none if the table does not bear the journal out.
-func RemoveUncommitted(ctx context.Context, t table.Table, branch string, began time.Time, outputs []string) (int, error) {
+func RemoveUncommitted(ctx context.Context, h table.Handle, branch string, began time.Time, outputs []string) (int, error) {
+	t, err := table.WithSnapshots(h)
+	if err != nil {
+		return 0, err
+	}
 	if sure, err := neverCommitted(ctx, t, branch, began, outputs); err != nil || !sure {
 		return 0, err
 	}

@@ -93,10 +93,6 @@ func (a *analysis) Reading(ctx context.Context) (*table.Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, ok := compaction.(table.RowReader)
-	if !ok {
-		return nil, fault.Unsupportedf("maintd cannot read the rows of this kind of Paimon table")
-	}
 	columns := a.missing
 	if len(columns) == 0 { // any one serves to count the rows
 		candidates := slices.Concat(a.schema.PartitionKeys, a.schema.PrimaryKeys, a.schema.Columns)
@@ -106,7 +102,7 @@ func (a *analysis) Reading(ctx context.Context) (*table.Reading, error) {
 		}
 		columns = candidates[first : first+1]
 	}
-	return &table.Reading{Reader: reader, Units: a.scan.Units(), Columns: columns, NewSummary: newColumnProfile}, nil
+	return &table.Reading{Reader: compaction, Units: a.scan.Units(), Columns: columns, NewSummary: newColumnProfile}, nil
 }
 
 func (a *analysis) Publish(ctx context.Context, _ *rewrite.Engine, rows *table.Summaries, origin table.Origin) (table.Published, error) {

@@ -31,8 +31,8 @@ func (c *appendCompaction) ReadTasks(ctx context.Context, unit *table.Unit, colu
 
 func (c *appendCompaction) readableDir(ctx context.Context, unit *table.Unit) (string, error) {
 	for _, file := range unit.Files {
-		if file.Withheld != nil {
-			return "", fault.Unsupportedf("%s cannot be read: %s", file.Location, file.Withheld.Reason)
+		if file.SkipReason != nil {
+			return "", fault.Unsupportedf("%s cannot be read: %s", file.Location, file.SkipReason.Reason)
 		}
 	}
 	return c.groupDir(ctx, unit.Files)

@@ -83,7 +83,7 @@ func (c filesystemCatalog) folders(ctx context.Context, wanted table.Namespaces)
 	return folders, denials, nil
 }
 
-func (c filesystemCatalog) Load(ctx context.Context, id table.Identifier) (table.Table, error) {
+func (c filesystemCatalog) Load(ctx context.Context, id table.Identifier) (table.Handle, error) {
 	if !isPlainName(id.Database) || !isPlainName(id.Table) {
 		return nil, fault.Usagef("%q is not the name of a Paimon table; write database.table", id.String())
 	}

@@ -70,7 +70,7 @@ func (c *hiveCatalog) Identify(ctx context.Context, location string) (table.Iden
 	return found[0], true, nil
 }
 
-func (c *hiveCatalog) Load(ctx context.Context, id table.Identifier) (table.Table, error) {
+func (c *hiveCatalog) Load(ctx context.Context, id table.Identifier) (table.Handle, error) {
 	record, err := c.client.Table(ctx, id.Database, id.Table)
 	if err != nil {
 		return nil, err

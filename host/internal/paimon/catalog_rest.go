@@ -85,7 +85,7 @@ func (c restCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]tab
 	return c.inDatabases(ctx, wanted, c.client.Tables)
 }
 
-func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Table, error) {
+func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Handle, error) {
 	if strings.Contains(id.Table, "$") {
 		return nil, fault.Usagef("%q names a branch or a system table; give the table's own name, and a branch with --branch", id.String())
 	}

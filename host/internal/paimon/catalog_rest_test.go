@@ -65,7 +65,11 @@ func (s *served) register(name, path string) {
 func (s *served) catalog() table.Catalog { return must(Format.OpenCatalog(s.Context(), s.settings)) }
 
 func (s *served) load(name string) (table.Table, error) {
-	return s.catalog().Load(s.Context(), table.Identifier{Database: "db", Table: name})
+	loaded, err := s.catalog().Load(s.Context(), table.Identifier{Database: "db", Table: name})
+	if err != nil {
+		return nil, err
+	}
+	return table.WithSnapshots(loaded)
 }
 
 func (s *served) wantFailure(err error, class fault.Class, words string) {

@@ -112,7 +112,7 @@ func (c *sqlCatalog) Identify(ctx context.Context, location string) (table.Ident
 	return id, found, err
 }
 
-func (c *sqlCatalog) Load(ctx context.Context, id table.Identifier) (table.Table, error) {
+func (c *sqlCatalog) Load(ctx context.Context, id table.Identifier) (table.Handle, error) {
 	if found, err := c.has(ctx, id); err != nil {
 		return nil, err
 	} else if !found {

@@ -59,7 +59,7 @@ func (c cleaned) putBack(_ context.Context, location string) error {
 	return os.WriteFile(location, c.trash[location], 0o644)
 }
 
-// putFilesBack restores all but what Revive must.
+// putFilesBack restores all but what RestoreSnapshots must.
 func (c cleaned) putFilesBack() {
 	for location := range c.trash {
 		if !slices.Contains([]string{"snapshot", "changelog", "consumer"}, filepath.Base(filepath.Dir(location))) {

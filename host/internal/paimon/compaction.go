@@ -74,7 +74,11 @@ func (c *appendCompaction) CheckWritable(ctx context.Context) error {
 	return nil
 }
 
-func (c *appendCompaction) Task(ctx context.Context, group table.Group) (rewrite.Task, error) {
+func (*appendCompaction) Prepare(group table.Group) (table.Prepared, error) {
+	return table.Prepared{Parts: []table.Group{group}}, nil
+}
+
+func (c *appendCompaction) EngineTask(ctx context.Context, group table.Group) (rewrite.Task, error) {
 	dir, err := c.groupDir(ctx, group.Files)
 	if err != nil {
 		return rewrite.Task{}, err
@@ -90,8 +94,8 @@ func (c *appendCompaction) groupDir(ctx context.Context, files []*table.File) (s
 		return "", errors.New("a group has no files")
 	}
 	for _, file := range files {
-		if file.Withheld != nil {
-			return "", fmt.Errorf("%s cannot be rewritten: %s", file.Location, file.Withheld.Reason)
+		if file.SkipReason != nil {
+			return "", fmt.Errorf("%s cannot be rewritten: %s", file.Location, file.SkipReason.Reason)
 		}
 	}
 	return c.findBucketDir(ctx, files)

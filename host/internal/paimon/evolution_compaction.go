@@ -22,23 +22,26 @@ type evolutionCompaction struct{ *appendCompaction }
 // maxJoinedRows is the most rows that a 32-bit deletion vector can address.
 const maxJoinedRows = math.MaxInt32
 
-// Split implements table.Splitter. It leaves out a range of which the planner
-// chose only some files.
-func (evolutionCompaction) Split(group table.Group) (parts []table.Group) {
+// Prepare leaves out a range of which the planner chose only some files.
+func (evolutionCompaction) Prepare(group table.Group) (table.Prepared, error) {
+	var parts []table.Group
 	var previous *rowRange
 	for _, r := range wholeRanges(group.Files) {
 		if previous == nil || !mayShareFile(previous, r, group.Sizes) {
 			part := group
-			part.Files = nil
+			part.Files, part.Gain = nil, table.GainNone
 			parts = append(parts, part)
 		}
 		part := &parts[len(parts)-1]
 		for _, file := range r.files {
 			part.Files = append(part.Files, &file.File)
 		}
+		if len(part.Files) > 1 { // Deletes are no gain, as they are not applied.
+			part.Gain = table.GainCertain
+		}
 		previous = r
 	}
-	return parts
+	return table.Prepared{Parts: parts, Indivisible: true}, nil
 }
 
 func mayShareFile(a, b *rowRange, sizes rewrite.Sizes) bool {
@@ -73,10 +76,7 @@ func contiguousRanges(files []*table.File) ([]*rowRange, error) {
 	return ranges, nil
 }
 
-// Gains implements table.GainJudge. Deletes are no gain, as they are not applied.
-func (evolutionCompaction) Gains(part table.Group) bool { return len(part.Files) > 1 }
-
-func (c evolutionCompaction) Task(ctx context.Context, group table.Group) (rewrite.Task, error) {
+func (c evolutionCompaction) EngineTask(ctx context.Context, group table.Group) (rewrite.Task, error) {
 	dir, err := c.groupDir(ctx, group.Files)
 	if err != nil {
 		return rewrite.Task{}, err

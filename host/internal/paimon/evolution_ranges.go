@@ -106,14 +106,14 @@ func (r *rowRange) equalize(statsFor []int) {
 	for _, file := range r.files {
 		// To a planner, the files laid over a range are its delete files: they replace
 		// values, cost every reader a merge, and go away in a rewrite.
-		file.Stats, file.Withheld, file.DeleteFiles = stats, withheld, len(r.files)-1
+		file.Stats, file.SkipReason, file.DeleteFiles = stats, withheld, len(r.files)-1
 	}
 }
 
 func (r *rowRange) whyWithheld() *table.Skip {
 	for _, file := range r.files {
-		if file.Withheld != nil {
-			return file.Withheld
+		if file.SkipReason != nil {
+			return file.SkipReason
 		}
 	}
 	for i, file := range r.files {

@@ -62,13 +62,13 @@ func TestGroupsAreCutToWholeRangesWithoutGaps(t *testing.T) {
 	} {
 		group := table.Group{Unit: &scan.units[0], Files: files[c.from:c.to], Sizes: c.sizes}
 		var got [][]*table.File
-		for _, part := range compaction.(table.Splitter).Split(group) {
+		for _, part := range must(compaction.Prepare(group)).Parts {
 			got = append(got, part.Files)
 		}
 		if !slices.EqualFunc(got, c.want, slices.Equal) {
 			t.Errorf("files %d to %d became %v, want %v", c.from, c.to, got, c.want)
 		}
-		if _, err := compaction.Task(t.Context(), group); (err == nil) != (c.from == 0 && c.to == 5) {
+		if _, err := compaction.EngineTask(t.Context(), group); (err == nil) != (c.from == 0 && c.to == 5) {
 			t.Errorf("a task for files %d to %d: %v", c.from, c.to, err)
 		}
 	}
@@ -148,8 +148,8 @@ func TestARangeIsWithheldAsAWhole(t *testing.T) {
 		edit(&entry.File)
 		f.commitEntries(entry)
 		f.writeRange(3, 5)
-		if files := f.scan().units[0].Files; files[0].Withheld != want || files[1].Withheld != want || files[2].Withheld != nil {
-			t.Errorf("want %v for two files of three, got %v, %v and %v", want, files[0].Withheld, files[1].Withheld, files[2].Withheld)
+		if files := f.scan().units[0].Files; files[0].SkipReason != want || files[1].SkipReason != want || files[2].SkipReason != nil {
+			t.Errorf("want %v for two files of three, got %v, %v and %v", want, files[0].SkipReason, files[1].SkipReason, files[2].SkipReason)
 		}
 	}
 }

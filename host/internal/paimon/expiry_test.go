@@ -161,7 +161,7 @@ func TestReviveUndoesAnExpiryAndCanBeRepeated(t *testing.T) {
 	c.wantNumbered("changelog", 3, 4)
 	c.putFilesBack()
 	for _, want := range []int{2, 0} {
-		if got := must(c.table.Revive(t.Context(), undo, c.putBack)); got.Snapshots != want {
+		if got := must(c.table.RestoreSnapshots(t.Context(), undo, c.putBack)); got.Snapshots != want {
 			t.Fatalf("%d snapshots came back, want %d", got.Snapshots, want)
 		}
 		if after := c.files(); !slices.Equal(before, after) {
@@ -182,12 +182,12 @@ func TestReviveLeavesNoGapAndNoBrokenSnapshot(t *testing.T) {
 	delete(c.trash, first)
 	c.putFilesBack()
 
-	_, err := c.table.Revive(t.Context(), earlier, c.putBack)
+	_, err := c.table.RestoreSnapshots(t.Context(), earlier, c.putBack)
 	c.wantError(err, fault.Failed, "restore that first")
 	c.wantNumbered("snapshot", 5)
 
-	must(c.table.Revive(t.Context(), later, c.putBack))
-	_, err = c.table.Revive(t.Context(), earlier, c.putBack)
+	must(c.table.RestoreSnapshots(t.Context(), later, c.putBack))
+	_, err = c.table.RestoreSnapshots(t.Context(), earlier, c.putBack)
 	c.wantError(err, fault.Partial, first)
 	c.wantNumbered("snapshot", 3, 4, 5)
 	c.wantDamage()
@@ -195,8 +195,8 @@ func TestReviveLeavesNoGapAndNoBrokenSnapshot(t *testing.T) {
 
 func TestReviveRefusesARecordThatItDoesNotUnderstand(t *testing.T) {
 	c := withTrash(newFixture(t, nil, 1))
-	_, err := c.table.Revive(t.Context(), []byte(`{"version": 2}`), c.putBack)
+	_, err := c.table.RestoreSnapshots(t.Context(), []byte(`{"version": 2}`), c.putBack)
 	c.wantError(err, fault.Unsupported, "version 2")
-	_, err = c.table.Revive(t.Context(), []byte(`{"version": 1, "branches": [{"snapshots": [null]}]}`), c.putBack)
+	_, err = c.table.RestoreSnapshots(t.Context(), []byte(`{"version": 1, "branches": [{"snapshots": [null]}]}`), c.putBack)
 	c.wantError(err, fault.Failed, "damaged")
 }

@@ -87,7 +87,7 @@ func (f *fixture) rewrite(files int) pending {
 	compaction := must(scan.Compaction(f.Context()))
 	group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files]}
 	engine := &rewrite.Engine{Store: f.disk, Budget: budget.New(256 << 20)}
-	outputs := must(engine.Run(f.Context(), must(compaction.Task(f.Context(), group)), nil))
+	outputs := must(engine.Run(f.Context(), must(compaction.EngineTask(f.Context(), group)), nil))
 	return pending{f, compaction, []table.Rewritten{{Group: group, Outputs: outputs}}}
 }
 

@@ -1,11 +1,8 @@
 package paimon
 
 import (
-	"context"
 	"strings"
-	"time"
 
-	"maintd/host/internal/fault"
 	"maintd/host/internal/paimon/restapi"
 	"maintd/host/internal/paimon/tableschema"
 	"maintd/host/internal/store"
@@ -25,7 +22,7 @@ func isFormatTable(described restapi.Table) bool {
 		described.Schema.Options["file.format"] != ""
 }
 
-func newFormatTable(st store.Store, client *restapi.Client, name restapi.Identifier, described restapi.Table) table.Directory {
+func newFormatTable(st store.Store, client *restapi.Client, name restapi.Identifier, described restapi.Table) table.FormatTable {
 	t := &formatTable{store: st, location: strings.TrimRight(described.Path, "/"), schema: described.Schema}
 	managed := tableschema.Options(t.schema.Options).Bool("metastore.partitioned-table", false)
 	if managed && !described.IsExternal && len(t.schema.PartitionKeys) > 0 {
@@ -48,14 +45,4 @@ func (t *formatTable) Layout() table.Layout {
 		DefaultName: options.Text("partition.default-name", "__DEFAULT_PARTITION__"),
 		FileFormat:  options.Word("file.format", "parquet"),
 	}
-}
-
-var errNoSnapshots = fault.Unsupportedf("a table with type=format-table has no snapshots, so this is not supported; repair, analyze, load and splits work on it")
-
-func (*formatTable) Snapshots(context.Context, string, time.Time) ([]table.Snapshot, error) {
-	return nil, errNoSnapshots
-}
-
-func (*formatTable) Scan(context.Context, table.ScanOptions) (table.Scan, error) {
-	return nil, errNoSnapshots
 }

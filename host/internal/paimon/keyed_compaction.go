@@ -59,17 +59,11 @@ func (c *keyedCompaction) writerAt(level int) dataWriter {
 	return c.plain.writer
 }
 
-// isBottom reports whether a part's group is its whole bucket. The rules for
-// sorted runs make that so exactly when no run stays above the output level.
-func isBottom(part table.Group) bool {
-	return part.Unit.Files[len(part.Unit.Files)-1].Level <= part.OutputLevel
-}
-
 func (c *keyedCompaction) dropsRetractions(part table.Group) bool {
-	return isBottom(part) && (part.RewriteAll || !c.rules.RetractionsLinger())
+	return part.WholeBucket && (part.RewriteAll || !c.rules.RetractionsLinger())
 }
 
-func (c *keyedCompaction) Task(ctx context.Context, part table.Group) (rewrite.Task, error) {
+func (c *keyedCompaction) EngineTask(ctx context.Context, part table.Group) (rewrite.Task, error) {
 	writer := c.writerAt(part.OutputLevel)
 	task, merge, err := c.prepare(ctx, part, writer)
 	if err != nil {
@@ -77,7 +71,7 @@ func (c *keyedCompaction) Task(ctx context.Context, part table.Group) (rewrite.T
 	}
 	task.Schema, merge.Copies = recordColumns(writer.schema)
 	task.Observe = func() rewrite.Observer { return &keyObserver{key: c.rules.Key} }
-	merge.Partial, merge.DropRetractions = !isBottom(part), c.dropsRetractions(part)
+	merge.Partial, merge.DropRetractions = !part.WholeBucket, c.dropsRetractions(part)
 	merge.Install(&task)
 	return task, nil
 }
@@ -105,8 +99,8 @@ func (c *keyedCompaction) prepare(ctx context.Context, part table.Group, writer 
 func (c *keyedCompaction) ReadTasks(ctx context.Context, unit *table.Unit, columns schema.Schema) ([]rewrite.Task, error) {
 	shown := table.Group{Unit: unit}
 	for _, file := range unit.Files {
-		if file.Withheld != nil {
-			return nil, fault.Unsupportedf("the rows of %s cannot be read: %s", file.Location, file.Withheld.Reason)
+		if file.SkipReason != nil {
+			return nil, fault.Unsupportedf("the rows of %s cannot be read: %s", file.Location, file.SkipReason.Reason)
 		}
 		if file.Level > 0 || c.rules.Engine != keyed.FirstRow { // whose batch reads skip level 0
 			shown.Files = append(shown.Files, file)

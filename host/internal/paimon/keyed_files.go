@@ -54,13 +54,13 @@ func (s *scan) describeKeys(file *liveFile, data *manifest.DataFile) {
 	isSame := func(a, b schema.Field) bool { return a.ID == b.ID && reflect.DeepEqual(a.Type, b.Type) }
 	var usable bool
 	switch file.Keys, usable = keysOf(data, typesOf(key)); {
-	case file.Withheld != nil:
+	case file.SkipReason != nil:
 	case file.bucket.number < 0:
-		file.Withheld = skipPostponed
+		file.SkipReason = skipPostponed
 	case file.schema.ID != s.schemas.current.ID && !slices.EqualFunc(sortKey(file.schema.Schema), key, isSame):
-		file.Withheld = skipOtherKey
+		file.SkipReason = skipOtherKey
 	case !usable:
-		file.Withheld = skipKeyRange
+		file.SkipReason = skipKeyRange
 	}
 }
 

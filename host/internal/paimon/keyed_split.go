@@ -52,21 +52,26 @@ func sections(files []*table.File) [][]*table.File {
 	return all
 }
 
-// Objection implements table.Objector.
-func (c *keyedCompaction) Objection(group table.Group) *table.Skip {
-	if why := c.whyUnsafe(group, sections(group.Files)); why != "" {
-		return &table.Skip{Code: "whole_bucket", Reason: "the bucket must be merged as a whole, as --full does: " + why}
+func (c *keyedCompaction) Prepare(group table.Group) (table.Prepared, error) {
+	if err := CheckRuns(group); err != nil {
+		return table.Prepared{}, err
 	}
-	return nil
+	all := sections(group.Files)
+	if why := c.whyUnsafe(group, all); why != "" {
+		skip := &table.Skip{Code: "whole_bucket", Reason: "the bucket must be merged as a whole, as --full does: " + why}
+		return table.Prepared{SkipReason: skip}, nil
+	}
+	group.WholeBucket = len(group.Files) == len(group.Unit.Files)
+	group.Gain = table.GainNone
+	if runsGain(group) {
+		group.Gain = table.GainCertain
+	}
+	return table.Prepared{Parts: c.split(group, all), Indivisible: true}, nil
 }
 
-// Split implements table.Splitter. As in Java, a large file that overlaps nothing
-// only changes its level, and each stretch between such files is one task.
-func (c *keyedCompaction) Split(group table.Group) []table.Group {
-	all := sections(group.Files)
-	if c.whyUnsafe(group, all) != "" {
-		return nil
-	}
+// split does as Java does: a large file that overlaps nothing only changes its level,
+// and each stretch between such files is one part.
+func (c *keyedCompaction) split(group table.Group, all [][]*table.File) []table.Group {
 	// One run stays as it is cut, or no job would be the last.
 	isOneRun := group.Files[0].Level == group.OutputLevel && !group.RewriteAll
 	var parts [][]*table.File
@@ -114,7 +119,7 @@ func (c *keyedCompaction) mustRewrite(group table.Group, file *table.File) bool 
 	switch retractions := file.Keys.Retractions; {
 	case group.RewriteAll:
 		return true
-	case retractions == table.Unknown && isBottom(group): // readers take that for none
+	case retractions == table.Unknown && group.WholeBucket: // readers take that for none
 		return true
 	case retractions > 0 && c.dropsRetractions(group):
 		return true

@@ -56,10 +56,11 @@ func (f keyedFixture) engine() *rewrite.Engine {
 func (f keyedFixture) merge(files, level int) pending {
 	scan := f.scan()
 	p := pending{fixture: f.fixture, compaction: must(scan.Compaction(f.Context()))}
-	for _, part := range p.compaction.(table.Splitter).Split(table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files], OutputLevel: level}) {
+	group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files], OutputLevel: level}
+	for _, part := range must(p.compaction.Prepare(group)).Parts {
 		done := table.Rewritten{Group: part}
 		if !part.Upgrade {
-			done.Outputs = must(f.engine().Run(f.Context(), must(p.compaction.Task(f.Context(), part)), nil))
+			done.Outputs = must(f.engine().Run(f.Context(), must(p.compaction.EngineTask(f.Context(), part)), nil))
 		}
 		p.rewritten = append(p.rewritten, done)
 	}
@@ -71,7 +72,7 @@ func (f keyedFixture) wantKeys(want ...int64) {
 	scan := f.scan()
 	var got []int64
 	for i := range scan.units {
-		reader := must(scan.Compaction(f.Context())).(table.RowReader)
+		reader := must(scan.Compaction(f.Context()))
 		for _, task := range must(reader.ReadTasks(f.Context(), &scan.units[i], scan.info.Schema[:1])) {
 			must(0, f.engine().Read(f.Context(), task, nil, func(*rewrite.Workspace) (rewrite.Consumer, error) {
 				return func(batch *column.Batch) error {
@@ -109,7 +110,7 @@ func TestAGroupIsCutAroundFilesThatNeedNoRewrite(t *testing.T) {
 		return &table.File{Location: fmt.Sprint(least), Level: level, Size: size, Keys: &table.Keys{Min: []schema.Value{least}, Max: []schema.Value{most}, Retractions: retractions}}
 	}
 	const large = 1 << 30
-	c := must(newKeyedFixture(t, nil).scan().Compaction(t.Context())).(table.Splitter)
+	c := must(newKeyedFixture(t, nil).scan().Compaction(t.Context()))
 	mixed := []*table.File{
 		file(0, 1, 3, 4, 0), file(0, 1, 7, 7, 0), file(0, large, 10, 11, 0), file(0, 1, 12, 12, 0), file(0, large, 30, 31, 1),
 		file(5, large, 1, 3, 0), file(5, large, 20, 21, 0), file(5, 1, 40, 40, 0),
@@ -122,7 +123,7 @@ func TestAGroupIsCutAroundFilesThatNeedNoRewrite(t *testing.T) {
 	} {
 		group.Unit, group.OutputLevel = &table.Unit{Files: group.Files}, 5
 		var got []string
-		for _, part := range c.Split(group) {
+		for _, part := range must(c.Prepare(group)).Parts {
 			if got = append(got, "|"); part.Upgrade {
 				got = append(got, "up")
 			}

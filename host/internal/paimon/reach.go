@@ -11,11 +11,6 @@ import (
 	"maintd/host/internal/table"
 )
 
-var (
-	_ table.Cleanable = (*paimonTable)(nil)
-	_ table.Checkable = (*paimonTable)(nil)
-)
-
 // expiryWaits is how often a root that lacks a file is looked at again. Java's
 // expiry removes a snapshot's own file last; the waits come to about a second.
 const expiryWaits = 12

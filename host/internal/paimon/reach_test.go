@@ -183,7 +183,7 @@ func TestAVisitorsErrorIsNeverTakenForAMissingManifest(t *testing.T) {
 
 func TestOnlyFilesInPaimonsOwnFoldersMayBeOrphans(t *testing.T) {
 	f := newFixture(t, map[string]string{"data-file.path-directory": "d", "global-index.external-path": "file:///elsewhere/"})
-	g := must(f.table.Grounds(t.Context()))
+	g := must(f.table.OrphanScope(t.Context()))
 	own, shared := g.Roots()[0], g.Roots()[1]
 	for path, want := range map[string]bool{
 		"manifest/x": true, "index/x": true, "statistics/x": true, "d/part=a/bucket-0/x": true, "d/part=a/bucket-postpone/x": true,
@@ -201,7 +201,7 @@ func TestOnlyFilesInPaimonsOwnFoldersMayBeOrphans(t *testing.T) {
 		t.Errorf("the external root is %v, or has the wrong orphans", shared)
 	}
 	schemas := []string{"schema"}
-	if g.Sift(own, "", schemas) || g.Sift(own, "branch/branch-b", schemas) || !g.Sift(own, "d/part=a", schemas) || !g.Sift(shared, "", schemas) {
+	if g.IsForeignDir(own, "", schemas) || g.IsForeignDir(own, "branch/branch-b", schemas) || !g.IsForeignDir(own, "d/part=a", schemas) || !g.IsForeignDir(shared, "", schemas) {
 		t.Error("a table's folder is misjudged")
 	}
 }

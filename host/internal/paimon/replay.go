@@ -36,7 +36,7 @@ type snapshotDelta struct {
 	added, removed []*liveFile
 }
 
-// Changes implements table.Historian.
+// Changes implements table.ChangeReader.
 func (s *scan) Changes(ctx context.Context, last int, statsFor []int, visit func(*table.Change) error) error {
 	if s.mode.evolution {
 		return fault.Unsupportedf("a table with data-evolution.enabled cannot be simulated: its files hold parts of rows")

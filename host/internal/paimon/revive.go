@@ -55,25 +55,25 @@ func (u branchUndo) isSound() bool {
 
 type putBackFunc = func(ctx context.Context, location string) error
 
-// Revive brings back as much as is whole, and fails if that is not all.
-func (t *paimonTable) Revive(ctx context.Context, undo json.RawMessage, putBack putBackFunc) (table.Revival, error) {
+// RestoreSnapshots brings back as much as is whole, and fails if that is not all.
+func (t *paimonTable) RestoreSnapshots(ctx context.Context, undo json.RawMessage, putBack putBackFunc) (table.RestoredSnapshots, error) {
 	var record undoRecord
 	if err := json.Unmarshal(undo, &record); record.Version > undoVersion {
-		return table.Revival{}, fault.Unsupportedf("the run's record has version %d; restore it with the maintd that wrote it", record.Version)
+		return table.RestoredSnapshots{}, fault.Unsupportedf("the run's record has version %d; restore it with the maintd that wrote it", record.Version)
 	} else if err != nil || record.Version < 1 || slices.ContainsFunc(record.Branches, func(u branchUndo) bool { return !u.isSound() }) {
-		return table.Revival{}, errors.New("the run's record of its snapshots is damaged")
+		return table.RestoredSnapshots{}, errors.New("the run's record of its snapshots is damaged")
 	}
 	if err := t.authorize(ctx); err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	all, err := t.inventory(ctx, failOnDamage)
 	if err != nil {
-		return table.Revival{}, err
+		return table.RestoredSnapshots{}, err
 	}
 	if record.Tags != nil {
-		return table.Revival{}, reviveTags(ctx, all, record.Tags, putBack)
+		return table.RestoredSnapshots{}, reviveTags(ctx, all, record.Tags, putBack)
 	}
-	var revival table.Revival
+	var revival table.RestoredSnapshots
 	var errs []error
 	for _, u := range record.Branches {
 		i := slices.IndexFunc(all, func(h *holdings) bool { return h.name() == u.Name && !h.unsettled })

@@ -130,7 +130,7 @@ func (r *entryReader) read(ctx context.Context, entry *manifest.Entry, manifestI
 		File: table.File{
 			Location: store.Join(bucket.location, data.Name), Size: data.Size, Rows: data.Rows, Partition: bucket.values,
 			Level: int(data.Level), MinSequence: data.MinSequence, MaxSequence: data.MaxSequence,
-			SortOrderID: table.Unknown, Withheld: whyWithheld(data, written, r.mode),
+			SortOrderID: table.Unknown, SkipReason: whyWithheld(data, written, r.mode),
 		},
 		identity: entry.Identity(), bucket: bucket, schema: written,
 		manifest: int32(manifestIndex), totalBuckets: entry.TotalBuckets, external: data.ExternalPath != nil,

@@ -31,7 +31,7 @@ func TestTheCatalogListsLoadsAndIdentifiesTables(t *testing.T) {
 	if id, found, err := catalog.Identify(t.Context(), "file://"+f.dir+"/"); id != want || !found || err != nil {
 		t.Errorf("got %v, %t, %v", id, found, err)
 	}
-	if scan := must(must(catalog.Load(t.Context(), want)).Scan(t.Context(), table.ScanOptions{})); scan.Info().Snapshot != nil {
+	if scan := must(must(catalog.Load(t.Context(), want)).(table.Table).Scan(t.Context(), table.ScanOptions{})); scan.Info().Snapshot != nil {
 		t.Error("a new table has a snapshot")
 	}
 	for _, name := range []string{"stray", "stray/../t"} {
@@ -136,7 +136,7 @@ func TestFilesThatCannotBeRewrittenAreWithheld(t *testing.T) {
 		f.commitEntries(entry)
 		units := f.scan().units
 		files := units[len(units)-1].Files
-		if skip := files[len(files)-1].Withheld; skip == nil || skip.Code != code {
+		if skip := files[len(files)-1].SkipReason; skip == nil || skip.Code != code {
 			t.Errorf("got %v, want %s", skip, code)
 		}
 	}

@@ -83,7 +83,7 @@ func withholdMixedBuckets(files []*liveFile) {
 	}
 	for _, file := range files {
 		if mixed[file.Partition] {
-			file.Withheld = skipMixedBuckets
+			file.SkipReason = skipMixedBuckets
 		}
 	}
 }
@@ -96,7 +96,7 @@ func withholdDuplicates(files []*table.File) {
 	})
 	for i := 1; i < len(sorted); i++ {
 		if liveFileOf(sorted[i-1]).identity == liveFileOf(sorted[i]).identity {
-			sorted[i-1].Withheld, sorted[i].Withheld = skipDuplicate, skipDuplicate
+			sorted[i-1].SkipReason, sorted[i].SkipReason = skipDuplicate, skipDuplicate
 		}
 	}
 }

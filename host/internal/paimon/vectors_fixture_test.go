@@ -63,7 +63,7 @@ func (f *fixture) rewriteSpans(sizes rewrite.Sizes, spans ...[2]int) pending {
 	p := pending{fixture: f, compaction: must(scan.Compaction(f.Context()))}
 	for _, span := range spans {
 		group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[span[0]:span[1]], Sizes: sizes}
-		outputs := must(f.newEngine().Run(f.Context(), must(p.compaction.Task(f.Context(), group)), nil))
+		outputs := must(f.newEngine().Run(f.Context(), must(p.compaction.EngineTask(f.Context(), group)), nil))
 		p.rewritten = append(p.rewritten, table.Rewritten{Group: group, Outputs: outputs})
 	}
 	return p
@@ -85,7 +85,7 @@ func (p pending) wantBlamed(message string, groups ...int) {
 
 func (f *fixture) visibleIDs() (ids []int64, err error) {
 	scan := f.rival().scan()
-	reader := must(scan.Compaction(f.Context())).(table.RowReader)
+	reader := must(scan.Compaction(f.Context()))
 	for i := range scan.units {
 		tasks, err := reader.ReadTasks(f.Context(), &scan.units[i], scan.info.Schema[:1])
 		for _, task := range tasks {

@@ -314,7 +314,7 @@ func (v *verifier) judgeWithoutParent(ctx context.Context, own *listing) error {
 		return nil
 	}
 	unlisted, err := v.unlistedManifests(ctx)
-	if err != nil || !table.SomeAddUpTo(unlisted, table.Holding{Rows: own.miscount()}) {
+	if err != nil || !table.SomeAddUpTo(unlisted, table.ManifestTotals{Rows: own.miscount()}) {
 		return err
 	}
 	return v.incomplete(own.BaseManifestList, counts+", and manifests that nothing lists hold just the difference", own.ID, *own.TotalRecordCount, own.rows())

@@ -90,7 +90,7 @@ func (v *verifier) unexplainedIndexFiles(ctx context.Context) ([]strayFile, erro
 }
 
 // unlistedManifests returns the rows that each stray manifest would add.
-func (v *verifier) unlistedManifests(ctx context.Context) (unlisted []table.Holding, _ error) {
+func (v *verifier) unlistedManifests(ctx context.Context) (unlisted []table.ManifestTotals, _ error) {
 	strays, err := v.strayFiles(ctx)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (v *verifier) unlistedManifests(ctx context.Context) (unlisted []table.Hold
 			})
 		})
 		if err == nil {
-			unlisted = append(unlisted, table.Holding{Rows: rows})
+			unlisted = append(unlisted, table.ManifestTotals{Rows: rows})
 		} else if !isLoss(err) {
 			return nil, err
 		}

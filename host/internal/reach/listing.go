@@ -59,20 +59,20 @@ func (l *Listing) Old() iter.Seq2[Place, int64] {
 }
 
 type lister struct {
-	files   store.Store
-	grounds table.Grounds
-	roots   *Roots
-	options ListOptions
+	files       store.Store
+	orphanScope table.OrphanScope
+	roots       *Roots
+	options     ListOptions
 
-	mu      sync.Mutex // also makes the calls to grounds one at a time
+	mu      sync.Mutex // also makes the calls to orphanScope one at a time
 	listing Listing
 	next    []Place
 }
 
 // List walks the roots, a level at a time. It follows no link, and fails if any
 // listing does.
-func List(ctx context.Context, files store.Store, grounds table.Grounds, roots *Roots, options ListOptions) (*Listing, error) {
-	l := &lister{files: files, grounds: grounds, roots: roots, options: options}
+func List(ctx context.Context, files store.Store, orphanScope table.OrphanScope, roots *Roots, options ListOptions) (*Listing, error) {
+	l := &lister{files: files, orphanScope: orphanScope, roots: roots, options: options}
 	for i, root := range roots.All {
 		if root.Shared && !options.Shared {
 			l.listing.Shared = append(l.listing.Shared, root.Location)
@@ -135,11 +135,11 @@ func (l *lister) list(ctx context.Context, folder Place) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	root := l.roots.All[folder.Root]
-	if l.grounds.Sift(root, folder.Path, children) {
+	if l.orphanScope.IsForeignDir(root, folder.Path, children) {
 		l.listing.Foreign = append(l.listing.Foreign, strings.TrimSuffix(location, "/"))
 		return nil
 	}
-	stays := func(name string) bool { return !l.grounds.MayBeOrphan(root, path.Join(folder.Path, name)) }
+	stays := func(name string) bool { return !l.orphanScope.MayBeOrphan(root, path.Join(folder.Path, name)) }
 	young = slices.DeleteFunc(young, stays)
 	old = slices.DeleteFunc(old, func(file listedFile) bool { return stays(file.name) || !isPlain(file.name) })
 	l.listing.Files, l.listing.Young = l.listing.Files+len(old)+len(young), l.listing.Young+len(young)

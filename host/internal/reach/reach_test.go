@@ -80,10 +80,10 @@ func TestRootsHoldOnlyWhatIsBelowThem(t *testing.T) {
 	}
 }
 
-type everywhere struct{ table.Grounds }
+type everywhere struct{ table.OrphanScope }
 
-func (everywhere) Sift(table.Root, string, []string) bool { return false }
-func (everywhere) MayBeOrphan(table.Root, string) bool    { return true }
+func (everywhere) IsForeignDir(table.Root, string, []string) bool { return false }
+func (everywhere) MayBeOrphan(table.Root, string) bool            { return true }
 
 func TestSharedRootsAreListedOnlyOnRequest(t *testing.T) {
 	dir := t.TempDir()

@@ -88,7 +88,7 @@ func (e *explainer) addPlugins(ctx context.Context) error {
 		return err
 	}
 	var tableDefaults map[string]string
-	if _, isFormatTable := e.target.Table.(table.Directory); !isFormatTable {
+	if _, isFormatTable := e.target.Table.(table.FormatTable); !isFormatTable {
 		tally, err := job.Tally(ctx, e.executor.State, e.target.Table, e.rule.Branch)
 		if err != nil {
 			return err

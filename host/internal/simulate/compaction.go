@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -13,30 +12,27 @@ import (
 )
 
 func (m *model) Compaction(context.Context) (table.Compaction, error) { return m, nil }
-func (m *model) CheckWritable(context.Context) error                  { return nil }
 
-func (m *model) Task(context.Context, table.Group) (rewrite.Task, error) {
-	return rewrite.Task{}, errors.New("a simulated table has no rows")
-}
-
-// Split implements table.Splitter, by the real table's rules.
-func (m *model) Split(group table.Group) []table.Group {
-	if splitter, ok := m.rules.(table.Splitter); ok {
-		return splitter.Split(group)
+// Prepare goes by the real table's rules, but only the model knows what it has sorted.
+func (m *model) Prepare(group table.Group) (prepared table.Prepared, err error) {
+	prepared.Parts = []table.Group{group}
+	if m.rules != nil {
+		prepared, err = m.rules.Prepare(group)
 	}
-	return []table.Group{group}
-}
-
-// Objection implements table.Objector, by the real table's rules.
-func (m *model) Objection(group table.Group) *table.Skip {
-	if objector, ok := m.rules.(table.Objector); ok {
-		return objector.Objection(group)
+	for i, part := range prepared.Parts {
+		switch {
+		case part.Sort == nil:
+		case isSorted(part):
+			prepared.Parts[i].Gain = table.GainBySize
+		default:
+			prepared.Parts[i].Gain = table.GainCertain
+		}
 	}
-	return nil
+	return prepared, err
 }
 
-// IsSorted implements table.SortJudge.
-func (m *model) IsSorted(part table.Group) bool {
+// isSorted reports whether all of a part's files came out of one rewrite in its order.
+func isSorted(part table.Group) bool {
 	if id := part.Sort.ID; id != 0 && len(part.Files) == 1 && part.Files[0].SortOrderID == id {
 		return true
 	}
@@ -67,7 +63,7 @@ func sumInputs(part table.Group) inputs {
 	if part.Unit.Order == table.SortedRuns && rows > 0 {
 		surviving := distinctKeys(part.Files, rows) / rows
 		rows, in.retractions = rows*surviving, int64(math.Ceil(float64(in.retractions)*surviving))
-		if isBottom := part.Unit.Files[len(part.Unit.Files)-1].Level <= part.OutputLevel; isBottom {
+		if part.WholeBucket {
 			rows, in.retractions = rows-float64(in.retractions), 0
 		}
 	}

@@ -18,6 +18,7 @@ import (
 // jobs can assess it, plan on it and commit to it.
 type model struct {
 	*Workload
+	unsimulated
 	now, changed time.Time
 	version      int64
 	places       []*place // by unit
@@ -31,6 +32,14 @@ type model struct {
 	writersRewrote int64
 	outputs        map[string]*file // predicted, and not yet committed
 	tasks          int
+}
+
+// unsimulated is always nil. It stands for the methods that need real files, which a
+// simulated compaction never calls.
+type unsimulated interface {
+	table.Table
+	table.Scan
+	table.Compaction
 }
 
 // place is a unit and its files.
@@ -234,8 +243,6 @@ func (p *place) sort() {
 		return cmp.Compare(a.Level, b.Level)
 	})
 }
-
-func (m *model) Moved(context.Context, string, string) (bool, error) { return true, nil }
 
 func (m *model) Tally(context.Context, string, []byte) (*table.Tally, error) {
 	tally := &table.Tally{Info: m.Info(), Partitions: make([]table.PartitionTally, 0, len(m.partitions))}

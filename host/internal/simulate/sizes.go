@@ -49,7 +49,7 @@ func (s sizeSample) slope() (bytesPerRow float64, known bool) {
 }
 
 func (s *sizeSamples) add(f *table.File) {
-	if f.Rows > 0 && f.Size > 0 && f.Withheld == nil {
+	if f.Rows > 0 && f.Size > 0 && f.SkipReason == nil {
 		rows, bytes := float64(f.Rows), float64(f.Size)
 		s[bits.Len64(uint64(f.Rows))].add(sizeSample{1, rows, bytes, rows * rows, rows * bytes, bytes * bytes})
 	}

@@ -21,7 +21,7 @@ type Workload struct {
 	format, location string
 	info             table.Info
 	// rules is the real table's, or nil. It only judges groups, and is never run.
-	rules table.Compaction
+	rules table.Rewriter
 	units []*table.Unit
 	steps []step
 	sizes sizeModel
@@ -66,13 +66,13 @@ type encounters struct {
 
 // Replay reads a branch's history: all that is retained, or the last so many snapshots.
 func Replay(ctx context.Context, target job.Target, branch string, last int, strategies []Strategy) (*Workload, error) {
-	scan, err := target.Table.Scan(ctx, table.ScanOptions{Branch: branch})
+	t, err := table.WithSnapshots(target.Table)
 	if err != nil {
 		return nil, err
 	}
-	historian, ok := scan.(table.Historian)
-	if !ok {
-		return nil, fault.Unsupportedf("%s keeps no history to replay", target.Name)
+	scan, err := t.Scan(ctx, table.ScanOptions{Branch: branch})
+	if err != nil {
+		return nil, err
 	}
 	w := &Workload{name: target.Name, format: target.Table.Format(), location: target.Table.Location(), info: scan.Info()}
 	if w.rules, err = scan.Compaction(ctx); err != nil {
@@ -88,7 +88,7 @@ func Replay(ctx context.Context, target job.Target, branch string, last int, str
 		}
 	}
 	r := newReader(w)
-	if err := historian.Changes(ctx, last, statsFor, r.take); err != nil {
+	if err := scan.Changes(ctx, last, statsFor, r.take); err != nil {
 		return nil, err
 	}
 	if len(w.steps) == 0 {

@@ -14,7 +14,7 @@ type Damage struct {
 	Detail   string
 }
 
-// Checkable is a table whose metadata can be checked against itself.
+// Checkable checks a table's metadata against itself.
 type Checkable interface {
 	// Audit visits what Reach visits of files that must exist. Where metadata is
 	// missing, undecodable or inconsistent, it reports that and goes on. Storage that

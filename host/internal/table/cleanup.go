@@ -24,7 +24,7 @@ type Reference struct {
 // the walk.
 type Visitor func(Reference) error
 
-// Cleanable is a table whose live files can be told from the rest. Its walks
+// Cleanable tells a table's live files from the rest. Its walks
 // stream: they hold no record for each data file.
 type Cleanable interface {
 	// Reach reads the metadata afresh, and visits every file of every kind that a
@@ -39,26 +39,26 @@ type Cleanable interface {
 	Verify(ctx context.Context, expiring []ExpiringSnapshot) error
 	// Footprint reads little, and works on a table that forbids deleting too.
 	Footprint(ctx context.Context) (Footprint, error)
-	// Grounds says where orphans may lie. It refuses a table that forbids deleting.
-	Grounds(ctx context.Context) (Grounds, error)
+	// OrphanScope says where orphans may lie. It refuses a table that forbids deleting.
+	OrphanScope(ctx context.Context) (OrphanScope, error)
 	// PlanExpiry only reads. It refuses a table that forbids deleting.
 	PlanExpiry(ctx context.Context, retention Retention) (Expiry, error)
-	// Revive brings expired snapshots back, given their Expiry.Undo. By then every
-	// file of the run is back in place, except those that Commit discarded: putBack
+	// RestoreSnapshots brings expired snapshots back, given their Expiry.Undo. By then
+	// every file of the run is back in place, except those that Commit discarded: putBack
 	// restores one of these, so that the format chooses the order. It can be repeated.
 	// putBack never replaces a file, and fails with store.ErrNotFound if there is
 	// neither one in place nor one in the trash. A snapshot that has lost a file to
 	// a later clean-up must not come back.
-	Revive(ctx context.Context, undo json.RawMessage, putBack func(ctx context.Context, location string) error) (Revival, error)
+	RestoreSnapshots(ctx context.Context, undo json.RawMessage, putBack func(ctx context.Context, location string) error) (RestoredSnapshots, error)
 }
 
-// Grounds are the folders that a sweep for orphans lists.
-type Grounds interface {
+// OrphanScope is the folders that a sweep for orphans lists.
+type OrphanScope interface {
 	// Roots are the table's folder, and then any others that it writes to.
 	Roots() []Root
-	// Sift looks at one listed folder, given by its path below a root ("" for the
-	// root) and its children's names. It says whether the folder is another table's.
-	Sift(root Root, folder string, children []string) (foreign bool)
+	// IsForeignDir reports whether a listed folder is another table's, given its path
+	// below a root ("" for the root) and its children's names.
+	IsForeignDir(root Root, folder string, children []string) bool
 	// MayBeOrphan is false for a file, given by its path below a root, that stays even
 	// though no metadata names it: hints, schemas, a writer's pending manifests.
 	MayBeOrphan(root Root, path string) bool
@@ -107,14 +107,21 @@ type Expiry interface {
 	Candidates(ctx context.Context, visit Visitor) error
 	// Survivors is what Reach would visit after Commit. Only a dry run trusts it.
 	Survivors(ctx context.Context, visit Visitor) error
-	// Undo is what Revive needs, and carries a version of its own. It is stored before
-	// Commit is called, so Revive must cope with a Commit that did part or nothing.
+	// Undo is what RestoreSnapshots needs, and carries a version of its own. It is stored before
+	// Commit is called, so RestoreSnapshots must cope with a Commit that did part or nothing.
 	Undo() json.RawMessage
 	// Commit checks the plan against fresh metadata, and makes the table forget the
 	// snapshots. Files that are snapshots themselves go through discard, in an order
 	// that leaves the table whole at every step. It deletes nothing else that a
 	// reader could need. It returns how many snapshots went, after an error too.
 	Commit(ctx context.Context, discard func(context.Context, Reference) error) (int, error)
+}
+
+// VersionedExpiry is an Expiry whose commit writes a new version of the table's metadata,
+// as Iceberg's does.
+type VersionedExpiry interface {
+	// Superseded returns, oldest first, earlier versions that no reader or writer needs.
+	Superseded() []Reference
 }
 
 // ExpiringSnapshot is a snapshot past its retention.
@@ -124,8 +131,8 @@ type ExpiringSnapshot struct {
 	Reason string
 }
 
-// Revival is what Revive achieved.
-type Revival struct {
+// RestoredSnapshots is what RestoreSnapshots achieved.
+type RestoredSnapshots struct {
 	Snapshots int
 	// If the catalog cannot take the snapshots back, Register names a metadata file
 	// that has them, and Why says so.

@@ -9,11 +9,47 @@ import (
 
 // Compaction is a format's part in rewriting the files of one scan.
 type Compaction interface {
+	Rewriter
+	Committer
+	RowReader
+}
+
+// Rewriter turns groups into work for the engine. It is safe for concurrent use.
+type Rewriter interface {
+	// Prepare applies the format's rules to a group that a planner chose. It reads
+	// nothing, and fails only for a group that no planner may choose.
+	Prepare(group Group) (Prepared, error)
+	// EngineTask says how to rewrite one of the parts that Prepare returned.
+	EngineTask(ctx context.Context, part Group) (rewrite.Task, error)
+}
+
+// Prepared is what a format makes of a planned group.
+type Prepared struct {
+	// SkipReason, if set, says why the whole group must be left alone.
+	SkipReason *Skip
+	// Parts hold the group's files, in order and each at most once. Files that they
+	// leave out stay as they are. The parts of a group are committed together.
+	Parts []Group
+	// Indivisible forbids a job to take only some of the files to stay within a limit.
+	Indivisible bool
+}
+
+// Gain is a format's word on whether rewriting a part brings the table nearer to a
+// state in which nothing is left to do.
+type Gain uint8
+
+// The answers of a format.
+const (
+	GainBySize  Gain = iota // rows are merged and deletes applied, so the job can tell by itself
+	GainCertain             // it sorts rows, or merges runs or the files of a row range
+	GainNone
+)
+
+// Committer publishes what was rewritten.
+type Committer interface {
 	// CheckWritable refuses, before any work is done, a table that could not be
 	// committed to safely. Planning does not need it.
 	CheckWritable(ctx context.Context) error
-	// Task says how to rewrite a group. It is safe for concurrent use.
-	Task(ctx context.Context, group Group) (rewrite.Task, error)
 	// Commit replaces the groups' files by their outputs in one snapshot on the
 	// branch's head, and returns its id. Every attempt checks for conflicts
 	// since the scanned snapshot.
@@ -39,49 +75,20 @@ type GroupConflict struct {
 func (c *GroupConflict) Error() string { return c.Err.Error() }
 func (c *GroupConflict) Unwrap() error { return c.Err }
 
-// Splitter is a Compaction that cannot make one task of every planned group.
-type Splitter interface {
-	// Split returns the group's files, in order and each at most once, as groups
-	// that Task accepts or that are upgrades. Files that it leaves out stay as
-	// they are. The parts of a SortedRuns group are committed together.
-	Split(group Group) []Group
-}
-
-// Objector is a Compaction for which a valid group can still be unsafe.
-type Objector interface {
-	// Objection says why a planned group must be left alone, or returns nil.
-	Objection(group Group) *Skip
-}
-
-// GainJudge is a Compaction in which a rewrite does not simply merge rows and
-// apply deletes, so that the job cannot tell by itself what it gains.
-type GainJudge interface {
-	// Gains reports whether rewriting a part that Split returned brings the table
-	// nearer to a state in which nothing is left to do.
-	Gains(part Group) bool
-}
-
-// SortJudge is a Compaction that recognises what it has sorted.
-type SortJudge interface {
-	// IsSorted reports whether all of a part's files came out of one rewrite in
-	// the part's order, so that sorting them again would change nothing.
-	IsSorted(part Group) bool
-}
-
 // DanglingDeleteRemover is a Compaction that can drop delete files that apply
-// to nothing.
+// to nothing, as Iceberg's can.
 type DanglingDeleteRemover interface {
 	// RemoveDanglingDeletes commits their removal from the branch's head, and
 	// returns how many there were. If none, it commits nothing.
 	RemoveDanglingDeletes(ctx context.Context, origin Origin) (snapshotID int64, removed int, err error)
 }
 
-// RowReader is a Compaction that can also read the scanned rows.
+// RowReader reads the scanned rows.
 type RowReader interface {
 	// ReadTasks returns tasks for rewrite.Engine.Read that together give a unit's
 	// rows as a reader sees them: merged, and without deleted ones. Each task's
-	// schema has at least the given top-level columns. A unit with a withheld
-	// file is refused by name.
+	// schema has at least the given top-level columns. A unit with a file
+	// that has a SkipReason is refused by name.
 	ReadTasks(ctx context.Context, unit *Unit, columns schema.Schema) ([]rewrite.Task, error)
 }
 
@@ -100,11 +107,16 @@ type Group struct {
 
 	// OutputLevel is where the files of a SortedRuns unit go.
 	OutputLevel int
-	// Upgrade marks a part whose files move to OutputLevel as they are. It has no
-	// task and no outputs.
-	Upgrade bool
-	// RewriteAll forbids upgrades.
+	// RewriteAll rewrites even where nothing is gained, and forbids upgrades.
 	RewriteAll bool
+
+	// Prepare sets the rest.
+
+	Gain Gain
+	// Upgrade marks a part whose files move to OutputLevel as they are. It has no outputs.
+	Upgrade bool
+	// WholeBucket marks a part of a SortedRuns group that leaves no older run behind.
+	WholeBucket bool
 }
 
 // SortOrder is an order of rows.

@@ -53,8 +53,8 @@ type File struct {
 	// file's metadata says anything, as values of the field's current type.
 	Stats map[int]schema.Stats
 
-	// Withheld, if set, says why this file cannot be rewritten.
-	Withheld *Skip
+	// SkipReason, if set, says why this file cannot be rewritten.
+	SkipReason *Skip
 	// Entry is the format's own record of the file.
 	Entry any
 }

@@ -9,8 +9,8 @@ import (
 // MaxChanges limits the snapshots of one replay.
 const MaxChanges = 100_000
 
-// Historian is a Scan that can tell how its files came about.
-type Historian interface {
+// ChangeReader tells how a scan's files came about.
+type ChangeReader interface {
 	// Changes visits the retained snapshots that lead to the scanned one, oldest
 	// first: all of them, or the last so many. It reads only metadata. The files
 	// have the Stats of the given fields, and no deletes.
@@ -48,7 +48,7 @@ type RowDelete struct {
 	Before int64
 }
 
-// LastChanges returns the part of a history, oldest first, that a Historian visits.
+// LastChanges returns the part of a history, oldest first, that a ChangeReader visits.
 func LastChanges[T any](history []T, last int) ([]T, error) {
 	if last > 0 {
 		history = history[max(0, len(history)-last):]

@@ -21,18 +21,18 @@ func (e *Incomplete) Damage() Damage {
 	return Damage{Code: "incomplete_file", Location: e.Location, Detail: e.Detail}
 }
 
-// Holding is what a manifest adds to a table's totals, or what the totals lack.
-type Holding struct{ Files, Rows, Bytes int64 }
+// ManifestTotals is what a manifest adds to a table's totals, or what the totals lack.
+type ManifestTotals struct{ Files, Rows, Bytes int64 }
 
 // SomeAddUpTo reports whether some of the manifests hold exactly what the totals lack. That
 // tells lost manifests from a miscount beside the leftovers of failed commits. With too
 // many to try, they may.
-func SomeAddUpTo(manifests []Holding, lack Holding) bool {
+func SomeAddUpTo(manifests []ManifestTotals, lack ManifestTotals) bool {
 	const maxSums = 1 << 18
-	sums := map[Holding]bool{{}: true}
+	sums := map[ManifestTotals]bool{{}: true}
 	for _, m := range manifests {
 		for _, sum := range slices.Collect(maps.Keys(sums)) {
-			next := Holding{sum.Files + m.Files, sum.Rows + m.Rows, sum.Bytes + m.Bytes}
+			next := ManifestTotals{sum.Files + m.Files, sum.Rows + m.Rows, sum.Bytes + m.Bytes}
 			if next == lack || len(sums) > maxSums {
 				return true
 			}

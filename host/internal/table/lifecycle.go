@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// PartitionExpirer is a table whose options can give its partitions a time to live.
+// PartitionExpirer is a Paimon table whose options can give its partitions a time to live.
 type PartitionExpirer interface {
 	// PlanPartitionExpiry only reads.
 	PlanPartitionExpiry(ctx context.Context, options PartitionExpiryOptions) (PartitionExpiry, error)
@@ -49,7 +49,7 @@ type DroppedPartitions struct {
 	Dropped, Changed []*ExpiredPartition
 }
 
-// Tagger is a table whose options can create and expire tags.
+// Tagger is a Paimon table whose options can create and expire tags.
 type Tagger interface {
 	// PlanTags only reads.
 	PlanTags(ctx context.Context, branch string, now time.Time) (TagPlan, error)

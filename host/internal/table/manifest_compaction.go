@@ -2,7 +2,7 @@ package table
 
 import "context"
 
-// ManifestCompactor is a table whose manifests can be merged. That changes no
+// ManifestCompactor merges a table's manifests. That changes no
 // file's entry, so it works on tables whose data cannot be compacted.
 type ManifestCompactor interface {
 	// CompactManifests commits at most one snapshot, and none when run again on

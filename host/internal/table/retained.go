@@ -8,8 +8,8 @@ import (
 	"maintd/host/internal/text"
 )
 
-// Retainer is a table that tells how much history it keeps, without reading all of it.
-type Retainer interface {
+// RetentionReader tells how much history a table keeps, without reading all of it.
+type RetentionReader interface {
 	// Retained counts a branch's snapshots. The time is the oldest one's, or zero if unknown.
 	Retained(ctx context.Context, branch string) (count int, oldest time.Time, err error)
 	// StatedRetention returns what the table asks for on its main branch.

@@ -9,7 +9,7 @@ import (
 	"maintd/host/internal/schema"
 )
 
-// Analyzer is a Table that can hold statistics for query planners.
+// Analyzer reads and publishes a table's statistics for query planners.
 type Analyzer interface {
 	// Statistics describes the newest that a branch has, or returns nil. It reads
 	// no manifest.

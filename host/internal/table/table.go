@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"maintd/host/internal/fault"
 	"maintd/host/internal/schema"
 	"maintd/host/internal/store"
 )
@@ -42,23 +43,56 @@ type Catalog interface {
 	// some of those, it returns the other tables together with a *PartialError.
 	Tables(ctx context.Context, wanted Namespaces) ([]Identifier, error)
 	// Load fails with a usage error if there is no such table.
-	Load(ctx context.Context, id Identifier) (Table, error)
+	Load(ctx context.Context, id Identifier) (Handle, error)
 	// Identify returns the table whose folder is at location, if it has one.
 	Identify(ctx context.Context, location string) (Identifier, bool, error)
 	io.Closer
 }
 
-// Table is a handle on one table. It holds no snapshot: each call starts from
-// what the catalog says is current.
-type Table interface {
+// Handle is what a catalog opens: a Table or a FormatTable.
+type Handle interface {
 	// Format is "paimon" or "iceberg".
 	Format() string
 	Location() string
 	// Store reaches the table's files.
 	Store() store.Store
-	// Snapshots returns a branch's retained history, oldest first, leaving out
-	// those committed before since. The empty branch is main.
+}
+
+// Table is a table with snapshots. It holds none of them: each call starts from what
+// the catalog says is current. Wherever a branch is named, the empty one is main.
+//
+// Both formats implement all of it. Paimon alone adds Keyed, PartitionExpirer and Tagger.
+type Table interface {
+	Handle
+	SnapshotReader
+	Scanner
+	Tallier
+	Analyzer
+	ManifestCompactor
+	RetentionReader
+	Cleanable
+	Checkable
+}
+
+// WithSnapshots refuses a format table.
+func WithSnapshots(h Handle) (Table, error) {
+	if t, ok := h.(Table); ok {
+		return t, nil
+	}
+	return nil, fault.Unsupportedf("a table with type=format-table has no snapshots, so this is not supported; " +
+		"repair, analyze, load and splits work on it")
+}
+
+// SnapshotReader lists a branch's retained history, oldest first.
+type SnapshotReader interface {
+	// Snapshots leaves out those committed before since.
 	Snapshots(ctx context.Context, branch string, since time.Time) ([]Snapshot, error)
+	// DerivedSnapshots reads manifests to work out the totals that snapshots lack.
+	DerivedSnapshots(ctx context.Context, branch string) ([]Snapshot, error)
+}
+
+// Scanner finds a table's files.
+type Scanner interface {
 	// Scan lists live files. It works on tables that cannot be compacted too.
 	Scan(ctx context.Context, options ScanOptions) (Scan, error)
 }
@@ -96,6 +130,7 @@ type ScanOptions struct {
 
 // Scan is the live files of one snapshot.
 type Scan interface {
+	ChangeReader
 	Info() Info
 	// Units holds every live data file once, in a repeatable order.
 	Units() []Unit

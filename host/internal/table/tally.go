@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Tallier is a table whose figures can be kept up to date without a scan.
+// Tallier keeps a table's figures up to date without a scan.
 type Tallier interface {
 	// Tally measures a branch's head. Given the Saved of an earlier tally, it
 	// reads only what was committed since. One that is nil, unreadable, or of
@@ -15,12 +15,6 @@ type Tallier interface {
 	// gave the token. It reads no manifest, and on an unchanged table makes at
 	// most two small requests. It may err towards true.
 	Moved(ctx context.Context, branch, token string) (bool, error)
-}
-
-// Deriver is a table that can work out the totals that its snapshots lack.
-type Deriver interface {
-	// DerivedSnapshots is a branch's whole history, with exact totals throughout.
-	DerivedSnapshots(ctx context.Context, branch string) ([]Snapshot, error)
 }
 
 // Tally is the figures of one snapshot's live files.

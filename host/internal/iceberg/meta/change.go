@@ -22,9 +22,9 @@ type Change struct {
 	// of their kind that their snapshot has.
 	Statistics          *StatisticsFile
 	PartitionStatistics *PartitionStatisticsFile
-	// Forget and Recall each make a change by themselves.
-	Forget *Forget
-	Recall *Recall
+	// Forget and AddSnapshots each make a change by themselves.
+	Forget       *Forget
+	AddSnapshots *AddSnapshots
 }
 
 // Suffix is how the name of the table's next metadata file ends.
@@ -65,8 +65,8 @@ func (t *Table) Apply(change Change) (data []byte, suffix string, err error) {
 	if change.Forget != nil {
 		change.Forget.apply(p, document)
 	}
-	if change.Recall != nil {
-		change.Recall.apply(p, document)
+	if change.AddSnapshots != nil {
+		change.AddSnapshots.apply(p, document)
 	}
 
 	var log []json.RawMessage

@@ -55,8 +55,8 @@ func (t *Table) Updates(change Change) (Updates, error) {
 	if change.Forget != nil {
 		return u, change.Forget.addTo(&u, t)
 	}
-	if change.Recall != nil {
-		change.Recall.addTo(&u)
+	if change.AddSnapshots != nil {
+		change.AddSnapshots.addTo(&u)
 	}
 	return u, nil
 }

@@ -1,4 +1,4 @@
-package job
+package paimon
 
 import (
 	"errors"
@@ -42,5 +42,5 @@ func runsGain(group table.Group) bool {
 		return true
 	}
 	return len(group.Files) == len(group.Unit.Files) && first.Level > 0 &&
-		slices.ContainsFunc(group.Files, func(f *table.File) bool { return keysOf(f).Retractions != 0 })
+		slices.ContainsFunc(group.Files, func(f *table.File) bool { return f.Keys.Retractions != 0 })
 }

@@ -11,14 +11,14 @@ import (
 	"maintd/host/internal/table"
 )
 
-// grounds offers as orphans only files in folders that Paimon fills itself.
-type grounds struct {
+// orphanScope offers as orphans only files in folders that Paimon fills itself.
+type orphanScope struct {
 	roots []table.Root
 	// dataDirs are the branches' data-file.path-directory, each empty or with a final slash.
 	dataDirs []string
 }
 
-func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
+func (t *paimonTable) OrphanScope(ctx context.Context) (table.OrphanScope, error) {
 	if err := t.authorize(ctx); err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &grounds{roots: []table.Root{{Location: t.location}}}
+	g := &orphanScope{roots: []table.Root{{Location: t.location}}}
 	var main *holdings
 	for _, b := range branches {
 		h := &holdings{branch: b}
@@ -47,7 +47,7 @@ func (t *paimonTable) Grounds(ctx context.Context) (table.Grounds, error) {
 	return g, nil
 }
 
-func (g *grounds) addExternal(location string) {
+func (g *orphanScope) addExternal(location string) {
 	isCovered := func(root table.Root) bool {
 		return store.IsWithin(store.Canonical(location), store.Canonical(root.Location))
 	}
@@ -56,15 +56,15 @@ func (g *grounds) addExternal(location string) {
 	}
 }
 
-func (g *grounds) Roots() []table.Root { return g.roots }
+func (g *orphanScope) Roots() []table.Root { return g.roots }
 
 // Confirm has nothing to do: the references are read from the folder itself.
-func (g *grounds) Confirm(context.Context) error { return nil }
+func (g *orphanScope) Confirm(context.Context) error { return nil }
 
 var branchFolder = regexp.MustCompile(`^branch/branch-[^/]+$`)
 
-// Sift knows a Paimon table by its schema folder, and an Iceberg table by its metadata.
-func (g *grounds) Sift(root table.Root, folder string, children []string) bool {
+// IsForeignDir knows a Paimon table by its schema folder, and an Iceberg table by its metadata.
+func (g *orphanScope) IsForeignDir(root table.Root, folder string, children []string) bool {
 	if !root.Shared && (folder == "" || branchFolder.MatchString(folder)) {
 		return false
 	}
@@ -80,7 +80,7 @@ var (
 	externalIndex = regexp.MustCompile(`^[^/]*index-[^/]+$`)
 )
 
-func (g *grounds) MayBeOrphan(root table.Root, file string) bool {
+func (g *orphanScope) MayBeOrphan(root table.Root, file string) bool {
 	// Only the content of other files names a managed blob. A checksum goes with its file.
 	if name := path.Base(file); strings.HasSuffix(name, ".managed.blob") || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc") {
 		return false

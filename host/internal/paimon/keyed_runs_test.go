@@ -1,4 +1,4 @@
-package job
+package paimon
 
 import (
 	"strings"
@@ -7,7 +7,7 @@ import (
 	"maintd/host/internal/table"
 )
 
-func bucket(levels ...int) *table.Unit {
+func bucketWithLevels(levels ...int) *table.Unit {
 	unit := &table.Unit{Order: table.SortedRuns, MaxLevel: 5}
 	for _, level := range levels {
 		unit.Files = append(unit.Files, &table.File{Level: level, Keys: &table.Keys{}})
@@ -16,7 +16,7 @@ func bucket(levels ...int) *table.Unit {
 }
 
 func TestAGroupMustBeTheNewestWholeRunsAndLandAboveTheRest(t *testing.T) {
-	unit := bucket(0, 0, 2, 2, 5)
+	unit := bucketWithLevels(0, 0, 2, 2, 5)
 	for _, c := range []struct {
 		first, end, level int
 		want              string
@@ -37,21 +37,12 @@ func TestAGroupMustBeTheNewestWholeRunsAndLandAboveTheRest(t *testing.T) {
 }
 
 func TestOneRunAtItsLevelGainsOnlyByLosingRetractions(t *testing.T) {
-	unit := bucket(5, 5)
+	unit := bucketWithLevels(5, 5)
 	group := table.Group{Unit: unit, Files: unit.Files, OutputLevel: 5}
 	if runsGain(group) {
 		t.Error("a finished bucket would be rewritten for ever")
 	}
 	if unit.Files[1].Keys.Retractions = 1; !runsGain(group) {
 		t.Error("retractions at the top level would stay for ever")
-	}
-}
-
-func TestOneWithheldFileWithholdsItsWholeBucket(t *testing.T) {
-	blocked, free := bucket(0, 0, 5), bucket(0, 5)
-	blocked.Files[2].Withheld = &table.Skip{Code: "orc"}
-	var skipped Skips
-	if o := makeOffer([]table.Unit{*blocked, *free}, selection{}, &skipped); len(o.files) != 2 || len(skipped[0].Files) != 3 {
-		t.Errorf("offered %d files and skipped %+v", len(o.files), skipped)
 	}
 }

@@ -39,8 +39,8 @@ func otherFormat(children []string) string {
 	}
 }
 
-// grounds is a table.Grounds.
-type grounds struct {
+// orphanScope is a table.OrphanScope.
+type orphanScope struct {
 	pointer catalog.Pointer
 	roots   []table.Root
 	// canonical holds each root's location as store.Canonical spells it, and so do the rest.
@@ -53,12 +53,12 @@ type grounds struct {
 	sharesHome, sharesAny bool
 }
 
-func (h *handle) Grounds(ctx context.Context) (table.Grounds, error) {
+func (h *handle) OrphanScope(ctx context.Context) (table.OrphanScope, error) {
 	current, listed, err := h.loadDeletable(ctx)
 	if err != nil {
 		return nil, err
 	}
-	g := &grounds{pointer: h.pointer, canonical: map[string]string{}}
+	g := &orphanScope{pointer: h.pointer, canonical: map[string]string{}}
 	if g.hint, err = catalog.Hint(ctx, h.store, store.Join(current.Location, "metadata")); err != nil {
 		return nil, err
 	}
@@ -89,9 +89,9 @@ func (h *handle) Grounds(ctx context.Context) (table.Grounds, error) {
 	return g, nil
 }
 
-func (g *grounds) Roots() []table.Root { return g.roots }
+func (g *orphanScope) Roots() []table.Root { return g.roots }
 
-func (g *grounds) Confirm(ctx context.Context) error {
+func (g *orphanScope) Confirm(ctx context.Context) error {
 	current, err := g.pointer.Load(ctx)
 	if home := g.roots[0]; err == nil && home.TableID != "" && current.UUID != home.TableID {
 		return fault.Conflictf("the name of the table in %s passed to another table during the clean-up; run the job again", home.Location)
@@ -99,7 +99,7 @@ func (g *grounds) Confirm(ctx context.Context) error {
 	return err
 }
 
-func (g *grounds) Sift(root table.Root, folder string, children []string) bool {
+func (g *orphanScope) IsForeignDir(root table.Root, folder string, children []string) bool {
 	dir := strings.TrimSuffix(store.Join(g.canonical[root.Location], folder), "/")
 	if root.Shared && g.sharesAny || otherFormat(children) != "" {
 		return true
@@ -116,7 +116,7 @@ func (g *grounds) Sift(root table.Root, folder string, children []string) bool {
 // unfinishedName matches what maintd leaves on local disk if it dies while writing.
 var unfinishedName = regexp.MustCompile(`^\.maintd-[0-9a-f]{16}-`)
 
-func (g *grounds) MayBeOrphan(_ table.Root, file string) bool {
+func (g *orphanScope) MayBeOrphan(_ table.Root, file string) bool {
 	folders, name := path.Split(file)
 	for folder := range strings.SplitSeq(folders, "/") {
 		// A partition field's name may start with an underscore.

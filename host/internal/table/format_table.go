@@ -3,12 +3,16 @@ package table
 import (
 	"context"
 	"time"
+
+	"maintd/host/internal/schema"
 )
 
-// Directory is a Table that is only a folder of partition directories, as
-// Paimon's format tables are. It has no snapshots, so Scan and Snapshots refuse.
-type Directory interface {
-	Table
+// FormatTable is a Paimon table with type=format-table: a folder of partition
+// directories, with no snapshots.
+type FormatTable interface {
+	Handle
+	// Columns is nil if the table's schema cannot be parsed.
+	Columns() schema.Schema
 	Layout() Layout
 	// Options are the table's own. They can hold secrets, and must not be changed.
 	Options() map[string]string
@@ -16,7 +20,7 @@ type Directory interface {
 	Registry() PartitionRegistry
 }
 
-// Layout says how a Directory names its partitions' directories.
+// Layout says how a FormatTable names its partitions' directories.
 type Layout struct {
 	Keys []string
 	// ValueOnly names a directory "v" rather than "k=v".
@@ -62,7 +66,7 @@ type Registration struct {
 	Locations []string
 }
 
-// PartitionRegistry is the catalog's list of a Directory's partitions. A change
+// PartitionRegistry is the catalog's list of a FormatTable's partitions. A change
 // goes in batches, and fails with fault.Partial if only some of them landed.
 type PartitionRegistry interface {
 	Partitions(ctx context.Context) ([]RegisteredPartition, error)

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// Recall adds snapshots without moving any branch, and refs that the table lacks.
-type Recall struct {
+// AddSnapshots adds snapshots without moving any branch, and refs that the table lacks.
+type AddSnapshots struct {
 	Snapshots           []*Snapshot
 	Refs                map[string]Ref
 	Statistics          []*StatisticsFile
@@ -18,7 +18,7 @@ type Recall struct {
 	From *Table
 }
 
-func (r *Recall) apply(p *patch, document map[string]json.RawMessage) {
+func (r *AddSnapshots) apply(p *patch, document map[string]json.RawMessage) {
 	wanted := map[string]map[int64]bool{"snapshots": {}, "statistics": {}, "partition-statistics": {}}
 	for _, s := range r.Snapshots {
 		wanted["snapshots"][s.ID] = true
@@ -58,7 +58,7 @@ func (r *Recall) apply(p *patch, document map[string]json.RawMessage) {
 	}
 }
 
-func (r *Recall) addTo(u *Updates) {
+func (r *AddSnapshots) addTo(u *Updates) {
 	for _, s := range r.Snapshots {
 		u.Updates = append(u.Updates, object{"action": "add-snapshot", "snapshot": s})
 	}
