@@ -67,7 +67,7 @@ func (w *worker) plan(ctx context.Context, ref jobRef) (planned, error) {
 
 func (w *worker) rewrite(ctx context.Context, ref jobRef, planRef fileRef, groups share) (share, error) {
 	return during(ctx, w, ref, func(ctx context.Context, s *session, beat *heartbeat) (share, error) {
-		plan, err := s.sharedPlan(ctx, planRef)
+		tasks, err := s.sharedTasks(ctx, planRef)
 		if err != nil {
 			return groups, err
 		}
@@ -82,7 +82,7 @@ func (w *worker) rewrite(ctx context.Context, ref jobRef, planRef fileRef, group
 		groups.Result, err = s.write(ctx, resultFile, this.id, func(results io.Writer) error {
 			_, err := run.Step(ctx, func() (job.Result, error) {
 				run.HoldHeap()
-				return nil, job.RewriteGroups(ctx, run, plan, groups.From, groups.To, beat.Progress, results)
+				return nil, job.RewriteGroups(ctx, run, tasks, groups.From, groups.To, beat.Progress, results)
 			})
 			return err
 		})

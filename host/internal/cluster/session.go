@@ -13,7 +13,7 @@ import (
 	"maintd/host/internal/setup"
 )
 
-// sessionLinger spares a job's next activity the opening and the scan.
+// sessionLinger spares a job's next activity the opening of the table and of the plan.
 const sessionLinger = 10 * time.Second
 
 // session is what a worker's activities for one job share.
@@ -26,7 +26,7 @@ type session struct {
 	mu sync.Mutex
 	exchange
 	target  job.Target
-	plan    *job.Plan
+	tasks   *job.Tasks
 	planRef fileRef
 }
 
@@ -116,13 +116,18 @@ func (s *session) importPlan(ctx context.Context, ref fileRef) (*job.Plan, error
 	return job.ImportPlan(ctx, s.target, data, &attempt{exchange: s.exchange})
 }
 
-// sharedPlan scans the table once for all of a job's groups.
-func (s *session) sharedPlan(ctx context.Context, ref fileRef) (_ *job.Plan, err error) {
+// sharedTasks reads the plan once for all of a job's groups.
+func (s *session) sharedTasks(ctx context.Context, ref fileRef) (*job.Tasks, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.plan == nil || s.planRef != ref {
-		s.plan, err = s.importPlan(ctx, ref)
-		s.planRef = ref
+	if s.tasks != nil && s.planRef == ref {
+		return s.tasks, nil
 	}
-	return s.plan, err
+	data, err := s.readWhole(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	s.planRef = ref
+	s.tasks, err = job.OpenTasks(ctx, s.target, data)
+	return s.tasks, err
 }

@@ -43,6 +43,15 @@ func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
 	if err := s.verify(ctx); err != nil {
 		return nil, err
 	}
+	c, err := s.newCompaction()
+	if err != nil {
+		return nil, err
+	}
+	c.upsertWriter = s.findUpsertWriter()
+	return c, nil
+}
+
+func (s *scan) newCompaction() (*compaction, error) {
 	output, err := newOutput(s.metadata, s.layout)
 	if err != nil {
 		return nil, err
@@ -51,7 +60,7 @@ func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
 	if err := json.Unmarshal([]byte(s.metadata.Properties.Get("schema.name-mapping.default", "[]")), &mapping); err != nil {
 		return nil, fault.Unsupportedf("table property schema.name-mapping.default is not a name mapping: %w", err)
 	}
-	return &compaction{scan: s, output: output, names: mappedNames(mapping), upsertWriter: s.findUpsertWriter()}, nil
+	return &compaction{scan: s, output: output, names: mappedNames(mapping)}, nil
 }
 
 func (s *scan) refuseUnsupported() error {

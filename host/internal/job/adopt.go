@@ -29,6 +29,7 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 			Sizes: outputSizes(chosen, answer, info), OutputSpecID: &p.OutputSpecID,
 			Sort: cmp.Or(order, adoptOrder(chosen.Sort)), OutputLevel: chosen.OutputLevel,
 			FreshSequence: !p.request.Options.UseStartingSequence, RewriteAll: p.request.Force,
+			Reencode: p.request.Options.Reencode,
 		}
 		if whole.Sort != nil && !info.CanSort {
 			return fault.Unsupportedf("planner %s asks for sorted output, which maintd does not write for this table; use a planner that only merges", p.Planner)

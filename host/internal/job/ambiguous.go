@@ -14,12 +14,12 @@ const ambiguousCode = "ambiguous_columns"
 
 // rewritePart runs one task. Only its footer shows that readers disagree about a file, so
 // it is here that such files are left out, and the task is run again on the others.
-func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group, progress func(int64)) (table.Rewritten, Skips, error) {
-	done, err := runPart(ctx, engine, plan, part, progress)
+func rewritePart(ctx context.Context, engine *rewrite.Engine, rewriter table.Rewriter, part table.Group, progress func(int64)) (table.Rewritten, Skips, error) {
+	done, err := runPart(ctx, engine, rewriter, part, progress)
 	if _, isAmbiguous := errors.AsType[*rewrite.AmbiguousError](err); !isAmbiguous || part.Unit.Order != table.Unordered {
 		return done, nil, err
 	}
-	rest, skipped, findErr := withoutAmbiguous(ctx, engine, plan, part)
+	rest, skipped, findErr := withoutAmbiguous(ctx, engine, rewriter, part)
 	if findErr != nil {
 		return done, nil, fmt.Errorf("rewriting %s: %w", place(part.Unit), findErr)
 	}
@@ -33,12 +33,12 @@ func rewritePart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part t
 	if len(rest.Files) == 0 {
 		return table.Rewritten{Group: rest}, skipped, nil
 	}
-	done, err = runPart(ctx, engine, plan, rest, progress)
+	done, err = runPart(ctx, engine, rewriter, rest, progress)
 	return done, skipped, err
 }
 
-func withoutAmbiguous(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group) (rest table.Group, skipped Skips, _ error) {
-	task, err := plan.compaction.EngineTask(ctx, part)
+func withoutAmbiguous(ctx context.Context, engine *rewrite.Engine, rewriter table.Rewriter, part table.Group) (rest table.Group, skipped Skips, _ error) {
+	task, err := rewriter.EngineTask(ctx, part)
 	if err != nil {
 		return part, nil, err
 	}
@@ -53,7 +53,7 @@ func withoutAmbiguous(ctx context.Context, engine *rewrite.Engine, plan *Plan, p
 	}
 	rest = without(part, skipped)
 	// Without those files, the others may turn out to be sorted already.
-	prepared, err := plan.compaction.Prepare(rest)
+	prepared, err := rewriter.Prepare(rest)
 	if len(prepared.Parts) == 1 {
 		rest.Gain = prepared.Parts[0].Gain
 	}

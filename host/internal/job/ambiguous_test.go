@@ -18,7 +18,7 @@ func TestAWorkerReportsTheAmbiguousFileThatItLeftOut(t *testing.T) {
 
 	var exported, results bytes.Buffer
 	f.ok(f.plan(f.request()).Export(&exported))
-	worker := must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
+	worker := must(job.OpenTasks(t.Context(), f.target, exported.Bytes()))
 	f.ok(job.RewriteGroups(t.Context(), f.run(), worker, 0, 1, func(int64) {}, &results))
 	plan := must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
 	f.ok(job.TakeResults(f.run(), plan, 0, 1, &results))

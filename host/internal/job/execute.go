@@ -45,7 +45,7 @@ func execute(ctx context.Context, r *Run, plan *Plan, commits *committer, progre
 					return taskCtx.Err()
 				}
 				if err = group.failure; err == nil && group.taken == nil {
-					run.parts[j], run.skipped[j], err = rewritePart(taskCtx, engine, plan, part, progress)
+					run.parts[j], run.skipped[j], err = rewritePart(taskCtx, engine, plan.compaction, part, progress)
 				}
 				return commits.partDone(taskCtx, run, err)
 			})
@@ -71,14 +71,14 @@ func execute(ctx context.Context, r *Run, plan *Plan, commits *committer, progre
 	return errors.Join(err, rewrite.Remove(ctx, files.Store, unused))
 }
 
-func runPart(ctx context.Context, engine *rewrite.Engine, plan *Plan, part table.Group, progress func(int64)) (table.Rewritten, error) {
+func runPart(ctx context.Context, engine *rewrite.Engine, rewriter table.Rewriter, part table.Group, progress func(int64)) (table.Rewritten, error) {
 	done := table.Rewritten{Group: part}
 	if part.Upgrade {
 		return done, nil
 	}
-	task, err := plan.compaction.EngineTask(ctx, part)
+	task, err := rewriter.EngineTask(ctx, part)
 	if err == nil {
-		task.Reencode = plan.request.Options.Reencode
+		task.Reencode = part.Reencode
 		done.Outputs, err = engine.Run(ctx, task, progress)
 	}
 	if err != nil {

@@ -2,6 +2,8 @@ package job_test
 
 import (
 	"bytes"
+	"io"
+	"strings"
 	"testing"
 
 	"maintd/host/internal/fault"
@@ -15,12 +17,22 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 		var exported bytes.Buffer
 		must(0, f.plan(f.request()).Export(&exported))
 		imported := func() *job.Plan { return must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil)) }
+		rewriteGroup := func(plan []byte, i int, results io.Writer) error {
+			tasks := must(job.OpenTasks(t.Context(), f.target, plan))
+			return job.RewriteGroups(t.Context(), f.run(), tasks, i, i+1, func(int64) {}, results)
+		}
 		f.add("a", 1, tiny)
 
 		whole := imported()
 		for i := range whole.Groups {
 			var results bytes.Buffer
-			must(0, job.RewriteGroups(t.Context(), f.run(), imported(), i, i+1, func(int64) {}, &results))
+			calls := len(f.faults.Calls())
+			must(0, rewriteGroup(exported.Bytes(), i, &results))
+			for _, call := range f.faults.Calls()[calls:] {
+				if strings.Contains(call.Location, "/manifest/") || strings.HasSuffix(call.Location, ".avro") {
+					t.Errorf("the worker of group %d asked for %s", i, call.Location)
+				}
+			}
 			must(0, job.TakeResults(f.run(), whole, i, i+1, &results))
 		}
 		before := f.filesOnDisk()
@@ -30,9 +42,16 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 		}
 		f.expectAllRows()
 
-		other := bytes.Replace(exported.Bytes(), []byte(`"basis":"`), []byte(`"basis":"other`), 1)
+		other := bytes.ReplaceAll(exported.Bytes(), []byte(`"fingerprint":"`), []byte(`"fingerprint":"other`))
+		if err := rewriteGroup(other, 0, io.Discard); fault.ClassOf(err) != fault.Conflict {
+			t.Errorf("a task with another fingerprint got %v, want a conflict", err)
+		}
 		if _, err := job.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
-			t.Errorf("a plan on another basis got %v", err)
+			t.Errorf("a plan with another fingerprint got %v, want a conflict", err)
+		}
+		other = bytes.Replace(exported.Bytes(), []byte(`"Location":"`), []byte(`"Location":"other`), 1)
+		if _, err := job.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
+			t.Errorf("a plan with a file that the snapshot lacks got %v, want a conflict", err)
 		}
 	})
 }

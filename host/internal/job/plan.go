@@ -59,7 +59,6 @@ type Plan struct {
 	table       table.Table
 	request     CompactRequest
 	plannerHash string
-	scan        table.Scan
 	compaction  table.Compaction
 }
 
@@ -114,7 +113,7 @@ func (p *Plan) CheckWritable(ctx context.Context) error { return p.compaction.Ch
 // Detached returns a copy that can only be shown, and keeps no scan in memory.
 func (p *Plan) Detached() *Plan {
 	shown := *p
-	shown.Groups, shown.scan, shown.compaction = slices.Clone(p.Groups), nil, nil
+	shown.Groups, shown.compaction = slices.Clone(p.Groups), nil
 	for i := range shown.Groups {
 		shown.Groups[i].tasks = nil
 	}
@@ -193,7 +192,7 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	}
 	plan := &Plan{
 		Table: name, SnapshotID: snapshotID(info.Snapshot), Planner: request.Planner.Name(),
-		Groups: []Group{}, Skipped: Skips{}, table: t, request: request, plannerHash: request.Planner.SHA256(), scan: scan,
+		Groups: []Group{}, Skipped: Skips{}, table: t, request: request, plannerHash: request.Planner.SHA256(),
 	}
 	if plan.compaction, err = scan.Compaction(ctx); err != nil {
 		return nil, err

@@ -31,6 +31,11 @@ func (s *scan) Compaction(ctx context.Context) (table.Compaction, error) {
 	if err := s.verify(ctx); err != nil {
 		return nil, err
 	}
+	return s.newCompaction()
+}
+
+func (s *scan) newCompaction() (table.Compaction, error) {
+	current := s.schemas.current
 	if len(current.PrimaryKeys) > 0 {
 		return s.keyedCompaction()
 	}

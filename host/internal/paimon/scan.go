@@ -52,8 +52,9 @@ func (t *paimonTable) Scan(ctx context.Context, options table.ScanOptions) (tabl
 	}
 }
 
-func (b *branch) scan(ctx context.Context, options table.ScanOptions) (*scan, error) {
-	snapshot, err := b.chosenSnapshot(ctx, options.SnapshotID)
+// startScan reads all but the manifests. A nil id is the head.
+func (b *branch) startScan(ctx context.Context, snapshotID *int64) (*scan, error) {
+	snapshot, err := b.chosenSnapshot(ctx, snapshotID)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +66,15 @@ func (b *branch) scan(ctx context.Context, options table.ScanOptions) (*scan, er
 		return nil, err
 	}
 	s := &scan{branch: b, snapshot: snapshot, schemas: newSchemaHistory(b, current), layout: newDataLayout(current.Options), mode: modeOf(current)}
-	if err := s.checkPartitioning(ctx); err != nil {
+	return s, s.checkPartitioning(ctx)
+}
+
+func (b *branch) scan(ctx context.Context, options table.ScanOptions) (*scan, error) {
+	s, err := b.startScan(ctx, options.SnapshotID)
+	if err != nil {
 		return nil, err
 	}
+	snapshot, current := s.snapshot, s.schemas.current
 	if s.manifests, err = b.manifests(ctx, snapshot); err != nil {
 		return nil, err
 	}

@@ -179,11 +179,15 @@ func (s *scannedVectors) loader(file *liveFile, bucketDir string) rewrite.Positi
 			return nil, err
 		}
 		content, err := contentOf(positions)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.applied[file] = content
+		s.noteApplied(file, content)
 		return positions, err
 	}
+}
+
+func (s *scannedVectors) noteApplied(file *liveFile, content vectorContent) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.applied[file] = content
 }
 
 // appliedTo returns what the rewrite of a file left out.

@@ -10,6 +10,7 @@ import (
 // Compaction is a format's part in rewriting the files of one scan.
 type Compaction interface {
 	Rewriter
+	TaskMaker
 	Committer
 	RowReader
 }
@@ -21,6 +22,9 @@ type Rewriter interface {
 	Prepare(group Group) (Prepared, error)
 	// EngineTask says how to rewrite one of the parts that Prepare returned.
 	EngineTask(ctx context.Context, part Group) (rewrite.Task, error)
+	// ExportResult returns what a commit in another process needs besides the outputs
+	// themselves: their Tag and Observer, and which deletes were applied.
+	ExportResult(done Rewritten) []schema.Values
 }
 
 // Prepared is what a format makes of a planned group.
@@ -94,8 +98,8 @@ type RowReader interface {
 
 // Group is files of one unit, in the unit's order, that become one task.
 type Group struct {
-	Unit  *Unit
-	Files []*File
+	Unit  *Unit   `json:"-"`
+	Files []*File `json:"-"`
 	Sizes rewrite.Sizes
 	// OutputSpecID is the spec to write under, if the planner chose one.
 	OutputSpecID *int
@@ -109,6 +113,8 @@ type Group struct {
 	OutputLevel int
 	// RewriteAll rewrites even where nothing is gained, and forbids upgrades.
 	RewriteAll bool
+	// Reencode decodes and encodes every value, even where pages could be moved.
+	Reencode bool
 
 	// Prepare sets the rest.
 

@@ -26,16 +26,16 @@ type Unit struct {
 	Files     []*File
 }
 
-// File is a live data file.
+// File is a live data file. Its JSON is what a Task carries of it.
 type File struct {
 	Location string
 	Size     int64
 	Rows     int64 // physical: before deletes and merging
 	// Partition is the file's own, which differs from its unit's when the file
 	// was written under an older spec. Files of one partition share the pointer.
-	Partition *Partition
-	Level     int
-	Created   time.Time // zero if unknown
+	Partition *Partition `json:"-"`
+	Level     int        `json:",omitzero"`
+	Created   time.Time  `json:"-"` // zero if unknown
 	// MinSequence and MaxSequence order a file among the others.
 	MinSequence, MaxSequence int64
 	SortOrderID              int // Unknown if none
@@ -43,25 +43,25 @@ type File struct {
 	// DeleteFiles counts the delete files and deletion vectors that apply, and
 	// DeletedRows the rows that those scoped to this file remove. Under Paimon's data
 	// evolution, the other files of its row range count as delete files.
-	DeleteFiles int
-	DeletedRows int64
+	DeleteFiles int   `json:",omitzero"`
+	DeletedRows int64 `json:",omitzero"`
 
 	// Keys is set in a SortedRuns unit.
-	Keys *Keys
+	Keys *Keys `json:",omitzero"`
 
 	// Stats has an entry for each field in ScanOptions.StatsFor of which the
 	// file's metadata says anything, as values of the field's current type.
-	Stats map[int]schema.Stats
+	Stats map[int]schema.Stats `json:"-"`
 
 	// SkipReason, if set, says why this file cannot be rewritten.
-	SkipReason *Skip
+	SkipReason *Skip `json:",omitzero"`
 	// Entry is the format's own record of the file.
-	Entry any
+	Entry any `json:"-"`
 }
 
 // Keys describes a file that is sorted by primary key.
 type Keys struct {
-	Min, Max    []schema.Value
+	Min, Max    schema.Values
 	Retractions int64 // rows that retract their key, or Unknown
 }
 

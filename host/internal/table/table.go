@@ -66,6 +66,7 @@ type Table interface {
 	Handle
 	SnapshotReader
 	Scanner
+	TaskReader
 	Tallier
 	Analyzer
 	ManifestCompactor

@@ -3,18 +3,11 @@ package rewrite
 import (
 	"encoding/gob"
 	"errors"
-	"math/big"
-	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"maintd/host/internal/rewrite/spill"
 )
-
-func init() { // the kinds of schema.Value that gob does not know
-	gob.Register(new(big.Int))
-	gob.Register(time.Time{})
-}
 
 // packed is followed, if it has Bases, by the frames of the trace's list and an empty one.
 type packed struct {
