@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"maintd/host/internal/cli"
-	"maintd/host/internal/sandbox"
+	"maintd/host/internal/plugin/sandbox"
 )
 
 // Main runs one command line, given without the program's name, and returns the

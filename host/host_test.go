@@ -12,9 +12,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"maintd/host"
-	"maintd/host/internal/catalogs"
-	"maintd/host/internal/demo"
-	"maintd/host/internal/sandbox"
+	"maintd/host/internal/cli/demo"
+	"maintd/host/internal/plugin/sandbox"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/store"
 )
 

@@ -95,7 +95,7 @@ def _run(command: list[object], folder: Path) -> list | dict:
 def plan_a_million_files() -> dict[int, float]:
     """The seconds that binpack.wasm takes, by the number of partitions."""
     benchmark = ["-run", "^$", "-bench", "PlanAMillionFiles/wasm", "-benchtime", "3x"]
-    command = ["go", "test", *benchmark, "./host/internal/strategy"]
+    command = ["go", "test", *benchmark, "./host/internal/plugin/strategy"]
     result = subprocess.run(command, cwd=tools.ROOT, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     figures = re.findall(r"/(\d+)_partitions\S*\s+\d+\s+(\d+) ns/op", result.stdout)
     if result.returncode != 0 or not figures:

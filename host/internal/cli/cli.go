@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/config"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/stall"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job/joblist"
-	"maintd/host/internal/setup"
-	"maintd/host/internal/stall"
-	"maintd/host/internal/text"
+	"maintd/host/internal/service/config"
+	"maintd/host/internal/service/setup"
 )
 
 // app is what the commands of one run share.

@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/catalogs"
-	"maintd/host/internal/config"
-	"maintd/host/internal/demo"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/cli/demo"
 	"maintd/host/internal/job"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/service/catalogs"
+	"maintd/host/internal/service/config"
 	"maintd/host/internal/store"
-	"maintd/host/internal/strategy"
-	"maintd/host/internal/text"
 )
 
 type demoTable struct {

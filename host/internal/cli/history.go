@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/api"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/history"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
-	"maintd/host/internal/text"
+	"maintd/host/internal/service/api"
+	"maintd/host/internal/service/history"
 )
 
 // openHistory reads the state directly, which works while the daemon is down.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/budget"
+	"maintd/host/internal/base/budget"
 	"maintd/host/internal/job"
 )
 

@@ -8,8 +8,8 @@ import (
 	"io"
 
 	"maintd/host/internal/base/page"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
-	"maintd/host/internal/text"
 )
 
 // print writes a result as JSON, or else what describe makes of it.

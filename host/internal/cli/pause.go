@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/history"
-	"maintd/host/internal/web"
+	"maintd/host/internal/service/history"
+	"maintd/host/internal/service/web"
 )
 
 func (a *app) pauseCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/scaffold"
+	"maintd/host/internal/plugindev/scaffold"
 )
 
 func (a *app) pluginCommand() *cobra.Command {

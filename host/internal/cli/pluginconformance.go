@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"maintd/abi"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/conformance"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/recording"
-	"maintd/host/internal/strategy"
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/recording"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/plugindev/conformance"
 )
 
 type pluginTestFlags struct {

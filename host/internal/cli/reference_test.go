@@ -16,7 +16,7 @@ import (
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/joblist"
-	"maintd/host/internal/web"
+	"maintd/host/internal/service/web"
 )
 
 var update = flag.Bool("update", false, "write the generated pages of docs/reference")

@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/api"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/config"
-	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
-	"maintd/host/internal/web"
+	"maintd/host/internal/service/api"
+	"maintd/host/internal/service/config"
+	"maintd/host/internal/service/web"
 )
 
 // client reaches the daemon of --server, or else that of the configuration.

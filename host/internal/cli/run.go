@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/api"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/daemon"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/joblist"
-	"maintd/host/internal/text"
+	"maintd/host/internal/service/api"
+	"maintd/host/internal/service/daemon"
 )
 
 func (a *app) runCommand() *cobra.Command {

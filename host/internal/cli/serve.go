@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/daemon"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/web"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/service/daemon"
+	"maintd/host/internal/service/web"
 )
 
 func (a *app) serveCommand() *cobra.Command {

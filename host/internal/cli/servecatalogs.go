@@ -9,12 +9,12 @@ import (
 	"net/http"
 	"slices"
 
-	"maintd/host/internal/config"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/registry"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/managedcatalog"
+	"maintd/host/internal/service/config"
+	"maintd/host/internal/service/web"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/web"
 )
 
 // serveCatalogsOnly needs no daemon, state or plugin, so none of them can stop a writer.
@@ -45,7 +45,7 @@ func (a *app) serveCatalogs(ctx context.Context, committed func(catalog string, 
 func (a *app) serveCatalog(ctx context.Context, name string, c config.Catalog, onCommit func(table.Identifier, string)) error {
 	files, token := store.New(c.Properties), cmp.Or(c.Token, rand.Text())
 	a.closers = append(a.closers, files)
-	catalog, err := registry.Open(ctx, registry.Settings{
+	catalog, err := managedcatalog.Open(ctx, managedcatalog.Settings{
 		Name: name, URI: c.URI, Warehouse: c.Warehouse, Properties: c.Properties, Token: token, Store: files, Log: a.log, OnCommit: onCommit,
 	})
 	if err != nil {

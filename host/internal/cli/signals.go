@@ -6,7 +6,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"maintd/host/internal/daemon"
+	"maintd/host/internal/service/daemon"
 )
 
 // OnSignal ends a context at the first SIGINT or SIGTERM, which asks for a clean

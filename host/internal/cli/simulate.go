@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
-	"maintd/host/internal/simulate"
-	"maintd/host/internal/text"
+	"maintd/host/internal/plugindev/simulate"
 )
 
 type simulateFlags struct {

@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/simulate"
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugindev/simulate"
 )
 
 type simulationPage struct{ *simulate.Result }

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"maintd/host/internal/state"
+	"maintd/host/internal/job/state"
 )
 
 // openState returns the state in state_dir. Without a configuration file it is

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/config"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/service/config"
 )
 
 type listedTable struct {

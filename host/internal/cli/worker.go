@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"maintd/host/internal/cluster"
-	"maintd/host/internal/daemon"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/service/cluster"
+	"maintd/host/internal/service/daemon"
 )
 
 func (a *app) workerCommand() *cobra.Command {

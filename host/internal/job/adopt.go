@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"maintd/abi"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/table"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/table"
 )
 

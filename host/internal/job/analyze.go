@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // AnalyzeJob defines analyze.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // AnalyzeResult is what an analysis published.

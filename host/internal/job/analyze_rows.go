@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/rewrite"
-	columnar "maintd/host/internal/rewrite/column"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/rewrite"
+	columnar "maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/table"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"

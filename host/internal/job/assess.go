@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"maintd/abi"
-	"maintd/host/internal/schema"
-	"maintd/host/internal/state"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/job/state"
 	"maintd/host/internal/table"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"testing"
 
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job"
-	"maintd/host/internal/schema"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
 )
 

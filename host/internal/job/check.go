@@ -13,13 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/budget"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 const missingFile = "missing_file"

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"maintd/host/internal/budget"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/rewrite/pq"
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/rewrite/pq"
 	"maintd/host/internal/table"
 )
 

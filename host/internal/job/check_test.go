@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"

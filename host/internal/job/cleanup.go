@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/reach"
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
-	"maintd/host/internal/trash"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )

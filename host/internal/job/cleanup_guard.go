@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"maintd/host/internal/reach"
+	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )

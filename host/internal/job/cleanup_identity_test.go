@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"maintd/host/internal/catalogs"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )

@@ -3,7 +3,7 @@ package job
 import (
 	"time"
 
-	"maintd/host/internal/trash"
+	"maintd/host/internal/job/trash"
 )
 
 // defaultCleanupParallelism is for the jobs that have no option for it.

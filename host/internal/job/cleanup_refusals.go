@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/trash"
 )
 
 var (

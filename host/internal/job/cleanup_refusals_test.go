@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 )

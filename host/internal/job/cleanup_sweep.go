@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job/reach"
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/trash"
 )
 
 // sweep is the removal of a run's files.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"sync"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // committer commits groups as they finish. Without partial progress that is

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // CompactResult is what a compaction committed.

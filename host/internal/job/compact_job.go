@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/recording"
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/recording"
 )
 
 const compactJob = "compact"

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"maintd/host/internal/budget"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/filter"
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
+	"maintd/host/internal/table/filter"
 )
 
 func TestAllTasksLandInOneSnapshot(t *testing.T) {

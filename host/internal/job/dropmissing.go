@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"maintd/host/internal/base/page"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
-	"maintd/host/internal/trash"
 )
 
 // DropOptions say on which branch to give up missing files.

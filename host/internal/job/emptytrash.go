@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/text"
-	"maintd/host/internal/trash"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/trash"
 )
 
 const emptyTrashJob = "empty-trash"

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/table"
 )
 

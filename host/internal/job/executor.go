@@ -7,14 +7,14 @@ import (
 	"reflect"
 	"time"
 
-	"maintd/host/internal/budget"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/rewrite"
-	"maintd/host/internal/state"
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/job/state"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/store"
-	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // Executor is what the jobs of one process share. A command, the daemon and a worker each have one.

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/javatime"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/paimon/javatime"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // ExpirePartitionsJob defines expire-partitions.

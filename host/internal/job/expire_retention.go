@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // retention is how much history an order asks for. A rule may cover tables that its author

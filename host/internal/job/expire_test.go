@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )

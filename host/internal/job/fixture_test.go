@@ -12,14 +12,14 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 
+	"maintd/host/internal/base/budget"
 	"maintd/host/internal/base/option"
-	"maintd/host/internal/budget"
-	"maintd/host/internal/catalogs"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
-	"maintd/host/internal/strategy"
 	"maintd/host/internal/table"
 )
 

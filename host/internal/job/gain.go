@@ -3,7 +3,7 @@ package job
 import (
 	"slices"
 
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/table"
 )
 

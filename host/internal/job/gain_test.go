@@ -6,7 +6,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/plugin/strategy"
 )
 
 func (f *fixture) expectConverged(request job.CompactRequest) {

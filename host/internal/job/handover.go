@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/rewrite"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/state"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job/state"
 	"maintd/host/internal/table"
 )
 

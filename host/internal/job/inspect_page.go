@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
 )
 
 // Describe implements Result.

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/filter"
-	"maintd/host/internal/formattable"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/formattable"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
+	"maintd/host/internal/table/filter"
 )
 
 // LoadJob defines load.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"strconv"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // ManifestsJob defines compact-manifests.

@@ -1,8 +1,8 @@
 package job
 
 import (
-	"maintd/host/internal/filter"
 	"maintd/host/internal/table"
+	"maintd/host/internal/table/filter"
 )
 
 var (

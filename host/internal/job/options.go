@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/filter"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/table/filter"
 )
 
 // PlannerOptions choose a planner, and tune the compaction that follows its plan.

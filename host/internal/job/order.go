@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/option"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // The options that mean the same in every job that has them.

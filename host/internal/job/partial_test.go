@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/option"
-	"maintd/host/internal/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )

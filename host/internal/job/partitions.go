@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/state"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/state"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // PartitionsJob defines partitions.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strconv"
 
-	"maintd/host/internal/filter"
-	"maintd/host/internal/schema"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
+	"maintd/host/internal/table/filter"
 )
 
 // CompactRequest says what to compact, and how.

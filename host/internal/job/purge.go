@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"maintd/host/internal/reach"
+	"maintd/host/internal/job/reach"
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/trash"
 )
 
 // PurgeResult is what left the trash for good.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/job/reach"
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
-	"maintd/host/internal/trash"
 )
 
 func TestAPurgeSparesWhatWasTaggedAfterTheExpiry(t *testing.T) {

@@ -3,7 +3,7 @@ package job
 import (
 	"context"
 
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/table"
 )
 

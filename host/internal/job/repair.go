@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"maintd/host/internal/formattable"
+	"maintd/host/internal/job/formattable"
 	"maintd/host/internal/table"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"maintd/abi"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/table"
 )
 

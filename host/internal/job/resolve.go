@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // Resolve turns a request into an order. Each option comes from the first that sets it

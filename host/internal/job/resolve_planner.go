@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // ChoosePlanner returns the named planner or, if the name is empty, the one that suits the table.

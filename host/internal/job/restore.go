@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
-	"maintd/host/internal/reach"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/reach"
+	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
-	"maintd/host/internal/trash"
 )
 
 // RestoreJob defines restore.

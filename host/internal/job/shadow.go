@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"slices"
 
-	"maintd/host/internal/strategy"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // ShadowRequest names a planner that is asked too, and whose plan is never carried out.

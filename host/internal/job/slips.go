@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"maintd/abi"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // The host guards against two mistakes of a user or a planner: a size in the wrong unit,

@@ -3,7 +3,7 @@ package job_test
 import (
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"maintd/host/internal/base/page"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 // SnapshotsJob defines snapshots.

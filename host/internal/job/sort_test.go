@@ -3,8 +3,8 @@ package job
 import (
 	"testing"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/table"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/formattable"
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/formattable"
 )
 
 // SplitsJob defines splits.

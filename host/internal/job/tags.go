@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"time"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/page"
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/table"
-	"maintd/host/internal/text"
 )
 
 const tagsJob = "tags"

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"context"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/state"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job/state"
 	"maintd/host/internal/table"
 )
 

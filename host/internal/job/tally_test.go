@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"maintd/host/internal/catalogs"
 	"maintd/host/internal/job"
-	"maintd/host/internal/state"
+	"maintd/host/internal/job/state"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )

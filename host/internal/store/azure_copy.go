@@ -9,8 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 
-	"maintd/host/internal/pace"
-	"maintd/host/internal/stall"
+	"maintd/host/internal/base/stall"
+	"maintd/host/internal/store/pace"
 )
 
 const copyPollInterval = 250 * time.Millisecond

@@ -8,7 +8,7 @@ import (
 
 	"gocloud.dev/blob"
 
-	"maintd/host/internal/pace"
+	"maintd/host/internal/store/pace"
 )
 
 // New returns a Store for every kind of location. It takes endpoints and

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 )
 
 var errDeletesDisabled = errors.New("the property s3.delete-enabled is false, and maintd cannot clean up by tags alone, " +

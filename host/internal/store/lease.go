@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"maintd/host/internal/awsrole"
+	"maintd/host/internal/base/awsrole"
 )
 
 const (

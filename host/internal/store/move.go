@@ -7,7 +7,7 @@ import (
 
 	"gocloud.dev/blob"
 
-	"maintd/host/internal/pace"
+	"maintd/host/internal/store/pace"
 )
 
 func (s *blobStore) Move(ctx context.Context, from, to string) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"maintd/host/internal/stall"
+	"maintd/host/internal/base/stall"
 )
 
 // An SDK repeats a failed request for some seconds. The hooks here repeat it for as

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"maintd/host/internal/stall"
+	"maintd/host/internal/base/stall"
 )
 
 // beginCall starts the clock of an operation on an object store. Local disk is not

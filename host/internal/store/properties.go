@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	known "maintd/host/internal/properties"
+	known "maintd/host/internal/base/properties"
 )
 
 // properties are a catalog's properties under canonical keys, so that

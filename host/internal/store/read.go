@@ -12,7 +12,7 @@ import (
 
 	"gocloud.dev/blob"
 
-	"maintd/host/internal/stall"
+	"maintd/host/internal/base/stall"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 
-	"maintd/host/internal/awsrole"
+	"maintd/host/internal/base/awsrole"
 )
 
 // abortTimeout bounds the request that frees the parts of a discarded upload.

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
-	"maintd/host/internal/pace"
+	"maintd/host/internal/store/pace"
 )
 
 const maxCopyParts = 10_000

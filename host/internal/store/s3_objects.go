@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/middleware"
 
-	"maintd/host/internal/pace"
-	known "maintd/host/internal/properties"
+	known "maintd/host/internal/base/properties"
+	"maintd/host/internal/store/pace"
 )
 
 // s3ObjectSettings are what the properties ask of each object that is written or deleted.

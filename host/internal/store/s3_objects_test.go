@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 )
 
 // recordingS3 is S3 and STS, where only lake/source exists. It has the tags own=1 and gone=yes.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"maintd/host/internal/stall"
+	"maintd/host/internal/base/stall"
 )
 
 func guarded(t *testing.T, limits stall.Limits, job func(context.Context) error) error {

@@ -9,8 +9,8 @@ import (
 
 	"gocloud.dev/blob"
 
-	"maintd/host/internal/pace"
-	"maintd/host/internal/stall"
+	"maintd/host/internal/base/stall"
+	"maintd/host/internal/store/pace"
 )
 
 const (

@@ -3,8 +3,8 @@ package table
 import (
 	"context"
 
-	"maintd/host/internal/rewrite"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite"
 )
 
 // Compaction is a format's part in rewriting the files of one scan.

@@ -3,7 +3,7 @@ package table
 import (
 	"time"
 
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
 )
 
 // Order says what the position of a file within its unit means.

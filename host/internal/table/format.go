@@ -3,7 +3,7 @@ package table
 import (
 	"context"
 
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/store"
 )
 

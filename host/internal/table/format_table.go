@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
 )
 
 // FormatTable is a Paimon table with type=format-table: a folder of partition

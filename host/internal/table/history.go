@@ -3,7 +3,7 @@ package table
 import (
 	"context"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
 )
 
 // MaxChanges limits the snapshots of one replay.

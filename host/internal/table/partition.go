@@ -3,7 +3,7 @@ package table
 import (
 	"strings"
 
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
 )
 
 // Spec is a way of partitioning. An unpartitioned table's has no fields.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
 )
 
 // RetentionReader tells how much history a table keeps, without reading all of it.

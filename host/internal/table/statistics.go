@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"maintd/host/internal/rewrite"
-	"maintd/host/internal/rewrite/column"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/engine/rewrite/column"
 )
 
 // Analyzer reads and publishes a table's statistics for query planners.

@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"time"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/schema"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
 )
 
 // Task is one part of a plan, as a value that survives JSON. It has all that the

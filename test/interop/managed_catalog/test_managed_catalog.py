@@ -209,7 +209,7 @@ def test_registered_and_external_tables_keep_their_files(spark, maintd, serve):
 
 
 def test_the_go_suite_passes_on_postgres(postgres, tmp_path):
-    command = ["go", "test", "-tags", "servers", "-count", "1", "-v", "./host/internal/registry"]
+    command = ["go", "test", "-tags", "servers", "-count", "1", "-v", "./host/internal/format/managedcatalog"]
     login = {f"MAINTD_TEST_POSTGRES_{key[5:].upper()}": value for key, value in postgres.login.items()}
     env = {**os.environ, "CGO_ENABLED": "0", "MAINTD_TEST_POSTGRES_URI": postgres.uri, **login}
     with Process(command, tmp_path, env, cwd=tools.ROOT) as process:

@@ -80,7 +80,7 @@ def test_a_writer_stalled_in_its_rename_loses_no_row(table, java):
 def test_without_the_fence_that_writer_loses_its_row(table, java, tmp_path):
     (tmp_path / "fence.go").write_text(NO_FENCE)
     overlay = tmp_path / "overlay.json"
-    overlay.write_text(json.dumps({"Replace": {"host/internal/paimon/fence.go": str(tmp_path / "fence.go")}}))
+    overlay.write_text(json.dumps({"Replace": {"host/internal/format/paimon/fence.go": str(tmp_path / "fence.go")}}))
     table.maintd.binary = tmp_path / "maintd-without-fence"
     build = ["go", "build", "-overlay", overlay, "-o", table.maintd.binary, "./cmd/maintd"]
     subprocess.run(build, cwd=tools.ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)

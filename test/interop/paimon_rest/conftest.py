@@ -15,7 +15,7 @@ TOKEN = "catalog-token"
 @pytest.fixture(scope="session")
 def server_binary(tmp_path_factory):
     binary = tmp_path_factory.mktemp("paimon-rest") / "serve"
-    package = "./host/internal/paimon/restapi/resttest/serve"
+    package = "./host/internal/format/paimon/restapi/resttest/serve"
     subprocess.run(["go", "build", "-ldflags", "-s -w", "-o", binary, package], cwd=tools.ROOT, check=True)
     return binary
 

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"maintd/host/internal/fault"
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 )
 
 // Validator is a struct of options that can be wrong together.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/option"
-	"maintd/host/internal/fault"
 )
 
 type shared struct {

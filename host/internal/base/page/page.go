@@ -7,7 +7,7 @@ import (
 
 	pretty "github.com/jedib0t/go-pretty/v6/table"
 
-	"maintd/host/internal/text"
+	"maintd/host/internal/base/text"
 )
 
 // Page is text for a terminal. Whatever goes in has its control characters

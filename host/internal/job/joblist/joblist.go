@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"maintd/host/internal/fault"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
-	"maintd/host/internal/text"
 )
 
 // All returns every job.

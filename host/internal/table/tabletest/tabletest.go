@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"maintd/host/internal/budget"
-	"maintd/host/internal/rewrite"
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )

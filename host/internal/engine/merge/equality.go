@@ -1,0 +1,143 @@
+package merge
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite"
+)
+
+// EqualityDeletes removes the rows that have the key of a delete that applies to
+// their file. Null equals null and NaN equals NaN.
+type EqualityDeletes struct {
+	// Schema has every equality field in its latest type, even if it was dropped since.
+	Schema schema.Schema
+	Files  []EqualityFile
+	// Data has an entry for each input.
+	Data []Reach
+}
+
+// EqualityFile is a Parquet file of keys.
+type EqualityFile struct {
+	Input rewrite.Input
+	// Fields are the ids of the key's fields, in any order: primitive columns, or
+	// fields of structs.
+	Fields []int
+	Reach  Reach
+}
+
+// Reach says what applies to what. A delete file applies to the data files that
+// have a lower Sequence and, unless its Scope is empty, the same Scope.
+type Reach struct {
+	Sequence int64
+	Scope    string // any text that tells partitions apart
+}
+
+func (d *EqualityDeletes) memory() (bytes int64) {
+	const keyBytes = 64
+	for _, file := range d.Files {
+		bytes += keyBytes*file.Input.Rows + min(file.Input.Size, 4*keyBytes*file.Input.Rows)
+	}
+	return bytes
+}
+
+// Apply returns the inputs with the deleted rows added to their Deleted. It reads
+// the keys of the delete files and then those of the inputs, and keeps only positions.
+func (d *EqualityDeletes) Apply(ctx context.Context, w *rewrite.Workspace, inputs []rewrite.Input) ([]rewrite.Input, error) {
+	if len(d.Data) != len(inputs) {
+		return nil, fmt.Errorf("equality deletes were given the reach of %d data files, and there are %d", len(d.Data), len(inputs))
+	}
+	dead, held := &deadRows{firstWords: []int64{0}}, w.Hold()
+	defer held.Release()
+	for i, input := range inputs {
+		dead.firstWords = append(dead.firstWords, dead.firstWords[i]+(input.Rows+63)/64)
+	}
+	if err := held.Raise(8 * dead.firstWords[len(inputs)]); err != nil {
+		return nil, err
+	}
+	dead.words = make([]uint64, dead.firstWords[len(inputs)])
+	for _, files := range d.byFields() {
+		if err := matchKeys(ctx, w, d, files, inputs, dead); err != nil {
+			return nil, fmt.Errorf("applying equality deletes: %w", err)
+		}
+	}
+	inputs = slices.Clone(inputs)
+	for i := range inputs {
+		if positions := dead.positions(i); !positions.IsEmpty() {
+			if err := w.Charge(int64(positions.GetSizeInBytes())); err != nil {
+				return nil, err
+			}
+			inputs[i].Deleted = united(inputs[i].Deleted, positions)
+		}
+	}
+	return inputs, nil
+}
+
+// byFields groups the files that apply to some input by the fields of their key.
+func (d *EqualityDeletes) byFields() [][]EqualityFile {
+	oldest := map[string]int64{}
+	for _, data := range d.Data {
+		for _, scope := range []string{"", data.Scope} {
+			if sequence, ok := oldest[scope]; !ok || data.Sequence < sequence {
+				oldest[scope] = data.Sequence
+			}
+		}
+	}
+	var groups [][]EqualityFile
+	for _, file := range d.Files {
+		if sequence, ok := oldest[file.Reach.Scope]; !ok || file.Reach.Sequence <= sequence {
+			continue
+		}
+		file.Fields = slices.Compact(slices.Sorted(slices.Values(file.Fields)))
+		at := slices.IndexFunc(groups, func(group []EqualityFile) bool { return slices.Equal(group[0].Fields, file.Fields) })
+		if at < 0 {
+			at, groups = len(groups), append(groups, nil)
+		}
+		groups[at] = append(groups[at], file)
+	}
+	return groups
+}
+
+func united(load rewrite.Positions, more *roaring64.Bitmap) rewrite.Positions {
+	return func(ctx context.Context, w *rewrite.Workspace) (*roaring64.Bitmap, error) {
+		if load == nil {
+			return more, nil
+		}
+		positions, err := load(ctx, w)
+		if err != nil || positions == nil {
+			return more, err
+		}
+		return roaring64.Or(more, positions), nil
+	}
+}
+
+// deadRows has a bit for each row of each input. Matches come in no order.
+type deadRows struct {
+	firstWords []int64
+	words      []uint64
+}
+
+func (d *deadRows) bit(input int, position int64) int64 { return 64*d.firstWords[input] + position }
+func (d *deadRows) set(bit int64)                       { d.words[bit/64] |= 1 << (bit % 64) }
+
+func (d *deadRows) positions(input int) *roaring64.Bitmap {
+	const mostAtOnce = 4096 // each AddMany allocates
+	positions, some := roaring64.New(), []uint64{}
+	for i, word := range d.words[d.firstWords[input]:d.firstWords[input+1]] {
+		for ; word != 0; word &= word - 1 {
+			some = append(some, uint64(64*i+bits.TrailingZeros64(word)))
+		}
+		if len(some) >= mostAtOnce {
+			positions.AddMany(some)
+			some = some[:0]
+		}
+	}
+	positions.AddMany(some)
+	positions.RunOptimize()
+	return positions
+}

@@ -1,0 +1,174 @@
+package keyed
+
+import (
+	"cmp"
+	"context"
+
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/engine/rewrite/column"
+)
+
+// cursor is the next record of a run.
+type cursor struct {
+	record
+	head   prefix // of that record
+	source column.Source
+	// check is nil for a run that an earlier pass wrote.
+	check *fileCheck
+	// repeats is set if the run may have several versions of a key.
+	repeats  bool
+	prefixes []prefix // of the batch's keys
+	rowBytes int64    // on average in the batch
+	held     *rewrite.Holding
+}
+
+func (c *cursor) at(row int) record { return record{c.batch, row, c.run} }
+
+// precedes reports whether the key in a row of a's batch is lower than that in one of b's.
+func (s *shape) precedes(a *cursor, aRow int, b *cursor, bRow int) bool {
+	if x, y := a.prefixes[aRow], b.prefixes[bRow]; x != y || s.prefixIsKey {
+		return x.less(y)
+	}
+	return s.compareKeys(a.at(aRow), b.at(bRow)) < 0
+}
+
+// frontier is a heap of the cursors that have a record, lowest key first.
+type frontier struct {
+	*shape
+	heap []*cursor
+	// spent have passed their batch, which records may still refer to.
+	spent []*cursor
+}
+
+// pass merges runs. Records whose key is in no other run go straight to the
+// output; the versions of any other key go to reduce, in no particular order.
+func (s *shape) pass(ctx context.Context, cursors []*cursor, out *output, reduce func([]record) error) error {
+	f := &frontier{shape: s, spent: cursors}
+	out.sources = make([]*column.Batch, len(cursors))
+	for i, c := range cursors {
+		c.run = int32(i)
+	}
+	var versions []record
+	for {
+		if len(f.spent) > 0 {
+			out.gather()
+			clear(out.sources)
+			if err := f.reload(ctx); err != nil {
+				return err
+			}
+		}
+		if len(f.heap) == 0 {
+			return out.flush()
+		}
+		var err error
+		top := f.heap[0]
+		if end := f.endOfLead(); end > top.row {
+			err = out.copyRange(top.record, end, top.rowBytes)
+			f.advance(end)
+		} else {
+			versions = f.takeKey(versions[:0])
+			err = reduce(versions)
+			out.expect(top.rowBytes)
+		}
+		if err == nil {
+			err = out.flushIfFull()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (f *frontier) reload(ctx context.Context) (err error) {
+	for _, c := range f.spent {
+		if c.batch, err = c.source.Next(ctx); err != nil {
+			return err
+		}
+		if c.batch == nil {
+			c.prefixes = nil
+			c.held.Release()
+			continue
+		}
+		c.prefixes = f.prefixes(c.prefixes, c.batch)
+		c.row, c.head = 0, c.prefixes[0]
+		c.rowBytes = c.batch.RangeBytes(0, c.batch.Rows)/int64(c.batch.Rows) + 1
+		if err := cmp.Or(c.check.verify(c), c.held.Raise(prefixBits/8*int64(cap(c.prefixes)))); err != nil {
+			return err
+		}
+		f.push(c)
+	}
+	f.spent = f.spent[:0]
+	return nil
+}
+
+// endOfLead returns where the first cursor's batch stops having keys that are the
+// lowest and have one version.
+func (f *frontier) endOfLead() int {
+	top := f.heap[0]
+	var rival *cursor
+	if child := f.lowerChild(0); child > 0 {
+		rival = f.heap[child]
+	} else if !top.repeats {
+		return top.batch.Rows
+	}
+	end := top.row
+	for ; end < top.batch.Rows; end++ {
+		if rival != nil && !f.precedes(top, end, rival, rival.row) || top.repeats && end+1 < top.batch.Rows && !f.precedes(top, end, top, end+1) {
+			break
+		}
+	}
+	return end
+}
+
+// takeKey appends every version of the lowest key, and moves past them.
+func (f *frontier) takeKey(versions []record) []record {
+	top := f.heap[0]
+	for first, row := top, top.row; ; {
+		versions = append(versions, top.record)
+		if f.advance(top.row + 1); len(f.heap) == 0 {
+			return versions
+		}
+		if top = f.heap[0]; f.precedes(first, row, top, top.row) {
+			return versions
+		}
+	}
+}
+
+// advance moves the first cursor to a later row.
+func (f *frontier) advance(row int) {
+	top := f.heap[0]
+	if top.row = row; row < top.batch.Rows {
+		top.head = top.prefixes[row]
+	} else {
+		last := len(f.heap) - 1
+		f.heap[0] = f.heap[last]
+		f.heap, f.spent = f.heap[:last], append(f.spent, top)
+	}
+	for at, child := 0, f.lowerChild(0); child > 0 && f.less(child, at); at, child = child, f.lowerChild(child) {
+		f.heap[at], f.heap[child] = f.heap[child], f.heap[at]
+	}
+}
+
+func (f *frontier) push(c *cursor) {
+	f.heap = append(f.heap, c)
+	for at := len(f.heap) - 1; at > 0 && f.less(at, (at-1)/2); at = (at - 1) / 2 {
+		f.heap[at], f.heap[(at-1)/2] = f.heap[(at-1)/2], f.heap[at]
+	}
+}
+
+// lowerChild returns 0 if there is none.
+func (f *frontier) lowerChild(at int) int {
+	switch left := 2*at + 1; {
+	case left >= len(f.heap):
+		return 0
+	case left+1 < len(f.heap) && f.less(left+1, left):
+		return left + 1
+	default:
+		return left
+	}
+}
+
+func (f *frontier) less(i, j int) bool {
+	a, b := f.heap[i], f.heap[j]
+	return a.head.less(b.head) || a.head == b.head && f.precedes(a, a.row, b, b.row)
+}

@@ -1,0 +1,53 @@
+// Package merge holds operators on column batches, which pipelines of the rewrite
+// engine are made of. It knows no table format.
+package merge
+
+import (
+	"context"
+
+	"maintd/host/internal/engine/rewrite"
+)
+
+// Plan is what to do to a task's rows, in this order. Any part may be left out.
+type Plan struct {
+	Deletes *EqualityDeletes
+	Routing *Routing
+	// Order sorts the rows, within each partition if they are routed.
+	Order Order
+}
+
+// Install sets the Pipeline and Needs of a task whose Inputs are complete. It
+// serves Engine.Run and Engine.Read, with or without Task.Trace.
+func (p Plan) Install(task *rewrite.Task) {
+	deletes, sorts := p.Deletes != nil && len(p.Deletes.Files) > 0, p.Routing != nil || !p.Order.isZero()
+	if !deletes && !sorts {
+		return
+	}
+	if deletes {
+		task.Needs.Memory = p.Deletes.memory()
+	}
+	if sorts {
+		task.Needs.Memory = max(task.Needs.Memory, sortMemory(task.Inputs))
+	}
+	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) (err error) {
+		inputs := w.Inputs()
+		if deletes {
+			if inputs, err = p.Deletes.Apply(ctx, w, inputs); err != nil {
+				return err
+			}
+		}
+		source := w.Open(inputs, w.Layout())
+		if p.Routing != nil {
+			return p.Routing.Write(ctx, w, source, p.Order, sink)
+		}
+		if !sorts {
+			return sink.Drain(ctx, source)
+		}
+		sorted, rows, err := Sort(ctx, w, source, w.Layout(), p.Order)
+		if err != nil {
+			return err
+		}
+		sink.Expect(rows)
+		return sink.Drain(ctx, sorted)
+	}
+}

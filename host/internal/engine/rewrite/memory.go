@@ -1,0 +1,168 @@
+package rewrite
+
+import (
+	"context"
+	"sync"
+
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/engine/rewrite/pq"
+	"maintd/host/internal/store"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+
+	// heapFactor turns live bytes into reserved ones: Go's collector lets the heap
+	// grow to twice what is live.
+	heapFactor = 2
+
+	minRowGroupBytes = 256 * kib
+	batchRows        = 8192
+)
+
+// memoryPlan divides a task's memory, in live bytes.
+type memoryPlan struct {
+	leaves      int
+	columnBytes int64 // for each leaf's open page and dictionary
+	fixed       int64 // the above, and what compression and uploads take
+	reader      int64 // a guess at what one source will charge
+	spare       int64 // the most that operators and further sources should take
+	expected    int64 // a guess at all that will be charged
+	rowGroup    int64
+	workers     int // how many threads have room to compress at once
+}
+
+// readPlan sizes the buffers of one source.
+type readPlan struct {
+	limits        pq.ReadLimits
+	prefetchBytes int64
+	buffers       int64 // charged when the source is opened
+	pages         int64 // a guess at what will be charged once footers and pages are seen
+}
+
+func clamp(bytes, low, high int64) int64 { return max(min(bytes, high), low) }
+
+func measure(inputs []Input) (total, largest int64) {
+	for _, input := range inputs {
+		total, largest = total+input.Size, max(largest, input.Size)
+	}
+	return total, largest
+}
+
+// planRead plans one of so many sources that are open at once.
+func planRead(inputs []Input, leaves int, limit int64, readers int) readPlan {
+	live, smallestBatch := limit/heapFactor, int64(64*kib)
+	if readers > 1 {
+		live, smallestBatch = live/int64(readers), 16*kib
+	}
+	total, largest := measure(inputs)
+	p := readPlan{
+		limits: pq.ReadLimits{
+			BatchRows:  batchRows,
+			BatchBytes: int(clamp(min(live/48, 4*total), smallestBatch, 4*mib)),
+			RangeBytes: clamp(live/16, 128*kib, 16*mib),
+		},
+		prefetchBytes: min(clamp(live/16, 128*kib, 16*mib), 4*total),
+	}
+	p.buffers = p.limits.Memory(leaves) + int64(p.limits.BatchBytes) + min(p.prefetchBytes, total)
+	p.pages = min(largest, p.limits.RangeBytes) + min(4*largest, int64(leaves)*mib*3/4)
+	return p
+}
+
+// planMemory sizes a task's buffers to the task and to the budget's limit. options
+// is nil if nothing is written.
+func planMemory(task Task, leaves int, options *pq.WriteOptions, limit int64, threads int) memoryPlan {
+	live := limit / heapFactor
+	p := memoryPlan{leaves: leaves, workers: min(threads, leaves), rowGroup: minRowGroupBytes}
+	if options != nil {
+		p.planWriting(task, *options, live)
+	}
+	one := planRead(task.Inputs, leaves, limit, 1)
+	p.reader = one.buffers + min(one.pages, live/8)
+	// A third stays for row groups, and for guesses that were too low.
+	p.spare = max(live-p.fixed-p.reader, 0) * 2 / 3
+	wanted := clamp(task.Needs.Memory, 0, live)
+	if readers := min(task.Needs.Readers, len(task.Inputs)); readers > 1 {
+		each := planRead(task.Inputs[:(len(task.Inputs)+readers-1)/readers], leaves, limit, task.Needs.Readers)
+		wanted += max(int64(readers)*(each.buffers+each.pages)-p.reader, 0)
+	}
+	p.expected = p.reader + min(wanted, p.spare)
+	return p
+}
+
+func (p *memoryPlan) planWriting(task Task, options pq.WriteOptions, live int64) {
+	total, _ := measure(task.Inputs)
+	n := int64(p.leaves)
+	honoured := int64(3 * max(options.PageBytes, options.DictionaryBytes))
+	p.columnBytes = clamp(min(live/4/n, max(16*total/n, 256*kib)), 8*kib, honoured)
+	scratch := options.Codec.Memory() + 2*min(int64(options.PageBytes), p.columnBytes/3)
+	p.workers = int(clamp(live/8/scratch, 1, int64(p.workers)))
+	const digestBytes = 8 * kib // for each leaf, of the inputs and of the outputs
+	p.fixed = n*(p.columnBytes+digestBytes) + int64(p.workers)*scratch
+	if len(task.Inputs) > 0 && !store.IsLocal(task.Inputs[0].Location) {
+		p.fixed += min(store.WriterMemory, 4*total)
+	}
+	// Outputs are rarely much larger than inputs, and cost only an extra row group if they are.
+	wanted := min(positiveOr(task.Writer.RowGroupBytes, defaultRowGroupBytes), 2*total+4*mib)
+	if task.Sizes.Split > 0 {
+		wanted = min(wanted, 2*max(task.Sizes.Split, task.Sizes.Max))
+	}
+	p.rowGroup = max(wanted+wanted/8, minRowGroupBytes)
+}
+
+// share is an attempt's part of the engine's memory and threads: pq.Resources.
+type share struct {
+	*ledger
+	crew
+}
+
+// ledger keeps a task within its reservation. When more is charged than was
+// expected it grows the reservation, and at the budget's limit shrinks row groups.
+type ledger struct {
+	grow  func(bytes int64) error
+	limit int64
+	plan  memoryPlan
+
+	mu      sync.Mutex
+	charged int64
+	peak    int64 // the most that was asked for, granted or not
+}
+
+// reserve waits for a task's share of the budget, and returns how to release it.
+func reserve(ctx context.Context, from *budget.Budget, plan memoryPlan) (*ledger, func(), error) {
+	l := &ledger{limit: from.Limit(), plan: plan, peak: plan.expected}
+	share, err := from.Reserve(ctx, l.need())
+	if err != nil {
+		return nil, nil, err
+	}
+	l.grow = func(bytes int64) error { return share.GrowTo(ctx, bytes) }
+	return l, share.Release, nil
+}
+
+func (l *ledger) rowGroupRoom() int64 {
+	return max(min(l.plan.rowGroup, l.limit/heapFactor-l.plan.fixed-l.peak), minRowGroupBytes)
+}
+
+func (l *ledger) need() int64 { return heapFactor * (l.plan.fixed + l.peak + l.rowGroupRoom()) }
+
+// rowGroupBytes returns how much a row group may hold in memory now.
+func (l *ledger) rowGroupBytes() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.rowGroupRoom()
+}
+
+// Charge implements pq.Resources.
+func (l *ledger) Charge(bytes int64) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if bytes > 0 {
+		l.peak = max(l.peak, l.charged+bytes)
+		if err := l.grow(l.need()); err != nil {
+			return err
+		}
+	}
+	l.charged += bytes
+	return nil
+}

@@ -1,0 +1,168 @@
+package project
+
+import (
+	"fmt"
+
+	"maintd/host/internal/engine/rewrite/column"
+)
+
+// Apply projects a batch of the leaves in Reads, which starts at the given
+// position in the file. The result shares its memory, and is valid until the next call.
+func (p *Projection) Apply(in *column.Batch, position int64) (*column.Batch, error) {
+	p.batch.Rows = in.Rows
+	for i := range p.leaves {
+		var source *column.Column
+		if at := p.leaves[i].source; at >= 0 {
+			source = in.Columns[at]
+		}
+		var err error
+		if p.batch.Columns[i], err = p.Make(i, source, in.Rows, position); err != nil {
+			return nil, err
+		}
+	}
+	return &p.batch, nil
+}
+
+// Source returns the file's leaf from which one of the table's is made, if any, and
+// whether its levels and values are the table's just as they are stored.
+func (p *Projection) Source(leaf int) (source *column.Leaf, asStored bool) {
+	plan := &p.leaves[leaf]
+	if plan.source < 0 {
+		return nil, false
+	}
+	return p.Reads[plan.source], plan.stored && plan.convert == nil && plan.keepsLevels() && p.fillOf(leaf) == nil
+}
+
+// Make projects some rows into one leaf of the table. in has those of its Source.
+// Different leaves may be made at the same time.
+func (p *Projection) Make(leaf int, in *column.Column, rows int, position int64) (out *column.Column, err error) {
+	if plan := &p.leaves[leaf]; plan.stored {
+		out, err = plan.carry(in)
+	} else {
+		out, err = plan.generate(in, rows)
+	}
+	if fill := p.fillOf(leaf); fill != nil && err == nil {
+		out = fill.apply(out, position)
+	}
+	return out, err
+}
+
+func (p *Projection) fillOf(leaf int) *fillPlan {
+	for i := range p.fills {
+		if p.fills[i].leaf == leaf {
+			return &p.fills[i]
+		}
+	}
+	return nil
+}
+
+func (l *leafPlan) nullError() error {
+	return fmt.Errorf("column %s is required, or lies in a required field, and has no value in some rows", l.out.Leaf.Name())
+}
+
+func (l *leafPlan) keepsLevels() bool {
+	for def, translated := range l.defs {
+		if int(translated) != def {
+			return false
+		}
+	}
+	return true
+}
+
+// carry makes a leaf from the stored one.
+func (l *leafPlan) carry(in *column.Column) (*column.Column, error) {
+	out := &l.out
+	if l.keepsLevels() && (l.convert == nil || l.holdsAsStored(in)) {
+		l.view.Share(out.Leaf, in)
+		return &l.view, nil
+	}
+	out.Reset(out.Leaf)
+	for i := range in.Levels() {
+		def, rep := levelAt(in, i)
+		if l.defs[def] == forbidden {
+			return nil, l.nullError()
+		}
+		out.AppendLevel(l.defs[def], rep)
+	}
+	if l.convert == nil {
+		out.AppendValues(in, 0, in.Values())
+		return out, nil
+	}
+	var value []byte
+	for i := range in.Values() {
+		var exact bool
+		if value, exact = l.convert(value[:0], in.Value(i)); !exact {
+			return nil, fmt.Errorf("column %s is stored as %s, and has a value that the table's type %s cannot hold",
+				in.Leaf.Name(), in.Leaf.Type, out.Leaf.Type)
+		}
+		out.AppendValue(value)
+	}
+	return out, nil
+}
+
+// holdsAsStored spares integers that are narrower than their storage a conversion
+// each, if the least and the greatest need none.
+func (l *leafPlan) holdsAsStored(in *column.Column) bool {
+	from, to := in.Leaf, l.out.Leaf
+	if !from.Type.Kind.IsInteger() || !to.Type.Kind.IsInteger() || from.Physical != to.Physical {
+		return false
+	}
+	stats := in.Stats()
+	if stats.Min == nil {
+		return true
+	}
+	_, lowFits := l.convert(nil, stats.Min)
+	_, highFits := l.convert(nil, stats.Max)
+	return lowFits && highFits && (!from.Unsigned || column.Int(stats.Min) >= 0)
+}
+
+func levelAt(c *column.Column, i int) (def, rep int16) {
+	if c.Leaf.MaxDef > 0 {
+		def = c.Def[i]
+	}
+	if c.Leaf.MaxRep > 0 {
+		rep = c.Rep[i]
+	}
+	return def, rep
+}
+
+// generate makes a leaf that the file does not store.
+func (l *leafPlan) generate(sibling *column.Column, rows int) (*column.Column, error) {
+	out, levels := &l.out, rows
+	if l.source >= 0 {
+		levels = sibling.Levels()
+	} else if out.Rows == rows && rows > 0 { // every such batch is the same
+		return out, nil
+	}
+	out.Reset(out.Leaf)
+	for i := range levels {
+		var def, rep int16
+		if l.source >= 0 {
+			def, rep = levelAt(sibling, i)
+		}
+		if rep > l.parentRep { // a further entry of a list inside the sibling
+			continue
+		}
+		if def = l.defs[min(int(def), len(l.defs)-1)]; def == forbidden {
+			return nil, l.nullError()
+		}
+		if out.AppendLevel(def, rep); def == out.Leaf.MaxDef {
+			out.AppendValue(l.constant)
+		}
+	}
+	return out, nil
+}
+
+// FilledBytes returns about what the leaves that the file does not store take in
+// a batch of so many rows.
+func (p *Projection) FilledBytes(rows int) int64 {
+	bytes := 10 * int64(len(p.fills))
+	for i := range p.leaves {
+		if plan := &p.leaves[i]; plan.constant != nil {
+			bytes += int64(len(plan.constant)) + 14
+		} else if !plan.stored {
+			bytes += 2
+		}
+	}
+	return bytes * int64(rows)
+}

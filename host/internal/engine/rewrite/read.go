@@ -1,0 +1,173 @@
+package rewrite
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/engine/rewrite/pq"
+	"maintd/host/internal/engine/rewrite/project"
+)
+
+// Files is a column.Source of the rows of some files, one file after another. A
+// batch never spans two files. It takes memory from its first batch until it has
+// said that there are no more, or is closed.
+type Files struct {
+	w      *Workspace
+	inputs []Input
+	layout *column.Layout
+	plan   readPlan
+	meter  *meter // nil if reading is not progress
+
+	fetcher *fetcher // nil unless reading has begun and not ended
+	cancel  context.CancelFunc
+	reader  *pq.Reader
+	charged int64
+	filled  int64 // the part of charged for columns that the files do not store
+	closed  bool
+
+	projection *project.Projection // nil between files
+	deleted    *Dropper
+	place      Place
+	position   int64 // of the next row in the current file
+}
+
+// Place is where a batch comes from.
+type Place struct {
+	Input int // among those that were opened
+	// Position is that of its first row in the file, if the input has no Deleted.
+	Position int64
+}
+
+func (w *Workspace) newFiles(inputs []Input, layout *column.Layout, readers int) *Files {
+	f := &Files{w: w, inputs: inputs, layout: layout, plan: planRead(inputs, len(layout.Leaves), w.share.limit, readers)}
+	w.open[f] = struct{}{}
+	w.readers += f.plan.buffers + f.plan.pages
+	return f
+}
+
+// Place tells of the last batch.
+func (f *Files) Place() Place { return f.place }
+
+// Close gives back the source's memory. Later calls do nothing.
+func (f *Files) Close() {
+	if f.closed {
+		return
+	}
+	if f.fetcher != nil {
+		f.cancel()
+		f.fetcher.running.Wait()
+		f.reader.Release()
+	}
+	f.deleted.Release()
+	_ = f.w.share.Charge(-f.charged) // giving back cannot fail
+	f.w.readers -= f.plan.buffers + f.plan.pages
+	delete(f.w.open, f)
+	f.closed, f.fetcher, f.reader, f.projection, f.deleted = true, nil, nil, nil, nil
+}
+
+// Next implements column.Source.
+func (f *Files) Next(ctx context.Context) (*column.Batch, error) {
+	for f.place.Input < len(f.inputs) {
+		input := f.inputs[f.place.Input]
+		batch, err := f.read(ctx, input)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", input.Location, err)
+		}
+		if batch == nil {
+			f.deleted.Release()
+			f.place.Input, f.projection, f.deleted, f.position = f.place.Input+1, nil, nil, 0
+			continue
+		}
+		if f.meter != nil {
+			f.meter.reached(input, f.position)
+		}
+		if batch.Rows > 0 {
+			return batch, nil
+		}
+	}
+	f.Close()
+	return nil, nil
+}
+
+func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err error) {
+	defer recoverInto(&err)
+	if f.closed {
+		return nil, os.ErrClosed
+	}
+	if f.projection == nil {
+		if err := f.open(ctx, input); err != nil {
+			return nil, err
+		}
+	}
+	batch, err := f.reader.Next(ctx)
+	if batch == nil {
+		return nil, err
+	}
+	f.place.Position, f.position = f.position, f.position+int64(batch.Rows)
+	if batch, err = f.projection.Apply(batch, f.place.Position); err != nil {
+		return nil, err
+	}
+	return f.deleted.Drop(batch, f.place.Position)
+}
+
+func (f *Files) charge(bytes int64) error {
+	if err := f.w.share.Charge(bytes); err != nil {
+		return err
+	}
+	f.charged += bytes
+	return nil
+}
+
+// openFile reads the footer of the next input.
+func (f *Files) openFile(ctx context.Context, input Input) (*pq.File, error) {
+	if f.fetcher == nil {
+		if err := f.charge(f.plan.buffers); err != nil {
+			return nil, err
+		}
+		var fetching context.Context
+		fetching, f.cancel = context.WithCancel(ctx)
+		f.fetcher, f.reader = newFetcher(fetching, f.w.store, f.inputs, f.plan.prefetchBytes), pq.NewReader(f.w.share, f.plan.limits)
+	}
+	bytes, err := f.fetcher.next()
+	if err != nil {
+		return nil, err
+	}
+	file, err := f.reader.Open(ctx, bytes)
+	if err != nil {
+		return nil, err
+	}
+	if file.Rows != input.Rows {
+		return nil, fmt.Errorf("it has %d rows, and should have %d", file.Rows, input.Rows)
+	}
+	return file, nil
+}
+
+func projectionOf(file *pq.File, input Input, layout *column.Layout) (*project.Projection, error) {
+	hints := project.Hints{Names: input.Names, IgnoreFileIDs: input.IgnoreFileIDs, TableIDs: input.TableIDs, Constants: input.Constants, Fill: input.Fill}
+	return project.New(file.Layout, layout, hints)
+}
+
+func (f *Files) open(ctx context.Context, input Input) error {
+	file, err := f.openFile(ctx, input)
+	if err != nil {
+		return err
+	}
+	projection, err := projectionOf(file, input, f.layout)
+	if err != nil {
+		return err
+	}
+	if filled := projection.FilledBytes(int(min(file.Rows, batchRows))); filled > f.filled {
+		if err := f.charge(filled - f.filled); err != nil {
+			return err
+		}
+		f.filled = filled
+	}
+	if f.deleted, err = f.w.NewDropper(ctx, input.Deleted, f.layout); err != nil {
+		return err
+	}
+	f.projection = projection
+	f.reader.Select(file, projection.Reads)
+	return nil
+}

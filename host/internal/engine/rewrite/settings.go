@@ -1,0 +1,62 @@
+package rewrite
+
+import (
+	"cmp"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/engine/rewrite/pq"
+)
+
+// defaultRowGroupBytes is half of parquet-java's: a row group is built in memory,
+// and scans gain nothing from a larger one.
+const defaultRowGroupBytes = 64 * mib
+
+// The defaults of parquet-java.
+const (
+	javaRowGroupBytes      = 128 * mib
+	defaultPageBytes       = mib
+	defaultPageRows        = 20_000
+	defaultDictionaryBytes = mib
+)
+
+// CheckSettings refuses, by name, a type or a codec that cannot be written.
+func CheckSettings(columns schema.Schema, settings WriterSettings) error {
+	_, _, err := prepare(Task{Schema: columns, Writer: settings})
+	return err
+}
+
+// prepare works out how a task's outputs are laid out and written.
+func prepare(task Task) (*column.Layout, pq.WriteOptions, error) {
+	settings, dialect := task.Writer, task.Dialect
+	layout, err := dialect.layout(task.Schema)
+	if err != nil {
+		return nil, pq.WriteOptions{}, err
+	}
+	codec, err := pq.NewCodec(settings.Codec, settings.Level)
+	return layout, pq.WriteOptions{
+		RootName:        cmp.Or(dialect.RootName, "schema"),
+		TimeIsUTC:       dialect.TimeIsUTC,
+		PlainVariant:    dialect.PlainVariant,
+		Codec:           codec,
+		PageBytes:       int(positiveOr(settings.PageBytes, defaultPageBytes)),
+		PageRows:        int(positiveOr(settings.PageRows, defaultPageRows)),
+		DictionaryBytes: int(positiveOr(settings.DictionaryBytes, defaultDictionaryBytes)),
+		NoDictionary:    settings.NoDictionary,
+		PageV2:          settings.PageV2,
+		BloomFilters:    settings.BloomFilters,
+		NoStatistics:    settings.NoStatistics,
+	}, err
+}
+
+func (d Dialect) layout(columns schema.Schema) (*column.Layout, error) {
+	return column.NewLayout(columns, column.Storage{Int96: d.Int96, PlainVariant: d.PlainVariant})
+}
+
+// positiveOr also keeps a size far from overflow.
+func positiveOr(size, otherwise int64) int64 {
+	if size <= 0 {
+		return otherwise
+	}
+	return min(size, 1<<50)
+}

@@ -1,0 +1,166 @@
+// Package rewrite merges Parquet files into other Parquet files, and proves
+// the result. It knows no table format.
+package rewrite
+
+import (
+	"context"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/engine/rewrite/pq"
+	"maintd/host/internal/engine/rewrite/project"
+)
+
+// Task is one group of files to rewrite. Without a Pipeline, rows keep their
+// order: that of the inputs, then that within each.
+type Task struct {
+	Inputs []Input
+	// Schema is the outputs' columns. Inputs are projected into it by field id.
+	Schema  schema.Schema
+	Dialect Dialect
+	Writer  WriterSettings
+	Sizes   Sizes
+	// Locate names the n-th output, from 0. Every call gives a fresh location.
+	Locate func(n int) string
+
+	// Pipeline, if set, makes the rows in place of plain concatenation. Inputs must
+	// still list the data files: memory is planned and progress is told by them.
+	Pipeline Pipeline
+	Needs    Needs
+	// Observe, if set, makes an observer for each output, which comes back in
+	// Output.Observer. An attempt that is given up takes its observers with it.
+	Observe func() Observer
+	// Trace records where each row went, for Follow.
+	Trace bool
+	// Reencode decodes and encodes every value, even where pages could be moved.
+	Reencode bool
+}
+
+// Pipeline opens sources in a workspace and gives their rows to a sink. It is
+// called again with a new workspace and sink if it had to give way for lack of
+// memory, so it keeps no state between calls and wraps errors with %w.
+type Pipeline func(ctx context.Context, w *Workspace, sink *Sink) error
+
+// Needs is what a pipeline would like. It is reserved at the start as far as the
+// budget allows, which makes it less likely that the task has to start again.
+type Needs struct {
+	// Readers is how many sources it would have open at once. Their buffers are
+	// sized for that.
+	Readers int
+	// Memory is what its operators would charge if nothing were spilled.
+	Memory int64
+}
+
+// Observer sees the rows of one output, in order.
+type Observer interface {
+	// Observe is given at least one row. It copies what it keeps.
+	Observe(batch *column.Batch, from, to int)
+}
+
+// Input is one whole data file. The task fails if the file does not have the
+// size and the row count that the table records.
+type Input struct {
+	Location string
+	Size     int64
+	Rows     int64
+	// Names gives field ids to the file's columns. It is used for a file that
+	// carries no ids, or always if IgnoreFileIDs is set. Several fields may
+	// give the same name, and are all read from that column.
+	Names         []Name
+	IgnoreFileIDs bool
+	// TableIDs, if set, makes a file whose ids are partial or foreign an AmbiguousError.
+	TableIDs *TableIDs
+	// Constants holds, by field id, values that every row has whatever the
+	// file stores: identity partition values. A nil value is null.
+	Constants map[int]schema.Value
+	// Deleted, if set, loads the rows to drop each time that the file is opened.
+	Deleted Positions
+	// Fill says, by field id, what top-level int64 columns hold wherever the file
+	// stores null or lacks them. Fields that are not being read are ignored.
+	Fill map[int]Fill
+}
+
+// Positions loads positions of rows, counted from 0 at the start of a file; nil
+// is none. It may read Parquet files with w.Scan. The bitmap is charged to the
+// budget while the file is open, and is never changed.
+type Positions func(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error)
+
+// Fill is a constant, or a base to which a row's position before deletes is added.
+type Fill = project.Fill
+
+// Name ties a field id to the names that a file may store the field under. The
+// child of a list is called "element", those of a map "key" and "value".
+type Name = project.Name
+
+// Dialect is where table formats differ in how they store a type in Parquet.
+// A time or timestamp takes the coarsest of millis, micros and nanos that holds
+// its precision.
+type Dialect struct {
+	RootName string
+	// Int96 stores timestamps finer than microseconds as INT96.
+	Int96 bool
+	// TimeIsUTC marks TIME columns as adjusted to UTC.
+	TimeIsUTC bool
+	// PlainVariant stores a variant as a group with no annotation, of value (id 0)
+	// and then metadata (id 1).
+	PlainVariant bool
+}
+
+// WriterSettings are a table's Parquet options. Zero sizes mean the defaults.
+type WriterSettings struct {
+	Codec           string // uncompressed, snappy, gzip, zstd, brotli, lz4 or lz4_raw
+	Level           int    // 0 is the codec's default
+	RowGroupBytes   int64  // lowered when the memory budget demands it
+	PageBytes       int64
+	PageRows        int64
+	DictionaryBytes int64
+	NoDictionary    bool
+	PageV2          bool
+	// BloomFilters maps a field id to the false-positive rate that it asks for.
+	BloomFilters map[int]float64
+	// NoStatistics lists the field ids whose Parquet statistics are turned off.
+	NoStatistics []int
+}
+
+// Sizes say where to start another output, in bytes as written.
+type Sizes struct {
+	// Split is the size at which an output is closed, unless all remaining rows
+	// are expected to fit within Max.
+	Split int64
+	Max   int64
+}
+
+// Output is one written and verified file.
+type Output struct {
+	Location        string
+	Size            int64
+	Rows            int64
+	RowGroupOffsets []int64
+	// Columns has an entry, by field id, for every primitive field at any depth.
+	Columns map[int]ColumnMetrics
+	// Nulls counts, by field id, the null rows of every top-level column, nested
+	// ones included.
+	Nulls map[int]int64
+	// Paths says how the values got here.
+	Paths Paths
+	// Tag is that of the Target under which the file was written.
+	Tag any
+	// Observer, from Task.Observe, has seen the file's rows.
+	Observer Observer
+
+	trace    *trace
+	firstRow int64 // among all the task's outputs
+}
+
+// Paths counts values by the way that they took.
+type Paths = pq.Paths
+
+// ColumnMetrics are exact. Bounds are not
+// truncated, and are nil only if the field has no value but nulls and NaN.
+type ColumnMetrics struct {
+	schema.Stats
+	Values int64 // with nulls, as Parquet counts them
+	Bytes  int64 // on disk
+}

@@ -1,0 +1,158 @@
+package rewrite
+
+import (
+	"context"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/engine/rewrite/spill"
+	"maintd/host/internal/store"
+)
+
+// Workspace is one attempt's files, memory and disk. One goroutine uses it. What
+// is still open or charged when the pipeline returns is released.
+type Workspace struct {
+	share share
+	store store.Store
+	disk  spill.Disk
+	task  Task
+	meter *meter
+	// narrowing outlasts the attempt.
+	narrowing *narrowing
+
+	inputs []Input
+	layout *column.Layout
+
+	open        map[interface{ Close() }]struct{}
+	operators   int64 // charged through Charge
+	readers     int64 // what the open sources are expected to take
+	adapts      bool  // whether the pipeline asked how much room there is
+	moved       bool  // whether pages were moved
+	scratch     spill.Scratch
+	scratchHeld *Holding
+}
+
+func (w *Workspace) run(ctx context.Context, attempt func(context.Context, *Workspace) error) (err error) {
+	w.share.busy.Add(1)
+	defer w.share.busy.Add(-1)
+	w.open, w.scratchHeld = map[interface{ Close() }]struct{}{}, w.Hold()
+	defer w.clear()
+	defer recoverInto(&err)
+	columns := w.task.Schema
+	if w.inputs = w.task.Inputs; w.task.Trace {
+		w.inputs, columns = withOrigins(w.inputs, columns)
+	}
+	if w.layout, err = w.NewLayout(columns); err != nil {
+		return err
+	}
+	return attempt(ctx, w)
+}
+
+func (w *Workspace) feed(ctx context.Context, sink *Sink) error {
+	defer w.clear()
+	if w.task.Pipeline != nil {
+		return w.task.Pipeline(ctx, w, sink)
+	}
+	return sink.Drain(ctx, w.Open(w.inputs, w.layout))
+}
+
+func (w *Workspace) clear() {
+	for thing := range w.open {
+		thing.Close()
+	}
+	w.scratch = spill.Scratch{}
+	w.scratchHeld.Release()
+	_ = w.Charge(-w.operators) // giving back cannot fail
+}
+
+// Inputs returns the task's inputs, which must not be changed. Under Task.Trace
+// they also fill the last column of Layout.
+func (w *Workspace) Inputs() []Input { return w.inputs }
+
+// Layout returns the columns that the sink takes: the task's and, under
+// Task.Trace, one more that tells where each row came from.
+func (w *Workspace) Layout() *column.Layout { return w.layout }
+
+// NewLayout lays out any other schema in the task's dialect.
+func (w *Workspace) NewLayout(columns schema.Schema) (*column.Layout, error) {
+	return w.task.Dialect.layout(columns)
+}
+
+// Open streams the rows of some files, one after another. Several sources may be
+// open at once; Fit says how many. Reading the task's inputs counts as progress.
+func (w *Workspace) Open(inputs []Input, layout *column.Layout) *Files {
+	files := w.newFiles(inputs, layout, w.task.Needs.Readers)
+	files.meter = w.meter
+	return files
+}
+
+// Scan reads files on the side, such as delete files, and does not count as
+// progress. A batch is valid until use returns.
+func (w *Workspace) Scan(ctx context.Context, inputs []Input, layout *column.Layout, use func(*column.Batch, Place) error) error {
+	readers := 1
+	if w.readers > 0 {
+		readers = max(w.task.Needs.Readers, 4)
+	}
+	files := w.newFiles(inputs, layout, readers)
+	defer files.Close()
+	return column.Each(ctx, files, func(batch *column.Batch) error { return use(batch, files.Place()) })
+}
+
+// Fit returns how many of the lists, from the first, can each be opened as a
+// source at once, beside what is open and charged now. It is at least two if there
+// are two. Charge what operators need first.
+func (w *Workspace) Fit(lists [][]Input, layout *column.Layout) int {
+	w.adapts = true
+	room := w.share.plan.reader + w.share.plan.spare - w.readers - w.operators
+	for i, inputs := range lists {
+		plan := planRead(inputs, len(layout.Leaves), w.share.limit, w.task.Needs.Readers)
+		if room -= plan.buffers + plan.pages; room < 0 && i >= 2 {
+			return i
+		}
+	}
+	return len(lists)
+}
+
+// Room returns how much more operators should charge before they spill. It keeps
+// room for one source. Charging more may succeed, at the cost of smaller row groups.
+func (w *Workspace) Room() int64 {
+	w.adapts = true
+	return max(w.share.plan.spare-w.operators-max(w.readers-w.share.plan.reader, 0), 0)
+}
+
+// Charge counts live bytes against the budget, or gives them back if negative,
+// which cannot fail. It may wait for other tasks.
+func (w *Workspace) Charge(bytes int64) error {
+	if err := w.share.Charge(bytes); err != nil {
+		return err
+	}
+	w.operators += bytes
+	return nil
+}
+
+// Holding is a charge that follows the size of some buffers.
+type Holding struct {
+	w     *Workspace
+	bytes int64
+}
+
+// Hold returns a holding of nothing.
+func (w *Workspace) Hold() *Holding { return &Holding{w: w} }
+
+// Raise makes the charge at least so large.
+func (h *Holding) Raise(bytes int64) error {
+	if bytes <= h.bytes {
+		return nil
+	}
+	if err := h.w.Charge(bytes - h.bytes); err != nil {
+		return err
+	}
+	h.bytes = bytes
+	return nil
+}
+
+// Release gives all of it back. It can be raised again.
+func (h *Holding) Release() {
+	_ = h.w.Charge(-h.bytes) // giving back cannot fail
+	h.bytes = 0
+}

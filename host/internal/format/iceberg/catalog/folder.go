@@ -1,0 +1,212 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// HintName is the file in which a folder without a catalog notes its current version.
+const HintName = "version-hint.text"
+
+const (
+	maxHintBytes = 4096
+	// Java deletes the hint before it renames the next one into place.
+	hintRetries = 6
+	hintPause   = 10 * time.Millisecond
+)
+
+// suffixes are the endings of a metadata file, in the order that Java tries.
+var suffixes = []string{".metadata.json", ".gz.metadata.json", ".metadata.json.gz"}
+
+const suffixPattern = `(?:\.metadata\.json|\.gz\.metadata\.json|\.metadata\.json\.gz)$`
+
+var (
+	folderName  = regexp.MustCompile(`(?:^|/)v(\d{1,18})` + suffixPattern)
+	catalogName = regexp.MustCompile(`(?:^|/)(\d{1,18})-[^/]{36}` + suffixPattern)
+)
+
+// versionIn returns the number in a metadata file's name, or -1.
+func versionIn(pattern *regexp.Regexp, name string) int64 {
+	m := pattern.FindStringSubmatch(name)
+	if m == nil {
+		return -1
+	}
+	version, _ := strconv.ParseInt(m[1], 10, 64)
+	return version
+}
+
+// IsMetadata reports whether a name is that of a metadata file, of any writer.
+func IsMetadata(name string) bool {
+	return strings.HasSuffix(name, ".metadata.json") || strings.HasSuffix(name, ".metadata.json.gz")
+}
+
+// Version returns the number in a metadata file's name, or -1.
+func Version(name string) int64 { return max(FolderVersion(name), versionIn(catalogName, name)) }
+
+// FolderVersion returns the N of a metadata file named vN, or -1.
+func FolderVersion(name string) int64 { return versionIn(folderName, name) }
+
+// IsTable reports whether a folder holds Iceberg metadata.
+func IsTable(ctx context.Context, st store.Store, location string) (bool, error) {
+	if _, err := st.Stat(ctx, store.Join(location, "metadata", HintName)); !errors.Is(err, store.ErrNotFound) {
+		return err == nil, err
+	}
+	entries, err := st.List(ctx, store.Join(location, "metadata"))
+	return slices.ContainsFunc(entries, func(e store.Entry) bool {
+		return folderName.MatchString(e.Name) || catalogName.MatchString(e.Name)
+	}), err
+}
+
+// folder is a table whose current metadata is the highest metadata/vN file.
+type folder struct {
+	settings table.CatalogSettings
+	store    store.Store
+	location string
+	dir      string
+	warnOnce sync.Once
+}
+
+// OpenFolder returns the pointer of a table that is kept by its folder alone.
+func OpenFolder(settings table.CatalogSettings, location string) Pointer {
+	return &folder{settings: settings, store: settings.Store, location: location, dir: store.Join(location, "metadata")}
+}
+
+func (f *folder) Location() string { return f.location }
+
+// MetadataDir ignores write.metadata.path, which Java forbids on such tables.
+func (f *folder) MetadataDir(current *meta.Table) string {
+	return store.Join(current.Location, "metadata")
+}
+
+func (f *folder) Load(ctx context.Context) (*meta.Table, error) {
+	name, err := f.follow(ctx)
+	if err == nil && name == "" {
+		name, err = f.search(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return meta.Read(ctx, f.store, store.Join(f.dir, name))
+}
+
+func (f *folder) hint(ctx context.Context) (int64, error) { return Hint(ctx, f.store, f.dir) }
+
+// Hint returns the version that a metadata folder's hint gives, or -1 if there is none.
+func Hint(ctx context.Context, st store.Store, dir string) (int64, error) {
+	data, err := st.Read(ctx, store.Join(dir, HintName), maxHintBytes)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return -1, err
+	}
+	if version, err := strconv.ParseInt(strings.TrimSpace(string(data)), 10, 64); err == nil && version >= 0 {
+		return version, nil
+	}
+	return -1, nil
+}
+
+// follow probes forward from the hint. It returns "" if that leads nowhere.
+func (f *folder) follow(ctx context.Context) (string, error) {
+	version, err := f.hint(ctx)
+	if version < 0 {
+		return "", err
+	}
+	for last := ""; ; version++ {
+		name, err := f.find(ctx, version)
+		if name == "" {
+			return last, err
+		}
+		last = name
+	}
+}
+
+func (f *folder) find(ctx context.Context, version int64) (string, error) {
+	for _, suffix := range suffixes {
+		name := fmt.Sprintf("v%d%s", version, suffix)
+		if _, err := f.store.Stat(ctx, store.Join(f.dir, name)); err == nil {
+			return name, nil
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+// search takes the highest version in the folder. Among a catalog's files that
+// is a guess, good for reading only.
+func (f *folder) search(ctx context.Context) (string, error) {
+	entries, err := f.store.List(ctx, f.dir)
+	if err != nil {
+		return "", err
+	}
+	if entry, ok := highest(folderName, entries); ok {
+		return entry.Name, nil
+	}
+	entry, ok := highest(catalogName, entries)
+	if !ok {
+		return "", fault.Usagef("%s holds no Iceberg metadata file", f.dir)
+	}
+	f.warnOnce.Do(func() {
+		Logger(f.settings).Warn("only the table's catalog knows which metadata is current; reading the highest version in the folder",
+			"table", f.location, "metadata", entry.Name)
+	})
+	return entry.Name, nil
+}
+
+func highest(pattern *regexp.Regexp, entries []store.Entry) (best store.Entry, found bool) {
+	top := int64(-1)
+	for _, e := range entries {
+		if version := versionIn(pattern, e.Name); version > top || version == top && e.Modified.After(best.Modified) {
+			best, top = e, version
+		}
+	}
+	return best, top >= 0
+}
+
+func (f *folder) CheckWritable(ctx context.Context, current *meta.Table) error {
+	if err := f.checkCurrent(ctx, current); err != nil {
+		return err
+	}
+	if !store.IsLocal(f.location) && !f.settings.AllowUnlockedCommits {
+		return fault.Unsupportedf("on an object store, other writers of a filesystem catalog can overwrite a commit; " +
+			"use a sql catalog, or set allow_unlocked_commits = true if nothing else writes to the table meanwhile")
+	}
+	return nil
+}
+
+// checkCurrent refuses a folder that may not be what decides which metadata is current.
+func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
+	const remedy = "add the table's catalog to the configuration, and name the table through it"
+	version, err := f.hint(ctx)
+	for try := 0; version < 0 && err == nil && try < hintRetries; try++ {
+		time.Sleep(hintPause << try)
+		version, err = f.hint(ctx)
+	}
+	switch {
+	case err != nil:
+		return err
+	case version < 0 || !folderName.MatchString(current.File):
+		return fault.Unsupportedf("%s has no usable %s, so a catalog decides which metadata is current; %s", f.dir, HintName, remedy)
+	case store.Canonical(current.Location) != store.Canonical(f.location):
+		return fault.Unsupportedf("the table in %s gives its location as %s; a copied or moved table is not written to", f.location, current.Location)
+	}
+	entries, err := f.store.List(ctx, f.dir)
+	if err != nil {
+		return err
+	}
+	own, _ := highest(folderName, entries)
+	if foreign, ok := highest(catalogName, entries); ok && foreign.Modified.After(own.Modified) {
+		return fault.Unsupportedf("%s is newer than %s, so a catalog has taken the table over; %s", store.Join(f.dir, foreign.Name), own.Name, remedy)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/store"
+)
+
+// namer is a Pointer that can name the current metadata without reading it.
+type namer interface {
+	currentFile(ctx context.Context) (string, error)
+}
+
+// LoadWithToken is Load, with a token for Moved.
+func LoadWithToken(ctx context.Context, p Pointer) (*meta.Table, string, error) {
+	var stamp string
+	if f, ok := p.(*folder); ok {
+		var err error
+		// First, so that a commit in between shows as a move.
+		if stamp, err = f.hintStamp(ctx); err != nil {
+			return nil, "", err
+		}
+	}
+	current, err := p.Load(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	return current, "1|" + stamp + "|" + current.File, nil
+}
+
+// Moved reports whether the table's metadata may have been replaced since the
+// token was made. On an unchanged table it takes at most two requests.
+func Moved(ctx context.Context, p Pointer, token string) (bool, error) {
+	parts := strings.SplitN(token, "|", 3)
+	if len(parts) != 3 || parts[0] != "1" || parts[2] == "" {
+		return true, nil
+	}
+	stamp, file := parts[1], parts[2]
+	switch p := p.(type) {
+	case *folder:
+		return p.moved(ctx, stamp, path.Base(file))
+	case namer:
+		current, err := p.currentFile(ctx)
+		return current != file, err
+	default:
+		current, err := p.Load(ctx)
+		return err != nil || current.File != file, err
+	}
+}
+
+// hintStamp changes with each commit, and when the table is created anew. It is
+// empty if there is no hint.
+func (f *folder) hintStamp(ctx context.Context) (string, error) {
+	entry, err := f.store.Stat(ctx, store.Join(f.dir, HintName))
+	if errors.Is(err, store.ErrNotFound) {
+		return "", nil
+	}
+	return fmt.Sprint(entry.Size, entry.Modified.UnixNano()), err
+}
+
+// moved also looks for the next version, as a writer can die before it updates the hint.
+func (f *folder) moved(ctx context.Context, stamp, name string) (bool, error) {
+	if now, err := f.hintStamp(ctx); err != nil || now != stamp {
+		return true, err
+	}
+	version := versionIn(folderName, name)
+	if stamp == "" || version < 0 {
+		current, err := f.search(ctx)
+		return current != name, err
+	}
+	_, suffix, _ := strings.Cut(name, ".")
+	_, err := f.store.Stat(ctx, store.Join(f.dir, fmt.Sprintf("v%d.%s", version+1, suffix)))
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return true, err
+}
+
+func (p *sqlPointer) currentFile(ctx context.Context) (string, error) {
+	rows, err := p.catalog.rows(ctx, "AND table_namespace = ? AND table_name = ?", p.id.Database, p.id.Table)
+	if err != nil || len(rows) == 0 {
+		return "", err
+	}
+	return rows[0].metadata, nil
+}
+
+func (p *gluePointer) currentFile(ctx context.Context) (string, error) {
+	t, _, err := p.catalog.get(ctx, p.id)
+	if err != nil {
+		return "", err
+	}
+	return t.metadata(), nil
+}
+
+func (p *hivePointer) currentFile(ctx context.Context) (string, error) {
+	record, err := p.catalog.record(ctx, p.id)
+	if err != nil {
+		return "", err
+	}
+	return record.Parameters[hiveMetadataKey], nil
+}

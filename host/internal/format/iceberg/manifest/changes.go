@@ -1,0 +1,61 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+
+	"maintd/host/internal/format/iceberg/rawavro"
+	"maintd/host/internal/table"
+)
+
+// FileChange is what a tally needs of an entry, which may be a deleted one.
+type FileChange struct {
+	Status     Status
+	SnapshotID int64
+	Content    Content
+	Format     string
+	Partition  *table.Partition // shared by equal entries of a manifest
+	Rows, Size int64
+}
+
+// EachChange visits all entries in order.
+func (m *Manifest) EachChange(visit func(FileChange)) error {
+	var live int64
+	partitions := map[string]*table.Partition{}
+	err := m.avro.Each(func(r *rawavro.Record) error {
+		file, _ := r.Get(idDataFile).(*rawavro.Record)
+		if file == nil {
+			return errors.New("an entry lacks its file")
+		}
+		c := FileChange{
+			Status: Status(r.Int(idStatus, -1)), SnapshotID: r.Int(idSnapshot, m.File.SnapshotID),
+			Content: Content(file.Int(idContent, 0)), Format: file.String(idFormat), Partition: partitions[string(file.Raw(idPartition))],
+			Rows: file.Int(idRows, -1), Size: file.Int(idSize, -1),
+		}
+		if c.Status < Existing || c.Status > Deleted || c.Content < Data || c.Content > EqualityDeletes {
+			return fmt.Errorf("entry %q has an unknown status or content", file.String(idPath))
+		}
+		if c.Partition == nil {
+			tuple, _ := file.Get(idPartition).(*rawavro.Record)
+			values, err := decodePartition(m.Spec, tuple)
+			if err != nil {
+				return err
+			}
+			c.Partition = &table.Partition{Spec: &m.Spec.Spec, Values: values}
+			partitions[string(file.Raw(idPartition))] = c.Partition
+		}
+		if c.Status != Deleted {
+			live++
+		}
+		visit(c)
+		return nil
+	})
+	// An Avro file that is cut at the end of a block looks whole.
+	if err == nil && live < m.File.LiveFiles {
+		err = fmt.Errorf("it has %d live entries, but the manifest list counts %d", live, m.File.LiveFiles)
+	}
+	if err != nil {
+		return fmt.Errorf("manifest %s: %w", m.File.Location, err)
+	}
+	return nil
+}

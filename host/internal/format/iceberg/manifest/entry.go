@@ -1,0 +1,268 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/rawavro"
+	"maintd/host/internal/table"
+)
+
+// Status says what a snapshot did with a file.
+type Status int
+
+// The statuses of an entry.
+const (
+	Existing Status = iota
+	Added
+	Deleted
+)
+
+// Content is what a file holds.
+type Content int
+
+// The kinds of content.
+const (
+	Data Content = iota
+	PositionDeletes
+	EqualityDeletes
+)
+
+// The field ids of a position delete file's columns.
+const (
+	FilePathColumn = 2147483546
+	PositionColumn = 2147483545
+)
+
+// Entry is a live file, with inherited values filled in.
+type Entry struct {
+	SnapshotID   int64
+	Sequence     int64 // of its data
+	FileSequence int64 // table.Unknown if an old writer left it out
+	Content      Content
+	Location     string
+	Format       string
+	Partition    *table.Partition // shared by equal entries of a manifest
+	Rows, Size   int64
+	SortOrderID  int
+	Encrypted    bool
+	FirstRowID   int64 // table.Unknown if its rows have no ids yet
+	Ordinal      int   // among its manifest's live entries
+
+	entry, file *rawavro.Record
+}
+
+// Manifest is a manifest in memory, still compressed.
+type Manifest struct {
+	File *File
+	Spec *meta.Spec
+	content
+}
+
+type content struct {
+	avro   *rawavro.File
+	length int64 // as stored
+}
+
+// Open fetches a manifest.
+func (r *Reader) Open(ctx context.Context, f *File, layout *meta.Layout) (*Manifest, error) {
+	spec := layout.Specs[f.SpecID]
+	if spec == nil {
+		return nil, fmt.Errorf("manifest %s has partition spec %d, which the table does not have", f.Location, f.SpecID)
+	}
+	if kept, ok := r.kept.Load(f.Location); ok {
+		return &Manifest{f, spec, kept.(content)}, nil
+	}
+	data, err := r.Store.Read(ctx, f.Location, MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	avro, err := r.parse(f.Location, data)
+	if err != nil {
+		return nil, err
+	}
+	read := content{avro, int64(len(data))}
+	if f.Length > 0 && r.keptBytes.Add(f.Length) <= r.Keep {
+		r.kept.Store(f.Location, read)
+	}
+	return &Manifest{f, spec, read}, nil
+}
+
+// EachLive visits the live entries in order. An entry is valid during its
+// visit only; the values of its fields stay valid.
+func (m *Manifest) EachLive(visit func(*Entry) error) error {
+	var e Entry
+	var live int64
+	var visitErr error
+	partitions, nextRowID := map[string]*table.Partition{}, m.File.firstRowID
+	err := m.avro.Each(func(r *rawavro.Record) error {
+		if Status(r.Int(idStatus, -1)) == Deleted {
+			return nil
+		}
+		if err := m.decode(r, &e, partitions); err != nil {
+			return err
+		}
+		if e.Ordinal, e.FirstRowID = int(live), table.Unknown; nextRowID != table.Unknown {
+			if e.FirstRowID = e.file.Int(idFirstRow, table.Unknown); e.FirstRowID == table.Unknown {
+				e.FirstRowID, nextRowID = nextRowID, nextRowID+e.Rows
+			}
+		}
+		live++
+		visitErr = visit(&e)
+		return visitErr
+	})
+	if err != nil && visitErr == nil {
+		err = BlameFixed(m.Spec, err)
+	}
+	if err == nil {
+		err = m.File.checkWhole(m.length, live)
+	}
+	if err != nil {
+		return fmt.Errorf("manifest %s: %w", m.File.Location, err)
+	}
+	return nil
+}
+
+// BlameFixed turns the failure to decode a manifest into a refusal, if its spec explains it.
+func BlameFixed(spec *meta.Spec, err error) error {
+	if slices.ContainsFunc(spec.Fields, func(f table.PartitionField) bool { return f.Type.Kind == schema.Fixed && !meta.IsVoid(f) }) {
+		return fault.Unsupportedf("partition values of type fixed are not supported as Java writes them, which is not valid Avro: %w", err)
+	}
+	return err
+}
+
+func (m *Manifest) decode(r *rawavro.Record, e *Entry, partitions map[string]*table.Partition) error {
+	status := Status(r.Int(idStatus, -1))
+	file, _ := r.Get(idDataFile).(*rawavro.Record)
+	if file == nil || status != Added && status != Existing {
+		return errors.New("an entry lacks its file or a known status")
+	}
+	inherited := int64(table.Unknown)
+	if status == Added || m.File.Sequence == 0 {
+		inherited = m.File.Sequence
+	}
+	*e = Entry{
+		SnapshotID: r.Int(idSnapshot, m.File.SnapshotID), Sequence: r.Int(idSequence, inherited), FileSequence: r.Int(idFileSequence, inherited),
+		Content: Content(file.Int(idContent, 0)), Location: file.String(idPath), Format: file.String(idFormat),
+		Partition: partitions[string(file.Raw(idPartition))],
+		Rows:      file.Int(idRows, -1), Size: file.Int(idSize, -1), SortOrderID: int(file.Int(idSortOrder, table.Unknown)),
+		Encrypted: file.Get(idKey) != nil, entry: r, file: file,
+	}
+	if e.Location == "" || e.Size < 0 || e.Sequence < 0 {
+		return fmt.Errorf("entry %q lacks its path, size or sequence number", e.Location)
+	}
+	if e.Content < Data || e.Content > EqualityDeletes || (e.Content != Data) != m.File.HasDeletes {
+		return fmt.Errorf("entry %q has content %d, which does not belong here", e.Location, e.Content)
+	}
+	if e.Partition == nil {
+		tuple, _ := file.Get(idPartition).(*rawavro.Record)
+		values, err := decodePartition(m.Spec, tuple)
+		if err != nil {
+			return err
+		}
+		e.Partition = &table.Partition{Spec: &m.Spec.Spec, Values: values}
+		partitions[string(file.Raw(idPartition))] = e.Partition
+	}
+	return nil
+}
+
+// Stats returns what the entry says of the given fields, by id.
+func (e *Entry) Stats(fields map[int]schema.Type) map[int]schema.Stats {
+	var all map[int]schema.Stats
+	for _, m := range []metric{nullCounts, nanCounts, lowerBounds, upperBounds} {
+		e.file.Each(m.id, func(pair *rawavro.Record) {
+			id := int(pair.Int(m.key, -1))
+			t, wanted := fields[id]
+			if !wanted {
+				return
+			}
+			stats, ok := all[id]
+			if !ok {
+				if stats = schema.UnknownStats; !t.Kind.IsFloating() {
+					stats.NaNs = 0
+				}
+			}
+			switch m {
+			case nullCounts:
+				stats.Nulls = pair.Int(m.value, -1)
+			case nanCounts:
+				stats.NaNs = pair.Int(m.value, -1)
+			case lowerBounds:
+				stats.Lower = bound(t, pair.Get(m.value))
+			default:
+				stats.Upper = bound(t, pair.Get(m.value))
+			}
+			if all == nil {
+				all = make(map[int]schema.Stats, len(fields))
+			}
+			all[id] = stats
+		})
+	}
+	return all
+}
+
+// ValueCount returns how many values, nulls included, the entry counts for a
+// field, or table.Unknown.
+func (e *Entry) ValueCount(id int) int64 {
+	count := int64(table.Unknown)
+	e.file.Each(valueCounts.id, func(pair *rawavro.Record) {
+		if pair.Int(valueCounts.key, -1) == int64(id) {
+			count = pair.Int(valueCounts.value, table.Unknown)
+		}
+	})
+	return count
+}
+
+func bound(t schema.Type, stored any) schema.Value {
+	data, ok := stored.([]byte)
+	if !ok {
+		return nil
+	}
+	if value := meta.DecodeValue(t, data); !isNaN(value) {
+		return value
+	}
+	return nil
+}
+
+// ReferencedFile returns the one data file that a position delete file or a
+// deletion vector covers, or "" if it may cover several.
+func (e *Entry) ReferencedFile() string {
+	if e.Content != PositionDeletes {
+		return ""
+	}
+	if path := e.file.String(idReferencedFile); path != "" {
+		return path
+	}
+	bounds := e.Stats(map[int]schema.Type{FilePathColumn: {Kind: schema.String}})[FilePathColumn]
+	if path, ok := bounds.Lower.(string); ok && bounds.Upper == path {
+		return path
+	}
+	return ""
+}
+
+// IsVector reports whether the entry is a deletion vector.
+func (e *Entry) IsVector() bool { return e.file.Int(idContentOffset, -1) >= 0 }
+
+// Blob is the place of a deletion vector in its Puffin file.
+type Blob struct{ Offset, Size int64 }
+
+// Blob is zero unless the entry is a deletion vector.
+func (e *Entry) Blob() Blob {
+	return Blob{e.file.Int(idContentOffset, 0), e.file.Int(idContentSize, 0)}
+}
+
+// EqualityIDs returns the columns that an equality delete file compares.
+func (e *Entry) EqualityIDs() []int {
+	stored, _ := e.file.Get(idEqualityIDs).([]any)
+	ids := make([]int, len(stored))
+	for i, v := range stored {
+		id, _ := v.(int64)
+		ids[i] = int(id)
+	}
+	return ids
+}

@@ -1,0 +1,193 @@
+package manifest
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/big"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/rawavro"
+	"maintd/host/internal/table"
+)
+
+// PartitionKey is equal for equal partitions of one spec, even if a column was
+// widened between the readings of the two.
+func PartitionKey(p *table.Partition) string {
+	key := binary.AppendVarint(nil, int64(p.Spec.ID))
+	for i, value := range p.Values {
+		if value == nil {
+			key = append(key, 0)
+			continue
+		}
+		if isNaN(value) {
+			value = math.NaN()
+		}
+		encoded := meta.EncodeValue(widest(p.Spec.Fields[i].Type), value)
+		key = append(binary.AppendUvarint(key, uint64(len(encoded))+1), encoded...)
+	}
+	return string(key)
+}
+
+func widest(t schema.Type) schema.Type {
+	switch t.Kind {
+	case schema.Int32:
+		t.Kind = schema.Int64
+	case schema.Float:
+		t.Kind = schema.Double
+	default:
+	}
+	return t
+}
+
+func isNaN(value schema.Value) bool {
+	f, ok := value.(float64)
+	return ok && math.IsNaN(f)
+}
+
+func decodePartition(spec *meta.Spec, r *rawavro.Record) ([]schema.Value, error) {
+	values := make([]schema.Value, len(spec.Fields))
+	for i, f := range spec.Fields {
+		if meta.IsVoid(f) {
+			continue
+		}
+		if r == nil || !r.Has(spec.FieldIDs[i]) {
+			return nil, fmt.Errorf("an entry lacks partition field %q (id %d)", f.Name, spec.FieldIDs[i])
+		}
+		stored := r.Get(spec.FieldIDs[i])
+		if values[i] = fromAvro(f.Type, stored); values[i] == nil && stored != nil {
+			return nil, fmt.Errorf("partition field %q holds %v, which is no %s", f.Name, stored, f.Type)
+		}
+	}
+	return values, nil
+}
+
+func fromAvro(t schema.Type, stored any) schema.Value {
+	if !t.Kind.IsPrimitive() && stored != nil {
+		return fmt.Sprint(stored)
+	}
+	switch v := stored.(type) {
+	case int64:
+		return meta.FromInt(t, v)
+	case bool:
+		if t.Kind == schema.Boolean {
+			return v
+		}
+	case float64:
+		if t.Kind.IsFloating() {
+			return v
+		}
+	case string:
+		if t.Kind == schema.String || t.Kind == schema.UUID {
+			value, _ := schema.Parse(t, v)
+			return value
+		}
+	case []byte:
+		if t.Kind == schema.Decimal || t.Kind == schema.Binary || t.Kind == schema.Fixed || t.Kind == schema.UUID {
+			return meta.DecodeValue(t, v)
+		}
+	}
+	return nil
+}
+
+func toAvro(t schema.Type, value schema.Value) any {
+	if n, ok := meta.ToInt(t, value); ok {
+		return n
+	}
+	if v, ok := value.(*big.Int); ok {
+		return meta.TwosComplement(v, decimalSize(t.Precision))
+	}
+	return value
+}
+
+func decimalSize(precision int) int {
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(precision)), nil).BitLen()/8 + 1
+}
+
+func partitionFields(spec *meta.Spec) []object {
+	fields := make([]object, len(spec.Fields))
+	for i, f := range spec.Fields {
+		id := spec.FieldIDs[i]
+		fields[i] = optional(id, meta.StoredName(f.Name), avroType(f.Type, id))
+		if fields[i]["name"] != f.Name {
+			fields[i]["iceberg-field-name"] = f.Name
+		}
+	}
+	return fields
+}
+
+func avroType(t schema.Type, id int) any {
+	fixed := object{"type": "fixed", "name": fmt.Sprintf("fixed_%d", id), "size": t.Length}
+	switch t.Kind {
+	case schema.Boolean, schema.Float, schema.Double, schema.String:
+		return t.Kind.String()
+	case schema.Int64:
+		return "long"
+	case schema.Binary:
+		return "bytes"
+	case schema.Date:
+		return object{"type": "int", "logicalType": "date"}
+	case schema.Time:
+		return object{"type": "long", "logicalType": "time-micros"}
+	case schema.Timestamp, schema.TimestampTZ:
+		logical := "timestamp-micros"
+		if t.Precision > 6 {
+			logical = "timestamp-nanos"
+		}
+		return object{"type": "long", "logicalType": logical, "adjust-to-utc": t.Kind == schema.TimestampTZ}
+	case schema.Decimal:
+		fixed["size"], fixed["logicalType"] = decimalSize(t.Precision), "decimal"
+		fixed["precision"], fixed["scale"] = t.Precision, t.Scale
+	case schema.UUID:
+		fixed["size"], fixed["logicalType"] = 16, "uuid"
+	case schema.Fixed:
+	default: // an int, or a void field whose column is gone
+		return "int"
+	}
+	return fixed
+}
+
+// summary is the range of one partition field within a manifest.
+type summary struct {
+	hasNull, hasNaN bool
+	lower, upper    schema.Value
+}
+
+func (s *summary) add(value schema.Value) {
+	switch {
+	case value == nil:
+		s.hasNull = true
+	case isNaN(value):
+		s.hasNaN = true
+	case s.lower == nil:
+		s.lower, s.upper = value, value
+	case schema.Compare(value, s.lower) < 0:
+		s.lower = value
+	case schema.Compare(value, s.upper) > 0:
+		s.upper = value
+	}
+}
+
+func (s *summary) values(t schema.Type) rawavro.Values {
+	values := rawavro.Values{idContainsNull: s.hasNull, idContainsNaN: s.hasNaN}
+	if s.lower == nil {
+		return values
+	}
+	values[idLowerBound], values[idUpperBound] = meta.EncodeValue(t, s.lower), meta.EncodeValue(t, s.upper)
+	return values
+}
+
+// Shelf returns a key that is equal for partitions that may share a manifest.
+// Readers skip manifests by the range of their partitions, and Java orders the
+// halves of a UUID as signed numbers where others compare bytes. Both orders
+// agree among UUIDs whose halves have the same signs.
+func Shelf(p *table.Partition) string {
+	key := binary.AppendVarint(nil, int64(p.Spec.ID))
+	for i, f := range p.Spec.Fields {
+		if id, ok := p.Values[i].([]byte); ok && f.Type.Kind == schema.UUID && len(id) == 16 {
+			key = append(key, byte(i), id[0]>>7, id[8]>>7)
+		}
+	}
+	return string(key)
+}

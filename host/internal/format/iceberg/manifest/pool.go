@@ -1,0 +1,93 @@
+package manifest
+
+import (
+	"fmt"
+
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/rawavro"
+)
+
+const (
+	idVectorBytes      = 145
+	idManifestFirstRow = 520
+)
+
+// PassesOnSameRowIDs compares two lists' records of one manifest. The first
+// commit after an upgrade to version 3 gives row ids to manifests that had none.
+func (f *File) PassesOnSameRowIDs(other *File) bool {
+	return f.stored.Int(idManifestFirstRow, -1) == other.stored.Int(idManifestFirstRow, -1)
+}
+
+// SummaryBytes is what a file counts for in a snapshot's total-files-size. A
+// deletion vector counts for its own part of its file.
+func (e *Entry) SummaryBytes() int64 { return e.file.Int(idVectorBytes, e.Size) }
+
+// EncodedLen is about what an entry takes up when it is held.
+func (e *Entry) EncodedLen() int64 {
+	const fixedPart = 256
+	return int64(fixedPart + len(e.entry.Raw(idDataFile)) + len(e.Location))
+}
+
+// Pool lets the entries of several manifests, of one spec and content, be
+// reordered and share manifests, whichever Avro schemas their writers chose.
+type Pool struct {
+	// source stands for all the manifests. Its schema has the fields of each.
+	source *Manifest
+}
+
+// Held is an entry that outlives its visit.
+type Held struct {
+	Entry   Entry
+	encoded []byte
+}
+
+// Outline returns the manifest without its entries.
+func (m *Manifest) Outline() *Manifest {
+	outline := *m
+	outline.avro = &rawavro.File{Type: m.avro.Type, Header: map[string]string{}}
+	return &outline
+}
+
+// NewPool takes at least one manifest, or its outline.
+func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error) {
+	typ, err := entryType(version, partitionFields(spec))
+	if err != nil {
+		return nil, err
+	}
+	seen := map[*rawavro.Type]bool{}
+	for _, m := range manifests {
+		if !seen[m.avro.Type] {
+			typ, seen[m.avro.Type] = typ.Extend(m.avro.Type), true
+		}
+	}
+	source := manifests[0].Outline()
+	source.Spec, source.avro.Type = spec, typ
+	return &Pool{source}, nil
+}
+
+// Hold copies an entry. Its partition is encoded anew, as a column may have been
+// widened since. It is safe for concurrent use.
+func (p *Pool) Hold(e *Entry) (*Held, error) {
+	spec, tuple := p.source.Spec, rawavro.Values{}
+	for i, field := range spec.Fields {
+		tuple[spec.FieldIDs[i]] = toAvro(field.Type, e.Partition.Values[i])
+	}
+	file := rawavro.Values{idContent: int(e.Content), idPartition: tuple, idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
+	encoded, err := p.source.avro.Type.Encode(rawavro.Edit{Base: e.entry, Set: rawavro.Values{
+		idSnapshot: e.SnapshotID, idDataFile: rawavro.Edit{Base: e.file, Set: file},
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("the entry of %s does not fit with those of other manifests: %w", e.Location, err)
+	}
+	held := &Held{Entry: *e, encoded: encoded}
+	held.Entry.entry, held.Entry.file = nil, nil
+	return held, nil
+}
+
+// Carry writes a held entry as Existing.
+func (p *Pool) Carry(w *Writer, held *Held) error {
+	e := held.Entry
+	e.entry = p.source.avro.Type.Decode(held.encoded)
+	e.file, _ = e.entry.Get(idDataFile).(*rawavro.Record)
+	return w.Carry(p.source, &e, Existing)
+}

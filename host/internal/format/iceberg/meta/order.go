@@ -1,0 +1,72 @@
+package meta
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/table"
+)
+
+func (l *Layout) addOrder(id int, fields []transformJSON, isCurrent bool) {
+	if len(fields) == 0 {
+		return
+	}
+	order := &table.SortOrder{ID: id}
+	for _, f := range fields {
+		key := table.SortField{
+			FieldID: f.SourceID, Descending: strings.EqualFold(f.Direction, "desc"), NullsLast: strings.EqualFold(f.NullOrder, "nulls-last"),
+		}
+		if !strings.EqualFold(f.Transform, "identity") {
+			key.Transform = f.Transform
+		}
+		order.Fields = append(order.Fields, key)
+		if transform, err := iceberg.ParseTransform(f.Transform); isCurrent && err == nil && transform.PreservesOrder() {
+			l.SortedBy = append(l.SortedBy, f.SourceID)
+		}
+	}
+	if l.Orders = append(l.Orders, order); isCurrent {
+		l.Order = order
+	}
+}
+
+// OrderID returns the table's id for an order, judged by its fields, or 0.
+func (l *Layout) OrderID(order *table.SortOrder) int {
+	if order == nil || order.ZOrder {
+		return 0
+	}
+	for _, known := range slices.Concat([]*table.SortOrder{l.Order}, l.Orders) {
+		if known != nil && slices.Equal(known.Fields, order.Fields) {
+			return known.ID
+		}
+	}
+	return 0
+}
+
+// Function returns what a transform makes of the values of a column that are not
+// null. The identity, which may be spelled "", is nil.
+func Function(transform string, column schema.Field) (func(schema.Value) (schema.Value, error), error) {
+	if transform == "" {
+		return nil, nil
+	}
+	field, err := partitionField(transformJSON{Transform: transform}, column.Type)
+	switch {
+	case err != nil || HasUnknownTransform(field):
+		return nil, fault.Unsupportedf("the transform %q of column %q is not supported", transform, column.Name)
+	case field.Transform == nil:
+		return nil, nil
+	case IsVoid(field):
+		return func(schema.Value) (schema.Value, error) { return nil, nil }, nil
+	}
+	return func(value schema.Value) (schema.Value, error) {
+		result, ok := field.Transform.Apply(value)
+		if !ok {
+			return nil, fmt.Errorf("%s cannot be applied to a %s", transform, column.Type)
+		}
+		return result, nil
+	}, nil
+}

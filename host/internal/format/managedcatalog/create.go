@@ -1,0 +1,196 @@
+package managedcatalog
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"maintd/host/internal/format/managedcatalog/definition"
+	"maintd/host/internal/format/paimon/restapi"
+)
+
+// folderMark makes a new format table's folder exist, on an object store too. Readers skip it.
+const folderMark = ".created"
+
+func newAddress(id restapi.Identifier) (address, error) {
+	return address{database: id.Database, table: id.Object}, errors.Join(checkName("database", id.Database), checkName("table", id.Object))
+}
+
+func newEntry(request *http.Request, id restapi.Identifier) (*entry, error) {
+	if database := pathName(request, "database"); id.Database != database {
+		return nil, invalid("the identifier's database is not %q, which the request went to", database)
+	}
+	at, err := newAddress(id)
+	return &entry{address: at, id: uuid.NewString(), createdAt: time.Now().UnixMilli(), lastCreated: unknown}, err
+}
+
+func (s session) checkNameIsFree(at address) error {
+	if _, err := s.database(at.database); err != nil {
+		return err
+	}
+	_, found, err := s.text(`SELECT id FROM maintd_tables WHERE db = ? AND name = ?`, at.database, at.table)
+	if found {
+		return taken("TABLE", at.String())
+	}
+	return err
+}
+
+func (r *Registry) createTable(request *http.Request) (any, error) {
+	var asked struct {
+		Identifier restapi.Identifier
+		Schema     definition.Table
+	}
+	if err := decode(request, &asked); err != nil {
+		return nil, err
+	}
+	e, err := newEntry(request, asked.Identifier)
+	if err != nil {
+		return nil, err
+	}
+	if e.path, e.external = asked.Schema.Options["path"]; !e.external {
+		e.path = r.newFolder(e)
+	} else if err := checkLocation(e.path); err != nil {
+		return nil, err
+	}
+	e.path, e.kind = strings.TrimRight(e.path, "/"), asked.Schema.Kind()
+	return nil, r.insert(request, e, func(s session) ([]step, error) { return r.define(s, e, &asked.Schema) })
+}
+
+// define gives a new table its first schema, or an external one that which its folder has.
+func (r *Registry) define(s session, e *entry, asked *definition.Table) (steps []step, err error) {
+	if e.external && e.hasFiles() {
+		if e.schemaFile, err = r.newest(s.ctx, e, "schema"); err != nil {
+			return nil, err
+		}
+	}
+	if e.schemaFile != "" {
+		found, err := e.schema()
+		if err == nil {
+			err = found.CheckMatches(asked)
+		}
+		if err != nil {
+			return nil, invalid("there is another table at %s: %v", e.path, err)
+		}
+		return nil, s.saveBranch(e)
+	}
+	if err := asked.MakeFirst(); err != nil {
+		return nil, schemaRefusal(err)
+	}
+	if e.schemaFile, err = asked.Encode(); err != nil {
+		return nil, schemaRefusal(err)
+	}
+	if e.hasFiles() {
+		steps = []step{{Do: doCreate, Name: e.file("schema", 0), Text: e.schemaFile}}
+	} else if !e.external {
+		steps = []step{{Do: doWrite, Name: folderMark}}
+	}
+	return steps, s.saveBranch(e)
+}
+
+// insert adds a table, whose branches fill saves.
+func (r *Registry) insert(request *http.Request, e *entry, fill func(session) ([]step, error)) error {
+	err := r.changeNames(request, func(s session) error {
+		if err := s.checkNameIsFree(e.address); err != nil {
+			return err
+		}
+		if err := r.checkFolderIsFree(s, e.path); err != nil {
+			return err
+		}
+		if !isText(e.kind) {
+			return invalid("the option type must be text")
+		}
+		if err := s.exec(`INSERT INTO maintd_tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')`,
+			e.id, e.database, e.table, e.path, folderKey(e.path), e.kind, e.external, e.createdAt); err != nil {
+			return err
+		}
+		steps, err := fill(s)
+		if err != nil {
+			return err
+		}
+		if e.isMarked() {
+			steps = append([]step{{Do: doMark}}, steps...)
+		}
+		return s.setPending(e, steps)
+	})
+	if err == nil {
+		_, err = r.settle(context.WithoutCancel(request.Context()), e.address)
+	}
+	return err
+}
+
+// registerTable adopts a data table's folder with its branches. From then on its commits must come here.
+func (r *Registry) registerTable(request *http.Request) (any, error) {
+	var asked struct {
+		Identifier restapi.Identifier
+		Path       string
+	}
+	if err := decode(request, &asked); err != nil {
+		return nil, err
+	}
+	e, err := newEntry(request, asked.Identifier)
+	if err = errors.Join(err, checkLocation(asked.Path)); err != nil {
+		return nil, err
+	}
+	e.path = strings.TrimRight(asked.Path, "/")
+	if err := r.refuseClaimed(request.Context(), e.path); err != nil {
+		return nil, err
+	}
+	branches, err := r.readBranches(request.Context(), e)
+	if err != nil {
+		return nil, err
+	}
+	return nil, r.insert(request, e, func(s session) ([]step, error) {
+		for _, b := range branches {
+			if err := s.saveBranch(b); err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	})
+}
+
+func (r *Registry) readBranches(ctx context.Context, main *entry) ([]*entry, error) {
+	if err := r.readBranch(ctx, main); err != nil {
+		return nil, err
+	} else if main.schemaFile == "" {
+		return nil, invalid("there is no Paimon table at %s: it has no schema/schema-N file", main.path)
+	}
+	folders, err := r.settings.Store.List(ctx, main.locate("branch"))
+	if err != nil {
+		return nil, err
+	}
+	branches := []*entry{main}
+	for _, folder := range folders {
+		if name, ok := strings.CutPrefix(folder.Name, "branch-"); ok && folder.IsDir && name != "" {
+			b := *main
+			b.branch = name
+			if err := r.readBranch(ctx, &b); err != nil {
+				return nil, err
+			} else if b.schemaFile != "" {
+				branches = append(branches, &b)
+			}
+		}
+	}
+	return branches, nil
+}
+
+func (r *Registry) readBranch(ctx context.Context, e *entry) (err error) {
+	// The snapshot comes first, so that the schema is at least as new.
+	if e.snapshotFile, err = r.newest(ctx, e, "snapshot"); err != nil {
+		return err
+	}
+	if e.schemaFile, err = r.newest(ctx, e, "schema"); err != nil || e.schemaFile == "" {
+		return err
+	}
+	schema, err := e.schema()
+	_, snapshotErr := parseSnapshot(e.snapshotFile)
+	if err = errors.Join(err, snapshotErr); err != nil {
+		return invalid("the table at %s cannot be read: %v", e.locate(e.dir()), err)
+	}
+	e.kind = schema.Kind()
+	return nil
+}

@@ -1,0 +1,152 @@
+package managedcatalog
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"maintd/host/internal/format/paimon/restapi"
+)
+
+type databaseDescription struct {
+	ID       string            `json:"id"`
+	Name     string            `json:"name"`
+	Location string            `json:"location,omitempty"` // not stored
+	Options  map[string]string `json:"options"`
+	restapi.Audit
+}
+
+// audit names nobody, as all clients share one token.
+func audit(created, updated int64) restapi.Audit {
+	const user = "maintd"
+	return restapi.Audit{Owner: user, CreatedBy: user, UpdatedBy: user, CreatedAt: created, UpdatedAt: updated}
+}
+
+func (s session) database(name string) (d databaseDescription, err error) {
+	text, found, err := s.text(`SELECT description FROM maintd_databases WHERE name = ?`, name)
+	if err != nil {
+		return d, err
+	} else if !found {
+		return d, missing("DATABASE", name)
+	}
+	return d, json.Unmarshal([]byte(text), &d)
+}
+
+func (s session) saveDatabase(d databaseDescription) error {
+	text, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	return s.exec(`INSERT INTO maintd_databases VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET description = excluded.description`, d.Name, string(text))
+}
+
+// changeNames runs a transaction beside which nothing is created, renamed or dropped.
+func (r *Registry) changeNames(request *http.Request, change func(session) error) error {
+	return r.db.change(request.Context(), func(s session) error {
+		if err := s.lockNames(); err != nil {
+			return err
+		}
+		return change(s)
+	})
+}
+
+func (r *Registry) listDatabases(request *http.Request) (any, error) {
+	p, err := pageOf(request, "databaseNamePattern")
+	if err != nil {
+		return nil, err
+	}
+	names, err := p.fetch(r.db.reader(request.Context()), `SELECT name, name AS value FROM maintd_databases WHERE TRUE`)
+	return p.reply("databases", names), err
+}
+
+func (r *Registry) createDatabase(request *http.Request) (any, error) {
+	var asked struct {
+		Name    string
+		Options map[string]string
+	}
+	if err := decode(request, &asked); err != nil {
+		return nil, err
+	}
+	if err := checkName("database", asked.Name); err != nil {
+		return nil, err
+	}
+	now := time.Now().UnixMilli()
+	d := databaseDescription{ID: uuid.NewString(), Name: asked.Name, Options: map[string]string{}, Audit: audit(now, now)}
+	maps.Copy(d.Options, asked.Options)
+	return nil, r.changeNames(request, func(s session) error {
+		if _, found, err := s.text(`SELECT name FROM maintd_databases WHERE name = ?`, d.Name); err != nil {
+			return err
+		} else if found {
+			return taken("DATABASE", d.Name)
+		}
+		return s.saveDatabase(d)
+	})
+}
+
+func (r *Registry) getDatabase(request *http.Request) (any, error) {
+	d, err := r.db.reader(request.Context()).database(pathName(request, "database"))
+	d.Location = r.databaseFolder(d.Name)
+	return d, err
+}
+
+func (r *Registry) alterDatabase(request *http.Request) (any, error) {
+	var asked struct {
+		Removals []string
+		Updates  map[string]string
+	}
+	if err := decode(request, &asked); err != nil {
+		return nil, err
+	}
+	removed, absent := []string{}, []string{}
+	err := r.changeNames(request, func(s session) error {
+		d, err := s.database(pathName(request, "database"))
+		if err != nil {
+			return err
+		}
+		for _, key := range asked.Removals {
+			if _, ok := d.Options[key]; ok {
+				removed = append(removed, key)
+			} else {
+				absent = append(absent, key)
+			}
+			delete(d.Options, key)
+		}
+		maps.Copy(d.Options, asked.Updates)
+		d.UpdatedAt = time.Now().UnixMilli()
+		return s.saveDatabase(d)
+	})
+	return object{"removed": removed, "missing": absent, "updated": slices.AppendSeq([]string{}, maps.Keys(asked.Updates))}, err
+}
+
+// dropDatabase drops its tables too: in this protocol it is the client that checks for CASCADE.
+func (r *Registry) dropDatabase(request *http.Request) (any, error) {
+	name := pathName(request, "database")
+	var dropped []*entry
+	err := r.changeNames(request, func(s session) error {
+		dropped = nil
+		if _, err := s.database(name); err != nil {
+			return err
+		}
+		var tables []string
+		collect := func(table, _ string) bool { tables = append(tables, table); return true }
+		if err := s.pairs(collect, `SELECT name, id FROM maintd_tables WHERE db = ?`, name); err != nil {
+			return err
+		}
+		for _, table := range tables {
+			e, err := r.forget(s, address{database: name, table: table})
+			if err != nil {
+				return err
+			}
+			dropped = append(dropped, e)
+		}
+		return s.exec(`DELETE FROM maintd_databases WHERE name = ?`, name)
+	})
+	if err == nil {
+		r.release(request.Context(), dropped...)
+	}
+	return nil, err
+}

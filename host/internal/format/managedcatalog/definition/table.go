@@ -1,0 +1,139 @@
+// Package definition creates and alters the content of Paimon's schema files by
+// Java's rules. Unlike tableschema, which reads them for maintenance, it keeps
+// every type as declared, with comments and defaults. It does no I/O.
+package definition
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/format/paimon/tableschema"
+)
+
+// Table is a schema file.
+type Table struct {
+	Version        int                 `json:"version"`
+	ID             int64               `json:"id"`
+	Fields         []Field             `json:"fields"`
+	HighestFieldID int                 `json:"highestFieldId"`
+	PartitionKeys  []string            `json:"partitionKeys"`
+	PrimaryKeys    []string            `json:"primaryKeys"`
+	Options        tableschema.Options `json:"options"`
+	Comment        *string             `json:"comment,omitempty"`
+	TimeMillis     int64               `json:"timeMillis"`
+}
+
+// Parse decodes a schema file, and spells out the defaults of an older version.
+func Parse(file []byte) (*Table, error) {
+	t := &Table{Version: 1}
+	if err := json.Unmarshal(file, t); err != nil {
+		return nil, err
+	}
+	if t.Version > tableschema.Version {
+		return nil, fmt.Errorf("the schema file has version %d, and maintd knows only up to %d", t.Version, tableschema.Version)
+	}
+	t.fillEmpty()
+	if t.Version <= 1 {
+		t.Options["bucket"] = t.Options.Text("bucket", "1")
+	}
+	if t.Version <= 2 {
+		t.Options["file.format"] = t.Options.Text("file.format", "orc")
+	}
+	return t, nil
+}
+
+func (t *Table) fillEmpty() {
+	t.Fields = append([]Field{}, t.Fields...)
+	t.PartitionKeys, t.PrimaryKeys = append([]string{}, t.PartitionKeys...), append([]string{}, t.PrimaryKeys...)
+	if t.Options == nil {
+		t.Options = tableschema.Options{}
+	}
+}
+
+// Encode returns the file, if the table is valid.
+func (t *Table) Encode() (string, error) {
+	t.Version, t.TimeMillis = tableschema.Version, time.Now().UnixMilli()
+	t.fillEmpty()
+	if err := t.validate(); err != nil {
+		return "", err
+	}
+	file, err := json.MarshalIndent(t, "", "  ")
+	if len(file) > tableschema.MaxFileBytes {
+		return "", fmt.Errorf("the schema is larger than the limit of %d bytes", tableschema.MaxFileBytes)
+	}
+	if err == nil && HasSnapshots(t.Kind()) {
+		_, err = tableschema.Parse(file)
+	}
+	return string(file), err
+}
+
+// Kind is the table's type.
+func (t *Table) Kind() string { return strings.ToLower(cmp.Or(t.Options["type"], "table")) }
+
+// HasSnapshots reports whether a kind of table keeps schemas and snapshots in its folder.
+func HasSnapshots(kind string) bool { return kind == "table" || kind == "materialized-table" }
+
+// MakeFirst turns what a client asks for into schema 0.
+func (t *Table) MakeFirst() error {
+	if !HasSnapshots(t.Kind()) && t.Kind() != "format-table" {
+		return fmt.Errorf("tables of type %q are not supported; the types are table, materialized-table and format-table", t.Kind())
+	}
+	for option, keys := range map[string]*[]string{"primary-key": &t.PrimaryKeys, "partition": &t.PartitionKeys} {
+		if listed, ok := t.Options[option]; ok {
+			if len(*keys) > 0 {
+				return fmt.Errorf("the option %s cannot be given together with the same in the table's definition", option)
+			}
+			*keys = splitList(listed)
+			delete(t.Options, option)
+		}
+	}
+	for i, field := range t.Fields {
+		if slices.Contains(t.PrimaryKeys, field.Name) && !t.Options.Bool("primary-key.nullable", false) {
+			t.Fields[i].Type.notNull = true
+		}
+	}
+	t.ID, t.HighestFieldID = 0, -1
+	return walk(t.Fields, func(f *Field) error {
+		t.HighestFieldID = max(t.HighestFieldID, f.ID)
+		return checkNoDirective(f.Description)
+	})
+}
+
+// CheckMatches fails unless all that asked says is true of t.
+func (t *Table) CheckMatches(asked *Table) error {
+	if len(asked.Fields) > 0 && !sameFields(t.Fields, asked.Fields) {
+		return errors.New("its columns differ")
+	}
+	if len(asked.PartitionKeys) > 0 && !slices.Equal(t.PartitionKeys, asked.PartitionKeys) ||
+		len(asked.PrimaryKeys) > 0 && !slices.Equal(t.PrimaryKeys, asked.PrimaryKeys) {
+		return errors.New("its keys differ")
+	}
+	for key, value := range asked.Options {
+		if key != "path" && key != "owner" && t.Options[key] != value {
+			return fmt.Errorf("its option %q differs", key)
+		}
+	}
+	return nil
+}
+
+func splitList(list string) (names []string) {
+	for name := range strings.SplitSeq(list, ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// checkNoDirective refuses a comment that Java's own catalogs would turn into a type.
+func checkNoDirective(comment *string) error {
+	if comment != nil && (strings.HasPrefix(*comment, "__BLOB") || strings.HasPrefix(*comment, "__VECTOR")) {
+		return fmt.Errorf("the column directive %q is not supported; declare the type and its table option instead", *comment)
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package paimon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/merge/keyed"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/table"
+)
+
+// keyedCompaction merges the sorted runs of a primary-key table's buckets.
+type keyedCompaction struct {
+	scan  *scan
+	rules *keyed.Rules
+	reach keyed.Reach
+	// plain finds and names files, which is done as in an append table.
+	plain   *appendCompaction
+	byLevel map[int]dataWriter
+	// smallSize is the size below which a file joins its neighbours.
+	smallSize int64
+}
+
+func (s *scan) keyedCompaction() (table.Compaction, error) {
+	current := s.schemas.current
+	if _, err := runOptions(current); err != nil {
+		return nil, err
+	}
+	rules, err := mergeRules(current)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := newDataWriter(s.branch.location, current)
+	if err != nil {
+		return nil, err
+	}
+	byLevel, err := levelWriters(s.branch.location, current)
+	if err != nil {
+		return nil, err
+	}
+	options, err := readCompactionOptions(current)
+	return &keyedCompaction{
+		scan: s, rules: rules, reach: rules.Reach(current.Columns), plain: &appendCompaction{scan: s, writer: writer},
+		byLevel: byLevel, smallSize: int64(float64(options.targetSize) * options.smallRatio),
+	}, err
+}
+
+func (c *keyedCompaction) CheckWritable(ctx context.Context) error { return c.plain.CheckWritable(ctx) }
+
+func (c *keyedCompaction) writerAt(level int) dataWriter {
+	if writer, ok := c.byLevel[level]; ok {
+		return writer
+	}
+	return c.plain.writer
+}
+
+func (c *keyedCompaction) dropsRetractions(part table.Group) bool {
+	return part.WholeBucket && (part.RewriteAll || !c.rules.RetractionsLinger())
+}
+
+func (c *keyedCompaction) EngineTask(ctx context.Context, part table.Group) (rewrite.Task, error) {
+	writer := c.writerAt(part.OutputLevel)
+	task, merge, err := c.prepare(ctx, part, writer)
+	if err != nil {
+		return task, err
+	}
+	task.Schema, merge.Copies = recordColumns(writer.schema)
+	task.Observe = func() rewrite.Observer { return &keyObserver{key: c.rules.Key} }
+	merge.Partial, merge.DropRetractions = !part.WholeBucket, c.dropsRetractions(part)
+	merge.Install(&task)
+	return task, nil
+}
+
+// prepare returns a merge of all columns, and the task to install it in.
+func (c *keyedCompaction) prepare(ctx context.Context, part table.Group, writer dataWriter) (rewrite.Task, *keyed.Merge, error) {
+	dir, err := c.plain.groupDir(ctx, part.Files)
+	if err != nil {
+		return rewrite.Task{}, nil, err
+	}
+	merge := &keyed.Merge{Rules: c.rules, Values: writer.schema.Columns, Sequence: recordSequence, Kind: recordKind}
+	names, constants := map[*fileSchema][]rewrite.Name{}, partitionConstants(liveFileOf(part.Files[0]))
+	for _, file := range part.Files {
+		input, written := c.plain.input(liveFileOf(file), dir, constants), liveFileOf(file).schema
+		if names[written] == nil {
+			names[written] = append(storedNames([]schema.Field{recordSequence, recordKind}), written.names...)
+		}
+		input.Names = names[written]
+		merge.Files = append(merge.Files, keyed.File{Input: input, Min: file.Keys.Min, Max: file.Keys.Max, Settled: c.rules.Engine == keyed.FirstRow && file.Level > 0})
+	}
+	return writer.task(dir, part.Sizes), merge, nil
+}
+
+// ReadTasks implements table.RowReader.
+func (c *keyedCompaction) ReadTasks(ctx context.Context, unit *table.Unit, columns schema.Schema) ([]rewrite.Task, error) {
+	shown := table.Group{Unit: unit}
+	for _, file := range unit.Files {
+		if file.SkipReason != nil {
+			return nil, fault.Unsupportedf("the rows of %s cannot be read: %s", file.Location, file.SkipReason.Reason)
+		}
+		if file.Level > 0 || c.rules.Engine != keyed.FirstRow { // whose batch reads skip level 0
+			shown.Files = append(shown.Files, file)
+		}
+	}
+	if len(shown.Files) == 0 {
+		return nil, nil
+	}
+	task, merge, err := c.prepare(ctx, shown, c.plain.writer)
+	if err != nil {
+		return nil, err
+	}
+	needed := append(idsOf(columns), c.rules.Needs()...)
+	merge.Values = slices.DeleteFunc(slices.Clone(merge.Values), func(f schema.Field) bool { return !slices.Contains(needed, f.ID) })
+	task.Schema, merge.DropRetractions = merge.Values, true
+	merge.Install(&task)
+	return []rewrite.Task{task}, nil
+}
+
+func (c *keyedCompaction) Commit(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (int64, error) {
+	if len(rewritten) == 0 {
+		return 0, errors.New("a compaction without groups has nothing to commit")
+	}
+	change := newRunReplacement(c)
+	for _, r := range rewritten {
+		added, err := c.entriesFor(r)
+		if err != nil {
+			return 0, err
+		}
+		if err := change.addPart(r.Group, added); err != nil {
+			return 0, err
+		}
+	}
+	return c.scan.branch.commit(ctx, change, origin)
+}
+
+func (c *keyedCompaction) entriesFor(r table.Rewritten) ([]manifest.Entry, error) {
+	first := liveFileOf(r.Group.Files[0])
+	var entries []manifest.Entry
+	for _, output := range r.Outputs {
+		file, err := c.writerAt(r.Group.OutputLevel).keyedFile(output, r.Group.OutputLevel)
+		if err != nil {
+			return nil, fmt.Errorf("recording %s: %w", output.Location, err)
+		}
+		entries = append(entries, manifest.Entry{
+			Kind: manifest.Add, Partition: []byte(first.bucket.partition),
+			Bucket: first.bucket.number, TotalBuckets: first.totalBuckets, File: file,
+		})
+	}
+	return entries, nil
+}

@@ -1,0 +1,80 @@
+package paimon
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/merge/keyed"
+	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/table"
+)
+
+// hashIndex files say which bucket a key is in. A compaction moves no key.
+const hashIndex = "HASH"
+
+var (
+	skipKeyRange  = &table.Skip{Code: "key_range", Reason: "the file's entry has no usable range of keys"}
+	skipOtherKey  = &table.Skip{Code: "key_change", Reason: "the file was written under another primary key"}
+	skipPostponed = &table.Skip{Code: "postponed", Reason: "the file has not been given a bucket yet"}
+)
+
+// HasPrimaryKey implements table.Keyed.
+func (t *paimonTable) HasPrimaryKey(ctx context.Context, branch string) (bool, error) {
+	b, err := t.openBranch(ctx, branch)
+	if err != nil {
+		return false, err
+	}
+	current, err := b.latestSchema(ctx)
+	return err == nil && len(current.PrimaryKeys) > 0, err
+}
+
+// sortKey is the columns that files are sorted by: the primary key without the
+// partition's columns.
+func sortKey(s *tableschema.Schema) []schema.Field {
+	return slices.DeleteFunc(slices.Clone(s.PrimaryKeys), func(key schema.Field) bool {
+		return slices.ContainsFunc(s.PartitionKeys, func(f schema.Field) bool { return f.ID == key.ID })
+	})
+}
+
+func typesOf(fields []schema.Field) []schema.Type {
+	types := make([]schema.Type, len(fields))
+	for i, field := range fields {
+		types[i] = field.Type
+	}
+	return types
+}
+
+// describeKeys gives a file of a primary-key table its Keys.
+func (s *scan) describeKeys(file *liveFile, data *manifest.DataFile) {
+	key := sortKey(s.schemas.current)
+	isSame := func(a, b schema.Field) bool { return a.ID == b.ID && reflect.DeepEqual(a.Type, b.Type) }
+	var usable bool
+	switch file.Keys, usable = keysOf(data, typesOf(key)); {
+	case file.SkipReason != nil:
+	case file.bucket.number < 0:
+		file.SkipReason = skipPostponed
+	case file.schema.ID != s.schemas.current.ID && !slices.EqualFunc(sortKey(file.schema.Schema), key, isSame):
+		file.SkipReason = skipOtherKey
+	case !usable:
+		file.SkipReason = skipKeyRange
+	}
+}
+
+// keysOf leaves out a range that is not usable.
+func keysOf(data *manifest.DataFile, types []schema.Type) (keys *table.Keys, usable bool) {
+	keys = &table.Keys{Retractions: table.Unknown}
+	if data.DeleteRows != nil && *data.DeleteRows >= 0 {
+		keys.Retractions = *data.DeleteRows
+	}
+	least, leastErr := binaryrow.Decode(data.MinKey, types)
+	most, mostErr := binaryrow.Decode(data.MaxKey, types)
+	if leastErr != nil || mostErr != nil || keyed.CompareKeys(least, most) > 0 {
+		return keys, false
+	}
+	keys.Min, keys.Max = least, most
+	return keys, true
+}

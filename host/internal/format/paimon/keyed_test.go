@@ -1,0 +1,239 @@
+package paimon
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/table"
+)
+
+// keyedFixture is the sample table with id as its key. A negative id stands for
+// the deletion of its opposite.
+type keyedFixture struct {
+	*fixture
+	partition []byte
+}
+
+func newKeyedFixture(t testing.TB, options map[string]string) keyedFixture {
+	f := keyedFixture{fixture: newFixture(t, options, 0)}
+	entry := f.allEntries()[0]
+	entry.Kind, f.partition = manifest.Delete, entry.Partition
+	f.commitEntries(entry)
+	f.editJSON("schema/schema-0", "schema/schema-0", map[string]any{"primaryKeys": []string{"id", "part"}})
+	return f
+}
+
+func (f keyedFixture) put(level int, sequence int64, ids ...int64) {
+	writer := must(newDataWriter(f.dir, must(f.main().latestSchema(f.Context()))))
+	task := writer.task("part=a/bucket-0", rewrite.Sizes{})
+	task.Schema, _ = recordColumns(writer.schema)
+	task.Observe = func() rewrite.Observer { return &keyObserver{key: []int{0}} }
+	var rows [][]schema.Value
+	for _, id := range ids {
+		kind := map[bool]int64{true: 3}[id < 0]
+		rows = append(rows, []schema.Value{max(id, -id), sequence, kind, max(id, -id), "a"})
+	}
+	output := must(rewrite.WriteRows(f.Context(), f.disk, task, rows))[0]
+	f.commitEntries(manifest.Entry{Partition: f.partition, TotalBuckets: -1, File: must(writer.keyedFile(output, level))})
+}
+
+func (f keyedFixture) engine() *rewrite.Engine {
+	return &rewrite.Engine{Store: f.disk, Budget: budget.New(256 << 20)}
+}
+
+// merge writes the outputs of the bucket's newest files.
+func (f keyedFixture) merge(files, level int) pending {
+	scan := f.scan()
+	p := pending{fixture: f.fixture, compaction: must(scan.Compaction(f.Context()))}
+	group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files], OutputLevel: level}
+	for _, part := range must(p.compaction.Prepare(group)).Parts {
+		done := table.Rewritten{Group: part}
+		if !part.Upgrade {
+			done.Outputs = must(f.engine().Run(f.Context(), must(p.compaction.EngineTask(f.Context(), part)), nil))
+		}
+		p.rewritten = append(p.rewritten, done)
+	}
+	return p
+}
+
+func (f keyedFixture) wantKeys(want ...int64) {
+	f.Helper()
+	scan := f.scan()
+	var got []int64
+	for i := range scan.units {
+		reader := must(scan.Compaction(f.Context()))
+		for _, task := range must(reader.ReadTasks(f.Context(), &scan.units[i], scan.info.Schema[:1])) {
+			must(0, f.engine().Read(f.Context(), task, nil, func(*rewrite.Workspace) (rewrite.Consumer, error) {
+				return func(batch *column.Batch) error {
+					for row := range batch.Rows {
+						got = append(got, column.Int(batch.Columns[0].Scalar(row)))
+					}
+					return nil
+				}, nil
+			}))
+		}
+	}
+	if !slices.Equal(got, want) {
+		f.Errorf("the table shows %v, want %v", got, want)
+	}
+}
+
+func TestRetractionsStayUntilNothingIsBeneathThem(t *testing.T) {
+	f := newKeyedFixture(t, nil)
+	f.put(5, 0, 1, 2, 3)
+	f.put(0, 1, -1, 2)
+	f.put(0, 2, -2, 4)
+	must(f.merge(2, 4).commit())
+	f.wantKeys(3, 4)
+
+	must(f.merge(2, 5).commit())
+
+	f.wantKeys(3, 4)
+	if files := f.scan().units[0].Files; len(files) != 1 || files[0].Rows != 2 || files[0].Keys.Retractions != 0 {
+		t.Errorf("the bucket has %d files, and the first %d rows", len(files), files[0].Rows)
+	}
+}
+
+func TestAGroupIsCutAroundFilesThatNeedNoRewrite(t *testing.T) {
+	file := func(level int, size, least, most, retractions int64) *table.File {
+		return &table.File{Location: fmt.Sprint(least), Level: level, Size: size, Keys: &table.Keys{Min: []schema.Value{least}, Max: []schema.Value{most}, Retractions: retractions}}
+	}
+	const large = 1 << 30
+	c := must(newKeyedFixture(t, nil).scan().Compaction(t.Context()))
+	mixed := []*table.File{
+		file(0, 1, 3, 4, 0), file(0, 1, 7, 7, 0), file(0, large, 10, 11, 0), file(0, 1, 12, 12, 0), file(0, large, 30, 31, 1),
+		file(5, large, 1, 3, 0), file(5, large, 20, 21, 0), file(5, 1, 40, 40, 0),
+	}
+	oneRun := []*table.File{file(5, 1, 1, 1, 0), file(5, 1, 2, 2, 0), file(5, 1, 3, 3, table.Unknown)}
+	for want, group := range map[string]table.Group{
+		"3 7 1 | 30 | up 10 12":          {Files: mixed},
+		"3 7 1 | 10 | 12 | 20 | 30 | 40": {Files: mixed, RewriteAll: true},
+		"3":                              {Files: oneRun},
+	} {
+		group.Unit, group.OutputLevel = &table.Unit{Files: group.Files}, 5
+		var got []string
+		for _, part := range must(c.Prepare(group)).Parts {
+			if got = append(got, "|"); part.Upgrade {
+				got = append(got, "up")
+			}
+			for _, file := range part.Files {
+				got = append(got, file.Location)
+			}
+		}
+		if strings.Join(got[1:], " ") != want {
+			t.Errorf("got %v, want %s", got[1:], want)
+		}
+	}
+}
+
+func TestInterleavedWritersAreFoldedOnlyAsAWhole(t *testing.T) {
+	for oldest, wantParts := range map[int64]int{0: 1, 2: 0} {
+		f := newKeyedFixture(t, map[string]string{"merge-engine": "partial-update"})
+		f.put(5, oldest, 1)
+		f.put(0, 1, 1)
+		f.put(0, 3, 1)
+		if got := len(f.merge(2, 4).rewritten); got != wantParts {
+			t.Errorf("above the sequence number %d, got %d parts", oldest, got)
+		}
+	}
+}
+
+func TestWhatOthersCommitDuringAMerge(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile func(keyedFixture)
+		conflict  string
+		keys      []int64
+	}{
+		"newer records":                {func(f keyedFixture) { f.put(0, 9, 1, -3) }, "", []int64{1, 2}},
+		"older records of other keys":  {func(f keyedFixture) { f.put(0, 0, 8) }, "", []int64{2, 3, 8}},
+		"other keys at the same level": {func(f keyedFixture) { f.put(5, 9, 8) }, "", []int64{2, 3, 8}},
+		"older than a dropped delete":  {func(f keyedFixture) { f.put(0, 0, 1) }, "may be older", []int64{2, 3}},
+		"the same keys above level 0":  {func(f keyedFixture) { f.put(5, 9, 3, 4) }, "at level 5", []int64{2, 3, 4}},
+		"the same merge":               {func(f keyedFixture) { must(f.merge(2, 5).commit()) }, "another commit removed", []int64{2, 3}},
+		"another engine": {func(f keyedFixture) {
+			f.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1, "options": map[string]string{"ignore-delete": "true"}})
+		}, "merge options changed", []int64{1, 2, 3}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newKeyedFixture(t, nil)
+			f.put(0, 1, 1, 2)
+			f.put(0, 2, -1, 3)
+			p := f.merge(2, 5)
+			c.meanwhile(f)
+			if c.conflict == "" {
+				must(p.commit())
+			} else {
+				p.wantRefused(fault.Conflict, c.conflict)
+			}
+			f.wantKeys(c.keys...)
+		})
+	}
+}
+
+func TestACommitWithNoNewFileKnowsItselfOnARetry(t *testing.T) {
+	for name, id := range map[string]int64{"an upgrade": 1, "only deletions": -1} {
+		f := newKeyedFixture(t, nil)
+		f.put(0, 1, id)
+		p := f.merge(1, 5)
+		change := newRunReplacement(p.compaction.(*keyedCompaction))
+		must(0, change.addPart(p.rewritten[0].Group, nil))
+		ctx, b := t.Context(), f.main()
+		must(b.commit(ctx, change, table.Origin{}))
+		after := &base{snapshot: f.head(), schema: must(b.latestSchema(ctx)), manifests: must(b.manifests(ctx, f.head()))}
+		if err := change.check(ctx, after); !errors.Is(err, errAlreadyApplied) {
+			t.Errorf("%s: got %v", name, err)
+		}
+		p.wantRefused(fault.Conflict, "another commit removed")
+	}
+}
+
+func TestAnUpgradeDeletesFirstAndKeepsTheWholeRecord(t *testing.T) {
+	f := newKeyedFixture(t, map[string]string{"manifest.delete-file-drop-stats": "true"})
+	f.put(0, 1, 1, 2)
+
+	must(f.merge(1, 5).commit())
+
+	entries := f.allEntries()
+	written, deleted, upgraded := entries[len(entries)-3], entries[len(entries)-2], entries[len(entries)-1]
+	if deleted.Kind != manifest.Delete || deleted.Identity() != written.Identity() || !reflect.DeepEqual(deleted.File.ValueStats, manifest.EmptyStats()) {
+		t.Errorf("the DELETE is %+v", deleted)
+	}
+	if written.File.Level = 5; !reflect.DeepEqual(upgraded, written) {
+		t.Errorf("got %+v, want %+v", upgraded, written)
+	}
+}
+
+func TestFirstRowTablesShowNothingOfLevel0(t *testing.T) {
+	f := newKeyedFixture(t, map[string]string{"merge-engine": "first-row"})
+	f.put(5, 0, 1)
+	f.put(0, 1, 1, 2)
+	f.wantKeys(1)
+	if parts := f.merge(1, 4).rewritten; len(parts) > 0 {
+		t.Error("a key would be at two levels")
+	}
+}
+
+func TestPlannersLearnTheTablesOptionsForRuns(t *testing.T) {
+	got := newKeyedFixture(t, map[string]string{
+		"merge-engine": "first-row", "compaction.total-size-threshold": "2 kb", "compaction.offpeak.start.hour": "22", "compaction.optimization-interval": "1 h",
+	}).scan().info.PlannerDefaults
+	want := maps.Clone(got)
+	maps.Copy(want, map[string]string{
+		"whole-buckets": "always", "compaction.force-up-level-0": "true", "compaction.total-size-threshold": "2048",
+		"compaction.offpeak.start.hour": "22", "compaction.optimization-interval": "1 h", "target-file-size-bytes": "134217728",
+	})
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -1,0 +1,153 @@
+package paimon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// partitionExpiry is a plan to drop the partitions that are past their time to live.
+type partitionExpiry struct {
+	branch   *branch
+	schema   *tableschema.Schema
+	lifetime *partitionLifetime // nil if the table states none
+	census   *partitionCensus
+	batches  [][]*table.ExpiredPartition
+	spared   []table.SparedPartition
+	planned  map[*table.ExpiredPartition]plannedPartition
+}
+
+// plannedPartition is a partition as the plan found it.
+type plannedPartition struct {
+	row     string // binary
+	content partitionContent
+	// order is what Java sorts by before it takes the first so many.
+	order []uint16
+}
+
+func (e *partitionExpiry) Batches() [][]*table.ExpiredPartition { return e.batches }
+func (e *partitionExpiry) Spared() []table.SparedPartition      { return e.spared }
+
+func (t *paimonTable) PlanPartitionExpiry(ctx context.Context, options table.PartitionExpiryOptions) (table.PartitionExpiry, error) {
+	b, err := t.openBranch(ctx, options.Branch)
+	if err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		e := &partitionExpiry{branch: b, census: newPartitionCensus(t), planned: map[*table.ExpiredPartition]plannedPartition{}}
+		if err := e.plan(ctx, options); err == nil {
+			return e, nil
+		} else if !errors.Is(err, store.ErrNotFound) || attempt == scanAttempts {
+			return nil, err
+		}
+	}
+}
+
+func (e *partitionExpiry) plan(ctx context.Context, options table.PartitionExpiryOptions) error {
+	b := e.branch
+	head, err := b.publisher.latest(ctx, b)
+	if err != nil {
+		return err
+	}
+	if e.schema, err = b.latestSchema(ctx); err != nil {
+		return err
+	}
+	if err := refuseTableType(e.schema); err != nil {
+		return err
+	}
+	if _, stated := e.schema.Options[timeToLiveOption]; !stated {
+		e.spare(nil, "no_time_to_live", "the table does not set "+timeToLiveOption)
+		return nil
+	}
+	if len(e.schema.PartitionKeys) == 0 {
+		e.spare(nil, "unpartitioned", "the table has no partitions")
+		return nil
+	}
+	if e.lifetime, err = readPartitionLifetime(e.schema, options); err != nil {
+		return err
+	}
+	if err := errors.Join(refuseCommit(e.schema, head), b.refuseMetastorePartitions(e.schema.Options)); err != nil {
+		return err
+	}
+	if err := (&scan{snapshot: head, schemas: newSchemaHistory(b, e.schema)}).checkPartitioning(ctx); err != nil {
+		return err
+	}
+	manifests, err := b.manifests(ctx, head)
+	if err != nil {
+		return err
+	}
+	contents, err := e.census.count(ctx, manifests)
+	if err != nil {
+		return err
+	}
+	return e.choose(contents)
+}
+
+func (e *partitionExpiry) choose(contents map[string]partitionContent) error {
+	layout := newDataLayout(e.schema.Options)
+	spec := layout.spec(e.schema)
+	var all, expired []*table.ExpiredPartition
+	for row, content := range contents {
+		if content.files <= 0 {
+			continue
+		}
+		values, err := binaryrow.Decode([]byte(row), e.schema.PartitionTypes())
+		if err != nil {
+			return fmt.Errorf("reading a partition's values: %w", err)
+		}
+		candidate := &table.ExpiredPartition{Partition: &table.Partition{Spec: spec, Values: values}, Files: content.files, Rows: content.rows, Bytes: content.bytes}
+		e.planned[candidate] = plannedPartition{row, content, partitionOrder(candidate.Partition, layout.defaultName)}
+		all = append(all, candidate)
+	}
+	slices.SortFunc(all, func(a, b *table.ExpiredPartition) int {
+		if order := slices.Compare(e.planned[a].order, e.planned[b].order); order != 0 {
+			return order
+		}
+		return strings.Compare(e.planned[a].row, e.planned[b].row)
+	})
+	for _, candidate := range all {
+		reason, skip := e.lifetime.judge(candidate.Partition, e.planned[candidate].content)
+		switch {
+		case skip != nil:
+			e.spare(candidate.Partition, skip.Code, skip.Reason)
+		case reason == "":
+		case len(expired) == e.lifetime.mostPerRun:
+			e.spare(candidate.Partition, "max_num", fmt.Sprintf("a run drops at most %d partitions (%s); run it again", len(expired), mostExpiredOption))
+		default:
+			candidate.Reason, expired = reason, append(expired, candidate)
+		}
+	}
+	e.batches = slices.Collect(slices.Chunk(expired, e.lifetime.batchSize))
+	return nil
+}
+
+func partitionOrder(partition *table.Partition, nullName string) []uint16 {
+	texts := make([]string, len(partition.Values))
+	for i, value := range partition.Values {
+		if texts[i] = nullName; value != nil {
+			texts[i] = legacySpelling(partition.Spec.Fields[i].Type, value)
+		}
+	}
+	return utf16.Encode([]rune(strings.Join(texts, ",")))
+}
+
+func (e *partitionExpiry) spare(partition *table.Partition, code, reason string) {
+	e.spared = append(e.spared, table.SparedPartition{Skip: table.Skip{Code: code, Reason: reason}, Partition: partition})
+}
+
+// refuseMetastorePartitions lets a REST catalog pass: each commit tells it what the
+// partitions have lost.
+func (b *branch) refuseMetastorePartitions(options tableschema.Options) error {
+	if _, isREST := b.publisher.(restPublisher); isREST {
+		return nil
+	}
+	return refuseFeatures(options, []feature{{"partitions that a Hive Metastore lists", "metastore.partitioned-table", "false"}}, "expire-partitions")
+}

@@ -1,0 +1,40 @@
+package paimon
+
+import (
+	"context"
+	"encoding/json"
+
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/restapi"
+	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// MeasurePartitions adds up the live files of a snapshot of the table at location, for
+// a server that holds the schema and snapshot files.
+func MeasurePartitions(ctx context.Context, st store.Store, location string, schemaFile, snapshotFile []byte) ([]restapi.PartitionStatistics, error) {
+	current, err := tableschema.Parse(schemaFile)
+	if err != nil {
+		return nil, err
+	}
+	var s snapshot
+	if err := json.Unmarshal(snapshotFile, &s); err != nil {
+		return nil, err
+	}
+	b := &branch{newTable(table.CatalogSettings{Store: st}, location), location} // manifests belong to no branch
+	manifests, err := b.manifests(ctx, &s)
+	if err != nil {
+		return nil, err
+	}
+	sum := delta{partitions: map[string]*partitionChange{}}
+	_, err = foldLive(ctx, b.readEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
+		if live {
+			sum.fold(entry)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return restStatistics(proposal{schema: current, partitions: sum.partitions})
+}

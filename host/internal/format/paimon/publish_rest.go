@@ -1,0 +1,194 @@
+package paimon
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/stall"
+	"maintd/host/internal/format/client/httpapi"
+	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/restapi"
+	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/store"
+)
+
+// restSettleTimeout bounds all the requests about one snapshot.
+const restSettleTimeout = 10*time.Minute + stall.LongestOutage
+
+// restPublisher leaves it to the server to decide races and to write snapshot
+// files, so it is safe on any storage.
+type restPublisher struct {
+	client *restapi.Client
+	name   restapi.Identifier
+	id     string // the server's, which tells the table from a later one of its name
+}
+
+func (restPublisher) checkSafe(context.Context, *branch) error { return nil }
+
+// describe fails if the name no longer stands for the table that was opened.
+func (p restPublisher) describe(ctx context.Context, b *branch) (restapi.Table, error) {
+	described, err := p.client.Table(ctx, p.name.OnBranch(b.name()))
+	if err == nil && (strings.TrimRight(described.Path, "/") != b.location || b.name() == "" && described.ID != p.id) {
+		err = fault.Conflictf("the table was dropped or renamed, and another has taken its name")
+	}
+	return described, goneIfNotFound(err)
+}
+
+func goneIfNotFound(err error) error {
+	if httpapi.HasStatus(err, http.StatusNotFound) {
+		return fault.Conflictf("the catalog no longer has the table or its branch: %w", err)
+	}
+	return err
+}
+
+func (p restPublisher) latestSchema(ctx context.Context, b *branch) (*tableschema.Schema, error) {
+	described, err := p.describe(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	file, err := json.Marshal(struct {
+		Version int   `json:"version"`
+		ID      int64 `json:"id"`
+		restapi.Schema
+	}{tableschema.Version, described.SchemaID, described.Schema})
+	if err != nil {
+		return nil, err
+	}
+	s, err := tableschema.Parse(file)
+	if err != nil {
+		return nil, fmt.Errorf("reading the schema that the catalog sent: %w", err)
+	}
+	return s, nil
+}
+
+func (p restPublisher) head(ctx context.Context, b *branch) (*snapshot, error) {
+	return p.latest(ctx, b)
+}
+
+func (p restPublisher) latest(ctx context.Context, b *branch) (*snapshot, error) {
+	data, err := p.client.LatestSnapshot(ctx, p.name.OnBranch(b.name()))
+	if err != nil || data == nil {
+		return nil, goneIfNotFound(err)
+	}
+	var numbered struct{ ID int64 }
+	_ = json.Unmarshal(data, &numbered) // parseSnapshot reports it
+	s, err := parseSnapshot(data, numbered.ID)
+	if err != nil {
+		return nil, fmt.Errorf("the snapshot that the catalog sent is damaged: %w", err)
+	}
+	return s, nil
+}
+
+// publish sends the same commit again while its outcome is in doubt. An id is given
+// out once, so at most one copy lands, and then none that was delayed can.
+func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal) (outcome, error) {
+	commit, err := p.request(ctx, b, proposed)
+	if err != nil {
+		return rejected, err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restSettleTimeout)
+	defer cancel()
+	lost := rejected
+	var outage stall.Outage
+	for attempt := 0; ; attempt++ {
+		taken, sendErr := p.client.Commit(ctx, p.name.OnBranch(b.name()), commit)
+		refused := sendErr == nil || httpapi.HasStatus(sendErr, http.StatusConflict)
+		switch {
+		case taken:
+			return published, nil
+		case httpapi.MayHaveActed(sendErr):
+			lost = uncertain // it may have been seen, even if a rollback has removed it since
+		case !refused && attempt == 0:
+			return rejected, goneIfNotFound(sendErr)
+		}
+		// Even after a refusal: behind a gateway that repeats requests, a commit can lose to itself.
+		holder, lookErr := p.holder(ctx, b, proposed.next.ID)
+		switch err = cmp.Or(sendErr, lookErr); {
+		case errors.Is(lookErr, store.ErrNotFound):
+			return uncertain, errLostRace // expired already, whoever's it was
+		case lookErr != nil:
+		case holder != nil && holder.BaseManifestList == proposed.next.BaseManifestList:
+			return published, nil // the list is new in each attempt, and servers may drop the UUID
+		case holder != nil || refused:
+			return lost, errLostRace
+		}
+		if outage.Wait(ctx, sendErr) {
+			continue
+		}
+		if attempt+1 >= settleAttempts || b.retry.wait(ctx, attempt+1) != nil {
+			return uncertain, err
+		}
+	}
+}
+
+// holder returns the snapshot with the given id, or nil if the branch is not that far.
+func (p restPublisher) holder(ctx context.Context, b *branch, id int64) (*snapshot, error) {
+	switch latest, err := p.latest(ctx, b); {
+	case err != nil || latest == nil || latest.ID < id:
+		return nil, err
+	case latest.ID == id:
+		return latest, nil
+	default:
+		return b.snapshot(ctx, id)
+	}
+}
+
+func (p restPublisher) request(ctx context.Context, b *branch, proposed proposal) (commit restapi.Commit, err error) {
+	commit = restapi.Commit{TableID: p.id, Snapshot: proposed.next.file}
+	if b.name() != "" { // a server may give each branch an id of its own
+		described, err := p.describe(ctx, b)
+		if err != nil {
+			return commit, err
+		}
+		commit.TableID = described.ID
+	}
+	if parent := proposed.parent; parent != nil && parent.UUID != "" {
+		commit.BaseSnapshotUUID = &parent.UUID
+	}
+	commit.Statistics, err = restStatistics(proposed)
+	return commit, err
+}
+
+// restStatistics names each partition as its folder does, unescaped.
+func restStatistics(proposed proposal) ([]restapi.PartitionStatistics, error) {
+	layout, statistics := newDataLayout(proposed.schema.Options), []restapi.PartitionStatistics{}
+	positions := map[string]int{}
+	for _, row := range slices.Sorted(maps.Keys(proposed.partitions)) {
+		values, err := binaryrow.Decode([]byte(row), proposed.schema.PartitionTypes())
+		if err != nil {
+			return nil, fmt.Errorf("reading a partition's values: %w", err)
+		}
+		spec := map[string]string{}
+		for i, key := range proposed.schema.PartitionKeys {
+			if values[i] != nil {
+				spec[key.Name] = layout.spell(key.Type, values[i])
+			}
+			if isBlank(spec[key.Name]) {
+				spec[key.Name] = layout.defaultName
+			}
+		}
+		change := proposed.partitions[row]
+		counts := restapi.Counts{
+			RecordCount: change.rows, FileSizeInBytes: change.bytes, FileCount: change.files,
+			LastFileCreationTime: max(0, change.lastCreated.UnixMilli()),
+		}
+		// Null and blank values share a name, and a server keeps one entry for each.
+		name := fmt.Sprintf("%q", spec)
+		if same, ok := positions[name]; ok {
+			statistics[same].Add(counts)
+		} else {
+			positions[name] = len(statistics)
+			statistics = append(statistics, restapi.PartitionStatistics{Spec: spec, Counts: counts, TotalBuckets: change.totalBuckets})
+		}
+	}
+	return statistics, nil
+}

@@ -1,0 +1,329 @@
+package paimon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// reached is a file that a walk came to.
+type reached struct {
+	table.Audited
+	need need
+}
+
+// gap is metadata that a walk could not follow: cause is a *damagedError, or
+// store.ErrNotFound for a required file.
+type gap struct {
+	table.Reference
+	cause error
+	roots []*root
+}
+
+// walk goes from some roots to the files that they need. Its callbacks are called
+// one at a time.
+type walk struct {
+	table *paimonTable
+	roots []*root
+	visit func(reached) error
+	// onGap returns nil to go on.
+	onGap func(gap) error
+	// certainOnly leaves out the data files of incomplete roots.
+	certainOnly bool
+
+	mu        sync.Mutex
+	locator   *locator
+	manifests map[string]*listedManifest
+}
+
+// listedManifest is a manifest with its place in every list that has it.
+type listedManifest struct {
+	manifest.Meta
+	uses []use // by root
+}
+
+// use is a manifest's place among a root's.
+type use struct{ root, position int32 }
+
+// A base list's positions count from 0.
+const (
+	deltaPosition     = 1 << 29
+	changelogPosition = 1 << 30
+)
+
+func (u use) inChangelog() bool { return u.position >= changelogPosition }
+func (u use) inDelta() bool     { return u.position >= deltaPosition && !u.inChangelog() }
+
+func (w *walk) needOf(u use) need {
+	switch r := w.roots[u.root]; {
+	case u.inChangelog():
+		return r.changelog
+	case u.inDelta():
+		return r.delta
+	default:
+		return r.base
+	}
+}
+
+func (w *walk) run(ctx context.Context) error {
+	w.locator, w.manifests = newLocator(w.table), map[string]*listedManifest{}
+	for _, step := range []func(context.Context) error{w.visitRoots, w.readLists, w.readManifests, w.readIndexes} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) emit(ref table.Reference, n need) error {
+	return w.emitRows(table.Audited{Reference: ref, Rows: table.Unknown}, n)
+}
+
+func (w *walk) emitRows(file table.Audited, n need) error {
+	if n == unneeded {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.visit(reached{file, n})
+}
+
+// needOfAll is the most that some uses need of a metadata file. It is spared if a
+// sparing root has it.
+func (w *walk) needOfAll(uses []use) (n need, spared bool) {
+	for _, u := range uses {
+		n, spared = max(n, w.needOf(u)), spared || w.roots[u.root].spares
+	}
+	return n, spared
+}
+
+// settle deals with the outcome of reading a metadata file, and visits it if it is sound.
+func (w *walk) settle(ref table.Reference, uses []use, err error) error {
+	n, spared := w.needOfAll(uses)
+	if err == nil && !spared {
+		return w.emit(ref, n)
+	}
+	if failure, ok := errors.AsType[callbackError](err); ok {
+		return failure.error
+	}
+	missing := errors.Is(err, store.ErrNotFound)
+	if _, damaged := errors.AsType[*damagedError](err); !missing && !damaged {
+		return err
+	}
+	if missing && n != required {
+		return nil
+	}
+	g := gap{Reference: ref, cause: err}
+	for _, u := range uses {
+		g.roots = append(g.roots, w.roots[u.root])
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.onGap(g)
+}
+
+func (w *walk) markIncomplete(uses []use) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, u := range uses {
+		if !u.inChangelog() {
+			w.roots[u.root].incomplete = true
+		}
+	}
+}
+
+// asDamage classifies the failure to decode a file that was read.
+func asDamage(location string, err error) error {
+	if err == nil || fault.ClassOf(err) == fault.Unsupported {
+		return err
+	}
+	return &damagedError{location, err}
+}
+
+// decodeMetadata reads a file of the manifest folder.
+func (w *walk) decodeMetadata(ctx context.Context, name string, decode func([]byte) error) error {
+	location := w.table.manifestLocation(name)
+	if !isPlainName(name) {
+		return &damagedError{w.table.location, fmt.Errorf("%q is not the name of a manifest", name)}
+	}
+	data, err := w.table.store.Read(ctx, location, manifest.MaxFileBytes)
+	if err != nil {
+		return err
+	}
+	return asDamage(location, decode(data))
+}
+
+// visitRoots visits the roots' own files, and those that name no others.
+func (w *walk) visitRoots(context.Context) error {
+	statistics, schemas := map[string][]use{}, map[string]bool{}
+	for i, r := range w.roots {
+		if err := refuseHiddenReferences(r.snapshot); err != nil {
+			return err
+		}
+		if r.isReadInFull() && isPlainName(r.Statistics) {
+			statistics[r.Statistics] = append(statistics[r.Statistics], use{root: int32(i)})
+		}
+		if r.spares || r.location == "" {
+			continue
+		}
+		if err := w.emit(table.Reference{Location: r.location, Kind: r.kind, Size: table.Unknown}, wanted); err != nil {
+			return err
+		}
+		if !r.on.unsettled {
+			schemas[r.on.schemaLocation(r.SchemaID)] = true
+		}
+	}
+	for location := range schemas {
+		if err := w.emit(table.Reference{Location: location, Kind: fileSchemaVersion, Size: table.Unknown}, required); err != nil {
+			return err
+		}
+	}
+	for name, uses := range statistics {
+		if err := w.settle(table.Reference{Location: w.table.statisticsLocation(name), Kind: fileStatistics, Size: table.Unknown}, uses, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *paimonTable) statisticsLocation(name string) string {
+	return store.Join(t.location, "statistics", name)
+}
+
+func (w *walk) readLists(ctx context.Context) error {
+	uses, sizes := map[string][]use{}, map[string]int64{}
+	for i, r := range w.roots {
+		add := func(name string, size *int64, position int32) {
+			if u := (use{int32(i), position}); name != "" && w.needOf(u) != unneeded {
+				uses[name], sizes[name] = append(uses[name], u), orUnknown(size)
+			}
+		}
+		add(r.BaseManifestList, r.BaseManifestListSize, 0)
+		add(r.DeltaManifestList, r.DeltaManifestListSize, deltaPosition)
+		add(r.ChangelogList, r.ChangelogListSize, changelogPosition)
+	}
+	names := slices.Sorted(maps.Keys(uses))
+	return inParallel(ctx, len(names), func(ctx context.Context, i int) error {
+		name, size := names[i], sizes[names[i]]
+		err := w.decodeMetadata(ctx, name, func(data []byte) error {
+			if size != table.Unknown && size != int64(len(data)) {
+				return &sizeError{int64(len(data)), size}
+			}
+			list, err := manifest.ReadList(data)
+			if err == nil {
+				w.noteList(list, uses[name])
+			}
+			return err
+		})
+		if err != nil {
+			w.markIncomplete(uses[name])
+		}
+		return w.settle(table.Reference{Location: w.table.manifestLocation(name), Kind: fileList, Size: size}, uses[name], err)
+	})
+}
+
+// sizeError matters because an Avro file that is cut between two blocks still decodes.
+type sizeError struct{ found, recorded int64 }
+
+func (e *sizeError) Error() string {
+	return fmt.Sprintf("it has %d bytes, but %d are recorded", e.found, e.recorded)
+}
+
+func (w *walk) noteList(list []manifest.Meta, listUses []use) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for position, meta := range list {
+		m := w.manifests[meta.Name]
+		if m == nil {
+			m = &listedManifest{Meta: meta}
+			w.manifests[meta.Name] = m
+		}
+		m.ExtraFiles = cmp.Or(m.ExtraFiles, meta.ExtraFiles) // an older writer's list drops them
+		for _, u := range listUses {
+			m.uses = append(m.uses, use{u.root, u.position + int32(position)})
+		}
+	}
+}
+
+// readIndexes visits each index file once, though every index manifest repeats most.
+func (w *walk) readIndexes(ctx context.Context) error {
+	uses := map[string][]use{}
+	for i, r := range w.roots {
+		if r.IndexManifest != "" && r.isReadInFull() {
+			uses[r.IndexManifest] = append(uses[r.IndexManifest], use{root: int32(i)})
+		}
+	}
+	var spared, others []string
+	for name := range uses {
+		if _, isSpared := w.needOfAll(uses[name]); isSpared {
+			spared = append(spared, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	seen := map[xxh3.Uint128]bool{}
+	for _, names := range [][]string{spared, others} {
+		err := inParallel(ctx, len(names), func(ctx context.Context, i int) error {
+			return w.readIndex(ctx, names[i], uses[names[i]], seen)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) readIndex(ctx context.Context, name string, uses []use, seen map[xxh3.Uint128]bool) error {
+	var entries []manifest.IndexEntry
+	err := w.decodeMetadata(ctx, name, func(data []byte) (err error) {
+		entries, err = manifest.ReadIndex(data)
+		if i := slices.IndexFunc(entries, func(e manifest.IndexEntry) bool { return !isPlainName(e.Name) }); err == nil && i >= 0 {
+			return fmt.Errorf("%q is not the name of an index file", entries[i].Name)
+		}
+		return err
+	})
+	ref := table.Reference{Location: w.table.manifestLocation(name), Kind: fileIndexManifest, Size: table.Unknown}
+	if settled := w.settle(ref, uses, err); settled != nil || err != nil {
+		return settled
+	}
+	_, spared := w.needOfAll(uses)
+	for i := range entries {
+		place, err := w.locator.ofIndex(ctx, w.roots[uses[0].root], &entries[i])
+		if err != nil {
+			return err
+		}
+		key := xxh3.HashString128(place.location)
+		w.mu.Lock()
+		isNew := !seen[key]
+		seen[key] = true
+		w.mu.Unlock()
+		if isNew && !spared {
+			file := table.Audited{Reference: table.Reference{Kind: fileIndex, Size: entries[i].Size}, Rows: table.Unknown}
+			if err := w.emitAt(place, file, required); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *walk) emitAt(place place, file table.Audited, n need) error {
+	if file.Location = place.usual; place.usual != "" {
+		if err := w.emitRows(file, min(n, wanted)); err != nil {
+			return err
+		}
+	}
+	file.Location = place.location
+	return w.emitRows(file, n)
+}

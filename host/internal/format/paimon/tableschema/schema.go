@@ -1,0 +1,130 @@
+// Package tableschema reads and writes Paimon's schema files: columns, keys and
+// table options. It does no I/O.
+package tableschema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"maintd/host/internal/base/schema"
+)
+
+const (
+	// Version is the newest version of the schema file that is understood.
+	Version = 3
+	// MaxFileBytes bounds a schema file.
+	MaxFileBytes = 64 << 20
+)
+
+// Schema is one version of a table's definition.
+type Schema struct {
+	ID      int64
+	Version int
+	Columns schema.Schema
+	// PartitionKeys and PrimaryKeys are columns, in the order of the key.
+	PartitionKeys, PrimaryKeys []schema.Field
+	Options                    Options
+
+	// declared keeps, by field id, what schema.Type does not: the length of a
+	// VARCHAR, or that a map is a MULTISET.
+	declared map[int]string
+	// AmbiguousIDs is set if two fields have one id, as the parts of a map with
+	// nested keys and nested values can.
+	AmbiguousIDs bool
+}
+
+type schemaJSON struct {
+	Version        int         `json:"version"`
+	ID             int64       `json:"id"`
+	Fields         []fieldJSON `json:"fields"`
+	HighestFieldID int         `json:"highestFieldId"`
+	PartitionKeys  []string    `json:"partitionKeys"`
+	PrimaryKeys    []string    `json:"primaryKeys"`
+	Options        Options     `json:"options"`
+	TimeMillis     int64       `json:"timeMillis"`
+}
+
+type fieldJSON struct {
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+	// Type is a string or an object.
+	Type any `json:"type"`
+}
+
+// Parse decodes a schema file.
+func Parse(data []byte) (*Schema, error) {
+	file := schemaJSON{Version: 1}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, err
+	}
+	if len(file.Fields) == 0 {
+		return nil, errors.New("the schema has no fields")
+	}
+	s := &Schema{ID: file.ID, Version: file.Version, Options: withOldDefaults(file.Options, file.Version), declared: map[int]string{}}
+	for _, column := range file.Fields {
+		field, err := s.parseField(column.Name, column.Type, position{id: column.ID, owner: column.ID})
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", column.Name, err)
+		}
+		s.Columns = append(s.Columns, field)
+	}
+	var partitionErr, primaryErr error
+	s.PartitionKeys, partitionErr = s.columnsNamed(file.PartitionKeys)
+	s.PrimaryKeys, primaryErr = s.columnsNamed(file.PrimaryKeys)
+	return s, errors.Join(partitionErr, primaryErr)
+}
+
+// withOldDefaults spells out the defaults that later versions changed.
+func withOldDefaults(options Options, version int) Options {
+	if options == nil {
+		options = Options{}
+	}
+	if version <= 1 {
+		options["bucket"] = options.Text("bucket", "1")
+	}
+	if version <= 2 {
+		options["file.format"] = options.Text("file.format", "orc")
+	}
+	return options
+}
+
+func (s *Schema) columnsNamed(names []string) ([]schema.Field, error) {
+	var columns []schema.Field
+	for _, name := range names {
+		i := slices.IndexFunc(s.Columns, func(f schema.Field) bool { return f.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("the key %q is not a column", name)
+		}
+		columns = append(columns, s.Columns[i])
+	}
+	return columns, nil
+}
+
+// PartitionTypes are the types of a partition's binary row.
+func (s *Schema) PartitionTypes() []schema.Type {
+	types := make([]schema.Type, len(s.PartitionKeys))
+	for i, key := range s.PartitionKeys {
+		types[i] = key.Type
+	}
+	return types
+}
+
+// EncodeFirst returns the first schema file of an append table of primitive columns.
+func EncodeFirst(columns schema.Schema, partitionKeys []string, options Options) ([]byte, error) {
+	file := schemaJSON{
+		Version: Version, PartitionKeys: append([]string{}, partitionKeys...), PrimaryKeys: []string{},
+		Options: withOldDefaults(options, Version), TimeMillis: time.Now().UnixMilli(),
+	}
+	for _, column := range columns {
+		declared, err := declare(column)
+		if err != nil {
+			return nil, err
+		}
+		file.Fields = append(file.Fields, fieldJSON{column.ID, column.Name, declared})
+		file.HighestFieldID = max(file.HighestFieldID, column.ID)
+	}
+	return json.MarshalIndent(file, "", "  ")
+}

@@ -1,0 +1,48 @@
+package recording
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"maintd/abi"
+	"maintd/host/internal/base/fault"
+)
+
+func TestARequestComesBackExactly(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "r.json")
+	for _, want := range []Recording{
+		{Stats: &abi.StatsRequest{Jobs: []string{"compact"}, NowMs: 1<<62 + 1}},
+		{Columns: []abi.Column{abi.ColumnRows}, Plan: &abi.PlanRequest{
+			Options: map[string]string{"size": "1MiB"}, NowMs: 5, Seed: 6, Units: []abi.Unit{{Count: 1}},
+			Files: abi.Files{Size: []int64{1}, Rows: abi.Ints{abi.Unknown}, Path: abi.Values{{0xff}}},
+		}},
+	} {
+		if err := want.Save(path); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Load(path); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	}
+}
+
+func TestOtherFilesAreRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "r.json")
+	for content, want := range map[string]string{
+		"\x00asm":                 "invalid character",
+		`{"maintd_recording": 2}`: "its version is 2",
+		`{"maintd_recording": 1}`: "must hold one request",
+		`{"maintd_recording": 1, "plan_request": {"data_len": 2000000000}}`:        "cut short",
+		`{"maintd_recording": 1, "plan_request": {"data_len": 3}, "data": "AAAA"}`: "not a column container",
+	} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(path); fault.ClassOf(err) != fault.Usage || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package strategy
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"maintd/abi"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/plugin/sandbox"
+	"maintd/internal/wire"
+)
+
+const (
+	defaultTimeout = 30 * time.Second
+
+	// A reply may have replyBytes, and more for each file or partition in the request.
+	replyBytes         = 1 << 20
+	replyBytesPerItem  = 512
+	replyValues        = 16 << 10
+	replyValuesPerItem = 16
+)
+
+// guestRunner calls a strategy in another process, Wasm or native.
+type guestRunner struct {
+	box    *sandbox.Sandbox
+	native bool
+	trial  Trial
+}
+
+func guestConfig(spec Spec, name string) (sandbox.Config, error) {
+	config := sandbox.Config{
+		Timeout: cmp.Or(spec.Timeout, defaultTimeout),
+		Log:     cmp.Or(spec.Log, slog.New(slog.DiscardHandler)).With("plugin", name),
+	}
+	if config.Timeout < 0 {
+		return config, fault.Usagef("timeout is %v but must be positive", config.Timeout)
+	}
+	return config, nil
+}
+
+func checkPin(path, hash, pinned string) error {
+	if pinned != "" && !strings.EqualFold(pinned, hash) {
+		return fault.Usagef("%s has sha256 %s, not the pinned %s; restore the file or update the pin", path, hash, text.Printable(pinned))
+	}
+	return nil
+}
+
+func (r guestRunner) describe(ctx context.Context) (abi.Description, error) {
+	var d abi.Description
+	output, err := r.box.Call(ctx, sandbox.Call{Export: wire.DescribeExport, MaxOutput: replyBytes})
+	if err != nil {
+		return d, err
+	}
+	err = wire.DecodeJSON(output, &d, replyValues)
+	return d, unreadable("description", err)
+}
+
+func (r guestRunner) plan(ctx context.Context, req *abi.PlanRequest, encoding abi.Encoding) (*abi.Plan, error) {
+	input, data, err := wire.EncodeRequest(req, encoding)
+	if err != nil {
+		return nil, err
+	}
+	output, err := r.call(ctx, wire.PlanExport, input, data, req.Files.Len())
+	if err != nil {
+		return nil, err
+	}
+	plan, err := wire.DecodePlan(output, encoding, req.Files.Len())
+	return plan, unreadable("plan", err)
+}
+
+func (r guestRunner) stats(ctx context.Context, req *abi.StatsRequest) (*abi.StatsReply, error) {
+	input, err := json.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	output, err := r.call(ctx, wire.StatsExport, input, nil, len(req.Partitions))
+	if err != nil {
+		return nil, err
+	}
+	reply := &abi.StatsReply{}
+	return reply, unreadable("answer", wire.DecodeJSON(output, reply, replyValues+replyValuesPerItem*len(req.Partitions)))
+}
+
+func (r guestRunner) call(ctx context.Context, export string, input, stdin []byte, items int) ([]byte, error) {
+	call := sandbox.Call{Export: export, Input: input, Stdin: stdin, MaxOutput: replyBytes + replyBytesPerItem*items}
+	if err := r.trial.alter(&call); err != nil {
+		return nil, err
+	}
+	output, err := r.box.Call(ctx, call)
+	// A bare status 2 says nothing of options: it is also how Go programs die.
+	if status, ok := errors.AsType[*sandbox.StatusError](err); ok && status.Status == wire.StatusBadOption && status.Message != "" {
+		return nil, &abi.OptionError{Message: status.Message}
+	}
+	return output, err
+}
+
+func (r guestRunner) close() { r.box.Close() }
+
+func unreadable(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("its %s is unreadable: %s", what, harmless(err.Error()))
+}

@@ -1,0 +1,178 @@
+// Package strategy is the one entrance to planners and policies, built in, Wasm
+// or native. It checks the options that go in and the answers that come out.
+package strategy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"maintd/abi"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+)
+
+// Spec says which strategy to open. Exactly one of Builtin, WasmPath and
+// NativePath is set.
+type Spec struct {
+	Name       string // what messages call it; by default the built-in's name or the path
+	Builtin    string
+	WasmPath   string
+	NativePath string
+	SHA256     string        // if set, the file must have this hash; a native one needs it
+	Timeout    time.Duration // for one call; zero means 30 s
+	Memory     int64         // bytes; zero means 512 MiB
+	CacheDir   string        // for compiled code; empty means a folder in the user's cache
+	Log        *slog.Logger  // receives the plugin's log lines; may be nil
+}
+
+// Plugin is an open strategy. It is safe for concurrent use.
+type Plugin struct {
+	name        string
+	sha256      string
+	description abi.Description
+	runner      runner
+}
+
+// runner gets unchecked answers from a strategy.
+type runner interface {
+	describe(context.Context) (abi.Description, error)
+	plan(context.Context, *abi.PlanRequest, abi.Encoding) (*abi.Plan, error)
+	stats(context.Context, *abi.StatsRequest) (*abi.StatsReply, error)
+	close()
+}
+
+// Open loads a strategy and checks its description.
+func Open(ctx context.Context, spec Spec) (*Plugin, error) {
+	p := &Plugin{name: cmp.Or(spec.Name, spec.Builtin, spec.WasmPath, spec.NativePath)}
+	var err error
+	switch {
+	case len(slices.DeleteFunc([]string{spec.Builtin, spec.WasmPath, spec.NativePath}, func(s string) bool { return s == "" })) != 1:
+		err = fault.Usagef("set exactly one of wasm, builtin and native")
+	case spec.NativePath != "":
+		p.runner, p.sha256, err = openNativeProgram(ctx, spec, p.name)
+	case spec.WasmPath != "":
+		p.runner, p.sha256, err = openWasm(ctx, spec, p.name)
+	case spec.SHA256 != "":
+		err = fault.Usagef("sha256 pins a Wasm file; a built-in has none")
+	default:
+		p.runner, err = openBuiltin(spec.Builtin)
+	}
+	if err == nil {
+		err = p.loadDescription(ctx)
+	}
+	if err != nil {
+		return nil, p.blame(err)
+	}
+	return p, nil
+}
+
+func (p *Plugin) loadDescription(ctx context.Context) error {
+	d, err := p.runner.describe(ctx)
+	if err == nil {
+		p.description, err = checkDescription(d)
+	}
+	if err != nil {
+		p.runner.close()
+	}
+	return err
+}
+
+// Name returns what messages call the plugin.
+func (p *Plugin) Name() string { return p.name }
+
+// Describe returns the plugin's checked description.
+func (p *Plugin) Describe() abi.Description { return p.description }
+
+// SHA256 returns the hash of the plugin's file in hex, or "" for a built-in.
+func (p *Plugin) SHA256() string { return p.sha256 }
+
+// Runtime returns "builtin", "wasm" or "native".
+func (p *Plugin) Runtime() string {
+	guest, ok := p.runner.(guestRunner)
+	switch {
+	case !ok:
+		return "builtin"
+	case guest.native:
+		return "native"
+	}
+	return "wasm"
+}
+
+// Close ends the plugin's process, if it has one.
+func (p *Plugin) Close() error {
+	p.runner.close()
+	return nil
+}
+
+// Plan asks a planner for a plan and checks it. In the result every group has
+// its Unit, Index and PartitionIndex, OutputSpecID is set, and every file is in
+// exactly one group or skip. Sizes are zero where the planner left them open.
+func (p *Plugin) Plan(ctx context.Context, req *abi.PlanRequest) (*abi.Plan, error) {
+	plan, err := p.plan(ctx, *req)
+	return plan, p.blame(err)
+}
+
+func (p *Plugin) plan(ctx context.Context, req abi.PlanRequest) (*abi.Plan, error) {
+	if err := p.preparePlanRequest(&req); err != nil {
+		return nil, err
+	}
+	batches, err := splitRequest(&req, p.description)
+	if err != nil {
+		return nil, err
+	}
+	var whole *abi.Plan
+	for _, b := range batches {
+		plan, err := p.runner.plan(ctx, b.request, p.description.Encoding)
+		if err != nil {
+			return nil, err
+		}
+		if err = checkPlan(plan, b.request); err == nil {
+			whole, err = b.addTo(whole, plan)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its plan is invalid: %w", err)
+		}
+	}
+	numberGroups(whole.Groups, req.Units, len(batches) > 1)
+	return whole, nil
+}
+
+// Stats asks a policy which jobs are due and checks the answer.
+func (p *Plugin) Stats(ctx context.Context, req *abi.StatsRequest) (*abi.StatsReply, error) {
+	reply, err := p.stats(ctx, *req)
+	return reply, p.blame(err)
+}
+
+func (p *Plugin) stats(ctx context.Context, req abi.StatsRequest) (*abi.StatsReply, error) {
+	if !slices.Contains(p.description.Kinds, abi.Policy) {
+		return nil, fault.Usagef("it is a planner, not a stats policy")
+	}
+	var err error
+	if req.Options, req.Defaults, err = p.resolveOptions(req.Options, req.Defaults, req.Schema); err != nil {
+		return nil, err
+	}
+	reply, err := p.runner.stats(ctx, &req)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkStats(reply, &req); err != nil {
+		return nil, fmt.Errorf("its answer is invalid: %w", err)
+	}
+	return reply, nil
+}
+
+// blame names the plugin in an error, and makes a rejected option bad usage.
+func (p *Plugin) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, ok := errors.AsType[*abi.OptionError](err); ok {
+		err = fault.Usagef("%w", err)
+	}
+	return fmt.Errorf("plugin %s: %w", text.Printable(p.name), err)
+}

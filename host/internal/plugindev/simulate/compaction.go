@@ -1,0 +1,146 @@
+package simulate
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/table"
+)
+
+func (m *model) Compaction(context.Context) (table.Compaction, error) { return m, nil }
+
+// Prepare goes by the real table's rules, but only the model knows what it has sorted.
+func (m *model) Prepare(group table.Group) (prepared table.Prepared, err error) {
+	prepared.Parts = []table.Group{group}
+	if m.rules != nil {
+		prepared, err = m.rules.Prepare(group)
+	}
+	for i, part := range prepared.Parts {
+		switch {
+		case part.Sort == nil:
+		case isSorted(part):
+			prepared.Parts[i].Gain = table.GainBySize
+		default:
+			prepared.Parts[i].Gain = table.GainCertain
+		}
+	}
+	return prepared, err
+}
+
+// isSorted reports whether all of a part's files came out of one rewrite in its order.
+func isSorted(part table.Group) bool {
+	if id := part.Sort.ID; id != 0 && len(part.Files) == 1 && part.Files[0].SortOrderID == id {
+		return true
+	}
+	first := fileOf(part.Files[0])
+	return first.order != nil && first.order.ZOrder == part.Sort.ZOrder && slices.Equal(first.order.Fields, part.Sort.Fields) &&
+		!slices.ContainsFunc(part.Files, func(f *table.File) bool { return fileOf(f).sortedBy != first.sortedBy })
+}
+
+// inputs is the sum of a task's files.
+type inputs struct {
+	rows, retractions        int64 // that go into the outputs
+	bulk                     float64
+	spans                    spans
+	minSequence, maxSequence int64
+}
+
+func sumInputs(part table.Group) inputs {
+	in := inputs{minSequence: math.MaxInt64}
+	var rows, weights float64
+	for _, held := range part.Files {
+		f := fileOf(held)
+		rows, weights, in.bulk = rows+float64(f.Rows)-f.dead, weights+float64(weight(held)), in.bulk+f.bulk*float64(weight(held))
+		in.spans, in.minSequence, in.maxSequence = append(in.spans, f.spans...), min(in.minSequence, f.MinSequence), max(in.maxSequence, f.MaxSequence)
+		if f.Keys != nil {
+			in.retractions += max(0, f.Keys.Retractions)
+		}
+	}
+	if part.Unit.Order == table.SortedRuns && rows > 0 {
+		surviving := distinctKeys(part.Files, rows) / rows
+		rows, in.retractions = rows*surviving, int64(math.Ceil(float64(in.retractions)*surviving))
+		if part.WholeBucket {
+			rows, in.retractions = rows-float64(in.retractions), 0
+		}
+	}
+	in.rows, in.bulk, in.spans = int64(math.Round(rows)), in.bulk/weights, joined(in.spans)
+	return in
+}
+
+// roll returns the rows of each output, cut as the engine cuts them.
+func (m *model) roll(in inputs, sizes rewrite.Sizes) ([]int64, error) {
+	// The engine finds out that a file is full only as it seals pages, and adds the footer then.
+	full := float64(sizes.Split)*(1+overshoot) + m.sizes.bytes(0)
+	most := int64(1 + sort.Search(int(max(0, in.rows)), func(rows int) bool { return in.bulk*m.sizes.bytes(int64(rows)+1) >= full }))
+	if in.rows/most > int64(maxFiles-m.files-len(m.outputs)) {
+		return nil, fmt.Errorf("the table would have more than %d files; raise the planner's target size", maxFiles)
+	}
+	var outputs []int64
+	for left := in.rows; left > 0; {
+		rows := most
+		if left <= most || float64(sizes.Split)*(1+overshoot)*float64(left)/float64(most) <= float64(sizes.Max) {
+			rows = left
+		}
+		outputs, left = append(outputs, rows), left-rows
+	}
+	return outputs, nil
+}
+
+// overshoot is how far a file usually passes the size at which it is due to end.
+const overshoot = 0.03
+
+// predict says what rewriting a part would give.
+func (m *model) predict(part table.Group) ([]rewrite.Output, error) {
+	m.tasks++
+	in, stats, first := sumInputs(part), mergedStats(part.Files), fileOf(part.Files[0])
+	rolled, err := m.roll(in, part.Sizes)
+	if err != nil {
+		return nil, err
+	}
+	var outputs []rewrite.Output
+	var done int64
+	for i, held := range in.spans.divide(rolled) {
+		rows := rolled[i]
+		f := &file{place: first.place, spans: held, bulk: in.bulk, File: table.File{
+			Location: fmt.Sprintf("simulated-%d-%d.parquet", m.tasks, i), Size: int64(math.Round(in.bulk * m.sizes.bytes(rows))), Rows: rows,
+			Partition: first.Partition, Created: m.now, MinSequence: in.minSequence, MaxSequence: in.maxSequence, SortOrderID: table.Unknown,
+		}}
+		own := stretch{float64(done) / float64(in.rows), 1}
+		if done += rows; done < in.rows {
+			own.to = float64(done-1) / float64(in.rows)
+		}
+		if f.Stats = own.stats(stats, part.Sort); part.Sort != nil {
+			f.sortedBy, f.order, f.SortOrderID = m.tasks, part.Sort, part.Sort.ID
+		}
+		if part.Unit.Order == table.SortedRuns {
+			f.Level, f.Keys = part.OutputLevel, own.keys(part.Files)
+			f.Keys.Retractions = int64(math.Ceil(float64(in.retractions) * float64(rows) / float64(in.rows)))
+		}
+		m.outputs[f.Location], outputs = f, append(outputs, rewrite.Output{Location: f.Location, Size: f.Size, Rows: rows})
+	}
+	return outputs, nil
+}
+
+func (m *model) Commit(_ context.Context, rewritten []table.Rewritten, _ table.Origin) (int64, error) {
+	replaced, places := map[*table.File]bool{}, map[*place]bool{}
+	for _, r := range rewritten {
+		for _, f := range r.Group.Files {
+			p := fileOf(f).place
+			if places[p], replaced[f] = true, !r.Group.Upgrade; r.Group.Upgrade {
+				f.Level, p.unsorted = r.Group.OutputLevel, true
+			}
+		}
+		for _, output := range r.Outputs {
+			m.add(m.outputs[output.Location])
+		}
+	}
+	for p := range places {
+		m.drop(p, func(f *table.File) bool { return replaced[f] })
+	}
+	m.commit()
+	return m.version, nil
+}

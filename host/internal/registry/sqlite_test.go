@@ -1,9 +1,0 @@
-//go:build !servers
-
-package registry
-
-import "testing"
-
-func newDatabase(t *testing.T) (uri string, properties map[string]string) {
-	return "sqlite:" + t.TempDir() + "/catalog.db", nil
-}

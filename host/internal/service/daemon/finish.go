@@ -1,0 +1,188 @@
+package daemon
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"maintd/abi"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/service/api"
+	"maintd/host/internal/service/history"
+)
+
+const (
+	// rivalPause is how long the daemon stands back before it looks again.
+	rivalPause = 10 * time.Minute
+	// keptInMemory jobs can be shown without the state.
+	keptInMemory = 200
+	// keptOfAList bounds each list of a result in the history.
+	keptOfAList = 10
+)
+
+func isPlain(err error) bool { return fault.ClassOf(err) == fault.Failed }
+
+func (o outcome) state() api.JobState {
+	switch {
+	case o.err == nil && o.Changed:
+		return api.Done
+	case o.err == nil:
+		return api.NothingToDo
+	case errors.Is(o.err, errCancelled), errors.Is(o.err, errStopping):
+		return api.Cancelled
+	case fault.ClassOf(o.err) == fault.Conflict:
+		return api.Conflict
+	default:
+		return api.Failed
+	}
+}
+
+// finish records how a job ended, and frees its table.
+func (d *Daemon) finish(r *run, done outcome) {
+	d.mu.Lock()
+	ended := r.Job
+	d.mu.Unlock()
+	ended.State, ended.Finished, ended.Result = done.state(), new(time.Now()), abridged(done.Result, func(key string) bool { return key != "snapshot_ids" })
+	ended.Planner, ended.Shadow = cmp.Or(done.Planner, ended.Planner), cmp.Or(done.Shadow, ended.Shadow)
+	ended.FilesRemoved, ended.FilesAdded, ended.BytesWritten = done.FilesRemoved, done.FilesAdded, done.BytesWritten
+	if done.Rival != "" {
+		ended.Reason = done.Rival
+	}
+	if done.err != nil {
+		ended.Error = &api.Error{Code: fault.ClassOf(done.err).Code(), Message: done.err.Error()}
+		d.log.Warn("job ended", "id", ended.ID, "job", ended.Job, "table", ended.Table, "state", ended.State, "error", done.err)
+	} else {
+		d.log.Info("job ended", "id", ended.ID, "job", ended.Job, "table", ended.Table, "state", ended.State)
+	}
+	d.history.UpdateJob(d.stateCtx(), ended, d.owner)
+
+	d.mu.Lock()
+	if r.Job = ended; r.due == nil {
+		r.Result = done.Result // a client is waiting to print it
+	}
+	r.generation = nil // the list of recent jobs must not keep its plugins in memory
+	d.count(ended)
+	var saved []byte
+	if w := d.tables[r.Table]; w != nil && ended.Started != nil && !ended.DryRun {
+		if goesOn := w.noteJob(r, done, d.current.Config.Daemon.Interval); goesOn {
+			d.rest(w, done.Rest)
+		}
+		saved = w.encode()
+	}
+	if d.busy[r.Table] == r {
+		delete(d.busy, r.Table)
+	}
+	if d.ended != nil {
+		d.ended(ended)
+	}
+	d.mu.Unlock()
+	if saved != nil {
+		history.SaveMemo(d.stateCtx(), d.batch, r.Table, saved)
+	}
+	d.wake()
+}
+
+// abridged is a result with the long lists under some of its keys cut short.
+func abridged(result json.RawMessage, cuts func(key string) bool) json.RawMessage {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(result))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
+		return nil
+	}
+	short, _ := json.Marshal(abridge(value, false, cuts)) // it was JSON
+	return short
+}
+
+func abridge(value any, cut bool, cuts func(key string) bool) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			value[key] = abridge(inner, cuts(key), cuts)
+		}
+	case []any:
+		if cut {
+			value = value[:min(len(value), keptOfAList)]
+		}
+		for i := range value {
+			value[i] = abridge(value[i], false, cuts)
+		}
+		return value
+	}
+	return value
+}
+
+func (d *Daemon) count(j api.Job) {
+	if d.totals.Jobs[j.Job] == nil {
+		d.totals.Jobs[j.Job] = map[api.JobState]int64{}
+	}
+	d.totals.Jobs[j.Job][j.State]++
+	if j.Started != nil {
+		d.totals.JobSeconds[j.Job] += j.Finished.Sub(*j.Started).Seconds()
+	}
+	d.totals.FilesRemoved += j.FilesRemoved
+	d.totals.FilesAdded += j.FilesAdded
+	d.totals.BytesRewritten += j.BytesWritten
+	d.spending.add(spent{*j.Finished, j.BytesDone})
+}
+
+// noteJob decides when the job may next run on the table, and reports whether it
+// goes on with a backlog.
+func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn bool) {
+	name, now := r.Job.Job, time.Now()
+	if done.Rival != "" {
+		w.holdBack(name, setback{Why: done.Rival, Until: now.Add(rivalPause)})
+		return false
+	}
+	w.Token = "" // the policy is told of the job, whatever it did
+	// A new list, as a check may be reading the old one.
+	w.Recent = worthKeeping(slices.Concat([]abi.PastJob{{
+		Job: name, Outcome: string(r.State), FinishedMs: now.UnixMilli(),
+		FilesRemoved: r.FilesRemoved, FilesAdded: r.FilesAdded, BytesWritten: r.BytesWritten,
+	}}, w.Recent))
+
+	switch {
+	case done.err == nil:
+		w.LastSuccess = now
+		delete(w.Setbacks, name)
+	case r.due == nil:
+		return false // a user's own options say nothing about the policy's jobs
+	case r.State == api.Cancelled, r.Cancelled != nil:
+		// It neither adds to the failures in a row nor ends them.
+	case r.State != api.Conflict || w.lostTwice(name):
+		w.backOff(name, done.err, interval)
+	}
+	if r.due != nil && r.State == api.NothingToDo {
+		w.noteFruitless(name, r.due.token)
+	}
+	if r.due != nil && done.Backlog && r.State == api.Done && r.due.turns > 0 {
+		r.due.since, r.due.turns = now, r.due.turns-1 // behind those that have waited
+		return true
+	}
+	w.due = slices.DeleteFunc(slices.Clone(w.due), func(d *dueJob) bool { return d.Job == name })
+	return false
+}
+
+// worthKeeping is the newest runs, and beyond them each job's last success, or a busy
+// table's compactions would make a policy forget that a daily job has run.
+func worthKeeping(runs []abi.PastJob) (kept []abi.PastJob) {
+	succeeded := map[string]bool{}
+	for i, past := range runs {
+		isSuccess := past.Outcome == string(api.Done) || past.Outcome == string(api.NothingToDo)
+		if i < recentJobs || isSuccess && !succeeded[past.Job] {
+			kept = append(kept, past)
+		}
+		succeeded[past.Job] = succeeded[past.Job] || isSuccess
+	}
+	return kept
+}
+
+// lostTwice reports whether the job's last two runs both met a conflict. One is
+// normal beside a writer.
+func (w *watched) lostTwice(job string) bool {
+	runs := slices.DeleteFunc(slices.Clone(w.Recent), func(j abi.PastJob) bool { return j.Job != job })
+	return len(runs) > 1 && runs[1].Outcome == string(api.Conflict)
+}

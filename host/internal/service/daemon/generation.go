@@ -1,0 +1,129 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"maintd/host/internal/job"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/service/cluster"
+	"maintd/host/internal/service/config"
+	"maintd/host/internal/service/setup"
+	"maintd/host/internal/store/pace"
+	"maintd/host/internal/table"
+)
+
+// defaultSpillSize is the engine's, which here all jobs share.
+const defaultSpillSize = 100 << 30
+
+// generation is one version of the configuration, with its plugins loaded.
+type generation struct {
+	*setup.Setup
+	executor job.Executor
+	// cluster is nil if jobs run in this process.
+	cluster *cluster.Client
+	loaded  time.Time
+	// stamp is that of its files before they were read.
+	stamp string
+	// hashes has each plugin's, by the name that a rule gives it.
+	hashes map[string]string
+	// users counts the daemon, while this is current, and all work under way.
+	users atomic.Int64
+}
+
+// maxJobs is by default at least two, so that one long job does not hold up all others.
+func (g *generation) maxJobs() int {
+	if c := g.Config.Cluster; c != nil {
+		return c.MaxJobs
+	}
+	return max(2, g.Config.Limits.Threads)
+}
+
+func (d *Daemon) newGeneration(ctx context.Context, c *config.Config, previous *generation) (*generation, error) {
+	g := &generation{Setup: setup.New(c, d.log), loaded: time.Now(), stamp: stampOf(filesOf(c)), hashes: map[string]string{}}
+	err := g.Check(ctx)
+	if err == nil && c.Cluster != nil {
+		g.cluster, err = cluster.NewClient(*c.Cluster, c.Limits.Timeouts.Stall, d.log)
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	for _, plugin := range g.Plugins.Loaded() {
+		g.hashes[plugin.Name()] = plugin.SHA256()
+	}
+	g.executor = g.NewExecutor(d.version)
+	g.executor.State, g.executor.Heap = d.state, &d.heap
+	g.executor.SpillSize = max(1, cmp.Or(c.Limits.SpillSize, defaultSpillSize)/int64(g.maxJobs()))
+	if previous != nil && previous.executor.Budget.Limit() == c.Limits.Memory {
+		g.executor.Budget = previous.executor.Budget
+	}
+	g.users.Store(1)
+	return g, nil
+}
+
+// acquire returns the current generation, which stays open until it is released.
+func (d *Daemon) acquire() *generation {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.current.users.Add(1)
+	return d.current
+}
+
+func (d *Daemon) release(g *generation) {
+	if g.users.Add(-1) > 0 {
+		return
+	}
+	if g.cluster != nil {
+		g.cluster.Close()
+	}
+	if err := g.Close(); err != nil {
+		d.log.Warn("closing an old configuration failed", "error", err)
+	}
+}
+
+// adopt makes a generation current, and applies its rules to the known tables
+// before another job can start.
+func (d *Daemon) adopt(g *generation) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.current = g
+	// Each job would use every thread by itself; this is what makes them share.
+	runtime.GOMAXPROCS(min(g.Config.Limits.Threads, config.Cores))
+	for name := range d.catalogs {
+		if _, ok := g.Config.Catalogs[name]; !ok {
+			delete(d.catalogs, name)
+		}
+	}
+	for name, configured := range g.Config.Catalogs {
+		if d.catalogs[name] == nil {
+			d.catalogs[name] = &catalogState{meter: pace.NewMeter(), committed: map[table.Identifier]bool{}, commits: make(chan struct{}, 1)}
+		}
+		d.catalogs[name].meter.Limit(configured.RequestsPerSecond)
+	}
+	for _, w := range d.tables {
+		if rule := g.Config.RuleFor(w.name); rule.Managed() && d.catalogs[w.catalog] != nil {
+			w.follow(rule, g.basis(w.catalog, rule))
+		} else {
+			d.forget(w)
+		}
+	}
+}
+
+// basis stands for all that a verdict depends on, other than the table.
+func (g *generation) basis(catalog string, rule config.Rule) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", []any{
+		g.executor.Version, g.Config.Catalogs[catalog], rule.Jobs, rule.Branch, rule.Options, rule.Planner, rule.Policy,
+		g.hashes[rule.Planner], g.hashes[strategy.AppendPlanner], g.hashes[strategy.KeyedPlanner], g.hashes[policyOf(rule)],
+		g.Config.Plugins[rule.Planner], g.Config.Plugins[policyOf(rule)],
+		g.hashes[strategy.DefaultPolicy], g.Config.Plugins[strategy.DefaultPolicy],
+	}))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+func policyOf(rule config.Rule) string { return cmp.Or(rule.Policy, strategy.DefaultPolicy) }

@@ -1,0 +1,302 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/service/catalogs"
+	"maintd/host/internal/service/history"
+	"maintd/host/internal/store/pace"
+	"maintd/host/internal/table"
+)
+
+const (
+	// parallelChecks is for each catalog, so that one that hangs holds up no other.
+	parallelChecks = 32
+	// parallelAssessments is lower, since the first of a table reads all its manifests.
+	parallelAssessments = 4
+	checkTimeout        = 30 * time.Minute
+	maxTables           = 1_000_000
+)
+
+// catalogState outlives generations. The daemon's lock guards it.
+type catalogState struct {
+	meter *pace.Meter
+	// listed is set once a listing has been tried, and err if the last one failed.
+	listed bool
+	err    error
+	// skipped has the namespaces that the account may not list.
+	skipped   []string
+	lastRound time.Time
+	roundTime time.Duration
+	// committed has the tables to look at before the next round; commits signals that.
+	committed map[table.Identifier]bool
+	commits   chan struct{}
+}
+
+// rounds looks at the tables of one catalog under one generation.
+type rounds struct {
+	*Daemon
+	g           *generation
+	catalog     string
+	status      *catalogState
+	checks      chan struct{}
+	assessments chan struct{}
+	// unfinished counts the checks of all rounds.
+	unfinished sync.WaitGroup
+	discovered time.Time
+	// rehearsal leaves the state's memory of the tables as it is.
+	rehearsal bool
+}
+
+func (d *Daemon) newRounds(g *generation, catalog string) *rounds {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return &rounds{
+		Daemon: d, g: g, catalog: catalog, status: d.catalogs[catalog],
+		checks: make(chan struct{}, parallelChecks), assessments: make(chan struct{}, parallelAssessments),
+	}
+}
+
+func (r *rounds) repeat(ctx context.Context) {
+	defer r.unfinished.Wait()
+	tick := time.NewTicker(r.g.Config.Daemon.Interval)
+	defer tick.Stop()
+	r.start(ctx)
+	var paused <-chan time.Time
+	for commits := r.status.commits; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+			r.start(ctx)
+		case <-commits:
+			r.checkCommitted(ctx)
+			commits, paused = nil, time.After(commitPause)
+		case <-paused:
+			commits = r.status.commits
+		}
+	}
+}
+
+// start begins a round. A table whose last check is still under way is left out,
+// so a slow one delays no other.
+func (r *rounds) start(ctx context.Context) {
+	ctx, started := pace.With(ctx, r.status.meter), time.Now()
+	if started.Sub(r.discovered) >= r.g.Config.Daemon.DiscoveryInterval {
+		r.discover(ctx)
+	}
+	var round sync.WaitGroup
+	for _, w := range r.tablesOfCatalog() {
+		select {
+		case <-ctx.Done():
+			continue
+		case r.checks <- struct{}{}:
+		}
+		round.Go(func() {
+			defer func() { <-r.checks }()
+			r.check(ctx, w)
+		})
+	}
+	r.unfinished.Go(func() {
+		round.Wait()
+		r.batch.Flush(ctx)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.status.lastRound, r.status.roundTime = time.Now(), time.Since(started)
+		r.wake()
+	})
+}
+
+func (r *rounds) tablesOfCatalog() []*watched {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var tables []*watched
+	for _, w := range r.tables {
+		if w.catalog == r.catalog {
+			tables = append(tables, w)
+		}
+	}
+	return tables
+}
+
+// discover lists the catalog. If that fails, the known tables stay, and the next
+// round tries again.
+func (r *rounds) discover(ctx context.Context) {
+	var listing catalogs.Listing
+	err := r.guardLook(ctx, r.g, r.catalog, func(ctx context.Context) (err error) {
+		listing, err = r.list(ctx)
+		return err
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.Err() != nil {
+		return // under the lock, since another generation's rules may hold by now
+	}
+	if r.status.listed = true; err != nil {
+		if r.status.err == nil || r.status.err.Error() != err.Error() {
+			r.log.Error("cannot list a catalog's tables", "catalog", r.catalog, "error", err)
+		}
+		r.status.err = err
+		return
+	}
+	r.status.err, r.discovered = nil, time.Now()
+	r.noteDenials(listing.Denials)
+	found := make(map[table.Identifier]bool, len(listing.Tables))
+	for _, id := range listing.Tables {
+		found[id] = true
+	}
+	for _, w := range r.tables {
+		if w.catalog == r.catalog && !found[w.id] && !listing.Hides(w.id) {
+			r.forget(w)
+		}
+	}
+	for id := range found {
+		r.enrol(id)
+	}
+}
+
+// noteDenials warns once of each namespace. It must be called with the lock held.
+func (r *rounds) noteDenials(denials []table.Denial) {
+	var skipped []string
+	for _, denial := range denials {
+		if _, warned := slices.BinarySearch(r.status.skipped, denial.Name); !warned {
+			r.log.Warn("skipped a namespace that the account may not list", "namespace", r.catalog+"."+denial.Name, "error", denial.Err)
+		}
+		skipped = append(skipped, denial.Name)
+	}
+	r.status.skipped = skipped
+}
+
+// enrol returns a table's record, or nil if no rule wants it looked after. It must
+// be called with the lock held.
+func (r *rounds) enrol(id table.Identifier) *watched {
+	name := r.catalog + "." + id.String()
+	if w := r.tables[name]; w != nil {
+		return w
+	}
+	rule := r.g.Config.RuleFor(name)
+	if !rule.Managed() {
+		return nil
+	}
+	w := &watched{name: name, catalog: r.catalog, id: id}
+	w.restore(r.remembered[name])
+	w.follow(rule, r.g.basis(r.catalog, rule))
+	r.tables[name] = w
+	delete(r.remembered, name)
+	return w
+}
+
+func (r *rounds) list(ctx context.Context) (catalogs.Listing, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	wanted := func(namespace string) bool { return r.g.Config.ManagesBelow(r.catalog + "." + namespace + ".") }
+	listing, err := r.g.Catalogs.List(ctx, r.catalog, wanted, r.g.Config.NamedTables())
+	if err == nil && len(listing.Tables) > maxTables {
+		err = fault.Unsupportedf("it has %d tables, and the limit is %d", len(listing.Tables), maxTables)
+	}
+	return listing, err
+}
+
+// check finds out whether a table has changed, and if so what is due on it.
+func (r *rounds) check(ctx context.Context, w *watched) {
+	r.mu.Lock()
+	if w.inCheck || r.busy[w.name] != nil || time.Now().Before(w.Setbacks[checking].Until) {
+		r.mu.Unlock()
+		return
+	}
+	w.inCheck = true
+	seen := *w
+	r.mu.Unlock()
+
+	timed, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	var verdicts *assessment
+	err := guarded(func() error {
+		return r.guardLook(timed, r.g, w.name, func(ctx context.Context) (err error) {
+			verdicts, err = r.look(ctx, &seen)
+			return err
+		})
+	})
+
+	r.mu.Lock()
+	w.inCheck = false
+	if len(r.queued) > 0 || slices.ContainsFunc(w.due, func(due *dueJob) bool { return r.holds(candidate{w, due}, time.Now()) == "" }) {
+		r.wake() // for a job that the check has kept waiting
+	}
+	var saved []byte
+	if ctx.Err() == nil && r.tables[w.name] == w {
+		saved = r.noteCheck(w, seen.handle, verdicts, err)
+	}
+	r.mu.Unlock()
+	if saved != nil && !r.rehearsal {
+		history.SaveMemo(ctx, r.batch, w.name, saved)
+	}
+}
+
+// look works on a copy of the table's record, and returns nil if its verdicts stand.
+func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
+	// A format table's handle holds its description, so it is never reused.
+	if _, isDirectory := w.handle.(table.FormatTable); isDirectory || w.generation != r.g || w.handle == nil {
+		resolved, err := r.g.Catalogs.Load(ctx, w.catalog, w.id)
+		if err != nil {
+			return nil, err
+		}
+		w.handle = resolved.Table
+	}
+	if w.Token != "" && !w.isWoken() {
+		if moved, err := job.Moved(ctx, w.handle, w.rule.Branch, w.Token); err != nil || !moved {
+			return nil, err
+		}
+	}
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case r.assessments <- struct{}{}:
+		defer func() { <-r.assessments }()
+	}
+	return r.g.assess(ctx, w, r.batch)
+}
+
+// noteCheck returns the table's memo if that has changed.
+func (r *rounds) noteCheck(w *watched, handle table.Handle, verdicts *assessment, err error) []byte {
+	now := time.Now()
+	_, wasFailing := w.Setbacks[checking]
+	w.lastChecked, w.handle, w.generation = now, handle, r.g
+	if err != nil {
+		r.totals.FailedChecks++
+		r.log.Error("cannot check a table", "table", w.name, "error", err)
+		w.handle, w.Token, w.due = nil, "", nil
+		w.backOff(checking, err, r.g.Config.Daemon.Interval)
+		return w.encode()
+	}
+	if delete(w.Setbacks, checking); verdicts == nil && !wasFailing {
+		return nil
+	}
+	if verdicts != nil {
+		r.totals.PolicyCalls++
+		if w.setVerdicts(verdicts, now); len(w.due) > 0 {
+			r.needy[w] = true
+		}
+	}
+	return w.encode()
+}
+
+// guarded keeps a defect that one table brings out from ending the daemon.
+func guarded(do func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = errors.Join(errDefect, fmt.Errorf("%v\n%s", p, debug.Stack()))
+		}
+	}()
+	return do()
+}
+
+var errDefect = errors.New("a defect in maintd; please report it")

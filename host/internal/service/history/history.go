@@ -1,0 +1,57 @@
+// Package history is the daemon's part of the state: its jobs, their uncommitted
+// outputs, its pauses, and what it last knew of each table. Methods that return no
+// error go on without the state, which has then warned.
+package history
+
+import (
+	"context"
+	"database/sql"
+
+	"maintd/host/internal/job/state"
+)
+
+// History is safe for concurrent use, and for several processes.
+type History struct{ state *state.State }
+
+// In returns the history that a state holds.
+func In(s *state.State) *History { return &History{s} }
+
+// mustRead is for what keeps jobs from starting: it succeeds only if it has read
+// all that is stored. It calls read only if something is.
+func (h *History) mustRead(ctx context.Context, read func(*sql.DB) error) error {
+	if h.state.IsEmpty() {
+		return nil
+	}
+	return h.state.Insist(ctx, read)
+}
+
+func (h *History) eachRow(ctx context.Context, query string, args, targets []any, each func()) error {
+	return h.state.Use(ctx, func(db *sql.DB) error { return scanRows(ctx, db, query, args, targets, each) })
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// scanRows runs a query and scans every row into the same targets.
+func scanRows(ctx context.Context, db querier, query string, args, targets []any, each func()) error {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		each()
+	}
+	return rows.Err()
+}
+
+func (h *History) exec(ctx context.Context, query string, args ...any) error {
+	return h.state.Use(ctx, func(db *sql.DB) error {
+		_, err := db.ExecContext(ctx, query, args...)
+		return err
+	})
+}

@@ -1,0 +1,107 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"maintd/abi"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/joblist"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/service/config"
+)
+
+// Check loads every plugin that a job could use, and checks the rules' options
+// against them. It contacts no catalog.
+func (s *Setup) Check(ctx context.Context) error {
+	c := checker{setup: s, byName: map[string]*strategy.Plugin{}}
+	for _, name := range slices.Sorted(maps.Keys(s.Config.Plugins)) {
+		c.open(ctx, name)
+	}
+	c.openAs(ctx, strategy.AppendPlanner, abi.Planner, "a table with no primary key")
+	c.openAs(ctx, strategy.KeyedPlanner, abi.Planner, "a table with a primary key")
+	c.openAs(ctx, strategy.DefaultPolicy, abi.Policy, "a rule that names no policy")
+	for i, rule := range s.Config.Rules {
+		c.openAs(ctx, rule.Planner, abi.Planner, fmt.Sprintf("rules[%d].planner", i+1))
+		c.openAs(ctx, rule.ShadowPlanner, abi.Planner, fmt.Sprintf("rules[%d].shadow_planner", i+1))
+		c.openAs(ctx, rule.Policy, abi.Policy, fmt.Sprintf("rules[%d].policy", i+1))
+	}
+	for i, rule := range s.Config.Rules {
+		c.checkRule(ctx, fmt.Sprintf("rules[%d]", i+1), rule)
+	}
+	if len(c.problems) == 0 {
+		for _, pattern := range s.Config.Patterns() {
+			c.checkMerged(ctx, pattern)
+		}
+	}
+	if len(c.problems) > 0 {
+		return fault.Usagef("%s: %w", s.Config.Path, errors.Join(c.problems...))
+	}
+	return nil
+}
+
+type checker struct {
+	setup    *Setup
+	byName   map[string]*strategy.Plugin // nil for one that failed
+	problems []error
+}
+
+func (c *checker) open(ctx context.Context, name string) *strategy.Plugin {
+	if plugin, tried := c.byName[name]; tried {
+		return plugin
+	}
+	plugin, err := c.setup.Plugins.Open(ctx, name)
+	c.byName[name] = plugin
+	if err != nil {
+		c.problems = append(c.problems, err)
+	} else {
+		c.byName[plugin.Section()] = plugin
+	}
+	return plugin
+}
+
+func (c *checker) openAs(ctx context.Context, name string, kind abi.Kind, user string) {
+	if name == "" {
+		return
+	}
+	if plugin := c.open(ctx, name); plugin != nil && !slices.Contains(plugin.Describe().Kinds, kind) {
+		c.problems = append(c.problems, fmt.Errorf("plugin %s is a %s, but %s needs a %s", name, plugin.Describe().Kinds[0], user, kind))
+	}
+}
+
+func (c *checker) checkRule(ctx context.Context, name string, rule config.Rule) {
+	if rule.Branch != "" && slices.Contains(rule.Jobs, job.ExpireJob.Name) {
+		c.problems = append(c.problems, fmt.Errorf("%s.branch: expire cannot be limited to a branch, and would expire all of them; "+
+			"if you want that, set branch in a rule of its own", name))
+	}
+	for _, owner := range slices.Sorted(maps.Keys(rule.Options)) {
+		if err := c.checkOptions(ctx, owner, rule.Options[owner]); err != nil {
+			c.problems = append(c.problems, fmt.Errorf("%s.options.%s: %w", name, owner, err))
+		}
+	}
+}
+
+// checkMerged finds options that are sound in each rule, and not together. Taken as a
+// table's name, a pattern is matched by the rules that cover all of its tables.
+func (c *checker) checkMerged(ctx context.Context, pattern string) {
+	merged := c.setup.Config.RuleFor(pattern)
+	for _, owner := range slices.Sorted(maps.Keys(merged.Options)) {
+		if err := c.checkOptions(ctx, owner, merged.Options[owner]); err != nil {
+			c.problems = append(c.problems, fmt.Errorf("options.%s of the rules for %q together: %w", owner, pattern, err))
+		}
+	}
+}
+
+func (c *checker) checkOptions(ctx context.Context, section string, options map[string]string) error {
+	if definition, err := joblist.Find(job.Scheduled, section); err == nil {
+		return definition.CheckRule(options)
+	}
+	if plugin := c.open(ctx, section); plugin != nil {
+		return plugin.CheckRanges(ctx, options)
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+// Package setup opens the catalogs and plugins of a configuration, and checks and explains
+// its rules. A command has one Setup. The daemon makes a new one whenever its files change.
+package setup
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+
+	"maintd/host/internal/base/budget"
+	"maintd/host/internal/job"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/service/catalogs"
+	"maintd/host/internal/service/config"
+)
+
+// Setup is safe for concurrent use.
+type Setup struct {
+	Config   *config.Config
+	Catalogs *catalogs.Set
+	Plugins  *strategy.Library
+	log      *slog.Logger
+}
+
+// New opens nothing yet.
+func New(c *config.Config, log *slog.Logger) *Setup {
+	var planners []string
+	for _, rule := range c.Rules {
+		planners = append(planners, rule.Planner, rule.ShadowPlanner)
+	}
+	files := slices.DeleteFunc(planners, func(name string) bool { return !strategy.IsFile(name) })
+	return &Setup{Config: c, Catalogs: catalogs.New(c.Catalogs, log), Plugins: strategy.NewLibrary(c.Plugins, files, log), log: log}
+}
+
+// NewExecutor returns an executor with the configured limits.
+func (s *Setup) NewExecutor(version string) job.Executor {
+	limits := s.Config.Limits
+	return job.Executor{
+		Budget: budget.New(limits.Memory), Heap: &budget.Heap{}, Threads: limits.Threads,
+		SpillDir: limits.SpillDir, SpillSize: limits.SpillSize,
+		Plugins: s.Plugins, Log: s.log, Version: version,
+	}
+}
+
+// Close ends the plugins' processes and closes the catalogs.
+func (s *Setup) Close() error { return errors.Join(s.Catalogs.Close(), s.Plugins.Close()) }

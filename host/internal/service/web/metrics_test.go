@@ -1,0 +1,49 @@
+package web
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"maintd/host/internal/service/api"
+)
+
+func TestMetricsCapTablesAndLeaveOutWhatIsUnknown(t *testing.T) {
+	daemon := &fake{tables: healthyTables(maxMeasuredTables + 5)}
+	daemon.status.Catalogs = []api.Catalog{{Name: "lake", Error: new("down")}}
+	daemon.status.Totals.Jobs = map[string]map[api.JobState]int64{"compact": {api.Done: 7}}
+	daemon.tables[maxMeasuredTables+3].Table = api.Table{Name: "needy", State: api.Due, Need: 2, Files: new(int64(0)), LastSuccess: new(time.Unix(99, 0))}
+	daemon.tables[maxMeasuredTables+4].Table = api.Table{Name: "a\"b\n\xff", State: api.Failing, FailuresInARow: 3}
+	text := send(t, serve(t, daemon, Settings{}), "GET", "/metrics", "").body
+
+	for _, line := range []string{
+		`maintd_tables_omitted 5`,
+		`maintd_tables{state="healthy"} 1003`,
+		`maintd_table_failures_in_a_row{table="a\"b\n` + "\uFFFD" + `"} 3`,
+		`maintd_table_files{table="needy"} 0`,
+		`maintd_table_last_success_timestamp_seconds{table="needy"} 99`,
+		`maintd_jobs_total{kind="compact",state="done"} 7`,
+		`maintd_jobs_total{kind="analyze",state="failed"} 0`,
+		`maintd_catalog_ok{catalog="lake"} 0`,
+	} {
+		if !strings.Contains(text, "\n"+line+"\n") {
+			t.Errorf("%s is missing", line)
+		}
+	}
+	for name, want := range map[string]int{"failures_in_a_row": maxMeasuredTables, "files": 1, "last_success_timestamp_seconds": 1} {
+		if got := strings.Count(text, "\nmaintd_table_"+name+"{"); got != want {
+			t.Errorf("%s has %d series, want %d", name, got, want)
+		}
+	}
+}
+
+func BenchmarkTenThousandTables(b *testing.B) {
+	server := serve(b, &fake{tables: healthyTables(10_000)}, Settings{})
+	for name, path := range map[string]string{"metrics": "/metrics", "search": "/api/v1/tables?search=t09&limit=50"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				send(b, server, "GET", path, "")
+			}
+		})
+	}
+}
