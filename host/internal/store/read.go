@@ -12,6 +12,7 @@ import (
 
 	"gocloud.dev/blob"
 
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/stall"
 )
 
@@ -62,7 +63,8 @@ func (f file) read(ctx context.Context, offset, length int64, target func(size i
 	if f.namesDirectory() {
 		return errMissing
 	}
-	for attempt := 1; ; attempt++ {
+	var broken error
+	for range (retry.Policy{Limit: bodyAttempts}).Attempts(ctx) {
 		reader, err := f.NewRangeReader(ctx, f.key, offset, length, &blob.ReaderOptions{BeforeRead: f.before(f.key, false)})
 		if err != nil {
 			return f.orMissing(err)
@@ -80,10 +82,12 @@ func (f file) read(ctx context.Context, offset, length int64, target func(size i
 		if err == nil {
 			return nil
 		}
-		if attempt == bodyAttempts || ctx.Err() != nil {
-			return fmt.Errorf("after %d of %d bytes: %w", n, len(p), err)
+		broken = fmt.Errorf("after %d of %d bytes: %w", n, len(p), err)
+		if ctx.Err() != nil {
+			break
 		}
 	}
+	return broken
 }
 
 // expectEnd reads past the last byte, which is when the SDKs compare checksums.

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"time"
+
+	"maintd/host/internal/base/retry"
 )
 
-const (
-	firstPause   = 250 * time.Millisecond
-	longestPause = 10 * time.Second
-	// warningInterval keeps many calls that wait side by side from flooding the log.
-	warningInterval = 30 * time.Second
-)
+var outagePauses = retry.Policy{First: 250 * time.Millisecond, Growth: 2, Longest: 10 * time.Second, Jitter: 0.5}
+
+// warningInterval keeps many calls that wait side by side from flooding the log.
+const warningInterval = 30 * time.Second
 
 // Symptom is an error that knows whether it shows an outage.
 type Symptom interface {
@@ -73,7 +72,7 @@ func WithoutWaiting(ctx context.Context) context.Context {
 // Outage paces the attempts at one thing. Its zero value is ready for use.
 type Outage struct {
 	began time.Time
-	pause time.Duration
+	waits int
 }
 
 // Wait is told how an attempt ended. If that shows an outage which the job should
@@ -92,7 +91,7 @@ func (o *Outage) Wait(ctx context.Context, err error) bool {
 		return false
 	}
 	if o.began.IsZero() {
-		o.began, o.pause = time.Now(), firstPause
+		o.began = time.Now()
 	}
 	var asked time.Duration
 	if delayer, ok := errors.AsType[Delayer](err); ok {
@@ -108,8 +107,8 @@ func (o *Outage) Wait(ctx context.Context, err error) bool {
 	if !isTimeout(err) {
 		defer Current(ctx).Pause()() // A service that refuses is not a silent one.
 	}
-	pause := max(asked, min(o.pause/2+rand.N(o.pause/2), left))
-	o.pause = min(2*o.pause, longestPause)
+	o.waits++
+	pause := max(asked, min(outagePauses.Pause(o.waits), left))
 	select {
 	case <-time.After(pause):
 		return true

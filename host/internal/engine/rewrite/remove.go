@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -25,18 +24,14 @@ func Remove(ctx context.Context, files store.Store, locations []string) error {
 	giveUp := time.AfterFunc(removeTimeout, cancel)
 	defer giveUp.Stop()
 	failures := make([]error, len(locations))
-	var group errgroup.Group
-	group.SetLimit(removeParallelism)
-	for i, location := range locations {
-		group.Go(func() error {
-			if err := files.Delete(ctx, location); err != nil {
-				failures[i] = fmt.Errorf("could not remove the unused file %s, which is safe to delete: %w", location, err)
-			} else {
-				giveUp.Reset(removeTimeout)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // failures holds the errors
+	// Every file is tried or named, so the loop itself must not stop when the deletes give up.
+	_ = parallel.Range(context.WithoutCancel(ctx), removeParallelism, len(locations), func(_ context.Context, i int) error {
+		if err := files.Delete(ctx, locations[i]); err != nil {
+			failures[i] = fmt.Errorf("could not remove the unused file %s, which is safe to delete: %w", locations[i], err)
+		} else {
+			giveUp.Reset(removeTimeout)
+		}
+		return nil
+	})
 	return errors.Join(failures...)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/format/client/sqldb"
 )
 
@@ -56,11 +57,10 @@ func openDatabase(ctx context.Context, uri string, properties map[string]string)
 		return nil, err
 	}
 	// SQLite does not wait for a rival while it turns a new file's log on.
-	for range 100 {
-		if err = db.migrate(ctx); sqldb.KindOf(err) != sqldb.Contended || ctx.Err() != nil {
+	for range (retry.Policy{Limit: 100, First: 50 * time.Millisecond}).Attempts(ctx) {
+		if err = db.migrate(ctx); sqldb.KindOf(err) != sqldb.Contended {
 			break
 		}
-		time.Sleep(50 * time.Millisecond)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the catalog's database: %w", err), db.Close())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -168,10 +169,7 @@ func (l *loader) register(ctx context.Context, r table.Registration) error {
 }
 
 func (l *loader) remove(ctx context.Context, locations []string) error {
-	_, err := inOrder(ctx, loadParallelism, locations, func(ctx context.Context, location string) (any, error) {
-		return nil, l.Store.Delete(ctx, location)
-	})
-	return err
+	return parallel.Each(ctx, loadParallelism, locations, l.Store.Delete)
 }
 
 func (l *loader) copy(ctx context.Context, from, to string, size int64) error {
@@ -194,10 +192,5 @@ func (l *loader) copy(ctx context.Context, from, to string, size int64) error {
 }
 
 func (r *loadRecord) eachFile(ctx context.Context, do func(ctx context.Context, i int, file loadFile) error) error {
-	indexes := make([]int, len(r.Files))
-	for i := range indexes {
-		indexes[i] = i
-	}
-	_, err := inOrder(ctx, loadParallelism, indexes, func(ctx context.Context, i int) (any, error) { return nil, do(ctx, i, r.Files[i]) })
-	return err
+	return parallel.Range(ctx, loadParallelism, len(r.Files), func(ctx context.Context, i int) error { return do(ctx, i, r.Files[i]) })
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -158,7 +159,7 @@ func (l *loader) checkValues(spec table.PartitionSpec) error {
 
 // checkFiles refuses files of another format, and counts the rows of Parquet files.
 func (l *loader) checkFiles(ctx context.Context, files []loadFile) error {
-	rows, err := inOrder(ctx, loadParallelism, files, func(ctx context.Context, file loadFile) (int64, error) {
+	rows, err := parallel.Map(ctx, loadParallelism, files, func(ctx context.Context, file loadFile) (int64, error) {
 		location, head := store.Join(l.From, file.Source), make([]byte, min(file.Size, 4))
 		if len(head) > 0 {
 			if err := l.Store.ReadAt(ctx, location, head, 0); err != nil {

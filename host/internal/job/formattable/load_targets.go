@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/table"
 )
 
@@ -66,7 +67,8 @@ func (l *loader) targets(ctx context.Context, r *loadRecord) ([]*loadTarget, err
 	if !l.Overwrite {
 		return targets, nil
 	}
-	if _, err := inOrder(ctx, loadParallelism, targets, func(ctx context.Context, t *loadTarget) (any, error) { return nil, l.listOld(ctx, r, t) }); err != nil {
+	err = parallel.Each(ctx, loadParallelism, targets, func(ctx context.Context, t *loadTarget) error { return l.listOld(ctx, r, t) })
+	if err != nil {
 		return nil, err
 	}
 	// By the catalog's figures too, since an interrupted run may have emptied it.

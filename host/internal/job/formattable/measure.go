@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/table"
 )
 
@@ -38,7 +39,7 @@ type Unreadable struct {
 func (t *Table) measure(ctx context.Context, partitions []Partition, parallelism int, countRows bool) ([]Measured, error) {
 	// Footers have a limit of their own, so that one large partition can use all of it.
 	reading := make(chan struct{}, parallelism)
-	return inOrder(ctx, parallelism, partitions, func(ctx context.Context, p Partition) (Measured, error) {
+	return parallel.Map(ctx, parallelism, partitions, func(ctx context.Context, p Partition) (Measured, error) {
 		files, err := Files(ctx, t.Store, p.Directory)
 		m := Measured{Partition: p, Found: Measure(files)}
 		if err != nil || !countRows {
@@ -48,7 +49,7 @@ func (t *Table) measure(ctx context.Context, partitions []Partition, parallelism
 			rows int64
 			err  error
 		}
-		counts, err := inOrder(ctx, parallelism, files, func(ctx context.Context, file File) (count, error) {
+		counts, err := parallel.Map(ctx, parallelism, files, func(ctx context.Context, file File) (count, error) {
 			reading <- struct{}{}
 			defer func() { <-reading }()
 			rows, err := ParquetRows(ctx, t.Store, file)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -60,7 +61,7 @@ func (t *Table) Locate(listed []table.RegisteredPartition) ([]Partition, error) 
 func (t *Table) Discover(ctx context.Context, st store.Store, root string, parallelism int) ([]Partition, error) {
 	level := []Partition{{Spec: table.PartitionSpec{}, Directory: root}}
 	for _, key := range t.Keys {
-		children, err := inOrder(ctx, parallelism, level, func(ctx context.Context, parent Partition) ([]Partition, error) {
+		children, err := parallel.Map(ctx, parallelism, level, func(ctx context.Context, parent Partition) ([]Partition, error) {
 			return t.children(ctx, st, parent, key)
 		})
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/table"
 )
 
@@ -99,7 +100,7 @@ func (t *Table) PlanRepair(ctx context.Context, options RepairOptions) (*Changes
 // a hidden name, which does not stop the reader of a registered partition.
 func (t *Table) lookAgain(ctx context.Context, partitions []Partition, parallelism int) (there, gone []Partition, err error) {
 	directories := &presence{store: t.Store}
-	exist, err := inOrder(ctx, parallelism, partitions, func(ctx context.Context, p Partition) (bool, error) {
+	exist, err := parallel.Map(ctx, parallelism, partitions, func(ctx context.Context, p Partition) (bool, error) {
 		return directories.exists(ctx, p.Directory)
 	})
 	for i, exists := range exist {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -137,10 +138,10 @@ func (r *restorer) findOldFiles(ctx context.Context) error {
 // survey sorts the files that the partitions have now. It fails if one was overwritten
 // again, as the old rows would then stand beside those that replaced them.
 func (r *restorer) survey(ctx context.Context) error {
-	_, err := inOrder(ctx, loadParallelism, r.partitions, func(ctx context.Context, p *restoredPartition) (any, error) {
+	return parallel.Each(ctx, loadParallelism, r.partitions, func(ctx context.Context, p *restoredPartition) error {
 		files, err := Files(ctx, r.Store, r.Directory(p.path))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		added := map[string]bool{}
 		for _, path := range p.Added {
@@ -157,13 +158,12 @@ func (r *restorer) survey(ctx context.Context) error {
 		switch {
 		case len(p.others) == 0:
 		case len(p.loaded) < len(p.Added) && !r.resumes:
-			return nil, fault.Conflictf("nothing was restored, as %s has been overwritten again since; restore that run first, or move the files there away", r.Directory(p.path))
+			return fault.Conflictf("nothing was restored, as %s has been overwritten again since; restore that run first, or move the files there away", r.Directory(p.path))
 		case p.Location != "":
-			return nil, fault.Conflictf("nothing was restored, as readers would not see %s once its partition is back at %s; move it there", p.others[0].Location, p.Location)
+			return fault.Conflictf("nothing was restored, as readers would not see %s once its partition is back at %s; move it there", p.others[0].Location, p.Location)
 		}
-		return nil, nil
+		return nil
 	})
-	return err
 }
 
 // apply shows the old files before it removes the new ones, as a load does.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/text"
 )
 
@@ -54,7 +55,7 @@ func (t *Table) Splits(ctx context.Context, parallelism int) (splits []Split, mi
 		splits  []Split
 		missing bool
 	}
-	results, err := inOrder(ctx, parallelism, partitions, func(ctx context.Context, p Partition) (listed, error) {
+	results, err := parallel.Map(ctx, parallelism, partitions, func(ctx context.Context, p Partition) (listed, error) {
 		files, err := Files(ctx, t.Store, p.Directory)
 		if err != nil {
 			return listed{}, err

@@ -4,10 +4,7 @@
 package formattable
 
 import (
-	"context"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/text"
@@ -49,23 +46,4 @@ func option[T any](t *Table, key string, fallback T, parse func(string) (T, erro
 		return fallback, fault.Usagef("the table's option %s is %q, which is not valid; set it to a value such as %v", key, value, fallback)
 	}
 	return parsed, nil
-}
-
-// inOrder maps items, at most limit at a time, and stops at the first failure.
-func inOrder[In, Out any](ctx context.Context, limit int, items []In, do func(context.Context, In) (Out, error)) ([]Out, error) {
-	results := make([]Out, len(items))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for i := 0; i < len(items) && groupCtx.Err() == nil; i++ {
-		group.Go(func() (err error) {
-			if err = groupCtx.Err(); err == nil {
-				results[i], err = do(groupCtx, items[i])
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return results, ctx.Err()
 }

@@ -10,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -86,12 +85,7 @@ func List(ctx context.Context, files store.Store, orphanScope table.OrphanScope,
 		}
 		level := l.next
 		l.next = nil
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(options.Parallelism)
-		for _, folder := range level {
-			group.Go(func() error { return l.list(ctx, folder) })
-		}
-		if err := group.Wait(); err != nil {
+		if err := parallel.Each(ctx, options.Parallelism, level, l.list); err != nil {
 			return nil, err
 		}
 	}

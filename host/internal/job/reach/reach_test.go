@@ -52,7 +52,7 @@ func TestOnlyAConflictRestartsAWalk(t *testing.T) {
 	for _, c := range []struct {
 		failure         error
 		failures, walks int
-	}{{conflict, 2, 3}, {conflict, 99, maxAttempts}, {broken, 1, 1}} {
+	}{{conflict, 2, 3}, {conflict, 99, restarts.Limit}, {broken, 1, 1}} {
 		walks := 0
 		set, err := Collect(t.Context(), func(_ context.Context, visit table.Visitor) error {
 			if walks++; walks <= c.failures {

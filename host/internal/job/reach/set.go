@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/table"
 )
 
@@ -70,24 +71,18 @@ func Collect(ctx context.Context, walk func(context.Context, table.Visitor) erro
 	return set, nil
 }
 
-const (
-	maxAttempts  = 5
-	restartPause = 20 * time.Millisecond
-)
+var restarts = retry.Policy{Limit: 5, First: 20 * time.Millisecond, Growth: 2}
 
 // Restart repeats work that fails because the table changed under it, a few times.
 func Restart(ctx context.Context, work func() error) error {
-	for attempt := 1; ; attempt++ {
+	for attempt := range restarts.Attempts(ctx) {
 		err := work()
 		if fault.ClassOf(err) != fault.Conflict {
 			return err
-		} else if attempt == maxAttempts {
-			return fmt.Errorf("the table changed during each of %d attempts; try again when it is quieter: %w", attempt, err)
 		}
-		select {
-		case <-time.After(restartPause << (attempt - 1)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if attempt.Last {
+			return fmt.Errorf("the table changed during each of %d attempts; try again when it is quieter: %w", attempt.Number, err)
 		}
 	}
+	return ctx.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -81,7 +82,7 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 		if err != nil {
 			return err
 		}
-		err = inParallel(ctx, r.trash.parallelism, slices.Collect(maps.Keys(held)), func(ctx context.Context, location string) error {
+		err = parallel.Each(ctx, r.trash.parallelism, slices.Collect(maps.Keys(held)), func(ctx context.Context, location string) error {
 			err := files.Delete(ctx, location)
 			if err == nil {
 				purged.add(1, held[location])
@@ -138,7 +139,7 @@ func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name str
 		return err
 	}
 	entries = slices.DeleteFunc(entries, func(entry store.Entry) bool { return entry.IsDir || !matches(entry.Name) })
-	return inParallel(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
+	return parallel.Each(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
 		return r.delete(ctx, store.Join(folder, entry.Name), purged)
 	})
 }

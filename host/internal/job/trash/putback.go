@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -14,7 +15,7 @@ import (
 func (r *Run) PutBack(ctx context.Context, want func(Item) bool, back func(Item)) error {
 	var mu sync.Mutex
 	_, err := r.eachHeld(ctx, want, func(bin string, items []Item) error {
-		return inParallel(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
+		return parallel.Each(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
 			err := r.trash.files.CopyIfAbsent(ctx, r.trashed(bin, item.Place), item.Location)
 			if err == nil {
 				mu.Lock()
@@ -66,7 +67,7 @@ func (r *Run) eachHeld(ctx context.Context, want func(Item) bool, visit func(bin
 func (r *Run) Lost(ctx context.Context, want func(Item) bool, limit int) (lost []string, outside int, err error) {
 	var mu sync.Mutex
 	outside, err = r.eachPart(ctx, want, func(_ string, items []Item) error {
-		return inParallel(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
+		return parallel.Each(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
 			_, err := r.trash.files.Stat(ctx, item.Location)
 			if !errors.Is(err, store.ErrNotFound) {
 				return err

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 )
@@ -202,7 +203,7 @@ func (r *Run) bins() []string {
 // refuses stays, and is named in the tally.
 func (r *Run) Sweep(ctx context.Context, want func(Item) bool, removed *Tally, advance func(int64)) error {
 	_, err := r.eachPart(ctx, want, func(bin string, items []Item) error {
-		return inParallel(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
+		return parallel.Each(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
 			defer advance(item.Size)
 			err := r.remove(ctx, bin, item.Place, item.Size, removed)
 			return r.passOver(ctx, item.Location, err, removed)

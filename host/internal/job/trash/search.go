@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -42,7 +43,7 @@ func (t *Trash) Search(ctx context.Context, locations []string) (Findings, error
 	folders := t.foldersAbove(locations)
 	findings := Findings{Held: map[string]Held{}}
 	var mu sync.Mutex
-	err := inParallel(ctx, t.parallelism, slices.Collect(maps.Keys(folders)), func(ctx context.Context, folder string) error {
+	err := parallel.Each(ctx, t.parallelism, slices.Collect(maps.Keys(folders)), func(ctx context.Context, folder string) error {
 		later, err := t.searchFolder(ctx, folder, func(name string, held Held) {
 			mu.Lock()
 			defer mu.Unlock()

@@ -25,9 +25,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -166,7 +165,7 @@ func (t *Trash) Runs(ctx context.Context) (runs []*Run, damaged []string, _ erro
 		return nil, nil, err
 	}
 	var mu sync.Mutex
-	err = inParallel(ctx, t.parallelism, entries, func(ctx context.Context, entry Entry) error {
+	err = parallel.Each(ctx, t.parallelism, entries, func(ctx context.Context, entry Entry) error {
 		run, err := t.Load(ctx, entry.ID)
 		mu.Lock()
 		defer mu.Unlock()
@@ -233,23 +232,4 @@ func (t *Trash) Begin(ctx context.Context, plan Plan) (*Run, error) {
 		}
 	}
 	return r, nil
-}
-
-// inParallel stops at the first error.
-func inParallel[T any](ctx context.Context, parallelism int, items []T, work func(context.Context, T) error) error {
-	group, working := errgroup.WithContext(ctx)
-	workers := min(parallelism, len(items))
-	for first := range workers {
-		group.Go(func() error {
-			for i := first; i < len(items); i += workers {
-				if err := working.Err(); err != nil {
-					return err
-				} else if err := work(working, items[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

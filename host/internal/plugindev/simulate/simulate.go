@@ -12,9 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"maintd/abi"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/job"
 	"maintd/host/internal/plugin/strategy"
 )
@@ -49,21 +48,19 @@ type Pace struct {
 func (w *Workload) Compare(ctx context.Context, strategies []Strategy, pace Pace, progress func()) (*Result, error) {
 	result := w.newResult(pace)
 	result.Runs = make([]*Run, len(strategies))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, strategy := range strategies {
-		group.Go(func() (err error) {
-			if result.Runs[i], err = newDaemon(w, strategy, pace).run(ctx, progress); err != nil {
-				return fmt.Errorf("%s with %s: %w", strategy.Planner, strategy.Policy, err)
-			}
-			return nil
-		})
-	}
-	group.Go(func() (err error) {
-		result.Baselines, err = w.baselines(ctx)
-		return err
+	// The baselines are one more piece of work, after the strategies.
+	err := parallel.Range(ctx, runtime.GOMAXPROCS(0), len(strategies)+1, func(ctx context.Context, i int) (err error) {
+		if i == len(strategies) {
+			result.Baselines, err = w.baselines(ctx)
+			return err
+		}
+		strategy := strategies[i]
+		if result.Runs[i], err = newDaemon(w, strategy, pace).run(ctx, progress); err != nil {
+			return fmt.Errorf("%s with %s: %w", strategy.Planner, strategy.Policy, err)
+		}
+		return nil
 	})
-	if err := group.Wait(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return result, nil

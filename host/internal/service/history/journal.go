@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/job/state"
 	"maintd/host/internal/service/api"
 )
@@ -54,19 +55,19 @@ func (j *Journal) Committing(ctx context.Context, locations []string) error {
 	if !slices.ContainsFunc(locations, func(location string) bool { _, ok := j.listed.Load(location); return ok }) {
 		return nil
 	}
-	for started := time.Now(); ; {
-		taken, err := j.unlist(ctx, locations)
+	started := time.Now()
+	var err error
+	for range (retry.Policy{First: time.Second}).Attempts(ctx) {
+		var taken bool
+		taken, err = j.unlist(ctx, locations)
 		if taken {
 			return errors.New("another process with this state_dir took the job for dead; give each machine a state_dir of its own")
-		} else if err == nil || time.Since(started) >= j.patience {
+		}
+		if err == nil || time.Since(started) >= j.patience {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return errors.Join(err, ctx.Err())
-		case <-time.After(time.Second):
-		}
 	}
+	return errors.Join(err, ctx.Err())
 }
 
 // unlist looks at the job after the files, and Interrupt the other way round, so

@@ -6,10 +6,10 @@ package pace
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/time/rate"
 
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/stall"
 )
 
@@ -53,9 +53,7 @@ func Request(ctx context.Context) {
 	turn := m.limiter.Reserve()
 	if delay := turn.Delay(); delay > 0 {
 		defer stall.Current(ctx).Pause()()
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if retry.Sleep(ctx, delay) != nil {
 			turn.Cancel()
 		}
 	}

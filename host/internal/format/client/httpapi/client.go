@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -23,6 +22,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/stall"
 	"maintd/host/internal/store/pace"
 )
@@ -33,11 +33,14 @@ const (
 	defaultLimit   = 64 << 20
 	errorLimit     = 64 << 10
 
-	attempts   = 5
-	firstPause = 100 * time.Millisecond
+	// attempts is how many are made before the rest is left to a stall.Outage.
+	attempts = 5
 	// longestPause is the longest Retry-After that is waited for outside a stall.Outage.
 	longestPause = time.Minute
 )
+
+// resends pauses for 50 to 150 ms at first.
+var resends = retry.Policy{First: 150 * time.Millisecond, Growth: 2, Jitter: 2.0 / 3}
 
 var shared = &http.Client{
 	Transport: &http.Transport{
@@ -117,37 +120,36 @@ func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 		stall.WorkAtStake(ctx)
 	}
 	var outage stall.Outage
-	for attempt := 1; ; attempt++ {
+	var failure *Error
+	for attempt := range resends.Attempts(ctx) {
 		request, err := c.build(ctx, r, body, contentType)
 		if err != nil {
 			return err
 		}
-		failure := c.send(request, cmp.Or(r.Limit, defaultLimit), reply)
+		failure = c.send(request, cmp.Or(r.Limit, defaultLimit), reply)
 		if failure == nil {
 			return nil
 		}
 		failure.hide(c.secrets(request, r))
 		if failure.unauthorized() && !renewed && c.Auth != nil && c.Auth.Renew(request) {
 			renewed = true
+			attempt.Pause = 0
 			continue
 		}
 		if !failure.IsOutage() || failure.mayHaveActed && !safe {
 			return failure
 		}
-		if attempt >= attempts || failure.retryAfter > longestPause {
+		if attempt.Number >= attempts || failure.retryAfter > longestPause {
 			if safe && outage.Wait(ctx, failure) {
 				renewed = false // The token may have expired meanwhile.
+				attempt.Pause = 0
 				continue
 			}
 			return failure
 		}
-		pause := firstPause << (attempt - 1)
-		select {
-		case <-ctx.Done():
-			return errors.Join(failure, context.Cause(ctx))
-		case <-time.After(max(failure.retryAfter, pause/2+rand.N(pause))):
-		}
+		attempt.Pause = max(attempt.Pause, failure.retryAfter)
 	}
+	return errors.Join(failure, context.Cause(ctx))
 }
 
 func encode(body any) (data []byte, contentType string, err error) {

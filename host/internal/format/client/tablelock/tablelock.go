@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 )
 
 // ErrLost means that a lock expired, or that someone removed it.
@@ -23,19 +23,17 @@ type Held interface {
 	Release(ctx context.Context) error
 }
 
-const (
-	firstPause   = 10 * time.Millisecond
-	longestPause = time.Second
-	// quietWait is how long a wait is not worth a word.
-	quietWait = time.Second
-)
+var polls = retry.Policy{First: 10 * time.Millisecond, Growth: 1.5, Longest: time.Second, Jitter: 0.5}
+
+// quietWait is how long a wait is not worth a word.
+const quietWait = time.Second
 
 // Wait calls try until it succeeds or fails. After the timeout it gives up with a conflict.
 func Wait(ctx context.Context, log *slog.Logger, name string, timeout time.Duration, try func() (bool, error)) error {
 	start, told := time.Now(), log == nil
-	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
+	for range polls.Attempts(ctx) {
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			break
 		}
 		if granted, err := try(); granted || err != nil {
 			return err
@@ -48,11 +46,8 @@ func Wait(ctx context.Context, log *slog.Logger, name string, timeout time.Durat
 			log.Warn("waiting for the table's lock", "lock", name, "timeout", timeout)
 			told = true
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		}
 	}
+	return context.Cause(ctx)
 }
 
 // Release releases a lock. A failure does not change what was done under it, so it is only logged.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -20,12 +21,10 @@ import (
 // HintName is the file in which a folder without a catalog notes its current version.
 const HintName = "version-hint.text"
 
-const (
-	maxHintBytes = 4096
-	// Java deletes the hint before it renames the next one into place.
-	hintRetries = 6
-	hintPause   = 10 * time.Millisecond
-)
+const maxHintBytes = 4096
+
+// hintReads outlasts the moment in which Java has deleted the hint, and not yet renamed the next one into place.
+var hintReads = retry.Policy{Limit: 7, First: 10 * time.Millisecond, Growth: 2}
 
 // suffixes are the endings of a metadata file, in the order that Java tries.
 var suffixes = []string{".metadata.json", ".gz.metadata.json", ".metadata.json.gz"}
@@ -187,10 +186,14 @@ func (f *folder) CheckWritable(ctx context.Context, current *meta.Table) error {
 // checkCurrent refuses a folder that may not be what decides which metadata is current.
 func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
 	const remedy = "add the table's catalog to the configuration, and name the table through it"
-	version, err := f.hint(ctx)
-	for try := 0; version < 0 && err == nil && try < hintRetries; try++ {
-		time.Sleep(hintPause << try)
+	var version int64
+	var err error
+	// Giving up early would pass for a missing hint.
+	for range hintReads.Attempts(context.WithoutCancel(ctx)) {
 		version, err = f.hint(ctx)
+		if version >= 0 || err != nil {
+			break
+		}
 	}
 	switch {
 	case err != nil:

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/format/client/hive"
 	"maintd/host/internal/format/client/tablelock"
 	"maintd/host/internal/format/iceberg/meta"
@@ -18,10 +19,7 @@ import (
 
 // The lock is kept for a while after a change that got no answer. If it landed
 // later, it could undo the commit of the lock's next holder.
-const (
-	lateChangePolls = 6
-	lateChangePause = 100 * time.Millisecond // doubles with each poll
-)
+var lateChangePolls = retry.Policy{Limit: 6, First: 100 * time.Millisecond, Growth: 2}
 
 func (p *hivePointer) Commit(ctx context.Context, base *meta.Table, change meta.Change) error {
 	return commitBySwap(ctx, p.catalog.settings.Store, base, change, func(file string, data []byte) error {
@@ -101,8 +99,8 @@ func (p *hivePointer) whoModified(ctx context.Context, base, ours *meta.Table) e
 
 // arrives waits for a change that got no answer.
 func (p *hivePointer) arrives(ctx context.Context, base, next *meta.Table) bool {
-	for poll := range lateChangePolls {
-		time.Sleep(lateChangePause << poll)
+	for poll := range lateChangePolls.Limit {
+		time.Sleep(lateChangePolls.Pause(poll + 1)) // before each look, and in spite of a cancellation
 		record, err := p.catalog.record(ctx, p.id)
 		if err == nil && record.Parameters[hiveMetadataKey] != base.File {
 			return record.Parameters[hiveMetadataKey] == next.File

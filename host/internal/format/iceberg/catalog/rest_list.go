@@ -12,8 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/client/httpapi"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
@@ -43,29 +42,24 @@ func (c *restCatalog) names(ctx context.Context, wanted table.Namespaces) (names
 	for visited := 0; err == nil && len(level) > 0; {
 		var mu sync.Mutex
 		var below [][]string
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(restParallelism)
-		for _, namespace := range level {
-			name := strings.Join(namespace, ".")
-			if !wanted(name) {
-				continue
+		level = slices.DeleteFunc(level, func(namespace []string) bool { return !wanted(strings.Join(namespace, ".")) })
+		err = parallel.Each(ctx, restParallelism, level, func(ctx context.Context, namespace []string) error {
+			tables, children, err := c.contents(ctx, namespace)
+			mu.Lock()
+			defer mu.Unlock()
+			names = append(names, tables...)
+			below = append(below, children...)
+			visited += len(children)
+			if max(len(names), visited) > httpapi.MaxItems {
+				return fmt.Errorf("the catalog has more than the limit of %d tables or namespaces", httpapi.MaxItems)
 			}
-			group.Go(func() error {
-				tables, children, err := c.contents(ctx, namespace)
-				mu.Lock()
-				defer mu.Unlock()
-				names, below, visited = append(names, tables...), append(below, children...), visited+len(children)
-				if max(len(names), visited) > httpapi.MaxItems {
-					return fmt.Errorf("the catalog has more than the limit of %d tables or namespaces", httpapi.MaxItems)
-				}
-				if httpapi.HasStatus(err, http.StatusForbidden) {
-					denials = append(denials, table.Denial{Name: name, Err: err})
-					return nil
-				}
-				return err
-			})
-		}
-		err, level = group.Wait(), below
+			if httpapi.HasStatus(err, http.StatusForbidden) {
+				denials = append(denials, table.Denial{Name: strings.Join(namespace, "."), Err: err})
+				return nil
+			}
+			return err
+		})
+		level = below
 	}
 	if err != nil {
 		return nil, err
@@ -153,25 +147,20 @@ func (c *restCatalog) Identify(ctx context.Context, location string) (table.Iden
 
 func (c *restCatalog) locatedAt(ctx context.Context, names []restName, location string) (found []table.Identifier, err error) {
 	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(restParallelism)
-	for _, name := range names {
-		group.Go(func() error {
-			loaded, err := c.load(ctx, name, loadMetadata)
-			if errors.Is(err, errNoTable) || httpapi.HasStatus(err, http.StatusForbidden) {
-				return nil // gone, or not ours to maintain
-			} else if err != nil {
-				return err
-			}
-			at, err := loaded.location()
-			mu.Lock()
-			defer mu.Unlock()
-			if err == nil && store.Canonical(at) == location {
-				found = append(found, name.identifier())
-			}
+	err = parallel.Each(ctx, restParallelism, names, func(ctx context.Context, name restName) error {
+		loaded, err := c.load(ctx, name, loadMetadata)
+		if errors.Is(err, errNoTable) || httpapi.HasStatus(err, http.StatusForbidden) {
+			return nil // gone, or not ours to maintain
+		} else if err != nil {
 			return err
-		})
-	}
-	err = group.Wait()
+		}
+		at, err := loaded.location()
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil && store.Canonical(at) == location {
+			found = append(found, name.identifier())
+		}
+		return err
+	})
 	return found, err
 }
