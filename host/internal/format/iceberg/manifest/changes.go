@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"maintd/host/internal/format/iceberg/rawavro"
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/table"
 )
 
@@ -22,8 +22,8 @@ type FileChange struct {
 func (m *Manifest) EachChange(visit func(FileChange)) error {
 	var live int64
 	partitions := map[string]*table.Partition{}
-	err := m.avro.Each(func(r *rawavro.Record) error {
-		file, _ := r.Get(idDataFile).(*rawavro.Record)
+	err := m.avro.Each(func(r *avro.Record) error {
+		file, _ := r.Get(idDataFile).(*avro.Record)
 		if file == nil {
 			return errors.New("an entry lacks its file")
 		}
@@ -36,7 +36,7 @@ func (m *Manifest) EachChange(visit func(FileChange)) error {
 			return fmt.Errorf("entry %q has an unknown status or content", file.String(idPath))
 		}
 		if c.Partition == nil {
-			tuple, _ := file.Get(idPartition).(*rawavro.Record)
+			tuple, _ := file.Get(idPartition).(*avro.Record)
 			values, err := decodePartition(m.Spec, tuple)
 			if err != nil {
 				return err

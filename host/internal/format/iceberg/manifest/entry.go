@@ -8,8 +8,8 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 	"maintd/host/internal/table"
 )
 
@@ -54,7 +54,7 @@ type Entry struct {
 	FirstRowID   int64 // table.Unknown if its rows have no ids yet
 	Ordinal      int   // among its manifest's live entries
 
-	entry, file *rawavro.Record
+	entry, file *avro.Record
 }
 
 // Manifest is a manifest in memory, still compressed.
@@ -65,7 +65,7 @@ type Manifest struct {
 }
 
 type content struct {
-	avro   *rawavro.File
+	avro   *avro.File
 	length int64 // as stored
 }
 
@@ -82,11 +82,11 @@ func (r *Reader) Open(ctx context.Context, f *File, layout *meta.Layout) (*Manif
 	if err != nil {
 		return nil, err
 	}
-	avro, err := r.parse(f.Location, data)
+	file, err := r.parse(f.Location, data)
 	if err != nil {
 		return nil, err
 	}
-	read := content{avro, int64(len(data))}
+	read := content{file, int64(len(data))}
 	if f.Length > 0 && r.keptBytes.Add(f.Length) <= r.Keep {
 		r.kept.Store(f.Location, read)
 	}
@@ -100,7 +100,7 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 	var live int64
 	var visitErr error
 	partitions, nextRowID := map[string]*table.Partition{}, m.File.firstRowID
-	err := m.avro.Each(func(r *rawavro.Record) error {
+	err := m.avro.Each(func(r *avro.Record) error {
 		if Status(r.Int(idStatus, -1)) == Deleted {
 			return nil
 		}
@@ -136,9 +136,9 @@ func BlameFixed(spec *meta.Spec, err error) error {
 	return err
 }
 
-func (m *Manifest) decode(r *rawavro.Record, e *Entry, partitions map[string]*table.Partition) error {
+func (m *Manifest) decode(r *avro.Record, e *Entry, partitions map[string]*table.Partition) error {
 	status := Status(r.Int(idStatus, -1))
-	file, _ := r.Get(idDataFile).(*rawavro.Record)
+	file, _ := r.Get(idDataFile).(*avro.Record)
 	if file == nil || status != Added && status != Existing {
 		return errors.New("an entry lacks its file or a known status")
 	}
@@ -160,7 +160,7 @@ func (m *Manifest) decode(r *rawavro.Record, e *Entry, partitions map[string]*ta
 		return fmt.Errorf("entry %q has content %d, which does not belong here", e.Location, e.Content)
 	}
 	if e.Partition == nil {
-		tuple, _ := file.Get(idPartition).(*rawavro.Record)
+		tuple, _ := file.Get(idPartition).(*avro.Record)
 		values, err := decodePartition(m.Spec, tuple)
 		if err != nil {
 			return err
@@ -175,7 +175,7 @@ func (m *Manifest) decode(r *rawavro.Record, e *Entry, partitions map[string]*ta
 func (e *Entry) Stats(fields map[int]schema.Type) map[int]schema.Stats {
 	var all map[int]schema.Stats
 	for _, m := range []metric{nullCounts, nanCounts, lowerBounds, upperBounds} {
-		e.file.Each(m.id, func(pair *rawavro.Record) {
+		e.file.Each(m.id, func(pair *avro.Record) {
 			id := int(pair.Int(m.key, -1))
 			t, wanted := fields[id]
 			if !wanted {
@@ -210,7 +210,7 @@ func (e *Entry) Stats(fields map[int]schema.Type) map[int]schema.Stats {
 // field, or table.Unknown.
 func (e *Entry) ValueCount(id int) int64 {
 	count := int64(table.Unknown)
-	e.file.Each(valueCounts.id, func(pair *rawavro.Record) {
+	e.file.Each(valueCounts.id, func(pair *avro.Record) {
 		if pair.Int(valueCounts.key, -1) == int64(id) {
 			count = pair.Int(valueCounts.value, table.Unknown)
 		}

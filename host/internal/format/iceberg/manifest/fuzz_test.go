@@ -10,8 +10,8 @@ import (
 
 	"maintd/host/internal/base/fuzztest"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 	"maintd/host/internal/table"
 )
 
@@ -56,7 +56,7 @@ func FuzzEntries(f *testing.F) {
 	for i, content := range []Content{Data, EqualityDeletes, PositionDeletes} {
 		w := newWriter(i+1, func(data []byte) {
 			block := must(io.ReadAll(flate.NewReader(bytes.NewReader(fuzztest.AvroBlock(data)))))
-			f.Add(must(new(rawavro.Schemas).Open(data)).Header["avro.schema"], block, content != Data)
+			f.Add(must(new(avro.Schemas).Open(data)).Header["avro.schema"], block, content != Data)
 		})
 		file := DataFile{Location: "f", Partition: partition, Rows: 9, Size: 99, Metrics: metrics, Content: content, EqualityIDs: []int{1}, Referenced: "g"}
 		must(0, w.Add(file, 1))
@@ -64,7 +64,7 @@ func FuzzEntries(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, avroSchema string, block []byte, hasDeletes bool) {
 		open := func(data []byte) (*Manifest, error) {
-			avro, err := new(rawavro.Schemas).Open(data)
+			avro, err := new(avro.Schemas).Open(data)
 			return &Manifest{File: &File{HasDeletes: hasDeletes, firstRowID: table.Unknown}, Spec: spec, content: content{avro: avro}}, err
 		}
 		data := fuzztest.AvroFile(avroSchema, "null", 1, block)

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -35,14 +35,14 @@ type File struct {
 	// table.Unknown until a list of version 3 has the manifest.
 	firstRowID int64
 
-	stored *rawavro.Record // nil until it is in a list
+	stored *avro.Record // nil until it is in a list
 	fresh  *tally
 }
 
 // List is a snapshot's manifests.
 type List struct {
 	Files []*File
-	typ   *rawavro.Type
+	typ   *avro.Type
 }
 
 // Reader reads the manifests of one table. It is safe for concurrent use.
@@ -51,7 +51,7 @@ type Reader struct {
 	// Keep is how many bytes of manifests stay in memory once they were opened.
 	Keep int64
 
-	schemas   rawavro.Schemas
+	schemas   avro.Schemas
 	kept      sync.Map // content by location
 	keptBytes atomic.Int64
 }
@@ -69,7 +69,7 @@ func (r *Reader) List(ctx context.Context, snapshot *meta.Snapshot) (*List, erro
 		return nil, err
 	}
 	list := &List{typ: file.Type}
-	err = file.Each(func(record *rawavro.Record) error {
+	err = file.Each(func(record *avro.Record) error {
 		f := describe(record.Clone())
 		if f.Location == "" || f.SpecID == table.Unknown {
 			return errors.New("a record lacks its manifest's path or partition spec")
@@ -83,7 +83,7 @@ func (r *Reader) List(ctx context.Context, snapshot *meta.Snapshot) (*List, erro
 	return list, nil
 }
 
-func (r *Reader) open(ctx context.Context, location string) (*rawavro.File, error) {
+func (r *Reader) open(ctx context.Context, location string) (*avro.File, error) {
 	data, err := r.Store.Read(ctx, location, MaxBytes)
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (r *Reader) open(ctx context.Context, location string) (*rawavro.File, erro
 	return r.parse(location, data)
 }
 
-func (r *Reader) parse(location string, data []byte) (*rawavro.File, error) {
+func (r *Reader) parse(location string, data []byte) (*avro.File, error) {
 	if string(data[:min(len(data), 4)]) == "AGS1" {
 		return nil, fault.Unsupportedf("%s is encrypted, and encryption is not supported", location)
 	}
@@ -102,7 +102,7 @@ func (r *Reader) parse(location string, data []byte) (*rawavro.File, error) {
 	return file, nil
 }
 
-func describe(r *rawavro.Record) *File {
+func describe(r *avro.Record) *File {
 	f := &File{
 		Location: r.String(idManifestPath), Length: r.Int(idManifestLength, 0), SpecID: int(r.Int(idSpecID, table.Unknown)),
 		HasDeletes: r.Int(idListContent, 0) != 0, Encrypted: r.Get(idListKey) != nil,
@@ -158,7 +158,7 @@ func (l *List) Next(version int, snapshot *meta.Snapshot, files []*File) ([]byte
 	if snapshot.FirstRowID != nil {
 		header["first-row-id"], snapshot.AddedRows = strconv.FormatInt(*snapshot.FirstRowID, 10), new(int64)
 	}
-	w, err := rawavro.NewWriter(typ, header)
+	w, err := avro.NewWriter(typ, header)
 	if err != nil {
 		return nil, err
 	}
@@ -183,17 +183,17 @@ func (f *File) LiveRows() int64 {
 	return f.stored.Int(idAddedRows, 0) + f.stored.Int(idExistingRows, 0)
 }
 
-func (f *File) record(sequence int64) rawavro.Edit {
+func (f *File) record(sequence int64) avro.Edit {
 	if f.stored != nil && f.stored.Has(idListSequence) {
-		return rawavro.Edit{Base: f.stored, Set: rawavro.Values{}}
+		return avro.Edit{Base: f.stored, Set: avro.Values{}}
 	} else if f.stored != nil {
-		return rawavro.Edit{Base: f.stored, Set: rawavro.Values{idListContent: 0, idListSequence: 0, idMinSequence: 0}}
+		return avro.Edit{Base: f.stored, Set: avro.Values{idListContent: 0, idListSequence: 0, idMinSequence: 0}}
 	}
 	t, content := f.fresh, 0
 	if f.HasDeletes {
 		content = 1
 	}
-	return rawavro.Edit{Set: rawavro.Values{
+	return avro.Edit{Set: avro.Values{
 		idManifestPath: f.Location, idManifestLength: f.Length, idSpecID: f.SpecID, idListContent: content,
 		idListSequence: sequence, idMinSequence: min(t.minSequence, sequence), idAddedSnapshot: f.SnapshotID,
 		idAddedFiles: t.files[Added], idExistingFiles: t.files[Existing], idDeletedFiles: t.files[Deleted],

@@ -7,8 +7,8 @@ import (
 	"math/big"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 	"maintd/host/internal/table"
 )
 
@@ -46,7 +46,7 @@ func isNaN(value schema.Value) bool {
 	return ok && math.IsNaN(f)
 }
 
-func decodePartition(spec *meta.Spec, r *rawavro.Record) ([]schema.Value, error) {
+func decodePartition(spec *meta.Spec, r *avro.Record) ([]schema.Value, error) {
 	values := make([]schema.Value, len(spec.Fields))
 	for i, f := range spec.Fields {
 		if meta.IsVoid(f) {
@@ -169,8 +169,8 @@ func (s *summary) add(value schema.Value) {
 	}
 }
 
-func (s *summary) values(t schema.Type) rawavro.Values {
-	values := rawavro.Values{idContainsNull: s.hasNull, idContainsNaN: s.hasNaN}
+func (s *summary) values(t schema.Type) avro.Values {
+	values := avro.Values{idContainsNull: s.hasNull, idContainsNaN: s.hasNaN}
 	if s.lower == nil {
 		return values
 	}

@@ -3,8 +3,8 @@ package manifest
 import (
 	"fmt"
 
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 )
 
 const (
@@ -44,7 +44,7 @@ type Held struct {
 // Outline returns the manifest without its entries.
 func (m *Manifest) Outline() *Manifest {
 	outline := *m
-	outline.avro = &rawavro.File{Type: m.avro.Type, Header: map[string]string{}}
+	outline.avro = &avro.File{Type: m.avro.Type, Header: map[string]string{}}
 	return &outline
 }
 
@@ -54,7 +54,7 @@ func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error)
 	if err != nil {
 		return nil, err
 	}
-	seen := map[*rawavro.Type]bool{}
+	seen := map[*avro.Type]bool{}
 	for _, m := range manifests {
 		if !seen[m.avro.Type] {
 			typ, seen[m.avro.Type] = typ.Extend(m.avro.Type), true
@@ -68,13 +68,13 @@ func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error)
 // Hold copies an entry. Its partition is encoded anew, as a column may have been
 // widened since. It is safe for concurrent use.
 func (p *Pool) Hold(e *Entry) (*Held, error) {
-	spec, tuple := p.source.Spec, rawavro.Values{}
+	spec, tuple := p.source.Spec, avro.Values{}
 	for i, field := range spec.Fields {
 		tuple[spec.FieldIDs[i]] = toAvro(field.Type, e.Partition.Values[i])
 	}
-	file := rawavro.Values{idContent: int(e.Content), idPartition: tuple, idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
-	encoded, err := p.source.avro.Type.Encode(rawavro.Edit{Base: e.entry, Set: rawavro.Values{
-		idSnapshot: e.SnapshotID, idDataFile: rawavro.Edit{Base: e.file, Set: file},
+	file := avro.Values{idContent: int(e.Content), idPartition: tuple, idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
+	encoded, err := p.source.avro.Type.Encode(avro.Edit{Base: e.entry, Set: avro.Values{
+		idSnapshot: e.SnapshotID, idDataFile: avro.Edit{Base: e.file, Set: file},
 	}})
 	if err != nil {
 		return nil, fmt.Errorf("the entry of %s does not fit with those of other manifests: %w", e.Location, err)
@@ -88,6 +88,6 @@ func (p *Pool) Hold(e *Entry) (*Held, error) {
 func (p *Pool) Carry(w *Writer, held *Held) error {
 	e := held.Entry
 	e.entry = p.source.avro.Type.Decode(held.encoded)
-	e.file, _ = e.entry.Get(idDataFile).(*rawavro.Record)
+	e.file, _ = e.entry.Get(idDataFile).(*avro.Record)
 	return w.Carry(p.source, &e, Existing)
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 	"maintd/host/internal/table"
 )
 
@@ -52,7 +52,7 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 	if err != nil {
 		return nil, err
 	}
-	err = r.eachRecord(snapshot.ManifestList, data, func(record *rawavro.Record) error {
+	err = r.eachRecord(snapshot.ManifestList, data, func(record *avro.Record) error {
 		f := describe(record)
 		f.stored, files = nil, append(files, f)
 		if f.Location == "" {
@@ -78,11 +78,11 @@ func (r *Reader) EachNamed(ctx context.Context, f *File, visit func(Named) error
 	}
 	var live int64
 	var visitErr error
-	err = r.eachRecord(f.Location, data, func(record *rawavro.Record) error {
+	err = r.eachRecord(f.Location, data, func(record *avro.Record) error {
 		if Status(record.Int(idStatus, -1)) == Deleted {
 			return nil
 		}
-		file, _ := record.Get(idDataFile).(*rawavro.Record)
+		file, _ := record.Get(idDataFile).(*avro.Record)
 		if file == nil {
 			return errors.New("an entry lacks its file")
 		}
@@ -109,7 +109,7 @@ func (r *Reader) EachNamed(ctx context.Context, f *File, visit func(Named) error
 	return damaged(f.Location, err)
 }
 
-func (r *Reader) eachRecord(location string, data []byte, visit func(*rawavro.Record) error) error {
+func (r *Reader) eachRecord(location string, data []byte, visit func(*avro.Record) error) error {
 	file, err := r.parse(location, data)
 	if err != nil && fault.ClassOf(err) != fault.Unsupported {
 		return errors.Unwrap(err) // the caller names the file

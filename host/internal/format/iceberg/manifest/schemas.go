@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"maintd/host/internal/format/iceberg/rawavro"
+	"maintd/host/internal/engine/avro"
 )
 
 // Field ids of a manifest list's records.
@@ -95,15 +95,15 @@ func (m metric) field() object {
 	return optional(m.id, m.name, object{"type": "array", "logicalType": "map", "items": pair})
 }
 
-func compile(schema object) (*rawavro.Type, error) {
+func compile(schema object) (*avro.Type, error) {
 	text, err := json.Marshal(schema)
 	if err != nil {
 		return nil, err
 	}
-	return rawavro.Parse(text)
+	return avro.Parse(text)
 }
 
-func listType(version int) (*rawavro.Type, error) {
+func listType(version int) (*avro.Type, error) {
 	fields := []object{
 		required(idManifestPath, "manifest_path", "string"),
 		required(idManifestLength, "manifest_length", "long"),
@@ -137,7 +137,7 @@ func listType(version int) (*rawavro.Type, error) {
 	return compile(record("manifest_file", fields...))
 }
 
-func entryType(version int, partition []object) (*rawavro.Type, error) {
+func entryType(version int, partition []object) (*avro.Type, error) {
 	entry := []object{required(idStatus, "status", "int"), required(idSnapshot, "snapshot_id", "long")}
 	var file []object
 	if version > 1 {

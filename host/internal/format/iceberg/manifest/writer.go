@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/format/iceberg/rawavro"
 	"maintd/host/internal/table"
 )
 
@@ -62,13 +62,13 @@ type Writer struct {
 
 type draftKey struct {
 	shelf      string
-	source     *rawavro.Type // nil for new files
+	source     *avro.Type // nil for new files
 	hasDeletes bool
 }
 
 type draft struct {
 	tally
-	avro       *rawavro.Writer
+	avro       *avro.Writer
 	spec       *meta.Spec
 	hasDeletes bool
 	summaries  []summary
@@ -76,12 +76,12 @@ type draft struct {
 
 // Add records a new file with the given data sequence number.
 func (w *Writer) Add(f DataFile, sequence int64) error {
-	spec, tuple := w.Layout.Specs[f.Partition.Spec.ID], rawavro.Values{}
+	spec, tuple := w.Layout.Specs[f.Partition.Spec.ID], avro.Values{}
 	for i, field := range spec.Fields {
 		tuple[spec.FieldIDs[i]] = toAvro(field.Type, f.Partition.Values[i])
 	}
 	m := f.Metrics
-	file := rawavro.Values{
+	file := avro.Values{
 		idContent: int(f.Content), idPath: f.Location, idFormat: "PARQUET", idPartition: tuple,
 		idRows: f.Rows, idSize: f.Size, idBlockSize: legacyBlockSize, idSplitOffsets: items(f.SplitOffsets), idEqualityIDs: items(f.EqualityIDs),
 		columnSizes.id: pairs(columnSizes, m.Sizes), valueCounts.id: pairs(valueCounts, m.Values),
@@ -96,7 +96,7 @@ func (w *Writer) Add(f DataFile, sequence int64) error {
 	if f.Vector != (Blob{}) {
 		file[idFormat], file[idContentOffset], file[idContentSize] = "PUFFIN", f.Vector.Offset, f.Vector.Size
 	}
-	entry := rawavro.Values{idStatus: int(Added), idSnapshot: w.SnapshotID, idDataFile: file}
+	entry := avro.Values{idStatus: int(Added), idSnapshot: w.SnapshotID, idDataFile: file}
 	if sequence != InheritSequence {
 		entry[idSequence] = sequence
 	}
@@ -118,7 +118,7 @@ func items[V any](values []V) any {
 func pairs[V any](m metric, values map[int]V) []any {
 	list := make([]any, 0, len(values))
 	for _, id := range slices.Sorted(maps.Keys(values)) {
-		list = append(list, rawavro.Values{m.key: id, m.value: values[id]})
+		list = append(list, avro.Values{m.key: id, m.value: values[id]})
 	}
 	return list
 }
@@ -126,22 +126,22 @@ func pairs[V any](m metric, values map[int]V) []any {
 // Carry copies an entry of source as Existing or Deleted. What it inherited
 // becomes explicit, and every other field stays as it is.
 func (w *Writer) Carry(source *Manifest, e *Entry, status Status) error {
-	set := rawavro.Values{idStatus: int(status), idSnapshot: e.SnapshotID, idSequence: e.Sequence}
+	set := avro.Values{idStatus: int(status), idSnapshot: e.SnapshotID, idSequence: e.Sequence}
 	if status == Deleted {
 		set[idSnapshot] = w.SnapshotID
 	}
 	if e.FileSequence != table.Unknown {
 		set[idFileSequence] = e.FileSequence
 	}
-	file := rawavro.Values{idContent: int(e.Content)}
+	file := avro.Values{idContent: int(e.Content)}
 	if file[idFirstRow] = nil; e.FirstRowID != table.Unknown {
 		file[idFirstRow] = e.FirstRowID
 	}
 	if !e.file.Has(idBlockSize) {
 		file[idBlockSize] = legacyBlockSize
 	}
-	set[idDataFile] = rawavro.Edit{Base: e.file, Set: file}
-	return w.append(source, rawavro.Edit{Base: e.entry, Set: set}, status, e)
+	set[idDataFile] = avro.Edit{Base: e.file, Set: file}
+	return w.append(source, avro.Edit{Base: e.entry, Set: set}, status, e)
 }
 
 func (w *Writer) append(source *Manifest, record any, status Status, e *Entry) (err error) {
@@ -198,7 +198,7 @@ func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*dra
 	} else if w.Version > 1 {
 		header["content"] = "data"
 	}
-	d.avro, err = rawavro.NewWriter(typ, header)
+	d.avro, err = avro.NewWriter(typ, header)
 	return d, err
 }
 

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/format/iceberg/inflate"
+	"maintd/host/internal/base/inflate"
 	"maintd/host/internal/store"
 )
 

@@ -2,10 +2,9 @@ package manifest
 
 import (
 	"errors"
-	"fmt"
 
 	"maintd/host/internal/base/schema"
-	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/engine/avro"
 )
 
 // Encode writes a manifest, with any unknown fields that its entries were read
@@ -14,84 +13,73 @@ func Encode(name string, entries []Entry, partitionTypes []schema.Type, codec Co
 	if len(entries) == 0 {
 		return nil, Meta{}, errors.New("a manifest needs at least one entry")
 	}
+	summary := newSummary(&entries[0])
 	for i := range entries {
 		entries[i].Version = recordVersion
+		summary.add(&entries[i])
 	}
-	data, err := writeRecords(entries, entryLayout, func(entry *Entry) unknownFields { return entry.unknown }, codec)
+	data, err := writeRecords(entries, entryLayout, func(entry *Entry) avro.Unknown { return entry.unknown }, codec)
 	if err != nil {
 		return nil, Meta{}, err
 	}
-	meta := summarise(entries)
-	meta.Name, meta.Size = name, int64(len(data))
-	meta.PartitionStats, err = partitionStats(entries, partitionTypes)
+	meta, err := summary.finish(data, partitionTypes)
+	meta.Name = name
 	return data, meta, err
 }
 
-func summarise(entries []Entry) Meta {
-	first := &entries[0]
-	meta := Meta{
-		Version:   recordVersion,
-		MinBucket: new(first.Bucket), MaxBucket: new(first.Bucket),
-		MinLevel: new(first.File.Level), MaxLevel: new(first.File.Level),
-		TotalBuckets: new(first.TotalBuckets),
-	}
-	if id := first.File.FirstRowID; id != nil {
-		meta.MinRowID, meta.MaxRowID = new(*id), new(*id)
-	}
-	for i := range entries {
-		entry := &entries[i]
-		if entry.Kind == Add {
-			meta.Added++
-		} else {
-			meta.Deleted++
-		}
-		meta.SchemaID = max(meta.SchemaID, entry.File.SchemaID)
-		*meta.MinBucket, *meta.MaxBucket = min(*meta.MinBucket, entry.Bucket), max(*meta.MaxBucket, entry.Bucket)
-		*meta.MinLevel, *meta.MaxLevel = min(*meta.MinLevel, entry.File.Level), max(*meta.MaxLevel, entry.File.Level)
-		if entry.TotalBuckets <= 0 || entry.TotalBuckets != first.TotalBuckets {
-			meta.TotalBuckets = nil
-		}
-		if id := entry.File.FirstRowID; id == nil || meta.MinRowID == nil {
-			meta.MinRowID, meta.MaxRowID = nil, nil
-		} else {
-			*meta.MinRowID, *meta.MaxRowID = min(*meta.MinRowID, *id), max(*meta.MaxRowID, *id+entry.File.Rows-1)
-		}
-	}
-	return meta
+// RollingWriter streams entries into manifests, of which all but the last reach
+// a target size. It holds only the compressed bytes of one manifest.
+type RollingWriter struct {
+	// Save stores a manifest, whose summary lacks only its name.
+	Save func(data []byte, meta Meta) error
+
+	types   []schema.Type
+	codec   Codec
+	target  int64
+	unknown avro.Unknown
+
+	writer     *avro.StructWriter // nil between manifests
+	headerSize int64
+	summary    *summary
 }
 
-// partitionStats are never truncated, and count a null once for each entry.
-func partitionStats(entries []Entry, types []schema.Type) (Stats, error) {
-	lower, upper := make([]schema.Value, len(types)), make([]schema.Value, len(types))
-	nulls := make([]*int64, len(types))
-	for i := range nulls {
-		nulls[i] = new(int64)
-	}
-	for i := range entries {
-		values, err := binaryrow.Decode(entries[i].Partition, types)
-		if err != nil {
-			return Stats{}, fmt.Errorf("the partition of %q: %w", entries[i].File.Name, err)
-		}
-		for field, value := range values {
-			if value == nil {
-				*nulls[field]++
-				continue
-			}
-			if lower[field] == nil || schema.Compare(value, lower[field]) < 0 {
-				lower[field] = value
-			}
-			if schema.Compare(value, upper[field]) > 0 {
-				upper[field] = value
-			}
-		}
-	}
-	return NewStats(types, lower, upper, nulls)
+// NewRollingWriter returns a writer that needs its Save set.
+func NewRollingWriter(partitionTypes []schema.Type, codec Codec, targetSize int64) *RollingWriter {
+	return &RollingWriter{types: partitionTypes, codec: codec, target: targetSize}
 }
 
-// NewStats encodes a lower bound, an upper bound and a null count for each
-// type. Nil means unknown.
-func NewStats(types []schema.Type, lower, upper []schema.Value, nulls []*int64) (Stats, error) {
-	minRow, minErr := binaryrow.Encode(types, lower)
-	maxRow, maxErr := binaryrow.Encode(types, upper)
-	return Stats{Min: minRow, Max: maxRow, NullCounts: new(append([]*int64{}, nulls...))}, errors.Join(minErr, maxErr)
+// Expect makes room for an entry's unknown fields. Every entry must be shown to
+// it before the first is appended.
+func (w *RollingWriter) Expect(entry *Entry) { w.unknown.Include(entry.unknown) }
+
+// Append adds an entry that was read from a manifest.
+func (w *RollingWriter) Append(entry *Entry) (err error) {
+	if w.writer == nil {
+		if w.writer, err = entryLayout.NewWriter(w.codec.avro(), w.unknown); err != nil {
+			return err
+		}
+		w.headerSize, w.summary = w.writer.Len(), newSummary(entry)
+	}
+	w.summary.add(entry)
+	if err := w.writer.Append(entry, entry.unknown); err != nil {
+		return err
+	}
+	if size := w.writer.Len(); size > w.headerSize && size >= w.target {
+		return w.Flush()
+	}
+	return nil
+}
+
+// Flush saves the open manifest, if there is one.
+func (w *RollingWriter) Flush() error {
+	if w.writer == nil {
+		return nil
+	}
+	data := w.writer.Bytes()
+	w.writer = nil
+	meta, err := w.summary.finish(data, w.types)
+	if err != nil {
+		return err
+	}
+	return w.Save(data, meta)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/paimon/binaryrow"
 )
 
@@ -33,7 +34,7 @@ type Entry struct {
 	TotalBuckets int32    `avro:"_TOTAL_BUCKETS"`
 	File         DataFile `avro:"_FILE"`
 
-	unknown unknownFields
+	unknown avro.Unknown
 }
 
 // DataFile describes a data file. A pointer is nil where the field is null,
@@ -108,7 +109,7 @@ func appendOptional[T string | []byte](key []byte, part *T) []byte {
 
 // ReadUnlisted decodes a manifest of which no list gives a summary.
 func ReadUnlisted(data []byte, each func(*Entry) error) error {
-	return readRecords(data, entryLayout, func(entry *Entry, unknown unknownFields) error {
+	return readRecords(data, entryLayout, func(entry *Entry, unknown avro.Unknown) error {
 		if err := checkVersion(entry.Version, recordVersion); err != nil {
 			return err
 		}

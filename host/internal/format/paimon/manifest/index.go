@@ -3,11 +3,9 @@ package manifest
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
-
-	"github.com/twmb/avro"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/avro"
 )
 
 const indexVersion = 1
@@ -29,7 +27,7 @@ type IndexEntry struct {
 	ExternalPath *string           `avro:"_EXTERNAL_PATH"`
 	Global       *GlobalIndex      `avro:"_GLOBAL_INDEX"`
 
-	unknown unknownFields
+	unknown avro.Unknown
 }
 
 // indexRecord keeps a null list of vectors apart from an empty one.
@@ -59,8 +57,9 @@ type GlobalIndex struct {
 // ReadIndex decodes an index manifest.
 func ReadIndex(data []byte) ([]IndexEntry, error) {
 	var entries []IndexEntry
-	err := readRecords(data, indexLayout, func(record *indexRecord, unknown unknownFields) error {
-		if record.unknown = unknown; record.Ranges != nil {
+	err := readRecords(data, indexLayout, func(record *indexRecord, unknown avro.Unknown) error {
+		record.unknown = unknown
+		if record.Ranges != nil {
 			record.Vectors = append([]*DeletionVector{}, *record.Ranges...)
 		}
 		entries = append(entries, record.IndexEntry)
@@ -91,30 +90,15 @@ func IndexMayBeCut(data []byte, entries []IndexEntry) bool {
 // ReadIndexToRewrite is ReadIndex for entries that go back through EncodeIndex.
 // Unknown fields of an entry survive that; it refuses those of a nested record.
 func ReadIndexToRewrite(data []byte) ([]IndexEntry, error) {
-	reader, err := open(data)
+	entries, err := ReadIndex(data)
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Close()
-	ours := indexLayout.schema.Root()
-	for _, field := range recordOf(reader.Schema().Root()).Fields {
-		i := slices.IndexFunc(ours.Fields, func(f avro.SchemaField) bool { return f.Name == field.Name })
-		if i < 0 {
-			continue
-		}
-		if added := fieldsMissingFrom(innermost(&ours.Fields[i].Type), innermost(&field.Type)); len(added) > 0 {
-			return nil, fault.Unsupportedf("the index manifest field %s.%s is not supported; a newer maintd may know it", field.Name, added[0].Name)
-		}
+	field, err := indexLayout.UnknownNestedField(data)
+	if field != "" {
+		return nil, fault.Unsupportedf("the index manifest field %s is not supported; a newer maintd may know it", field)
 	}
-	return ReadIndex(data)
-}
-
-// innermost looks through unions with null, and arrays.
-func innermost(node *avro.SchemaNode) *avro.SchemaNode {
-	if node = recordOf(node); node.Items != nil {
-		return innermost(node.Items)
-	}
-	return node
+	return entries, err
 }
 
 // EncodeIndex writes an index manifest.
@@ -122,9 +106,10 @@ func EncodeIndex(entries []IndexEntry, codec Codec) ([]byte, error) {
 	records := make([]indexRecord, len(entries))
 	for i, entry := range entries {
 		entry.Version = indexVersion
-		if records[i].IndexEntry = entry; entry.Vectors != nil {
+		records[i].IndexEntry = entry
+		if entry.Vectors != nil {
 			records[i].Ranges = &entry.Vectors
 		}
 	}
-	return writeRecords(records, indexLayout, func(record *indexRecord) unknownFields { return record.unknown }, codec)
+	return writeRecords(records, indexLayout, func(record *indexRecord) avro.Unknown { return record.unknown }, codec)
 }

@@ -1,18 +1,18 @@
 package manifest
 
-import "github.com/twmb/avro"
+import "maintd/host/internal/engine/avro"
 
 // The schemas of Paimon 2.1. Java needs null to be a union's first branch, and
 // an entry's six outer fields in this order.
 var (
-	listLayout = &layout{schema: avro.MustParse(`{
+	listLayout = avro.MustLayout("", `{
 "type":"record","name":"record","namespace":"org.apache.paimon.avro.generated","fields":[
 {"name":"_VERSION","type":"int"},
 {"name":"_FILE_NAME","type":"string"},
 {"name":"_FILE_SIZE","type":"long"},
 {"name":"_NUM_ADDED_FILES","type":"long"},
 {"name":"_NUM_DELETED_FILES","type":"long"},
-{"name":"_PARTITION_STATS","type":` + statsRecord("record__PARTITION_STATS") + `},
+{"name":"_PARTITION_STATS","type":`+statsRecord("record__PARTITION_STATS")+`},
 {"name":"_SCHEMA_ID","type":"long"},
 {"name":"_MIN_BUCKET","type":["null","int"],"default":null},
 {"name":"_MAX_BUCKET","type":["null","int"],"default":null},
@@ -21,9 +21,9 @@ var (
 {"name":"_MIN_ROW_ID","type":["null","long"],"default":null},
 {"name":"_MAX_ROW_ID","type":["null","long"],"default":null},
 {"name":"_TOTAL_BUCKETS","type":["null","int"],"default":null},
-{"name":"_EXTRA_FILES","type":["null",{"type":"array","items":"string"}],"default":null}]}`)}
+{"name":"_EXTRA_FILES","type":["null",{"type":"array","items":"string"}],"default":null}]}`)
 
-	entryLayout = &layout{growing: "_FILE", schema: avro.MustParse(`{
+	entryLayout = avro.MustLayout("_FILE", `{
 "type":"record","name":"record","namespace":"org.apache.paimon.avro.generated","fields":[
 {"name":"_VERSION","type":"int"},
 {"name":"_KIND","type":"int"},
@@ -36,8 +36,8 @@ var (
 {"name":"_ROW_COUNT","type":"long"},
 {"name":"_MIN_KEY","type":"bytes"},
 {"name":"_MAX_KEY","type":"bytes"},
-{"name":"_KEY_STATS","type":` + statsRecord("record__FILE__KEY_STATS") + `},
-{"name":"_VALUE_STATS","type":` + statsRecord("record__FILE__VALUE_STATS") + `},
+{"name":"_KEY_STATS","type":`+statsRecord("record__FILE__KEY_STATS")+`},
+{"name":"_VALUE_STATS","type":`+statsRecord("record__FILE__VALUE_STATS")+`},
 {"name":"_MIN_SEQUENCE_NUMBER","type":"long"},
 {"name":"_MAX_SEQUENCE_NUMBER","type":"long"},
 {"name":"_SCHEMA_ID","type":"long"},
@@ -51,9 +51,9 @@ var (
 {"name":"_EXTERNAL_PATH","type":["null","string"],"default":null},
 {"name":"_FIRST_ROW_ID","type":["null","long"],"default":null},
 {"name":"_WRITE_COLS","type":["null",{"type":"array","items":"string"}],"default":null},
-{"name":"_WRITE_COLS_SEQUENCES","type":["null",{"type":"array","items":"long"}],"default":null}]}}]}`)}
+{"name":"_WRITE_COLS_SEQUENCES","type":["null",{"type":"array","items":"long"}],"default":null}]}}]}`)
 
-	indexLayout = &layout{schema: avro.MustParse(`{
+	indexLayout = avro.MustLayout("", `{
 "type":"record","name":"record","namespace":"org.apache.paimon.avro.generated","fields":[
 {"name":"_VERSION","type":"int"},
 {"name":"_KIND","type":"int"},
@@ -76,7 +76,7 @@ var (
 {"name":"_INDEX_FIELD_ID","type":"int"},
 {"name":"_EXTRA_FIELD_IDS","type":["null",{"type":"array","items":"int"}],"default":null},
 {"name":"_INDEX_META","type":["null","bytes"],"default":null},
-{"name":"_SOURCE_META","type":["null","bytes"],"default":null}]}],"default":null}]}`)}
+{"name":"_SOURCE_META","type":["null","bytes"],"default":null}]}],"default":null}]}`)
 )
 
 func statsRecord(name string) string {

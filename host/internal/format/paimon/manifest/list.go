@@ -1,5 +1,7 @@
 package manifest
 
+import "maintd/host/internal/engine/avro"
+
 // Meta is a manifest list's summary of one manifest. It covers ADD and DELETE
 // entries alike, and readers skip manifests on its word.
 type Meta struct {
@@ -19,13 +21,13 @@ type Meta struct {
 	TotalBuckets   *int32    `avro:"_TOTAL_BUCKETS"`
 	ExtraFiles     *[]string `avro:"_EXTRA_FILES"` // the manifest's sidecars
 
-	unknown unknownFields
+	unknown avro.Unknown
 }
 
 // ReadList decodes a manifest list.
 func ReadList(data []byte) ([]Meta, error) {
 	var list []Meta
-	err := readRecords(data, listLayout, func(meta *Meta, unknown unknownFields) error {
+	err := readRecords(data, listLayout, func(meta *Meta, unknown avro.Unknown) error {
 		meta.unknown = unknown
 		list = append(list, *meta)
 		return checkVersion(meta.Version, recordVersion)
@@ -36,5 +38,5 @@ func ReadList(data []byte) ([]Meta, error) {
 // EncodeList writes a manifest list, with any unknown fields that its records
 // were read with.
 func EncodeList(list []Meta, codec Codec) ([]byte, error) {
-	return writeRecords(list, listLayout, func(meta *Meta) unknownFields { return meta.unknown }, codec)
+	return writeRecords(list, listLayout, func(meta *Meta) avro.Unknown { return meta.unknown }, codec)
 }

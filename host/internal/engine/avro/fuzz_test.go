@@ -1,4 +1,4 @@
-package rawavro
+package avro
 
 import (
 	"bytes"

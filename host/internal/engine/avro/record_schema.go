@@ -1,7 +1,4 @@
-// Package rawavro reads Avro records by Iceberg field id and leaves them
-// encoded. A record is thus carried over byte for byte, unknown fields
-// included, and a scan never decodes the column metrics that it does not need.
-package rawavro
+package avro
 
 import (
 	"bytes"

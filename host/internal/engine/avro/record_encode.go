@@ -1,4 +1,4 @@
-package rawavro
+package avro
 
 import (
 	"encoding/binary"
@@ -17,6 +17,10 @@ type Edit struct {
 	Base *Record
 	Set  Values
 }
+
+// Encode returns a record of type t, given as for Writer.Append, in its most
+// compact form: for holding many of them in memory.
+func (t *Type) Encode(value any) ([]byte, error) { return appendValue(nil, t, value) }
 
 func appendValue(out []byte, t *Type, value any) ([]byte, error) {
 	if t.kind == union {

@@ -1,12 +1,9 @@
-package rawavro
+package avro
 
 import (
 	"encoding/binary"
-	"errors"
 	"math"
 )
-
-var errDamaged = errors.New("its Avro data is cut short or damaged")
 
 // Record is an encoded record, cut into its fields.
 type Record struct {
@@ -25,15 +22,20 @@ func newRecord(t *Type) *Record {
 	return r
 }
 
+// Decode undoes Encode.
+func (t *Type) Decode(data []byte) *Record {
+	r := newRecord(t)
+	(&cursor{data: data}).split(r)
+	return r
+}
+
 // Clone returns a record that stays valid when the reader moves on.
 func (r *Record) Clone() *Record {
 	var data []byte
 	for _, raw := range r.raw {
 		data = append(data, raw...)
 	}
-	clone := newRecord(r.typ)
-	(&cursor{data: data}).split(clone)
-	return clone
+	return r.typ.Decode(data)
 }
 
 // Has reports whether the record's type has the field.
