@@ -56,7 +56,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(complete)
 	for name, content := range map[string]string{
 		"plain": complete, "BOM": "\ufeff" + complete, "UTF-16": utf16,
-		"CRLF": strings.ReplaceAll(complete, "\n", "\r\n"), "CR": strings.ReplaceAll(complete, "\n", "\r"),
+		"CRLF": strings.ReplaceAll(complete, "\n", "\r\n"),
 	} {
 		c, err := load(t, content)
 		if err != nil {

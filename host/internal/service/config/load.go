@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -58,7 +57,7 @@ func Load(path string) (*Config, error) {
 	}
 	var values map[string]any
 	if _, err := toml.Decode(source, &values); err != nil {
-		return nil, syntaxError(path, err)
+		return nil, syntaxError(path, source, err)
 	}
 
 	doc := &document{name: path, dir: filepath.Dir(absolute), source: source}
@@ -86,21 +85,7 @@ func readText(path string) (string, error) {
 		return "", fmt.Errorf("%s is larger than %d MiB; is it the right file?", path, maxFileSize>>20)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	return plainSpaces(string(data)), err
-}
-
-// plainSpaces replaces the no-break spaces that come with text from a web page,
-// outside of quotes.
-func plainSpaces(source string) string {
-	return pastedSpace.ReplaceAllStringFunc(source, func(match string) string {
-		if match == "\u00a0" {
-			return " "
-		}
-		return match
-	})
+	return string(data), err
 }
 
 // tooDeep returns the first line that nests past maxNesting, or 0.
@@ -129,11 +114,30 @@ func tooDeep(source string) int {
 
 // syntaxError leaves out the parser's quotations and long numbers, which may be of a secret
 // that lacks its quotes.
-func syntaxError(path string, err error) error {
+func syntaxError(path, source string, err error) error {
 	parse, ok := errors.AsType[toml.ParseError](err)
 	if !ok {
 		return fault.Usagef("%s: %w", path, err)
 	}
+	if problem := invisibleCharacter(source, parse.Position.Line); problem != "" {
+		return fault.Usagef("%s:%d: not valid TOML: %s", path, parse.Position.Line, problem)
+	}
 	return fault.Usagef("%s:%d:%d: not valid TOML: %s (text goes in \"quotes\", a Windows path in 'single quotes'; save the file as UTF-8)",
 		path, parse.Position.Line, parse.Position.Col, longQuotation.ReplaceAllString(parse.Message, "other text"))
+}
+
+// invisibleCharacter names what an editor does not show on a line that the parser refused, or returns "".
+func invisibleCharacter(source string, number int) string {
+	lines := strings.Split(strings.ReplaceAll(source, "\r\n", "\n"), "\n")
+	if number < 1 || number > len(lines) {
+		return ""
+	}
+	switch line := lines[number-1]; {
+	case strings.Contains(line, "\r"):
+		return "the line has a carriage return (U+000D) without a line feed; save the file with LF or CRLF line endings"
+	case strings.Contains(quotedOrComment.ReplaceAllString(line, ""), "\u00a0"):
+		return "the line has a no-break space (U+00A0), as text copied from a web page often does; replace it with a plain space"
+	default:
+		return ""
+	}
 }

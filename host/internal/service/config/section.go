@@ -22,7 +22,6 @@ const maxProblems = 20
 var (
 	quotedOrComment = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'[^']*'|#.*`)
 	longQuotation   = regexp.MustCompile(`"(?:\\.|[^"\\]){2,}"|\S*\d{4}\S*`)
-	pastedSpace     = regexp.MustCompile(`(?s:""".*?"""|'''.*?''')|` + quotedOrComment.String() + `|\x{a0}`)
 	variableName    = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 	variable        = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
 )
