@@ -23,12 +23,12 @@ type azureProvider struct {
 	sas       *leasedSAS
 }
 
-func openAzure(ctx context.Context, authority string, p properties, latest latestProperties) (*bucket, error) {
+func openAzure(ctx context.Context, authority string, p properties, latest latestProperties, tuning tuning) (*bucket, error) {
 	settings, err := newAzureSettings(authority, p)
 	if err != nil {
 		return nil, err
 	}
-	transport, correction := newTransport(), &correctionPolicy{}
+	transport, correction := tuning.newTransport(), &correctionPolicy{}
 	if latest != nil && settings.connectionString == "" && settings.sasToken != "" {
 		correction.sas = &leasedSAS{authority, settings.sasToken, latest}
 	}

@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"gocloud.dev/blob"
 
@@ -20,9 +22,22 @@ func New(catalogProperties map[string]string) Store {
 
 type blobStore struct {
 	leases *leaseHolder
+	tuning tuning
 
 	mu      sync.Mutex
 	buckets map[scopedBucket]*bucket // nil once closed
+}
+
+// tuning is the same for every store, except in tests.
+type tuning struct {
+	// syncFile can be replaced because tests cannot cut the power.
+	syncFile func(*os.File) error
+	// stallTimeout ends a connection on which no byte moves, so that the SDK tries another.
+	// A limit on whole requests would end large ones on slow links instead.
+	stallTimeout time.Duration
+	// copyPartSize is the most that one request to S3 copies. S3 allows 5 GiB, which can take
+	// longer than a connection may be silent.
+	copyPartSize int64
 }
 
 // scopedBucket is the part of a bucket that one set of credentials serves.
@@ -103,13 +118,13 @@ func (s *blobStore) open(ctx context.Context, id bucketID, location string) (b *
 	p, latest := term.byPrefix[key.scope], s.leases.latest(key.scope)
 	switch id.service {
 	case serviceDisk:
-		b = openDisk()
+		b = openDisk(s.tuning)
 	case serviceS3:
-		b, err = openS3(ctx, id.authority, p, latest)
+		b, err = openS3(ctx, id.authority, p, latest, s.tuning)
 	case serviceGCS:
-		b, err = openGCS(ctx, id.authority, p, latest)
+		b, err = openGCS(ctx, id.authority, p, latest, s.tuning)
 	case serviceAzure:
-		b, err = openAzure(ctx, id.authority, p, latest)
+		b, err = openAzure(ctx, id.authority, p, latest, s.tuning)
 	}
 	if err != nil {
 		return nil, err

@@ -18,9 +18,12 @@ import (
 // disk is a gocloud driver whose keys are absolute paths. gocloud's own
 // fileblob renames keys, leaves .attrs files, never syncs, and checks for a
 // file and creates it in two steps.
-type disk struct{}
+type disk struct{ syncFile func(*os.File) error }
 
-func openDisk() *bucket { return &bucket{blob.NewBucket(disk{}), disk{}} }
+func openDisk(t tuning) *bucket {
+	d := disk{t.syncFile}
+	return &bucket{blob.NewBucket(d), d}
+}
 
 func (disk) before(string, bool) func(func(any) bool) error { return nil }
 func (disk) listed(object *blob.ListObject) (string, bool)  { return object.Key, object.IsDir }

@@ -21,7 +21,7 @@ func (d disk) move(ctx context.Context, from, to string) error {
 	} else if err != nil {
 		return err
 	}
-	if err := cmp.Or(makeDirs(filepath.Dir(to)), removeChecksum(to)); err != nil {
+	if err := cmp.Or(d.makeDirs(filepath.Dir(to)), removeChecksum(to)); err != nil {
 		return err
 	}
 	// Between two names of one file, rename does nothing and reports success.
@@ -43,7 +43,7 @@ func (d disk) move(ctx context.Context, from, to string) error {
 		}
 		return err
 	}
-	return cmp.Or(syncDir(filepath.Dir(to)), removeChecksum(from), syncDir(filepath.Dir(from)))
+	return cmp.Or(d.syncDir(filepath.Dir(to)), removeChecksum(from), d.syncDir(filepath.Dir(from)))
 }
 
 func (d disk) unlink(ctx context.Context, path string) error {
@@ -55,11 +55,11 @@ func (d disk) unlink(ctx context.Context, path string) error {
 
 // copy makes a hard link where it can: on one volume, and to a file of our own.
 func (d disk) copy(ctx context.Context, from, to string, _ int64, ifAbsent bool) error {
-	if err := makeDirs(filepath.Dir(to)); err != nil {
+	if err := d.makeDirs(filepath.Dir(to)); err != nil {
 		return err
 	}
 	if os.Chtimes(from, time.Time{}, time.Now()) == nil && os.Link(from, to) == nil {
-		return syncDir(filepath.Dir(to))
+		return d.syncDir(filepath.Dir(to))
 	}
 	return d.copyBytes(ctx, from, to, ifAbsent)
 }

@@ -29,16 +29,10 @@ func TestEverySpellingOfALocalPathIsOneFile(t *testing.T) {
 	}
 }
 
-func onSync(t *testing.T, hook func(*os.File) error) {
-	usual := syncFile
-	t.Cleanup(func() { syncFile = usual })
-	syncFile = hook
-}
-
 func TestContentIsSyncedBeforeItsNameAndNewDirectoriesToo(t *testing.T) {
 	x, s := newDiskTarget(t), open(t, nil)
 	var events []string
-	onSync(t, func(f *os.File) error {
+	tuningOf(s).syncFile = func(f *os.File) error {
 		event := "." + strings.TrimPrefix(f.Name(), x.root)
 		if strings.HasPrefix(event, "./a/b/.maintd-") {
 			content, _ := os.ReadFile(f.Name())
@@ -49,7 +43,7 @@ func TestContentIsSyncedBeforeItsNameAndNewDirectoriesToo(t *testing.T) {
 		}
 		events = append(events, event)
 		return nil
-	})
+	}
 	check(t, s.WriteIfAbsent(t.Context(), x.at("a/b/f"), []byte("content")))
 	if want := []string{".", "./a", "content", "./a/b once published"}; !slices.Equal(events, want) {
 		t.Errorf("synced %q; want %q", events, want)
@@ -58,7 +52,7 @@ func TestContentIsSyncedBeforeItsNameAndNewDirectoriesToo(t *testing.T) {
 
 func TestFailedSyncPublishesNothing(t *testing.T) {
 	x, s := newDiskTarget(t), open(t, nil)
-	onSync(t, func(*os.File) error { return syscall.ENOSPC })
+	tuningOf(s).syncFile = func(*os.File) error { return syscall.ENOSPC }
 	wantFailure(t, s.Write(t.Context(), x.at("f"), []byte("x")), "no space left")
 	wantFailure(t, s.WriteIfAbsent(t.Context(), x.at("f"), []byte("x")), "no space left")
 	x.wantKeys(t)

@@ -16,14 +16,16 @@ import (
 
 	"github.com/zeebo/xxh3"
 	"gocloud.dev/blob/driver"
+
+	"maintd/host/internal/base/retry"
 )
 
-func (disk) NewTypedWriter(ctx context.Context, path, _ string, opts *driver.WriterOptions) (driver.Writer, error) {
-	temp, err := createTemp(filepath.Split(path))
+func (d disk) NewTypedWriter(ctx context.Context, path, _ string, opts *driver.WriterOptions) (driver.Writer, error) {
+	temp, err := d.createTemp(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	return &diskWriter{bufio.NewWriterSize(temp, LocalWriterMemory), ctx, temp, path, opts.IfNotExist}, nil
+	return &diskWriter{bufio.NewWriterSize(temp, LocalWriterMemory), d, ctx, temp, path, opts.IfNotExist}, nil
 }
 
 // tempPrefix starts the names under which a file is written.
@@ -49,12 +51,13 @@ func Unfinished(ctx context.Context, files Store, location string) ([]string, er
 // createTemp makes a file that engines ignore. Its name has only a hash of the
 // final one, so it never looks like Paimon's ".snapshot-N.UUID.tmp", which
 // committers remove to fence each other off.
-func createTemp(dir, name string) (f *os.File, err error) {
+func (d disk) createTemp(ctx context.Context, final string) (f *os.File, err error) {
+	dir, name := filepath.Split(final)
 	dir = filepath.Clean(dir)
 	path := filepath.Join(dir, tempPrefix(name)+rand.Text()+".tmp")
 	// An engine's expiry may remove the directory while it is still empty.
-	for range 3 {
-		if err = makeDirs(dir); err == nil {
+	for range (retry.Policy{Limit: 3}).Attempts(ctx) {
+		if err = d.makeDirs(dir); err == nil {
 			f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -66,6 +69,7 @@ func createTemp(dir, name string) (f *os.File, err error) {
 
 type diskWriter struct {
 	*bufio.Writer // After a failed write, it fails to flush.
+	disk          disk
 	ctx           context.Context
 	temp          *os.File
 	path          string
@@ -75,7 +79,7 @@ type diskWriter struct {
 func (w *diskWriter) Close() error {
 	err := w.ctx.Err()
 	if err == nil {
-		err = cmp.Or(w.Flush(), syncFile(w.temp))
+		err = cmp.Or(w.Flush(), w.disk.syncFile(w.temp))
 	}
 	if err = cmp.Or(err, w.temp.Close(), w.ctx.Err()); err == nil {
 		err = w.publish()
@@ -86,7 +90,7 @@ func (w *diskWriter) Close() error {
 	if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(w.path))
+	return w.disk.syncDir(filepath.Dir(w.path))
 }
 
 func (w *diskWriter) publish() error {
@@ -115,11 +119,11 @@ func (w *diskWriter) publish() error {
 	return err
 }
 
-func (disk) Delete(_ context.Context, path string, _ *driver.DeleteOptions) error {
+func (d disk) Delete(_ context.Context, path string, _ *driver.DeleteOptions) error {
 	if err := syscall.Unlink(path); err != nil {
 		return err
 	}
-	return cmp.Or(removeChecksum(path), syncDir(filepath.Dir(path)))
+	return cmp.Or(removeChecksum(path), d.syncDir(filepath.Dir(path)))
 }
 
 // removeChecksum removes the file in which Hadoop's local file system keeps
@@ -134,40 +138,38 @@ func removeChecksum(path string) error {
 }
 
 // mkdirMu keeps a writer from relying on a directory that another has made but not yet synced.
+// All stores share the one file system, so they share this lock too.
 var mkdirMu sync.Mutex
 
-func makeDirs(dir string) error {
+func (d disk) makeDirs(dir string) error {
 	mkdirMu.Lock()
 	defer mkdirMu.Unlock()
-	return makeDirsLocked(dir)
+	return d.makeDirsLocked(dir)
 }
 
-func makeDirsLocked(dir string) error {
+func (d disk) makeDirsLocked(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	parent := filepath.Dir(dir)
-	if err := makeDirsLocked(parent); err != nil {
+	if err := d.makeDirsLocked(parent); err != nil {
 		return err
 	}
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
+	return d.syncDir(parent)
 }
 
-func syncDir(dir string) error {
+func (d disk) syncDir(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	// Some network file systems cannot sync a directory, and do not need to.
-	if err := syncFile(f); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if err := d.syncFile(f); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil
 }
-
-// syncFile is a variable because tests cannot cut the power.
-var syncFile = (*os.File).Sync

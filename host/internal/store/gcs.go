@@ -26,7 +26,7 @@ const gcsTokenKey = "oauth2.token"
 
 func gcsProperties(all properties) properties { return all.under("gcs.", "gs.", "fs.gs.") }
 
-func openGCS(ctx context.Context, name string, all properties, latest latestProperties) (*bucket, error) {
+func openGCS(ctx context.Context, name string, all properties, latest latestProperties, tuning tuning) (*bucket, error) {
 	p := gcsProperties(all)
 	if p.first("encryption-key", "decryption-key") != "" {
 		return nil, errors.New("customer-supplied encryption keys (gcs.encryption-key) are not supported; use the bucket's default key")
@@ -35,7 +35,7 @@ func openGCS(ctx context.Context, name string, all properties, latest latestProp
 	if err != nil {
 		return nil, err
 	}
-	transport := newTransport()
+	transport := tuning.newTransport()
 	var below http.RoundTripper = progressSender(transport.RoundTrip)
 	if latest != nil {
 		below = leasedGCSTransport{below, latest}

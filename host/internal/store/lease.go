@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -35,7 +36,8 @@ type Lease struct {
 func NewLeased(catalogProperties map[string]string, first Lease, renew func(context.Context) (Lease, error)) Store {
 	h := &leaseHolder{own: newProperties(catalogProperties), renew: renew}
 	h.adopt(first)
-	return &blobStore{leases: h, buckets: map[scopedBucket]*bucket{}}
+	usual := tuning{syncFile: (*os.File).Sync, stallTimeout: time.Minute, copyPartSize: 512 << 20}
+	return &blobStore{leases: h, tuning: usual, buckets: map[scopedBucket]*bucket{}}
 }
 
 var (

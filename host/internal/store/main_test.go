@@ -57,6 +57,9 @@ func open(t testing.TB, properties map[string]string) Store {
 	return s
 }
 
+// tuningOf is for a store that has not been used yet.
+func tuningOf(s Store) *tuning { return &s.(*blobStore).tuning }
+
 // wantFailure wants an error that says nothing about whether the file exists.
 func wantFailure(t *testing.T, err error, mentions ...string) {
 	t.Helper()

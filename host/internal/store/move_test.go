@@ -63,7 +63,7 @@ func TestDiskMoveDropsChecksumsAndACopyIsNew(t *testing.T) {
 
 	check(t, s.Move(ctx, at("f"), at("g")))
 	check(t, s.CopyIfAbsent(ctx, at("g"), at("h")))
-	check(t, disk{}.copyBytes(ctx, at("g"), at("i"), true)) // as between volumes
+	check(t, disk{(*os.File).Sync}.copyBytes(ctx, at("g"), at("i"), true)) // as between volumes
 	wantNames(t, s, dir, "g", "h", "i", "link/")
 	entries, err := s.List(ctx, dir)
 	check(t, err)

@@ -159,8 +159,6 @@ func ignoredRangeIsNotTakenForData(t *testing.T, x target) {
 
 func stalledRequestIsRepeated(t *testing.T, x target) {
 	x.put(t, "f", []byte("x"))
-	defer func(usual time.Duration) { stallTimeout = usual }(stallTimeout)
-	stallTimeout = 500 * time.Millisecond
 	var requests atomic.Int32
 	s := x.through(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if requests.Add(1) == 1 {
@@ -169,6 +167,7 @@ func stalledRequestIsRepeated(t *testing.T, x target) {
 		}
 		server.ServeHTTP(w, r)
 	})
+	tuningOf(s).stallTimeout = 500 * time.Millisecond
 	_, err := s.Stat(t.Context(), x.at("f"))
 	check(t, err)
 }

@@ -27,14 +27,15 @@ import (
 const abortTimeout = 10 * time.Second
 
 type s3Provider struct {
-	client     *s3.Client
-	bucket     string
-	encryption types.ServerSideEncryption
-	kmsKey     string
-	objects    s3ObjectSettings
+	client       *s3.Client
+	bucket       string
+	encryption   types.ServerSideEncryption
+	kmsKey       string
+	objects      s3ObjectSettings
+	copyPartSize int64
 }
 
-func openS3(ctx context.Context, name string, p properties, latest latestProperties) (*bucket, error) {
+func openS3(ctx context.Context, name string, p properties, latest latestProperties, tuning tuning) (*bucket, error) {
 	settings, err := newS3Settings(name, p)
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		}
 		if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-			o.HTTPClient = buildable.WithTransportOptions(tuneTransport)
+			o.HTTPClient = buildable.WithTransportOptions(tuning.tuneTransport)
 		}
 		o.HTTPClient = progressSender(o.HTTPClient.Do)
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
@@ -87,7 +88,7 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{b, s3Provider{client, name, settings.encryption, settings.kmsKey, objects}}, nil
+	return &bucket{b, s3Provider{client, name, settings.encryption, settings.kmsKey, objects, tuning.copyPartSize}}, nil
 }
 
 // correctS3Call restores the literal key of a request, and checks listings.

@@ -14,10 +14,6 @@ import (
 
 const maxCopyParts = 10_000
 
-// copyPartSize is the most that one request copies. S3 allows 5 GiB, which can take
-// longer than a connection may be silent. Tests lower it.
-var copyPartSize int64 = 512 << 20
-
 func (p s3Provider) copy(ctx context.Context, from, to string, size int64, ifAbsent bool) error {
 	source := httpbinding.EscapePath(p.bucket+"/"+from, false)
 	var ifNoneMatch, kmsKey *string
@@ -31,7 +27,7 @@ func (p s3Provider) copy(ctx context.Context, from, to string, size int64, ifAbs
 	if err != nil {
 		return err
 	}
-	if size <= copyPartSize {
+	if size <= p.copyPartSize {
 		_, err := p.client.CopyObject(ctx, &s3.CopyObjectInput{
 			Bucket: &p.bucket, Key: &to, CopySource: &source, IfNoneMatch: ifNoneMatch,
 			ServerSideEncryption: p.encryption, SSEKMSKeyId: kmsKey, Tagging: tags, TaggingDirective: tagDirective,
@@ -60,7 +56,7 @@ func (p s3Provider) copy(ctx context.Context, from, to string, size int64, ifAbs
 }
 
 func (p s3Provider) copyParts(ctx context.Context, input s3.UploadPartCopyInput, size int64) (parts []types.CompletedPart, _ error) {
-	step := max(copyPartSize, size/maxCopyParts+1)
+	step := max(p.copyPartSize, size/maxCopyParts+1)
 	for start := int64(0); start < size; start += step {
 		pace.Request(ctx)
 		input.PartNumber = aws.Int32(int32(len(parts) + 1))

@@ -89,9 +89,10 @@ func (s *recordingS3) take(actions ...string) []recordedRequest {
 }
 
 func TestEveryNewObjectGetsTheACLTheStorageClassAndTheTags(t *testing.T) {
-	defer func(size int64) { copyPartSize = size }(copyPartSize)
 	server, ctx := startRecordingS3(t), t.Context()
-	s := open(t, server.properties("s3.acl=bucket-owner-full-control s3.write.storage-class=standard_ia s3.write.tags.Cost-Center=a+b s3.delete.tags.gone=yes"))
+	properties := server.properties("s3.acl=bucket-owner-full-control s3.write.storage-class=standard_ia s3.write.tags.Cost-Center=a+b s3.delete.tags.gone=yes")
+	s, inParts := open(t, properties), open(t, properties)
+	tuningOf(inParts).copyPartSize = 5
 	const written, copied = "Cost-Center=a%2Bb", "Cost-Center=a%2Bb&own=1"
 	for _, c := range []struct {
 		name, tags string
@@ -101,10 +102,7 @@ func TestEveryNewObjectGetsTheACLTheStorageClassAndTheTags(t *testing.T) {
 		{"conditional write", written, func() error { return s.WriteIfAbsent(ctx, "s3://lake/f", nil) }},
 		{"upload in parts", written, func() error { return s.Write(ctx, "s3://lake/f", make([]byte, partSize+1)) }},
 		{"move", copied, func() error { return s.Move(ctx, "s3://lake/source", "s3://lake/f") }},
-		{"copy in parts", copied, func() error {
-			copyPartSize = 5
-			return s.CopyIfAbsent(ctx, "s3://lake/source", "s3://lake/f")
-		}},
+		{"copy in parts", copied, func() error { return inParts.CopyIfAbsent(ctx, "s3://lake/source", "s3://lake/f") }},
 	} {
 		check(t, c.do())
 		var got []string

@@ -39,10 +39,9 @@ func TestMinIO(t *testing.T) {
 		wantNames(t, x.open(t), x.at("d"), "empty/", "f")
 	})
 	t.Run("LargeFilesAreCopiedInParts", func(t *testing.T) {
-		defer func(size int64) { copyPartSize = size }(copyPartSize)
-		copyPartSize = partSize
 		x, data := newMinIOTarget(t), randomBytes(2*partSize+1)
 		s := x.open(t)
+		tuningOf(s).copyPartSize = partSize
 		x.put(t, "a%3A b+c", data)
 		check(t, s.Move(t.Context(), x.at("a%3A b+c"), x.at("moved")))
 		check(t, s.CopyIfAbsent(t.Context(), x.at("moved"), x.at("t=10%3A00")))

@@ -13,27 +13,22 @@ const (
 	dialTimeout     = 10 * time.Second
 )
 
-// stallTimeout ends a connection on which no byte moves, so that the SDK tries another.
-// A limit on whole requests would end large ones on slow links instead.
-var stallTimeout = time.Minute
-
-func newTransport() *http.Transport {
+func (u tuning) newTransport() *http.Transport {
 	t := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSHandshakeTimeout: dialTimeout}
-	tuneTransport(t)
+	u.tuneTransport(t)
 	return t
 }
 
-func tuneTransport(t *http.Transport) {
-	stall := stallTimeout
+func (u tuning) tuneTransport(t *http.Transport) {
 	t.MaxIdleConnsPerHost = 64
-	t.IdleConnTimeout = stall / 2
+	t.IdleConnTimeout = u.stallTimeout / 2
 	t.DisableCompression = true // Files are read as stored.
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &watchedConn{conn, stall}, nil
+		return &watchedConn{conn, u.stallTimeout}, nil
 	}
 }
 
