@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/client/httpapi"
@@ -46,8 +47,7 @@ type Registry struct {
 	settings Settings
 	db       *database
 	routes   http.Handler
-	address  string // of routes, within this process
-	detach   func()
+	closed   atomic.Bool
 	measured measurements
 }
 
@@ -73,7 +73,6 @@ func Open(ctx context.Context, settings Settings) (_ *Registry, err error) {
 		r.settleMarks(ctx)
 	}
 	r.routes = r.newRoutes()
-	r.address, r.detach = httpapi.Attach(r.routes)
 	return r, nil
 }
 
@@ -94,9 +93,9 @@ func OpenCatalog(ctx context.Context, settings table.CatalogSettings) (table.Cat
 }
 
 // Direct turns a catalog's settings into those of a REST catalog that is this one,
-// reached with no socket and no token.
+// reached through RoundTrip.
 func (r *Registry) Direct(settings table.CatalogSettings) table.CatalogSettings {
-	settings.Type, settings.URI, settings.Warehouse = "rest", r.address, r.settings.Name
+	settings.Type, settings.URI, settings.Warehouse = "rest", httpapi.InProcessURI, r.settings.Name
 	settings.Properties = maps.Clone(settings.Properties)
 	for _, key := range []string{"token", "token.provider", "prefix", "data-token.enabled"} {
 		delete(settings.Properties, key)
@@ -120,6 +119,6 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // Close disconnects from the database.
 func (r *Registry) Close() error {
-	r.detach()
+	r.closed.Store(true)
 	return r.db.Close()
 }

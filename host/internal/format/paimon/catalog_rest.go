@@ -25,13 +25,19 @@ type restCatalog struct {
 	server   io.Closer // set if the server is in this process, for this catalog alone
 }
 
+// Server is a REST catalog's server in this process.
+type Server interface {
+	http.RoundTripper
+	io.Closer
+}
+
 // OpenServedCatalog opens a REST catalog that closes its server when it is closed.
-func OpenServedCatalog(ctx context.Context, settings table.CatalogSettings, server io.Closer) (table.Catalog, error) {
+func OpenServedCatalog(ctx context.Context, settings table.CatalogSettings, server Server) (table.Catalog, error) {
 	return openRESTCatalog(ctx, settings, server)
 }
 
-func openRESTCatalog(ctx context.Context, settings table.CatalogSettings, server io.Closer) (table.Catalog, error) {
-	client, err := restapi.Connect(ctx, settings.URI, settings.Warehouse, settings.Properties)
+func openRESTCatalog(ctx context.Context, settings table.CatalogSettings, server Server) (table.Catalog, error) {
+	client, err := restapi.Connect(ctx, server, settings.URI, settings.Warehouse, settings.Properties)
 	if err != nil {
 		return nil, err
 	}

@@ -158,7 +158,7 @@ func TestARESTCommitReportsSignedChangesByPartitionName(t *testing.T) {
 
 func TestRESTListsIdentifiesAndRefusesByName(t *testing.T) {
 	s := newServed(t, 1)
-	current := must(must(restapi.Connect(t.Context(), s.settings.URI, resttest.Name, s.settings.Properties)).Table(t.Context(), restapi.Identifier{Database: "db", Object: "t"}))
+	current := must(must(restapi.Connect(t.Context(), nil, s.settings.URI, resttest.Name, s.settings.Properties)).Table(t.Context(), restapi.Identifier{Database: "db", Object: "t"}))
 	for name, options := range map[string]map[string]string{"a b/c": nil, "format": {"type": "format-table"}, "outside": {"path": t.TempDir()}} {
 		current.Schema.Options = options
 		s.post("/db/tables", map[string]any{"identifier": restapi.Identifier{Database: "db", Object: name}, "schema": current.Schema})

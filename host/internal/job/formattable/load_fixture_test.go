@@ -44,7 +44,7 @@ func newLoadCatalog(t *testing.T) *loadCatalog {
 	dir, files := t.TempDir(), store.New(nil)
 	server := sure(managedcatalog.Open(t.Context(), managedcatalog.Settings{Name: "own", URI: "sqlite:" + dir + "/catalog.db", Warehouse: dir + "/lake", Token: "t", Store: files}))
 	t.Cleanup(func() { _ = server.Close() })
-	c := &loadCatalog{server: server, Catalog: sure(paimon.Format.OpenCatalog(t.Context(), server.Direct(table.CatalogSettings{Store: files})))}
+	c := &loadCatalog{server: server, Catalog: sure(paimon.OpenServedCatalog(t.Context(), server.Direct(table.CatalogSettings{Store: files}), server))}
 	c.post("databases", map[string]any{"name": "db"})
 	return c
 }

@@ -42,17 +42,21 @@ const (
 // resends pauses for 50 to 150 ms at first.
 var resends = retry.Policy{First: 150 * time.Millisecond, Growth: 2, Jitter: 2.0 / 3}
 
-var shared = &http.Client{
-	Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: 15 * time.Second, MaxIdleConnsPerHost: 16,
-	},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// InProcessURI is the address of a service that only a Client's Transport can reach.
+const InProcessURI = "in-process://catalog"
+
+// network is shared so that connections are.
+var network = &http.Transport{
+	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
+	TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: 15 * time.Second, MaxIdleConnsPerHost: 16,
 }
+
+func followNoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // Client is safe for concurrent use. A copy may be given another Auth.
 type Client struct {
-	Auth Authorizer // nil for none
+	Auth      Authorizer        // nil for none
+	Transport http.RoundTripper // nil for the network
 
 	base    string
 	headers http.Header
@@ -71,7 +75,7 @@ type Authorizer interface {
 // takes request-timeout and header.NAME; an empty header is never sent.
 func New(uri string, properties map[string]string) (*Client, error) {
 	u, err := url.Parse(uri)
-	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(uri, "?#") || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != attachedScheme {
+	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(uri, "?#") || u.Scheme != "http" && u.Scheme != "https" && uri != InProcessURI {
 		// The text is left out, as it may hold a password.
 		return nil, fault.Usagef("an address must look like https://HOST:PORT/PATH; credentials belong in the catalog's properties")
 	}
@@ -217,7 +221,8 @@ func (c *Client) send(request *http.Request, limit int64, reply any) *Error {
 	defer cancel()
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	response, err := clientFor(request).Do(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	sender := http.Client{Transport: cmp.Or[http.RoundTripper](c.Transport, network), CheckRedirect: followNoRedirect}
+	response, err := sender.Do(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	if err != nil {
 		return failure.broken(ctx, err, connected.Load())
 	}

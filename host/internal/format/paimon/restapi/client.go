@@ -25,7 +25,8 @@ type Client struct {
 }
 
 // Connect fetches the catalog's configuration. The options are those of Java's client.
-func Connect(ctx context.Context, uri, warehouse string, options map[string]string) (*Client, error) {
+// The transport is nil for the network.
+func Connect(ctx context.Context, transport http.RoundTripper, uri, warehouse string, options map[string]string) (*Client, error) {
 	auth, err := authorizer(options)
 	if err != nil {
 		return nil, err
@@ -34,7 +35,7 @@ func Connect(ctx context.Context, uri, warehouse string, options map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	first.Auth = auth
+	first.Auth, first.Transport = auth, transport
 	request := httpapi.Request{Path: "/v1/config"}
 	if warehouse = cmp.Or(warehouse, options["warehouse"]); warehouse != "" {
 		request.Query = url.Values{"warehouse": {warehouse}}
@@ -53,7 +54,8 @@ func Connect(ctx context.Context, uri, warehouse string, options map[string]stri
 	if c.http, err = httpapi.New(uri, c.Options); err != nil {
 		return nil, fmt.Errorf("in the configuration that the catalog sent: %w", err)
 	}
-	c.http.Auth, c.root = auth, "/v1"
+	c.http.Auth, c.http.Transport = auth, transport
+	c.root = "/v1"
 	if prefix := c.Options["prefix"]; prefix != "" {
 		c.root += "/" + httpapi.Escape(prefix)
 	}

@@ -35,7 +35,7 @@ func recording(t *testing.T, statuses ...int) (*restapi.Client, func() []string)
 		_, _ = io.WriteString(w, `{"partitions":[]}`)
 	}))
 	t.Cleanup(server.Close)
-	client, err := restapi.Connect(t.Context(), server.URL, "", map[string]string{"token": "secret"})
+	client, err := restapi.Connect(t.Context(), nil, server.URL, "", map[string]string{"token": "secret"})
 	if err != nil {
 		t.Fatal(err)
 	}
