@@ -1,62 +1,84 @@
 package iceberg
 
 import (
-	"context"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/google/uuid"
 
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
 
-// deleteRow is the operation that deletes a file's first row.
-type deleteRow struct {
-	appendFiles
-	output *output
-	file   *table.File
+// plainTable is the table without the faults.
+func (f *fixture) plainTable() *Table {
+	return must(Format.OpenFolder(f.Context(), table.CatalogSettings{Store: f.plain}, f.dir)).(*Table)
 }
 
-func (op *deleteRow) apply(ctx context.Context, a *attempt) ([]*manifest.File, error) {
-	rows := &carried{output: manifest.DataFile{Location: op.file.Location, Partition: op.file.Partition}, positions: roaring64.BitmapOf(0)}
-	if err := op.output.writeDeletes(ctx, a, []*carried{rows}); err != nil {
-		return nil, err
+func (f *fixture) plainScan(options table.ScanOptions) *scan.Scan {
+	return must(f.plainTable().scanner.Read(f.Context(), options))
+}
+
+// deleteFirstRow commits a position delete file or, from version 3, a deletion vector.
+// Unless it is scoped to its data file, a position delete file covers the whole partition.
+func (f *fixture) deleteFirstRow(s *scan.Scan, file *table.File, scoped bool) {
+	location := filepath.Join(filepath.Dir(file.Location), uuid.NewString()+"-deletes.")
+	entry := manifest.DataFile{Content: manifest.PositionDeletes, Partition: file.Partition, Rows: 1}
+	if scoped {
+		entry.Referenced = file.Location
 	}
-	op.files, a.uses = []manifest.DataFile{*rows.stored}, []string{rows.stored.Location}
-	return op.appendFiles.apply(ctx, a)
-}
-
-func (f *fixture) plainScan(options table.ScanOptions) *scan {
-	h := must(Format.OpenFolder(f.Context(), table.CatalogSettings{Store: f.plain}, f.dir))
-	return must(h.Scan(f.Context(), options)).(*scan)
+	if s.Metadata.FormatVersion > 2 {
+		vectors := []meta.DeletionVector{{DataFile: file.Location, Positions: roaring64.BitmapOf(0)}}
+		data := must(meta.EncodeVectors(vectors))
+		entry.Location, entry.Size = location+"puffin", int64(len(data))
+		entry.Vector = manifest.Blob{Offset: vectors[0].Offset, Size: vectors[0].Size}
+		f.check(f.plain.Write(f.Context(), entry.Location, data))
+	} else {
+		entry.Location = location + "parquet"
+		task := rewrite.Task{
+			Schema: schema.Schema{
+				{ID: manifest.FilePathColumn, Name: "file_path", Required: true, Type: schema.Type{Kind: schema.String}},
+				{ID: manifest.PositionColumn, Name: "pos", Required: true, Type: schema.Type{Kind: schema.Int64}},
+			},
+			Dialect: rewrite.Dialect{RootName: "table"}, Writer: rewrite.WriterSettings{Codec: "zstd"},
+			Locate: func(int) string { return entry.Location },
+		}
+		entry.Size = must(rewrite.WriteRows(f.Context(), f.plain, task, [][]schema.Value{{file.Location, int64(0)}}))[0].Size
+	}
+	op := &commit.Append{Files: []manifest.DataFile{entry}}
+	must(f.plainTable().committer.Commit(f.Context(), s.Reader, s.Metadata, s.Branch, op))
 }
 
 // deleteID deletes, by position, a row of partition a that has a file to itself.
 func (f *fixture) deleteID(id int64) {
 	s := f.plainScan(scanAll)
-	files := s.units[0].Files
+	files := s.Units()[0].Files
 	at := slices.IndexFunc(files, func(file *table.File) bool { return file.Stats[1].Lower == id })
-	must(s.table.commit(f.Context(), s.reader, s.metadata, s.branch, &deleteRow{output: must(newOutput(s.metadata, s.layout)), file: files[at]}))
+	f.deleteFirstRow(s, files[at], true)
 }
 
 // expectIDs checks the live rows of partition a.
 func (f *fixture) expectIDs(want ...int64) {
 	f.Helper()
 	s := f.plainScan(table.ScanOptions{})
-	reader := must(s.Compaction(f.Context()))
+	reader := must(f.plainTable().NewCompaction(f.Context(), s))
 	engine := rewrite.Engine{Store: f.plain, Budget: budget.New(256 << 20)}
 	var got []int64
-	for _, task := range must(reader.ReadTasks(f.Context(), &s.units[0], s.layout.Schema.Fields[:1])) {
+	for _, task := range must(reader.ReadTasks(f.Context(), &s.Units()[0], s.Layout.Schema.Fields[:1])) {
 		f.check(engine.Read(f.Context(), task, nil, func(*rewrite.Workspace) (rewrite.Consumer, error) {
 			return func(batch *column.Batch) error {
 				for row := range batch.Rows {
@@ -66,7 +88,8 @@ func (f *fixture) expectIDs(want ...int64) {
 			}, nil
 		}))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		f.Fatalf("the ids are %v, want %v", got, want)
 	}
 }
@@ -96,7 +119,7 @@ func TestEachAttemptReadsOnlyTheDeletesThatAreNew(t *testing.T) {
 		f.deleteID(1)
 		f.faulty.Before(1, storetest.WriteIfAbsent, "", func(storetest.Call) error { f.deleteID(5); return nil })
 		f.faulty.Before(2, storetest.WriteIfAbsent, "", func(storetest.Call) error { f.append("a"); return nil })
-		theirs := f.plainScan(table.ScanOptions{}).deletes.all[0].location
+		theirs := f.plainScan(table.ScanOptions{}).Deletes.All[0].Location
 		f.check(f.commit(p))
 
 		f.expectIDs(3, 6, 7)
@@ -151,26 +174,4 @@ func TestAFailureWhileCarryingLeavesNothing(t *testing.T) {
 		f.check(f.commit(p))
 		f.expectIDs(3, 5, 6)
 	})
-}
-
-func TestOnlyTheOutputsOfOneSortAreRecognisedAsSorted(t *testing.T) {
-	f := newFixture(t, map[string]string{"write.object-storage.enabled": "true", "write.object-storage.partitioned-paths": "false"})
-	s := f.scan().(*scan)
-	judge := must(s.Compaction(t.Context())).(*compaction)
-	byID, reversed := &table.SortOrder{Fields: []table.SortField{{FieldID: 1}}}, &table.SortOrder{Fields: []table.SortField{{FieldID: 1, Descending: true}}}
-	task := func(order *table.SortOrder) func() *table.File {
-		locate := newFileNames(s.metadata, order).in(&table.Partition{Spec: &s.layout.Spec.Spec, Values: []schema.Value{"a"}})
-		return func() *table.File { return &table.File{Location: locate(0)} }
-	}
-	sorted := task(byID)
-	if !judge.isSorted(table.Group{Sort: byID, Files: []*table.File{sorted(), sorted()}}) {
-		t.Error("one sort's outputs are not recognised")
-	}
-	for name, files := range map[string][]*table.File{
-		"two sorts": {sorted(), task(byID)()}, "another order": {task(reversed)()}, "no order": {task(nil)()}, "another writer": {{Location: "a.parquet"}},
-	} {
-		if judge.isSorted(table.Group{Sort: byID, Files: files}) {
-			t.Errorf("the files of %s pass for sorted", name)
-		}
-	}
 }

@@ -27,8 +27,7 @@ func (f *fixture) registerInHive() *hivetest.Server {
 		f.Errorf("the tables are %v", ids)
 	}
 	f.handle = must(c.Load(f.Context(), sampleID)).(table.Table)
-	writer := f.appender.(appender).table
-	writer.pointer = heedless{writer.pointer}
+	f.appender.(appender).table.wrapPointer(func(p catalog.Pointer) catalog.Pointer { return heedless{p} })
 	return server
 }
 

@@ -82,7 +82,8 @@ func TestBadCatalogSettingsAreNamed(t *testing.T) {
 	_, err = f.openCatalog(table.CatalogSettings{Type: "nessie"})
 	f.refused(err, fault.Unsupported, `"nessie"`)
 	_, err = f.openCatalog(table.CatalogSettings{Type: "sql", URI: "postgres://u:se cret@127.0.0.1:port/db"})
-	if f.refused(err, fault.Usage, "uri"); strings.Contains(err.Error(), "cret") {
+	f.refused(err, fault.Usage, "uri")
+	if strings.Contains(err.Error(), "cret") {
 		t.Errorf("the password shows: %v", err)
 	}
 }

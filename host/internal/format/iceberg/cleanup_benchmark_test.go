@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/job/cleanupbench"
 	"maintd/host/internal/store"
@@ -14,12 +15,16 @@ import (
 // dropOlderHalf is a commit that lists only the newer half of its parent's manifests.
 type dropOlderHalf struct{ files int64 }
 
-func (d dropOlderHalf) summary() summary {
-	return summary{operation: "delete", removed: fileTotals{d.files, d.files, d.files * cleanupbench.FileSize}}
+func (d dropOlderHalf) Summary() commit.Summary {
+	changes, partition := commit.Summary{Operation: "delete"}, &table.Partition{Spec: &table.Spec{}}
+	for range d.files {
+		changes.RemoveFile(partition, 1, cleanupbench.FileSize)
+	}
+	return changes
 }
 
-func (dropOlderHalf) apply(_ context.Context, a *attempt) ([]*manifest.File, error) {
-	return a.list.Files[:len(a.list.Files)/2], nil
+func (dropOlderHalf) Apply(_ context.Context, a *commit.Attempt) ([]*manifest.File, error) {
+	return a.List.Files[:len(a.List.Files)/2], nil
 }
 
 func BenchmarkCleanup(b *testing.B) {
@@ -28,16 +33,16 @@ func BenchmarkCleanup(b *testing.B) {
 		h := must(Format.CreateSample(ctx, files, dir, table.Sample{Schema: columns})).(appender).table
 		const batch = 10_000
 		for from := 0; from < n; from += batch {
-			s := must(h.startScan(ctx, table.ScanOptions{}))
-			op, partition := &appendFiles{changes: summary{operation: "append"}}, &table.Partition{Spec: &s.layout.Spec.Spec}
+			s := must(h.scanner.Start(ctx, table.ScanOptions{}))
+			op, partition := &commit.Append{Changes: commit.Summary{Operation: "append"}}, &table.Partition{Spec: &s.Layout.Spec.Spec}
 			for i := from; i < from+batch; i++ {
-				op.files = append(op.files, manifest.DataFile{Location: store.Join(dir, "data", cleanupbench.Name(i)), Partition: partition, Rows: 1, Size: cleanupbench.FileSize})
-				op.changes.count(&op.changes.added, partition, 1, cleanupbench.FileSize)
+				op.Files = append(op.Files, manifest.DataFile{Location: store.Join(dir, "data", cleanupbench.Name(i)), Partition: partition, Rows: 1, Size: cleanupbench.FileSize})
+				op.Changes.AddFile(partition, 1, cleanupbench.FileSize)
 			}
-			must(h.commit(ctx, s.reader, s.metadata, s.branch, op))
+			must(h.committer.Commit(ctx, s.Reader, s.Metadata, s.Branch, op))
 		}
-		s := must(h.startScan(ctx, table.ScanOptions{}))
-		must(h.commit(ctx, s.reader, s.metadata, s.branch, dropOlderHalf{int64(n / 2)}))
+		s := must(h.scanner.Start(ctx, table.ScanOptions{}))
+		must(h.committer.Commit(ctx, s.Reader, s.Metadata, s.Branch, dropOlderHalf{int64(n / 2)}))
 		return h, dir + "/data"
 	})
 }

@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/format/iceberg/catalog"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
 
 const pendingManifest = "0123456789abcdef0123456789abcdef-fedcba9876543210fedcba9876543210-00000-0-7-00001.avro"
 
-func (f *fixture) cleanable() *handle { return f.handle.(*handle) }
+func (f *fixture) table() *Table { return f.handle.(*Table) }
 
 // compacted has three snapshots, of which the last has replaced two files.
 func compacted(t *testing.T) *fixture {
@@ -40,7 +41,7 @@ func (k kinds) visit(file table.Reference) error {
 func (f *fixture) reached() kinds {
 	f.Helper()
 	found := kinds{}
-	f.check(f.cleanable().Reach(f.Context(), found.visit))
+	f.check(f.table().Reach(f.Context(), found.visit))
 	return found
 }
 
@@ -50,7 +51,7 @@ func toOne() table.Retention {
 
 func (f *fixture) planExpiry() table.Expiry {
 	f.Helper()
-	plan, err := f.cleanable().PlanExpiry(f.Context(), toOne())
+	plan, err := f.table().PlanExpiry(f.Context(), toOne())
 	f.check(err)
 	return plan
 }
@@ -63,7 +64,7 @@ func (f *fixture) expire(plan table.Expiry, want int) {
 }
 
 func (f *fixture) snapshotIDs() (ids []int64) {
-	for _, s := range must(f.cleanable().pointer.Load(f.Context())).Snapshots {
+	for _, s := range must(f.table().Load(f.Context())).Snapshots {
 		ids = append(ids, s.ID)
 	}
 	return ids
@@ -82,12 +83,14 @@ func TestReachFindsEveryFileAndReadsEachManifestOnce(t *testing.T) {
 	before := len(f.faulty.Calls())
 	found, reads := f.reached(), map[string]int{}
 	for _, call := range f.faulty.Calls()[before:] {
-		if reads[call.Location]++; strings.HasSuffix(call.Location, ".avro") && reads[call.Location] > 1 {
+		reads[call.Location]++
+		if strings.HasSuffix(call.Location, ".avro") && reads[call.Location] > 1 {
 			t.Errorf("%s was read twice", call.Location)
 		}
 	}
 	all := slices.Concat(must(filepath.Glob(f.dir+"/metadata/*")), must(filepath.Glob(f.dir+"/data/*/*")))
-	if slices.Sort(all); !slices.Equal(slices.Sorted(maps.Keys(found)), all) {
+	slices.Sort(all)
+	if !slices.Equal(slices.Sorted(maps.Keys(found)), all) {
 		t.Errorf("reached %v of %v", found, all)
 	}
 }
@@ -95,7 +98,7 @@ func TestReachFindsEveryFileAndReadsEachManifestOnce(t *testing.T) {
 func TestNoFailedCallPassesForAnAnswer(t *testing.T) {
 	f := compacted(t)
 	f.write("metadata/"+pendingManifest, "")
-	h, plan, ctx := f.cleanable(), f.planExpiry(), t.Context()
+	h, plan, ctx := f.table(), f.planExpiry(), t.Context()
 	for name, job := range map[string]func() error{
 		"reach":       func() error { return h.Reach(ctx, kinds{}.visit) },
 		"candidates":  func() error { return plan.Candidates(ctx, kinds{}.visit) },
@@ -124,7 +127,7 @@ func TestReachTellsExpiryFromDamage(t *testing.T) {
 	header := whole[:strings.Index(string(whole), string(whole[len(whole)-16:]))+16]
 	for _, content := range [][]byte{nil, header, whole[:len(whole)-1]} {
 		f.check(os.WriteFile(list, content, 0o600))
-		f.refused(f.cleanable().Reach(t.Context(), kinds{}.visit), fault.Failed, "maintd check")
+		f.refused(f.table().Reach(t.Context(), kinds{}.visit), fault.Failed, "maintd check")
 	}
 	f.check(plan.Candidates(t.Context(), kinds{}.visit)) // expiry is the cure
 
@@ -133,24 +136,24 @@ func TestReachTellsExpiryFromDamage(t *testing.T) {
 		f.check(err)
 		return os.Remove(list)
 	})
-	f.refused(f.cleanable().Reach(t.Context(), kinds{}.visit), fault.Conflict, "expired")
+	f.refused(f.table().Reach(t.Context(), kinds{}.visit), fault.Conflict, "expired")
 }
 
 func TestInlineManifestsAreReached(t *testing.T) {
 	f := compacted(t)
 	want, first := f.reached(), f.metadata().Snapshots[0]
-	manifests := must(f.cleanable().newWalk().reader.Manifests(t.Context(), first))
+	manifests := must((&manifest.Reader{Store: f.plain}).Manifests(t.Context(), first))
 	f.edit(func(document object) {
 		delete(snapshotIn(document, 0), "manifest-list")
 		snapshotIn(document, 0)["manifests"] = []string{manifests[0].Location}
 		document["snapshots"] = slices.Delete(document["snapshots"].([]any), 1, 2)
 	})
-	if got := f.reached(); got[manifests[0].Location] != kindManifest || got[first.ManifestList] != "" || len(got) >= len(want) {
+	if got := f.reached(); got[manifests[0].Location] != scan.KindManifest || got[first.ManifestList] != "" || len(got) >= len(want) {
 		t.Errorf("reached %v", got)
 	}
 }
 
-func TestExpiryFreesWhatOnlyItsSnapshotsHadAndReviveUndoesIt(t *testing.T) {
+func TestExpiryFreesWhatOnlyItsSnapshotsHadAndRestoreUndoesIt(t *testing.T) {
 	f := compacted(t)
 	before, plan := f.metadata(), f.planExpiry()
 	all, candidates, survivors := f.reached(), kinds{}, kinds{}
@@ -167,7 +170,7 @@ func TestExpiryFreesWhatOnlyItsSnapshotsHadAndReviveUndoesIt(t *testing.T) {
 			freed[kind]++
 		}
 	}
-	if want := (map[table.FileKind]int{kindData: 2, kindManifest: 2, kindList: 2}); !maps.Equal(freed, want) {
+	if want := (map[table.FileKind]int{scan.KindData: 2, scan.KindManifest: 2, scan.KindList: 2}); !maps.Equal(freed, want) {
 		t.Errorf("freed %v", freed)
 	}
 	if !f.planExpiry().IsEmpty() {
@@ -175,8 +178,8 @@ func TestExpiryFreesWhatOnlyItsSnapshotsHadAndReviveUndoesIt(t *testing.T) {
 	}
 
 	for _, want := range []int{2, 0} {
-		if got := must(f.cleanable().RestoreSnapshots(t.Context(), plan.Undo(), nil)); got != (table.RestoredSnapshots{Snapshots: want}) {
-			t.Errorf("revived %+v", got)
+		if got := must(f.table().RestoreSnapshots(t.Context(), plan.Undo(), nil)); got != (table.RestoredSnapshots{Snapshots: want}) {
+			t.Errorf("restored %+v", got)
 		}
 	}
 	for _, key := range []string{"snapshots", "snapshot-log", "refs"} {
@@ -186,22 +189,24 @@ func TestExpiryFreesWhatOnlyItsSnapshotsHadAndReviveUndoesIt(t *testing.T) {
 	}
 }
 
-func TestHiveAndGlueExpireAndRevive(t *testing.T) {
+func TestHiveAndGlueExpireAndRestore(t *testing.T) {
 	hive := newFixture(t, nil)
 	hive.registerInHive()
 	glue, _ := newGlueRemote(t)
 	for _, f := range []*fixture{hive, glue.fixture} {
 		ids, plan := f.snapshotIDs(), f.planExpiry()
-		if f.expire(plan, 1); !slices.Equal(f.snapshotIDs(), ids[1:]) {
+		f.expire(plan, 1)
+		if !slices.Equal(f.snapshotIDs(), ids[1:]) {
 			t.Errorf("%v is left of %v", f.snapshotIDs(), ids)
 		}
-		if must(f.cleanable().RestoreSnapshots(t.Context(), plan.Undo(), nil)); !slices.Equal(f.snapshotIDs(), ids) {
+		must(f.table().RestoreSnapshots(t.Context(), plan.Undo(), nil))
+		if !slices.Equal(f.snapshotIDs(), ids) {
 			t.Errorf("%v is back of %v", f.snapshotIDs(), ids)
 		}
 	}
 }
 
-func TestReviveLeavesOutSnapshotsThatLackAFile(t *testing.T) {
+func TestRestoreLeavesOutSnapshotsThatLackAFile(t *testing.T) {
 	f := newFixture(t, nil)
 	ids, second := f.snapshotIDs(), f.scan().Units()[0].Files
 	f.check(f.commit(f.prepare()))
@@ -209,11 +214,11 @@ func TestReviveLeavesOutSnapshotsThatLackAFile(t *testing.T) {
 	f.expire(plan, 2)
 	lost := slices.MaxFunc(second, func(a, b *table.File) int { return a.Created.Compare(b.Created) }).Location
 	f.check(os.Remove(lost))
-	got := must(f.cleanable().RestoreSnapshots(t.Context(), plan.Undo(), nil))
+	got := must(f.table().RestoreSnapshots(t.Context(), plan.Undo(), nil))
 	if now := f.snapshotIDs(); got.Snapshots != 1 || !strings.Contains(got.Why, lost) || now[0] != ids[0] || len(now) != 2 {
-		t.Errorf("revived %+v, and has %v of %v", got, now, ids)
+		t.Errorf("restored %+v, and has %v of %v", got, now, ids)
 	}
-	_, err := f.cleanable().RestoreSnapshots(t.Context(), json.RawMessage(`{"version": 2}`), nil)
+	_, err := f.table().RestoreSnapshots(t.Context(), json.RawMessage(`{"version": 2}`), nil)
 	f.refused(err, fault.Unsupported, "newer maintd")
 }
 
@@ -259,49 +264,16 @@ func TestAnUnconfirmedExpiryIsSettled(t *testing.T) {
 	f.refused(err, fault.Unknown, "files stay")
 }
 
-func TestStreamingWritersKeepTheWayToTheirLastCommit(t *testing.T) {
-	flink := func(operator string) map[string]string {
-		return map[string]string{"flink.job-id": "j", "flink.operator-id": operator, "flink.max-committed-checkpoint-id": "1"}
-	}
-	spark, kafka := map[string]string{"spark.sql.streaming.queryId": "q"}, map[string]string{"kafka.connect.offsets.control.g": "{}"}
-	for name, c := range map[string]struct {
-		summaries []map[string]string // an hour apart, oldest first
-		grace     time.Duration
-		kept      int
-	}{
-		"no writer":     {[]map[string]string{nil, nil, nil}, 9, 1},
-		"flink":         {[]map[string]string{flink("a"), flink("a"), nil, nil}, 9, 3},
-		"two operators": {[]map[string]string{nil, flink("a"), flink("b"), flink("b")}, 9, 3},
-		"spark":         {[]map[string]string{spark, spark, nil}, 9, 2},
-		"kafka":         {[]map[string]string{kafka, kafka, nil}, 9, 2},
-		"long gone":     {[]map[string]string{spark, kafka, nil}, 2, 2},
-		"no grace":      {[]map[string]string{spark, nil}, 0, 1},
-	} {
-		var snapshots []*meta.Snapshot
-		for i, summary := range c.summaries {
-			snapshots = append(snapshots, &meta.Snapshot{ID: int64(i + 1), ParentID: new(int64(i)), TimestampMs: int64(i) * time.Hour.Milliseconds(), Summary: summary})
-		}
-		document := object{"format-version": 2, "location": "/t", "snapshots": snapshots, "current-snapshot-id": len(snapshots)}
-		retention := table.Retention{OlderThan: new(time.Duration), WriterGrace: c.grace * time.Hour, Now: time.UnixMilli(0).Add(time.Duration(len(snapshots)) * time.Hour)}
-		v := must(judge(must(meta.Parse("f", must(json.Marshal(document)))), retention, nil))
-		for i, s := range slices.Backward(snapshots) {
-			if want := len(snapshots)-i <= c.kept; v.kept[s.ID] != want || (len(v.spared) > 0) != (c.kept > 1) {
-				t.Errorf("%s keeps %v, for %v", name, v.kept, v.spared)
-			}
-		}
-	}
-}
-
 func TestCleanUpRefusesByName(t *testing.T) {
 	property := func(key, value string) func(*fixture) {
 		return func(f *fixture) { f.edit(func(document object) { document["properties"] = object{key: value} }) }
 	}
 	for words, spoil := range map[string]func(*fixture){
-		"gc.enabled":     property("gc.enabled", "false"),
-		"encryption":     property("encryption.key-id", "k"),
-		"Delta Lake":     func(f *fixture) { f.write("_delta_log/0.json", "") },
-		"Paimon":         func(f *fixture) { f.write("schema/schema-0", "") },
-		catalog.HintName: func(f *fixture) { f.write("metadata/"+catalog.HintName, "none") },
+		"gc.enabled":  property("gc.enabled", "false"),
+		"encryption":  property("encryption.key-id", "k"),
+		"Delta Lake":  func(f *fixture) { f.write("_delta_log/0.json", "") },
+		"Paimon":      func(f *fixture) { f.write("schema/schema-0", "") },
+		meta.HintName: func(f *fixture) { f.write("metadata/"+meta.HintName, "none") },
 		"another catalog": func(f *fixture) {
 			f.register()
 			f.append("a")
@@ -312,9 +284,9 @@ func TestCleanUpRefusesByName(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, nil)
 			spoil(f)
-			_, err := f.cleanable().OrphanScope(t.Context())
+			_, err := f.table().OrphanScope(t.Context())
 			f.refused(err, fault.Unsupported, words)
-			_, err = f.cleanable().PlanExpiry(t.Context(), toOne())
+			_, err = f.table().PlanExpiry(t.Context(), toOne())
 			f.refused(err, fault.Unsupported, words)
 		})
 	}
@@ -324,18 +296,18 @@ func TestACommitThatTheCatalogLacksKeepsItsFiles(t *testing.T) {
 	f := newFixture(t, nil)
 	f.register()
 	f.append("new") // through the folder
-	must(f.cleanable().OrphanScope(t.Context()))
-	if file := must(filepath.Glob(f.dir + "/data/p=new/*"))[0]; f.reached()[file] != kindData {
+	must(f.table().OrphanScope(t.Context()))
+	if file := must(filepath.Glob(f.dir + "/data/p=new/*"))[0]; f.reached()[file] != scan.KindData {
 		t.Errorf("%s was not reached", file)
 	}
 }
 
-func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
+func TestTheOrphanScopeLeavesOtherTablesAlone(t *testing.T) {
 	f := newFixture(t, nil)
 	f.edit(func(document object) {
 		document["properties"] = object{"write.data.path": f.dir + "-data/", "write.folder-storage.path": "file:" + f.dir + "/x/data"}
 	})
-	g := must(f.cleanable().OrphanScope(t.Context()))
+	g := must(f.table().OrphanScope(t.Context()))
 	if want := []table.Root{{Location: f.dir, TableID: f.metadata().UUID}, {Location: f.dir + "-data", Shared: true}}; !slices.Equal(g.Roots(), want) {
 		t.Fatalf("the roots are %v", g.Roots())
 	}
@@ -350,7 +322,7 @@ func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
 	}
 	for file, may := range map[string]bool{
 		"data/_p=1/a.parquet": true, "metadata/v2.metadata.json": true, "metadata/snap-123456-1-12345678-1234-1234-1234-123456789012.avro": true,
-		"data/.maintd-0123456789abcdef-1": true, "metadata/v3.metadata.json": false, "metadata/" + catalog.HintName: false,
+		"data/.maintd-0123456789abcdef-1": true, "metadata/v3.metadata.json": false, "metadata/" + meta.HintName: false,
 		"metadata/" + pendingManifest: false, "_temporary/0/a.parquet": false, "data/_SUCCESS": false,
 	} {
 		if g.MayBeOrphan(home, file) != may {
@@ -362,7 +334,7 @@ func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
 	for _, layout := range []string{`{"table-uuid": "%s"}`, `{"table-uuid": "%s"` + padding + `}`, `{` + padding + `"table-uuid":"%s"}`} {
 		for id, shared := range map[string]bool{f.metadata().UUID: false, "another": true} {
 			f.check(os.Chtimes(f.write("metadata/old.metadata.json", fmt.Sprintf(layout, id)), time.Time{}, time.Unix(1, 0)))
-			if g := must(f.cleanable().OrphanScope(t.Context())); g.Roots()[0].Shared != shared || g.IsForeignDir(g.Roots()[0], "", nil) != shared {
+			if g := must(f.table().OrphanScope(t.Context())); g.Roots()[0].Shared != shared || g.IsForeignDir(g.Roots()[0], "", nil) != shared {
 				t.Errorf("with UUID %s the roots are %v", id, g.Roots())
 			}
 		}
@@ -370,7 +342,7 @@ func TestGroundsLeaveOtherTablesAlone(t *testing.T) {
 }
 
 func (f *fixture) damage() (codes []string) {
-	f.check(f.cleanable().Audit(f.Context(), func(table.Audited) error { return nil }, func(d table.Damage) { codes = append(codes, d.Code) }))
+	f.check(f.table().Audit(f.Context(), func(table.Audited) error { return nil }, func(d table.Damage) { codes = append(codes, d.Code) }))
 	slices.Sort(codes)
 	return codes
 }
@@ -380,14 +352,14 @@ func TestAuditReportsAndGoesOn(t *testing.T) {
 	if codes := f.damage(); codes != nil {
 		t.Fatal(codes)
 	}
-	s := f.scan().(*scan)
-	file := s.units[0].Files[0]
-	must(f.cleanable().commit(t.Context(), s.reader, s.metadata, s.branch, &appendFiles{files: []manifest.DataFile{
+	s := f.scan()
+	file := s.Units()[0].Files[0]
+	must(f.table().committer.Commit(t.Context(), s.Reader, s.Metadata, s.Branch, &commit.Append{Files: []manifest.DataFile{
 		{Location: file.Location, Partition: file.Partition, Rows: file.Rows, Size: file.Size},
 	}}))
 	f.edit(func(document object) { snapshotIn(document, 3)["summary"].(object)["total-records"] = "99" })
-	f.check(os.Remove(s.metadata.Snapshots[0].ManifestList))
-	f.check(os.Truncate(s.metadata.Snapshots[1].ManifestList, 100))
+	f.check(os.Remove(s.Metadata.Snapshots[0].ManifestList))
+	f.check(os.Truncate(s.Metadata.Snapshots[1].ManifestList, 100))
 	if codes := f.damage(); !slices.Equal(codes, []string{"duplicate_entry", "missing_file", "unreadable_file", "wrong_totals"}) {
 		t.Error(codes)
 	}
@@ -395,23 +367,23 @@ func TestAuditReportsAndGoesOn(t *testing.T) {
 
 func TestDropMissingSurveysAgainAfterALostRace(t *testing.T) {
 	f := newFixture(t, nil)
-	s := f.scan().(*scan)
-	lost := s.units[0].Files[0]
+	s := f.scan()
+	lost := s.Units()[0].Files[0]
 	f.check(os.Remove(lost.Location))
-	f.check(os.Remove(s.list.Files[slices.IndexFunc(s.list.Files, func(m *manifest.File) bool { return m != entryOf(lost).manifest })].Location))
-	if got := must(f.cleanable().DropMissing(t.Context(), table.DropOptions{DryRun: true})); got.Committed || got.Rows != 3 || len(f.snapshotIDs()) != 2 {
+	f.check(os.Remove(s.List.Files[slices.IndexFunc(s.List.Files, func(m *manifest.File) bool { return m != scan.EntryOf(lost).Manifest })].Location))
+	if got := must(f.table().DropMissing(t.Context(), table.DropOptions{DryRun: true})); got.Committed || got.Rows != 3 || len(f.snapshotIDs()) != 2 {
 		t.Fatalf("a dry run gave %+v", got)
 	}
 	f.faulty.Before(1, storetest.WriteIfAbsent, "metadata.json", func(storetest.Call) error {
 		f.append("c")
 		return nil
 	})
-	if got := must(f.cleanable().DropMissing(t.Context(), table.DropOptions{})); !got.Committed || got.Rows != 3 || len(got.Files) != 2 {
+	if got := must(f.table().DropMissing(t.Context(), table.DropOptions{})); !got.Committed || got.Rows != 3 || len(got.Files) != 2 {
 		t.Fatalf("dropped %+v", got)
 	}
 	f.nextID -= 3
 	f.expect(2)
-	if got := must(f.cleanable().DropMissing(t.Context(), table.DropOptions{})); got.Committed {
+	if got := must(f.table().DropMissing(t.Context(), table.DropOptions{})); got.Committed {
 		t.Error("a second run committed")
 	}
 	f.expire(f.planExpiry(), 3)
@@ -426,6 +398,6 @@ func TestARegisteredCopyDoesNotCleanTheOriginal(t *testing.T) {
 	f.check(os.CopyFS(copied, os.DirFS(f.dir)))
 	db, _ := f.register()
 	must(db.ExecContext(t.Context(), `UPDATE iceberg_tables SET metadata_location = replace(metadata_location, ?, ?)`, f.dir, copied))
-	_, err := f.cleanable().PlanExpiry(t.Context(), toOne())
+	_, err := f.table().PlanExpiry(t.Context(), toOne())
 	f.refused(err, fault.Unsupported, "copy of")
 }

@@ -150,7 +150,8 @@ func TestACommitThatLandsLateLandsOnce(t *testing.T) {
 	})
 	f.faulty.Before(2, storetest.WriteIfAbsent, "", func(storetest.Call) error { return os.Rename(version+".late", version) })
 	f.check(f.commit(p))
-	if f.expect(3); !held || len(f.metadata().Snapshots) != 3 {
+	f.expect(3)
+	if !held || len(f.metadata().Snapshots) != 3 {
 		t.Errorf("held: %v, snapshots: %d", held, len(f.metadata().Snapshots))
 	}
 }

@@ -14,7 +14,9 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/format/iceberg/catalog"
 	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
@@ -76,14 +78,14 @@ func (f *fixture) append(partitions ...string) {
 	f.check(f.appender.Append(f.Context(), files))
 }
 
-func (f *fixture) scan() table.Scan {
+func (f *fixture) scan() *scan.Scan {
 	f.Helper()
-	s, err := f.handle.Scan(f.Context(), table.ScanOptions{})
+	s, err := f.table().scanner.Read(f.Context(), table.ScanOptions{})
 	f.check(err)
 	return s
 }
 
-func (f *fixture) metadata() *meta.Table { return f.scan().(*scan).metadata }
+func (f *fixture) metadata() *meta.Table { return f.scan().Metadata }
 
 // expect checks the live files, all of which must exist, and their rows.
 func (f *fixture) expect(files int) {
@@ -111,7 +113,7 @@ type prepared struct {
 
 func (f *fixture) prepare() prepared {
 	s := f.scan()
-	c, unit := must(s.Compaction(f.Context())), &s.Units()[0]
+	c, unit := must(f.table().NewCompaction(f.Context(), s)), &s.Units()[0]
 	group := table.Group{Unit: unit, Files: unit.Files, Sizes: rewrite.Sizes{Split: 1 << 20, Max: 2 << 20}}
 	engine := rewrite.Engine{Store: f.plain, Budget: budget.New(256 << 20)}
 	outputs := must(engine.Run(f.Context(), must(c.EngineTask(f.Context(), group)), nil))
@@ -144,4 +146,10 @@ func (f *fixture) edit(change func(document object)) {
 	document := decodeJSON(current.Stored)
 	change(document)
 	f.check(os.WriteFile(current.File, must(json.Marshal(document)), 0o600))
+}
+
+// wrapPointer changes how the table's catalog answers.
+func (t *Table) wrapPointer(wrap func(catalog.Pointer) catalog.Pointer) {
+	entry := t.Catalog.(*catalog.Entry)
+	entry.Pointer = wrap(entry.Pointer)
 }

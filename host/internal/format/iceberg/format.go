@@ -1,9 +1,9 @@
-// Package iceberg reads and commits to Apache Iceberg tables.
+// Package iceberg maintains Apache Iceberg tables. It opens them, and composes each from the packages
+// below it.
 //
-// Below it, meta is the table metadata file, manifest the Avro files, and
-// catalog the pointer to the current metadata. Here, scan.go lists files,
-// compaction.go turns them into tasks, and commit.go publishes any operation;
-// replace.go is the operation that compaction commits.
+// In the order in which they may import each other: meta is the table metadata file, and manifest the
+// Avro files below it. scan lists files, and commit publishes changes. totals, compact, analyze and
+// cleanup are the jobs. catalog finds tables, and replaces their metadata.
 package iceberg
 
 import (
@@ -32,7 +32,7 @@ func (format) Recognizes(ctx context.Context, st store.Store, location string) (
 }
 
 func (format) OpenFolder(_ context.Context, settings table.CatalogSettings, location string) (table.Table, error) {
-	return newHandle(settings, catalog.OpenFolder(settings, location)), nil
+	return newTable(settings, catalog.OpenFolder(settings, location)), nil
 }
 
 type tables struct {
@@ -45,5 +45,5 @@ func (c tables) Load(ctx context.Context, id table.Identifier) (table.Handle, er
 	if err != nil {
 		return nil, err
 	}
-	return newHandle(c.settings, pointer), nil
+	return newTable(c.settings, pointer), nil
 }

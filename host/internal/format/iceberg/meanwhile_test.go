@@ -5,29 +5,14 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/iceberg/catalog"
-	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
-
-// deleteInPartition is deleteRow with a file that is scoped to the whole partition.
-type deleteInPartition struct{ deleteRow }
-
-func (op *deleteInPartition) apply(ctx context.Context, a *attempt) ([]*manifest.File, error) {
-	rows := &carried{output: manifest.DataFile{Location: op.file.Location, Partition: op.file.Partition}, positions: roaring64.BitmapOf(0)}
-	if err := op.output.writeDeletes(ctx, a, []*carried{rows}); err != nil {
-		return nil, err
-	}
-	rows.stored.Referenced, rows.stored.Metrics = "", manifest.Metrics{}
-	op.files, a.uses = []manifest.DataFile{*rows.stored}, []string{rows.stored.Location}
-	return op.appendFiles.apply(ctx, a)
-}
 
 func TestADeleteIsCarriedOverAWideningOfThePartitionColumn(t *testing.T) {
 	for wider, narrow := range map[string]struct {
@@ -46,8 +31,7 @@ func TestADeleteIsCarriedOverAWideningOfThePartitionColumn(t *testing.T) {
 
 			f.edit(func(d object) { d["schemas"].([]any)[0].(object)["fields"].([]any)[1].(object)["type"] = wider })
 			s := f.plainScan(table.ScanOptions{})
-			op := &deleteInPartition{deleteRow{output: must(newOutput(s.metadata, s.layout)), file: s.units[0].Files[0]}}
-			must(s.table.commit(t.Context(), s.reader, s.metadata, s.branch, op))
+			f.deleteFirstRow(s, s.Units()[0].Files[0], false)
 			f.expectIDs(2)
 
 			f.check(f.commit(p))
@@ -64,14 +48,13 @@ func (p mistaken) Commit(ctx context.Context, base *meta.Table, change meta.Chan
 	if err := p.Pointer.Commit(ctx, base, change); err != nil {
 		return err
 	}
-	return catalog.ErrStale
+	return commit.ErrStale
 }
 
 func TestACommitThatLandedDespiteARefusalKeepsItsFiles(t *testing.T) {
 	withDeletes(t, func(f *fixture, p prepared) {
 		f.deleteID(1)
-		h := f.handle.(*handle)
-		h.pointer = mistaken{h.pointer}
+		f.table().wrapPointer(func(p catalog.Pointer) catalog.Pointer { return mistaken{p} })
 		f.check(f.commit(p))
 		f.expectIDs(3, 5, 6)
 	})

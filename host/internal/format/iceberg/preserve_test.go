@@ -63,7 +63,8 @@ func readAvro(file string) (schema object, records []object) {
 func (f *fixture) addField(file string, nested bool, codec ocf.Codec) {
 	schema, records := readAvro(file)
 	target := schema
-	if fields := schema["fields"].([]any); nested {
+	if nested {
+		fields := schema["fields"].([]any)
 		target = fields[len(fields)-1].(object)["type"].(object)
 	}
 	target["fields"] = slices.Insert(target["fields"].([]any), 1, any(object{
@@ -87,12 +88,12 @@ func (f *fixture) addField(file string, nested bool, codec ocf.Codec) {
 func TestUnknownManifestFieldsSurviveInCarriedRecordsOnly(t *testing.T) {
 	f := newFixture(t, nil)
 	f.append("c")
-	s := f.scan().(*scan)
-	for _, m := range s.list.Files {
+	s := f.scan()
+	for _, m := range s.List.Files {
 		f.addField(m.Location, true, ocf.SnappyCodec())
 		f.addField(m.Location, false, ocf.MustZstdCodec(nil, nil))
 	}
-	f.addField(s.snapshot.ManifestList, false, ocf.DeflateCodec(1))
+	f.addField(s.Snapshot.ManifestList, false, ocf.DeflateCodec(1))
 	f.check(f.commit(f.prepare()))
 
 	_, list := readAvro(f.metadata().Head("main").ManifestList)
@@ -114,7 +115,7 @@ func TestUnknownManifestFieldsSurviveInCarriedRecordsOnly(t *testing.T) {
 
 func TestADamagedManifestFailsTheScan(t *testing.T) {
 	f := newFixture(t, nil)
-	file := f.scan().(*scan).list.Files[0].Location
+	file := f.scan().List.Files[0].Location
 	whole := must(os.ReadFile(file))
 	afterHeader := bytes.Index(whole, whole[len(whole)-16:]) + 16
 	for _, length := range []int{0, 3, 100, afterHeader, afterHeader + 9, len(whole) - 1} {

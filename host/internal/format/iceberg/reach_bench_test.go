@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
@@ -27,16 +28,16 @@ func BenchmarkReach(b *testing.B) {
 	var n int
 	for _, files := range []int{100_000, 1_000_000} {
 		for n < files {
-			s, op := must(h.startScan(ctx, table.ScanOptions{})), &appendFiles{}
-			partition := &table.Partition{Spec: &s.layout.Spec.Spec, Values: []schema.Value{int64(n)}}
+			s, op := must(h.scanner.Start(ctx, table.ScanOptions{})), &commit.Append{}
+			partition := &table.Partition{Spec: &s.Layout.Spec.Spec, Values: []schema.Value{int64(n)}}
 			for range perSnapshot {
 				n++
-				op.files = append(op.files, manifest.DataFile{
+				op.Files = append(op.Files, manifest.DataFile{
 					Location: fmt.Sprintf("s3://lake/warehouse/db/events/data/%060d.parquet", n), Partition: partition,
 					Rows: 1, Size: 1, Metrics: manifest.Metrics{Sizes: counts, Values: counts, Nulls: counts, Lower: bounds, Upper: bounds},
 				})
 			}
-			must(h.commit(ctx, s.reader, s.metadata, s.branch, op))
+			must(h.committer.Commit(ctx, s.Reader, s.Metadata, s.Branch, op))
 		}
 		b.Run(fmt.Sprint(files), func(b *testing.B) {
 			debug.FreeOSMemory()
@@ -44,7 +45,8 @@ func BenchmarkReach(b *testing.B) {
 			for b.Loop() {
 				var visited int
 				err := h.Reach(ctx, func(table.Reference) error {
-					if visited++; visited%perSnapshot == 0 {
+					visited++
+					if visited%perSnapshot == 0 {
 						var stats runtime.MemStats
 						runtime.ReadMemStats(&stats)
 						peak = max(peak, stats.HeapInuse)

@@ -36,7 +36,7 @@ func (f *fixture) behind(server http.Handler, kind string, properties map[string
 	r := &remote{fixture: f, gateway: gatewaytest.Start(f, server)}
 	r.settings = table.CatalogSettings{Name: "lake", Type: kind, URI: gatewaytest.Start(f, server).URL, Warehouse: "lake", Properties: properties, Store: f.plain}
 	r.open(nil)
-	f.appender = appender{f.handle.(*handle)}
+	f.appender = appender{f.handle.(*Table)}
 	r.settings.URI = r.gateway.URL
 	r.open(nil)
 	return r
@@ -90,7 +90,8 @@ func TestARewriteLandsOnceWhateverBecomesOfItsRequest(t *testing.T) {
 				p, faults := r.prepare(), gatewaytest.Mishaps(func() { r.append("b") })[name]
 				r.gateway.Inject(faults...)
 				r.check(r.commit(p))
-				if r.landedOnce(); r.gateway.Commits() < len(faults) {
+				r.landedOnce()
+				if r.gateway.Commits() < len(faults) {
 					t.Fatal("a fault was not met")
 				}
 			})
@@ -144,9 +145,13 @@ func TestARESTCommitIsNotAppliedOnTopOfWhatItDependsOn(t *testing.T) {
 			stub.with(func() { change(stub.metadata); stub.version++ })
 			gatewaytest.Pass(w, forward)
 		})
-		if err := r.commit(p); name == "another table" {
+		err := r.commit(p)
+		if name == "another table" {
 			r.refused(err, fault.Conflict, "dropped")
-		} else if r.check(err); r.gateway.Commits() != 2 {
+			continue
+		}
+		r.check(err)
+		if r.gateway.Commits() != 2 {
 			t.Errorf("%s: %d commits, want 2", name, r.gateway.Commits())
 		}
 	}
@@ -159,8 +164,8 @@ func TestEveryPartOfAChangeBecomesAnUpdate(t *testing.T) {
 		switch field.Name {
 		case "Branch":
 			continue
-		case "Forget":
-			change.Forget = &meta.Forget{Snapshots: map[int64]bool{1: true}}
+		case "RemoveSnapshots":
+			change.RemoveSnapshots = &meta.RemoveSnapshots{Snapshots: map[int64]bool{1: true}}
 		case "AddSnapshots":
 			change.AddSnapshots = &meta.AddSnapshots{Snapshots: current.Snapshots}
 		default:
@@ -216,7 +221,8 @@ func TestRESTAuthorizesInEachWay(t *testing.T) {
 	}
 	r, stub := newRESTRemote(t)
 	stub.with(func() { stub.extra = object{"config": object{"token": "table"}} })
-	if r.check(r.commit(r.prepare())); stub.count("Bearer table") != 1 {
+	r.check(r.commit(r.prepare()))
+	if stub.count("Bearer table") != 1 {
 		t.Errorf("the table's own token was not used for the commit alone: %v", stub.seen)
 	}
 }
@@ -244,7 +250,8 @@ func TestVendedCredentialsAreUsedAndRenewed(t *testing.T) {
 			vend(key)
 			time.Sleep(1100 * time.Millisecond)
 		}
-		if r.check(r.handle.Store().Write(t.Context(), "s3://lake/f", nil)); !strings.Contains(authorization.Load().(string), key) {
+		r.check(r.handle.Store().Write(t.Context(), "s3://lake/f", nil))
+		if !strings.Contains(authorization.Load().(string), key) {
 			t.Fatalf("want %s in %s", key, authorization.Load())
 		}
 	}
@@ -289,7 +296,8 @@ func TestRESTSendsEachServiceOnlyWhatIsMeantForIt(t *testing.T) {
 	}))
 	defer front.Close()
 	r.settings.URI = front.URL + "/catalog"
-	if r.open(map[string]string{"credential": "id:secret", "oauth2-server-uri": front.URL + "/token/", "header.X-Key": "key"}); stub.count("Bearer issued") != 1 {
+	r.open(map[string]string{"credential": "id:secret", "oauth2-server-uri": front.URL + "/token/", "header.X-Key": "key"})
+	if stub.count("Bearer issued") != 1 {
 		t.Fatalf("the table was not loaded from the address that the server named: %v", stub.seen)
 	}
 }

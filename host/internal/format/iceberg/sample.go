@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -16,8 +15,10 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/iceberg/catalog"
-	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/commit"
+	"maintd/host/internal/format/iceberg/compact"
 	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -35,7 +36,7 @@ func (format) CreateSample(ctx context.Context, st store.Store, location string,
 		return nil, err
 	}
 	settings := table.CatalogSettings{Store: st, AllowUnlockedCommits: true}
-	return appender{newHandle(settings, catalog.OpenFolder(settings, location))}, nil
+	return appender{newTable(settings, catalog.OpenFolder(settings, location))}, nil
 }
 
 func sampleMetadata(location string, sample table.Sample) ([]byte, error) {
@@ -57,7 +58,7 @@ func sampleMetadata(location string, sample table.Sample) ([]byte, error) {
 	properties := meta.Properties{"write.parquet.compression-codec": "zstd"}
 	maps.Copy(properties, sample.Properties)
 	version, err := properties.Int("format-version", 2)
-	if err != nil || version < 1 || version > newestWritableVersion {
+	if err != nil || version < 1 || version > meta.NewestWritableVersion {
 		return nil, fmt.Errorf("a sample cannot have format version %q", properties["format-version"])
 	}
 	delete(properties, "format-version")
@@ -80,52 +81,45 @@ func sampleMetadata(location string, sample table.Sample) ([]byte, error) {
 	return json.Marshal(document)
 }
 
-type appender struct{ table *handle }
+type appender struct{ table *Table }
 
 func (p appender) Append(ctx context.Context, files [][][]schema.Value) error {
-	s, err := p.table.startScan(ctx, table.ScanOptions{})
+	s, err := p.table.scanner.Start(ctx, table.ScanOptions{})
 	if err != nil {
 		return err
 	}
-	op := &appendFiles{changes: summary{operation: "append"}}
-	if err = op.write(ctx, s, files); err == nil {
-		_, err = p.table.commit(ctx, s.reader, s.metadata, s.branch, op)
+	op := &commit.Append{Changes: commit.Summary{Operation: "append"}}
+	err = p.write(ctx, op, s, files)
+	if err == nil {
+		_, err = p.table.committer.Commit(ctx, s.Reader, s.Metadata, s.Branch, op)
 	}
 	if err == nil || fault.ClassOf(err) == fault.Unknown {
 		return err
 	}
 	var written []string
-	for _, f := range op.files {
+	for _, f := range op.Files {
 		written = append(written, f.Location)
 	}
-	return errors.Join(err, rewrite.Remove(ctx, p.table.store, written))
+	return errors.Join(err, rewrite.Remove(ctx, p.table.Store(), written))
 }
 
-// appendFiles is the operation that adds data files. It conflicts with nothing.
-type appendFiles struct {
-	files   []manifest.DataFile
-	changes summary
-	added   []*manifest.File
-}
-
-func (op *appendFiles) write(ctx context.Context, s *scan, files [][][]schema.Value) error {
-	output, err := newOutput(s.metadata, s.layout)
+func (p appender) write(ctx context.Context, op *commit.Append, s *scan.Scan, files [][][]schema.Value) error {
+	output, err := compact.NewOutput(p.table.Store(), s.Metadata, s.Layout)
 	if err != nil {
 		return err
 	}
 	for _, rows := range files {
-		partition, err := samplePartition(s.layout, rows)
+		partition, err := samplePartition(s.Layout, rows)
 		if err != nil {
 			return err
 		}
-		const unlimited = math.MaxInt64 / 2
-		written, err := rewrite.WriteRows(ctx, s.table.store, output.task(newFileNames(s.metadata, nil), partition, rewrite.Sizes{Split: unlimited, Max: unlimited}), rows)
+		written, err := output.WriteRows(ctx, partition, rows)
 		if err != nil {
 			return err
 		}
 		for _, w := range written {
-			op.files = append(op.files, output.dataFile(partition, w))
-			op.changes.count(&op.changes.added, partition, w.Rows, w.Size)
+			op.Files = append(op.Files, w)
+			op.Changes.AddFile(partition, w.Rows, w.Size)
 		}
 	}
 	return nil
@@ -148,14 +142,4 @@ func samplePartition(layout *meta.Layout, rows [][]schema.Value) (*table.Partiti
 		partition.Values = append(partition.Values, rows[0][i])
 	}
 	return partition, nil
-}
-
-func (op *appendFiles) summary() summary { return op.changes }
-
-func (op *appendFiles) apply(ctx context.Context, a *attempt) (_ []*manifest.File, err error) {
-	if op.added == nil {
-		op.added, err = a.addFiles(ctx, op.files, manifest.InheritSequence)
-	}
-	carried := slices.DeleteFunc(slices.Clone(a.list.Files), func(m *manifest.File) bool { return m.LiveFiles == 0 })
-	return slices.Concat(op.added, carried), err
 }

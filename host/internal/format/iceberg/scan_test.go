@@ -12,6 +12,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
@@ -21,7 +22,7 @@ import (
 var scanAll = table.ScanOptions{StatsFor: func(schema.Schema) ([]int, error) { return []int{1}, nil }}
 
 func TestAScanDescribesFilesAndSharesNoSecret(t *testing.T) {
-	f := newFixture(t, map[string]string{"s3.secret-access-key": "x", targetSizeProperty: "1000"})
+	f := newFixture(t, map[string]string{"s3.secret-access-key": "x", "write.target-file-size-bytes": "1000"})
 	s := must(f.handle.Scan(t.Context(), scanAll))
 	unit, info := s.Units()[1], s.Info()
 	if got := unit.Files[0].Stats; unit.Partition.String() != "p=b" || len(got) != 1 || got[1] != (schema.Stats{Lower: int64(4), Upper: int64(4)}) {
@@ -56,17 +57,17 @@ func TestUnsupportedFeaturesAreRefusedByName(t *testing.T) {
 		f := newFixture(t, nil)
 		f.edit(change)
 		f.expect(4)
-		_, err := f.scan().Compaction(t.Context())
+		_, err := f.table().NewCompaction(t.Context(), f.scan())
 		f.refused(err, fault.Unsupported, words)
 	}
 }
 
-func TestAFileThatIsListedTwiceIsWithheld(t *testing.T) {
+func TestAFileThatIsListedTwiceIsSkipped(t *testing.T) {
 	f := newFixture(t, nil)
-	s := f.scan().(*scan)
-	twice := s.units[0].Files[0]
-	again := &appendFiles{files: []manifest.DataFile{{Location: twice.Location, Partition: twice.Partition, Rows: 1, Size: twice.Size}}}
-	must(s.table.commit(t.Context(), s.reader, s.metadata, s.branch, again))
+	s := f.scan()
+	twice := s.Units()[0].Files[0]
+	again := &commit.Append{Files: []manifest.DataFile{{Location: twice.Location, Partition: twice.Partition, Rows: 1, Size: twice.Size}}}
+	must(f.plainTable().committer.Commit(t.Context(), s.Reader, s.Metadata, s.Branch, again))
 	for _, file := range f.scan().Units()[0].Files {
 		if (file.SkipReason != nil) != (file.Location == twice.Location) {
 			t.Errorf("%s is withheld for %v", file.Location, file.SkipReason)
@@ -81,32 +82,32 @@ func BenchmarkScan(b *testing.B) {
 	ctx, dir, st := b.Context(), b.TempDir(), store.New(nil)
 	sample := table.Sample{Schema: schema.Schema{{Name: "p", Type: schema.Type{Kind: schema.Int64}}}, PartitionBy: []string{"p"}}
 	h := must(Format.CreateSample(ctx, st, dir, sample)).(appender).table
-	s, op := must(h.startScan(ctx, table.ScanOptions{})), &appendFiles{}
+	s, op := must(h.scanner.Start(ctx, table.ScanOptions{})), &commit.Append{}
 	counts, bounds := map[int]int64{}, map[int][]byte{}
 	for id := range 20 {
 		counts[id], bounds[id] = 12345, meta.EncodeValue(sample.Schema[0].Type, int64(id))
 	}
 	for n := range count {
-		op.files = append(op.files, manifest.DataFile{
+		op.Files = append(op.Files, manifest.DataFile{
 			Location:  fmt.Sprintf("s3://lake/warehouse/db/events/data/p=%d/%060d.parquet", n/100, n),
-			Partition: &table.Partition{Spec: &s.layout.Spec.Spec, Values: []schema.Value{int64(n / 100)}},
+			Partition: &table.Partition{Spec: &s.Layout.Spec.Spec, Values: []schema.Value{int64(n / 100)}},
 			Rows:      1, Size: 1, Metrics: manifest.Metrics{Sizes: counts, Values: counts, Nulls: counts, Lower: bounds, Upper: bounds},
 		})
 	}
-	must(h.commit(ctx, s.reader, s.metadata, s.branch, op))
-	op.files = nil
+	must(h.committer.Commit(ctx, s.Reader, s.Metadata, s.Branch, op))
+	op.Files = nil
 
 	b.Run("maintd", func(b *testing.B) {
 		before := heapBytes()
 		for b.Loop() {
-			s = must(h.Scan(ctx, table.ScanOptions{})).(*scan)
+			s = must(h.scanner.Read(ctx, table.ScanOptions{}))
 		}
 		b.ReportMetric((heapBytes()-before)/count, "kept-B/file")
 	})
 	b.Run("iceberg-go", func(b *testing.B) {
-		s = must(h.Scan(ctx, table.ScanOptions{})).(*scan)
+		s = must(h.scanner.Read(ctx, table.ScanOptions{}))
 		for b.Loop() {
-			for _, m := range must(iceberg.ReadManifestList(bytes.NewReader(must(os.ReadFile(s.snapshot.ManifestList))))) {
+			for _, m := range must(iceberg.ReadManifestList(bytes.NewReader(must(os.ReadFile(s.Snapshot.ManifestList))))) {
 				must(iceberg.ReadManifest(m, bytes.NewReader(must(os.ReadFile(m.FilePath()))), true))
 			}
 		}

@@ -4,7 +4,6 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,21 +12,13 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
 
-// The failures of a commit after which it may be tried again. After any other,
-// nothing was committed.
-var (
-	// ErrStale means that nothing was committed, as someone else came first.
-	ErrStale = errors.New("another writer committed first")
-	// ErrUncertain means that the commit may have landed, or may yet.
-	ErrUncertain = errors.New("the commit was not confirmed")
-)
-
-func uncertain(cause error) error { return fmt.Errorf("%w: %w", ErrUncertain, cause) }
+func uncertain(cause error) error { return fmt.Errorf("%w: %w", commit.ErrUncertain, cause) }
 
 // Catalog finds tables.
 type Catalog interface {
@@ -41,20 +32,20 @@ type Catalog interface {
 
 // Pointer is a catalog's record of one table.
 type Pointer interface {
-	// Location is the table's folder.
-	Location() string
-	// Load reads the current metadata.
-	Load(ctx context.Context) (*meta.Table, error)
-	// CheckWritable refuses a table that cannot be committed to safely.
-	CheckWritable(ctx context.Context, current *meta.Table) error
-	// MetadataDir is where new manifests go.
-	MetadataDir(current *meta.Table) string
-	// Commit applies a change if base is still current. See ErrStale.
-	Commit(ctx context.Context, base *meta.Table, change meta.Change) error
-	// Settle makes sure that loaded metadata cannot be replaced any more, or
-	// fails with ErrStale. It finishes a commit that was not confirmed.
-	Settle(ctx context.Context, current *meta.Table) error
+	meta.Catalog
+	commit.Catalog
 }
+
+// Entry adds to a Pointer the questions whose answers depend on the type of its catalog.
+type Entry struct{ Pointer }
+
+// serverPointer is the part that is the same in all catalogs that keep their record outside the folder.
+type serverPointer struct{ location string }
+
+func (p serverPointer) Location() string                               { return p.location }
+func (serverPointer) MetadataDir(current *meta.Table) string           { return current.MetadataDir() }
+func (serverPointer) CheckWritable(context.Context, *meta.Table) error { return nil }
+func (serverPointer) Settle(context.Context, *meta.Table) error        { return nil }
 
 // StoreOf returns the store for a table's files. A catalog may hand out
 // credentials table by table.
@@ -66,17 +57,17 @@ func StoreOf(settings table.CatalogSettings, pointer Pointer) store.Store {
 }
 
 // CheckCurrent is CheckWritable for a job that deletes files and commits nothing.
-func CheckCurrent(ctx context.Context, pointer Pointer, current *meta.Table) error {
-	if f, ok := pointer.(*folder); ok {
+func (e Entry) CheckCurrent(ctx context.Context, current *meta.Table) error {
+	if f, ok := e.Pointer.(*folder); ok {
 		return f.checkCurrent(ctx, current)
 	}
-	return pointer.CheckWritable(ctx, current)
+	return e.CheckWritable(ctx, current)
 }
 
 // Rebases reports whether the catalog edits the metadata itself, and so may apply a
 // change on top of commits that its author has not seen.
-func Rebases(pointer Pointer) bool {
-	_, isREST := pointer.(*restPointer)
+func (e Entry) Rebases() bool {
+	_, isREST := e.Pointer.(*restPointer)
 	return isREST
 }
 
@@ -110,11 +101,6 @@ func noSuchTable(settings table.CatalogSettings, id table.Identifier) error {
 	return fault.Usagef("catalog %q has no table %q; `maintd tables` lists those it has", settings.Name, id.String())
 }
 
-// metadataDir is the folder that the table's properties ask for.
-func metadataDir(t *meta.Table) string {
-	return t.Properties.Get("write.metadata.path", store.Join(t.Location, "metadata"))
-}
-
 // soleOwner is the result of Identify, given the tables found at a location.
 func soleOwner(settings table.CatalogSettings, found []table.Identifier, location string) (table.Identifier, bool, error) {
 	switch len(found) {
@@ -123,6 +109,7 @@ func soleOwner(settings table.CatalogSettings, found []table.Identifier, locatio
 	case 1:
 		return found[0], true, nil
 	default:
-		return table.Identifier{}, false, fault.Usagef("tables %q of catalog %q share the folder %s; name one of them", found, settings.Name, location)
+		return table.Identifier{}, false, fault.Usagef("tables %q of catalog %q share the folder %s; name one of them",
+			found, settings.Name, location)
 	}
 }

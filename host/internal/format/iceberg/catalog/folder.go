@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,54 +15,19 @@ import (
 	"maintd/host/internal/table"
 )
 
-// HintName is the file in which a folder without a catalog notes its current version.
-const HintName = "version-hint.text"
-
-const maxHintBytes = 4096
-
 // hintReads outlasts the moment in which Java has deleted the hint, and not yet renamed the next one into place.
 var hintReads = retry.Policy{Limit: 7, First: 10 * time.Millisecond, Growth: 2}
 
 // suffixes are the endings of a metadata file, in the order that Java tries.
 var suffixes = []string{".metadata.json", ".gz.metadata.json", ".metadata.json.gz"}
 
-const suffixPattern = `(?:\.metadata\.json|\.gz\.metadata\.json|\.metadata\.json\.gz)$`
-
-var (
-	folderName  = regexp.MustCompile(`(?:^|/)v(\d{1,18})` + suffixPattern)
-	catalogName = regexp.MustCompile(`(?:^|/)(\d{1,18})-[^/]{36}` + suffixPattern)
-)
-
-// versionIn returns the number in a metadata file's name, or -1.
-func versionIn(pattern *regexp.Regexp, name string) int64 {
-	m := pattern.FindStringSubmatch(name)
-	if m == nil {
-		return -1
-	}
-	version, _ := strconv.ParseInt(m[1], 10, 64)
-	return version
-}
-
-// IsMetadata reports whether a name is that of a metadata file, of any writer.
-func IsMetadata(name string) bool {
-	return strings.HasSuffix(name, ".metadata.json") || strings.HasSuffix(name, ".metadata.json.gz")
-}
-
-// Version returns the number in a metadata file's name, or -1.
-func Version(name string) int64 { return max(FolderVersion(name), versionIn(catalogName, name)) }
-
-// FolderVersion returns the N of a metadata file named vN, or -1.
-func FolderVersion(name string) int64 { return versionIn(folderName, name) }
-
 // IsTable reports whether a folder holds Iceberg metadata.
 func IsTable(ctx context.Context, st store.Store, location string) (bool, error) {
-	if _, err := st.Stat(ctx, store.Join(location, "metadata", HintName)); !errors.Is(err, store.ErrNotFound) {
+	if _, err := st.Stat(ctx, store.Join(location, "metadata", meta.HintName)); !errors.Is(err, store.ErrNotFound) {
 		return err == nil, err
 	}
 	entries, err := st.List(ctx, store.Join(location, "metadata"))
-	return slices.ContainsFunc(entries, func(e store.Entry) bool {
-		return folderName.MatchString(e.Name) || catalogName.MatchString(e.Name)
-	}), err
+	return slices.ContainsFunc(entries, func(e store.Entry) bool { return meta.Version(e.Name) >= 0 }), err
 }
 
 // folder is a table whose current metadata is the highest metadata/vN file.
@@ -90,7 +52,7 @@ func (f *folder) MetadataDir(current *meta.Table) string {
 }
 
 func (f *folder) Load(ctx context.Context) (*meta.Table, error) {
-	name, err := f.follow(ctx)
+	name, err := f.followHint(ctx)
 	if err == nil && name == "" {
 		name, err = f.search(ctx)
 	}
@@ -100,22 +62,10 @@ func (f *folder) Load(ctx context.Context) (*meta.Table, error) {
 	return meta.Read(ctx, f.store, store.Join(f.dir, name))
 }
 
-func (f *folder) hint(ctx context.Context) (int64, error) { return Hint(ctx, f.store, f.dir) }
+func (f *folder) hint(ctx context.Context) (int64, error) { return meta.Hint(ctx, f.store, f.dir) }
 
-// Hint returns the version that a metadata folder's hint gives, or -1 if there is none.
-func Hint(ctx context.Context, st store.Store, dir string) (int64, error) {
-	data, err := st.Read(ctx, store.Join(dir, HintName), maxHintBytes)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return -1, err
-	}
-	if version, err := strconv.ParseInt(strings.TrimSpace(string(data)), 10, 64); err == nil && version >= 0 {
-		return version, nil
-	}
-	return -1, nil
-}
-
-// follow probes forward from the hint. It returns "" if that leads nowhere.
-func (f *folder) follow(ctx context.Context) (string, error) {
+// followHint probes forward from the hint. It returns "" if that leads nowhere.
+func (f *folder) followHint(ctx context.Context) (string, error) {
 	version, err := f.hint(ctx)
 	if version < 0 {
 		return "", err
@@ -148,10 +98,10 @@ func (f *folder) search(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if entry, ok := highest(folderName, entries); ok {
+	if entry, ok := highest(meta.FolderVersion, entries); ok {
 		return entry.Name, nil
 	}
-	entry, ok := highest(catalogName, entries)
+	entry, ok := highest(meta.CatalogVersion, entries)
 	if !ok {
 		return "", fault.Usagef("%s holds no Iceberg metadata file", f.dir)
 	}
@@ -162,10 +112,10 @@ func (f *folder) search(ctx context.Context) (string, error) {
 	return entry.Name, nil
 }
 
-func highest(pattern *regexp.Regexp, entries []store.Entry) (best store.Entry, found bool) {
+func highest(versionOf func(name string) int64, entries []store.Entry) (best store.Entry, found bool) {
 	top := int64(-1)
 	for _, e := range entries {
-		if version := versionIn(pattern, e.Name); version > top || version == top && e.Modified.After(best.Modified) {
+		if version := versionOf(e.Name); version > top || version == top && e.Modified.After(best.Modified) {
 			best, top = e, version
 		}
 	}
@@ -198,18 +148,20 @@ func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
 	switch {
 	case err != nil:
 		return err
-	case version < 0 || !folderName.MatchString(current.File):
-		return fault.Unsupportedf("%s has no usable %s, so a catalog decides which metadata is current; %s", f.dir, HintName, remedy)
+	case version < 0 || meta.FolderVersion(current.File) < 0:
+		return fault.Unsupportedf("%s has no usable %s, so a catalog decides which metadata is current; %s", f.dir, meta.HintName, remedy)
 	case store.Canonical(current.Location) != store.Canonical(f.location):
-		return fault.Unsupportedf("the table in %s gives its location as %s; a copied or moved table is not written to", f.location, current.Location)
+		return fault.Unsupportedf("the table in %s gives its location as %s; a copied or moved table is not written to",
+			f.location, current.Location)
 	}
 	entries, err := f.store.List(ctx, f.dir)
 	if err != nil {
 		return err
 	}
-	own, _ := highest(folderName, entries)
-	if foreign, ok := highest(catalogName, entries); ok && foreign.Modified.After(own.Modified) {
-		return fault.Unsupportedf("%s is newer than %s, so a catalog has taken the table over; %s", store.Join(f.dir, foreign.Name), own.Name, remedy)
+	own, _ := highest(meta.FolderVersion, entries)
+	if foreign, ok := highest(meta.CatalogVersion, entries); ok && foreign.Modified.After(own.Modified) {
+		return fault.Unsupportedf("%s is newer than %s, so a catalog has taken the table over; %s",
+			store.Join(f.dir, foreign.Name), own.Name, remedy)
 	}
 	return nil
 }

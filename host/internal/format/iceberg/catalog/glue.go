@@ -137,7 +137,8 @@ func (c *glueCatalog) Identify(ctx context.Context, location string) (table.Iden
 	location = store.Canonical(location)
 	var found []table.Identifier
 	err := c.each(ctx, table.AllNamespaces, func(id table.Identifier, t glueTable) error {
-		if store.Canonical(t.StorageDescriptor.Location) != location && store.Canonical(store.Parent(store.Parent(t.metadata()))) != location {
+		if store.Canonical(t.StorageDescriptor.Location) != location &&
+			store.Canonical(store.Parent(store.Parent(t.metadata()))) != location {
 			return nil
 		}
 		current, err := meta.Read(ctx, c.settings.Store, t.metadata())
@@ -165,7 +166,8 @@ func (c *glueCatalog) get(ctx context.Context, id table.Identifier) (t glueTable
 		return t, nil, fmt.Errorf("reading Glue's record of %q: %w", id.String(), err)
 	}
 	if t.metadata() == "" {
-		return t, nil, fault.Unsupportedf("%q is not an Iceberg table: its table_type in Glue is %q", id.String(), t.Parameters["table_type"])
+		return t, nil, fault.Unsupportedf("%q is not an Iceberg table: its table_type in Glue is %q",
+			id.String(), t.Parameters["table_type"])
 	}
 	return t, whole, nil
 }

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/google/uuid"
-
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/client/httpapi"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
-	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
 
@@ -22,15 +20,10 @@ var glueInputKeys = []string{
 }
 
 type gluePointer struct {
-	catalog  *glueCatalog
-	id       table.Identifier
-	location string
+	serverPointer
+	catalog *glueCatalog
+	id      table.Identifier
 }
-
-func (p *gluePointer) Location() string                               { return p.location }
-func (*gluePointer) MetadataDir(current *meta.Table) string           { return metadataDir(current) }
-func (*gluePointer) CheckWritable(context.Context, *meta.Table) error { return nil }
-func (*gluePointer) Settle(context.Context, *meta.Table) error        { return nil }
 
 func (p *gluePointer) Load(ctx context.Context) (*meta.Table, error) {
 	t, _, err := p.catalog.get(ctx, p.id)
@@ -41,26 +34,14 @@ func (p *gluePointer) Load(ctx context.Context) (*meta.Table, error) {
 }
 
 func (p *gluePointer) Commit(ctx context.Context, base *meta.Table, change meta.Change) error {
-	data, suffix, err := base.Apply(change)
-	if err != nil {
-		return err
-	}
-	st := p.catalog.settings.Store
-	file := store.Join(metadataDir(base), fmt.Sprintf("%05d-%s%s", versionIn(catalogName, base.File)+1, uuid.NewString(), suffix))
-	err = st.Write(ctx, file, data)
-	var update httpapi.Request
-	if err == nil {
-		update, err = p.update(ctx, base.File, file)
-	}
-	err = cmp.Or(err, ctx.Err())
-	ctx = context.WithoutCancel(ctx) // the verdict is worth waiting for
-	if err == nil {
-		err = p.send(ctx, update, file, change)
-	}
-	if err != nil && !errors.Is(err, ErrUncertain) {
-		err = errors.Join(err, st.Delete(ctx, file))
-	}
-	return err
+	return commitBySwap(ctx, p.catalog.settings.Store, base, change, func(file string, _ []byte) error {
+		update, err := p.update(ctx, base.File, file)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		// Once the update is sent, its outcome is worth waiting for.
+		return p.send(context.WithoutCancel(ctx), update, file, change)
+	})
 }
 
 // update changes two parameters of the record as it is now, on condition that it stays so.
@@ -70,7 +51,7 @@ func (p *gluePointer) update(ctx context.Context, from, to string) (httpapi.Requ
 	case err != nil:
 		return httpapi.Request{}, err
 	case t.metadata() != from:
-		return httpapi.Request{}, ErrStale
+		return httpapi.Request{}, commit.ErrStale
 	case t.VersionID == "":
 		return httpapi.Request{}, fault.Unsupportedf("this Glue service gives tables no VersionId, without which a commit could overwrite a writer's")
 	}
@@ -104,6 +85,6 @@ func (p *gluePointer) send(ctx context.Context, update httpapi.Request, file str
 	case mayHideCommit(current, change):
 		return uncertain(errors.Join(err, errHistoryTooShort))
 	default:
-		return fmt.Errorf("%w: %w", ErrStale, err)
+		return fmt.Errorf("%w: %w", commit.ErrStale, err)
 	}
 }

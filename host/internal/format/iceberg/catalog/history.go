@@ -8,8 +8,8 @@ import (
 )
 
 // IsNessie reports whether the server's configuration says that it is Nessie.
-func IsNessie(pointer Pointer) bool {
-	rest, ok := pointer.(*restPointer)
+func (e Entry) IsNessie() bool {
+	rest, ok := e.Pointer.(*restPointer)
 	if !ok {
 		return false
 	}
@@ -23,8 +23,8 @@ func IsNessie(pointer Pointer) bool {
 
 // HidesHistory reports whether a server gives a later snapshot of a table as if nothing
 // had come before it. After an expiry, the log would still name earlier metadata.
-func HidesHistory(pointer Pointer, current *meta.Table) bool {
-	if !Rebases(pointer) || len(current.Snapshots) != 1 || len(current.Log) > 0 {
+func (e Entry) HidesHistory(current *meta.Table) bool {
+	if !e.Rebases() || len(current.Snapshots) != 1 || len(current.Log) > 0 {
 		return false
 	}
 	only := current.Snapshots[0]

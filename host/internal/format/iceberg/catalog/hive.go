@@ -70,7 +70,9 @@ func (c *hiveCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]ta
 
 func (c *hiveCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
 	location = store.Canonical(location)
-	found, err := c.list(ctx, table.AllNamespaces, func(t *hive.Table) bool { return t.Sd != nil && store.Canonical(t.Sd.Location) == location })
+	found, err := c.list(ctx, table.AllNamespaces, func(t *hive.Table) bool {
+		return t.Sd != nil && store.Canonical(t.Sd.Location) == location
+	})
 	if err != nil {
 		return table.Identifier{}, false, err
 	}
@@ -95,18 +97,15 @@ func (c *hiveCatalog) Open(ctx context.Context, id table.Identifier) (Pointer, e
 		return nil, err
 	}
 	// The metastore finds a name in any case, but may not lock it so.
-	return &hivePointer{catalog: c, id: table.Identifier{Database: record.DbName, Table: record.TableName}, location: current.Location}, nil
+	id = table.Identifier{Database: record.DbName, Table: record.TableName}
+	return &hivePointer{serverPointer: serverPointer{current.Location}, catalog: c, id: id}, nil
 }
 
 type hivePointer struct {
-	catalog  *hiveCatalog
-	id       table.Identifier
-	location string
+	serverPointer
+	catalog *hiveCatalog
+	id      table.Identifier
 }
-
-func (p *hivePointer) Location() string                        { return p.location }
-func (*hivePointer) MetadataDir(current *meta.Table) string    { return metadataDir(current) }
-func (*hivePointer) Settle(context.Context, *meta.Table) error { return nil }
 
 func (p *hivePointer) Load(ctx context.Context) (*meta.Table, error) {
 	record, err := p.catalog.record(ctx, p.id)

@@ -14,6 +14,7 @@ import (
 	"maintd/host/internal/base/retry"
 	"maintd/host/internal/format/client/hive"
 	"maintd/host/internal/format/client/tablelock"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
 )
 
@@ -52,11 +53,11 @@ func (p *hivePointer) swap(ctx context.Context, base, next *meta.Table, checkLoc
 		return err
 	}
 	if record.Parameters[hiveMetadataKey] != base.File {
-		return ErrStale
+		return commit.ErrStale
 	}
 	p.catalog.describe(record.Parameters, base, next)
 	if err := checkLock(ctx); errors.Is(err, tablelock.ErrLost) {
-		return errors.Join(ErrStale, err)
+		return errors.Join(commit.ErrStale, err)
 	} else if err != nil {
 		return err
 	}
@@ -67,8 +68,8 @@ func (p *hivePointer) swap(ctx context.Context, base, next *meta.Table, checkLoc
 	case errors.Is(err, hive.ErrUnreachable), errors.Is(err, hive.ErrRefused):
 		return err
 	case errors.Is(err, hive.ErrModified):
-		return p.whoModified(ctx, base, next)
-	case err != nil && (hive.Answered(err) || !p.arrives(ctx, base, next)):
+		return p.explainModified(ctx, base, next)
+	case err != nil && (hive.Answered(err) || !p.awaitChange(ctx, base, next)):
 		return uncertain(err)
 	}
 	if err := checkLock(ctx); err != nil {
@@ -77,8 +78,9 @@ func (p *hivePointer) swap(ctx context.Context, base, next *meta.Table, checkLoc
 	return nil
 }
 
-// whoModified tells a rival's commit from our own, which a server that retries can run into.
-func (p *hivePointer) whoModified(ctx context.Context, base, ours *meta.Table) error {
+// explainModified tells another writer's commit from our own, which a server that retries can run
+// into.
+func (p *hivePointer) explainModified(ctx context.Context, base, ours *meta.Table) error {
 	current, err := p.Load(ctx)
 	if err != nil {
 		return uncertain(err)
@@ -91,14 +93,14 @@ func (p *hivePointer) whoModified(ctx context.Context, base, ours *meta.Table) e
 	case current.File == ours.File || bytes.Contains(plain, []byte(path.Base(ours.File))):
 		return nil
 	case current.File == base.File || bytes.Contains(plain, []byte(path.Base(base.File))):
-		return ErrStale
+		return commit.ErrStale
 	default:
 		return uncertain(hive.ErrModified) // the log does not reach back far enough
 	}
 }
 
-// arrives waits for a change that got no answer.
-func (p *hivePointer) arrives(ctx context.Context, base, next *meta.Table) bool {
+// awaitChange reports whether a change that got no answer lands after all.
+func (p *hivePointer) awaitChange(ctx context.Context, base, next *meta.Table) bool {
 	for poll := range lateChangePolls.Limit {
 		time.Sleep(lateChangePolls.Pause(poll + 1)) // before each look, and in spite of a cancellation
 		record, err := p.catalog.record(ctx, p.id)
@@ -118,7 +120,9 @@ func (c *hiveCatalog) describe(parameters map[string]string, base, next *meta.Ta
 	if head == nil {
 		return
 	}
-	for parameter, total := range map[string]string{"numFiles": "total-data-files", "numRows": "total-records", "totalSize": "total-files-size"} {
+	for parameter, total := range map[string]string{
+		"numFiles": "total-data-files", "numRows": "total-records", "totalSize": "total-files-size",
+	} {
 		if value, known := head.Summary[total]; known {
 			parameters[parameter] = value
 		} else {
@@ -133,7 +137,8 @@ func (c *hiveCatalog) describe(parameters map[string]string, base, next *meta.Ta
 		"current-snapshot-timestamp-ms": strconv.FormatInt(head.TimestampMs, 10),
 		"current-snapshot-summary":      string(encoded),
 	} {
-		if parameters[parameter] = value; len(value) > c.maxParameter {
+		parameters[parameter] = value
+		if len(value) > c.maxParameter {
 			delete(parameters, parameter)
 		}
 	}

@@ -11,22 +11,22 @@ import (
 	"maintd/host/internal/store"
 )
 
-// namer is a Pointer that can name the current metadata without reading it.
-type namer interface {
+// fileNamer is a Pointer that can name the current metadata without reading it.
+type fileNamer interface {
 	currentFile(ctx context.Context) (string, error)
 }
 
 // LoadWithToken is Load, with a token for Moved.
-func LoadWithToken(ctx context.Context, p Pointer) (*meta.Table, string, error) {
+func (e Entry) LoadWithToken(ctx context.Context) (*meta.Table, string, error) {
 	var stamp string
-	if f, ok := p.(*folder); ok {
+	if f, ok := e.Pointer.(*folder); ok {
 		var err error
 		// First, so that a commit in between shows as a move.
 		if stamp, err = f.hintStamp(ctx); err != nil {
 			return nil, "", err
 		}
 	}
-	current, err := p.Load(ctx)
+	current, err := e.Load(ctx)
 	if err != nil {
 		return nil, "", err
 	}
@@ -35,16 +35,16 @@ func LoadWithToken(ctx context.Context, p Pointer) (*meta.Table, string, error) 
 
 // Moved reports whether the table's metadata may have been replaced since the
 // token was made. On an unchanged table it takes at most two requests.
-func Moved(ctx context.Context, p Pointer, token string) (bool, error) {
+func (e Entry) Moved(ctx context.Context, token string) (bool, error) {
 	parts := strings.SplitN(token, "|", 3)
 	if len(parts) != 3 || parts[0] != "1" || parts[2] == "" {
 		return true, nil
 	}
 	stamp, file := parts[1], parts[2]
-	switch p := p.(type) {
+	switch p := e.Pointer.(type) {
 	case *folder:
 		return p.moved(ctx, stamp, path.Base(file))
-	case namer:
+	case fileNamer:
 		current, err := p.currentFile(ctx)
 		return current != file, err
 	default:
@@ -56,7 +56,7 @@ func Moved(ctx context.Context, p Pointer, token string) (bool, error) {
 // hintStamp changes with each commit, and when the table is created anew. It is
 // empty if there is no hint.
 func (f *folder) hintStamp(ctx context.Context) (string, error) {
-	entry, err := f.store.Stat(ctx, store.Join(f.dir, HintName))
+	entry, err := f.store.Stat(ctx, store.Join(f.dir, meta.HintName))
 	if errors.Is(err, store.ErrNotFound) {
 		return "", nil
 	}
@@ -68,7 +68,7 @@ func (f *folder) moved(ctx context.Context, stamp, name string) (bool, error) {
 	if now, err := f.hintStamp(ctx); err != nil || now != stamp {
 		return true, err
 	}
-	version := versionIn(folderName, name)
+	version := meta.FolderVersion(name)
 	if stamp == "" || version < 0 {
 		current, err := f.search(ctx)
 		return current != name, err

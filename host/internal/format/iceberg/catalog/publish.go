@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"maintd/host/internal/base/stall"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
 )
@@ -21,10 +22,10 @@ import (
 // after the check. A writer that can still do so has its whole temporary file
 // on disk, so removing that file makes the rename fail, and the writer retries
 // as after any lost race. Once vN exists and has been fenced so, it is final.
-var temporaryName = regexp.MustCompile(`^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}` + suffixPattern)
+var temporaryName = regexp.MustCompile(`^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}` + meta.SuffixPattern)
 
 func (f *folder) Commit(ctx context.Context, base *meta.Table, change meta.Change) error {
-	baseVersion := versionIn(folderName, base.File)
+	baseVersion := meta.FolderVersion(base.File)
 	if baseVersion < 0 {
 		return fmt.Errorf("%s belongs to a catalog", base.File)
 	}
@@ -40,10 +41,10 @@ func (f *folder) Commit(ctx context.Context, base *meta.Table, change meta.Chang
 	name := fmt.Sprintf("v%d%s", version, suffix)
 	if err := f.store.WriteIfAbsent(ctx, store.Join(f.dir, name), data); errors.Is(err, store.ErrExists) {
 		// A client that repeats a request can lose to itself.
-		if ours, err := f.holds(ctx, store.Join(f.dir, name), data); err != nil {
+		if ours, err := f.hasContent(ctx, store.Join(f.dir, name), data); err != nil {
 			return uncertain(err)
 		} else if !ours {
-			return ErrStale
+			return commit.ErrStale
 		}
 	} else if err != nil {
 		return uncertain(err)
@@ -60,18 +61,19 @@ func (f *folder) settleBase(ctx context.Context, base *meta.Table, version int64
 	if err != nil {
 		return err
 	}
-	top, _ := highest(folderName, entries)
-	isNewest := versionIn(folderName, top.Name) <= version
+	top, _ := highest(meta.FolderVersion, entries)
+	isNewest := meta.FolderVersion(top.Name) <= version
 	if !isNewest {
 		if next, err := f.find(ctx, version+1); err != nil || next != "" {
-			return cmp.Or(err, ErrStale)
+			return cmp.Or(err, commit.ErrStale)
 		}
 	}
-	if same, err := f.holds(ctx, base.File, base.Stored); err != nil || !same {
-		return cmp.Or(err, ErrStale)
+	if same, err := f.hasContent(ctx, base.File, base.Stored); err != nil || !same {
+		return cmp.Or(err, commit.ErrStale)
 	}
 	if !isNewest {
-		return fmt.Errorf("%s leads to %s, but the folder also has %s; correct the hint, or remove the stray file", HintName, base.File, top.Name)
+		return fmt.Errorf("%s leads to %s, but the folder also has %s; correct the hint, or remove the stray file",
+			meta.HintName, base.File, top.Name)
 	}
 	return nil
 }
@@ -83,16 +85,16 @@ func (f *folder) confirm(ctx context.Context, name string, version int64, data [
 		return err
 	}
 	file := store.Join(f.dir, name)
-	if ours, err := f.holds(ctx, file, data); err != nil {
+	if ours, err := f.hasContent(ctx, file, data); err != nil {
 		return err
 	} else if !ours {
 		return fmt.Errorf("another writer replaced %s", file)
 	}
-	if slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Name != name && versionIn(folderName, e.Name) == version }) {
+	if slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Name != name && meta.FolderVersion(e.Name) == version }) {
 		return errors.Join(fmt.Errorf("another writer published version %d with another codec", version), f.store.Delete(ctx, file))
 	}
 	// The name may have been free only because newer versions displaced it.
-	if top, _ := highest(folderName, entries); top.Name != name {
+	if top, _ := highest(meta.FolderVersion, entries); top.Name != name {
 		return fmt.Errorf("%s is already not the newest version", file)
 	}
 	f.writeHint(ctx, version)
@@ -101,7 +103,7 @@ func (f *folder) confirm(ctx context.Context, name string, version int64, data [
 
 // Settle makes a version final that was found to hold an unconfirmed commit.
 func (f *folder) Settle(ctx context.Context, current *meta.Table) error {
-	version := versionIn(folderName, current.File)
+	version := meta.FolderVersion(current.File)
 	err := f.settleBase(ctx, current, version)
 	if err == nil {
 		f.writeHint(ctx, version)
@@ -109,7 +111,7 @@ func (f *folder) Settle(ctx context.Context, current *meta.Table) error {
 	return err
 }
 
-func (f *folder) holds(ctx context.Context, file string, data []byte) (bool, error) {
+func (f *folder) hasContent(ctx context.Context, file string, data []byte) (bool, error) {
 	found, err := f.store.Read(ctx, file, meta.MaxBytes)
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
@@ -130,7 +132,7 @@ func (f *folder) fence(ctx context.Context, version int64) ([]store.Entry, error
 		}
 		file := store.Join(f.dir, entry.Name)
 		data, err := f.store.Read(ctx, file, meta.MaxBytes)
-		if err == nil && aimsAt(data, version) {
+		if err == nil && targetsVersion(data, version) {
 			err = f.store.Delete(ctx, file)
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -140,9 +142,9 @@ func (f *folder) fence(ctx context.Context, version int64) ([]store.Entry, error
 	return entries, nil
 }
 
-// aimsAt reports whether a temporary file may be renamed to the given version.
+// targetsVersion reports whether a temporary file may be renamed to the given version.
 // One that is still being written is harmless: its writer has yet to check.
-func aimsAt(stored []byte, version int64) bool {
+func targetsVersion(stored []byte, version int64) bool {
 	var document struct {
 		Log []struct {
 			File string `json:"metadata-file"`
@@ -155,7 +157,7 @@ func aimsAt(stored []byte, version int64) bool {
 	if len(document.Log) == 0 {
 		return true
 	}
-	previous := versionIn(folderName, document.Log[len(document.Log)-1].File)
+	previous := meta.FolderVersion(document.Log[len(document.Log)-1].File)
 	return previous < 0 || previous == version-1
 }
 
@@ -165,10 +167,10 @@ func (f *folder) writeHint(ctx context.Context, version int64) {
 	// Hadoop would check the new hint against the old one's checksum file.
 	var err error
 	if store.IsLocal(f.dir) {
-		err = f.store.Delete(ctx, store.Join(f.dir, "."+HintName+".crc"))
+		err = f.store.Delete(ctx, store.Join(f.dir, "."+meta.HintName+".crc"))
 	}
 	if err == nil {
-		err = f.store.Write(ctx, store.Join(f.dir, HintName), strconv.AppendInt(nil, version, 10))
+		err = f.store.Write(ctx, store.Join(f.dir, meta.HintName), strconv.AppendInt(nil, version, 10))
 	}
 	if err != nil {
 		Logger(f.settings).Warn("could not update the version hint", "table", f.location, "error", err)
@@ -185,5 +187,5 @@ func CreateFolder(ctx context.Context, st store.Store, location string, metadata
 	if err := st.WriteIfAbsent(ctx, store.Join(location, "metadata", "v1"+suffixes[0]), metadata); err != nil {
 		return err
 	}
-	return st.Write(ctx, store.Join(location, "metadata", HintName), []byte("1"))
+	return st.Write(ctx, store.Join(location, "metadata", meta.HintName), []byte("1"))
 }

@@ -94,7 +94,7 @@ func (c *restCatalog) tablePath(name restName) string {
 	return c.tablesPath(name.Namespace) + "/" + httpapi.Escape(name.Name)
 }
 
-// Open takes a dot to part levels, and failing that, as a part of the name.
+// Open first takes the dots in a namespace to separate its levels, and then as part of one name.
 func (c *restCatalog) Open(ctx context.Context, id table.Identifier) (Pointer, error) {
 	pointer, err := c.open(ctx, restName{strings.Split(id.Database, "."), id.Table})
 	if errors.Is(err, errNoTable) && strings.Contains(id.Database, ".") {

@@ -76,7 +76,8 @@ func (c *restCatalog) names(ctx context.Context, wanted table.Namespaces) (names
 // listing of tables and that of namespaces apart.
 func (c *restCatalog) contents(ctx context.Context, namespace []string) (tables []restName, children [][]string, err error) {
 	if len(namespace) > maxNamespaceDepth {
-		return nil, nil, fmt.Errorf("namespace %q is nested deeper than the limit of %d levels", strings.Join(namespace, "."), maxNamespaceDepth)
+		return nil, nil, fmt.Errorf("namespace %q is nested deeper than the limit of %d levels",
+			strings.Join(namespace, "."), maxNamespaceDepth)
 	}
 	tables, err = restList[restName](ctx, c, c.tablesPath(namespace), url.Values{}, "identifiers")
 	mayGoOn := err == nil || httpapi.HasStatus(err, http.StatusForbidden)
@@ -134,7 +135,8 @@ func (c *restCatalog) Identify(ctx context.Context, location string) (table.Iden
 	found, err := c.locatedAt(ctx, likely, location)
 	if err == nil && len(found) == 0 {
 		if len(others) > maxSearched {
-			Logger(c.settings).Warn("the catalog is too large to search for a folder; if the table is in it, give its name", "catalog", c.settings.Name, "folder", location)
+			Logger(c.settings).Warn("the catalog is too large to search for a folder; if the table is in it, give its name",
+				"catalog", c.settings.Name, "folder", location)
 			return table.Identifier{}, false, nil
 		}
 		found, err = c.locatedAt(ctx, others, location)

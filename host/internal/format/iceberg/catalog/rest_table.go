@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"maintd/host/internal/format/client/httpapi"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
 )
@@ -60,10 +61,10 @@ func (c *restCatalog) load(ctx context.Context, name restName, mode loadMode) (*
 }
 
 type restPointer struct {
-	catalog  *restCatalog
-	name     restName
-	location string
-	store    store.Store
+	serverPointer
+	catalog *restCatalog
+	name    restName
+	store   store.Store
 	// committer has the token that came with the table when it was last loaded.
 	committer atomic.Pointer[httpapi.Client]
 }
@@ -82,11 +83,7 @@ func (c *restCatalog) open(ctx context.Context, name restName) (Pointer, error) 
 	return p, err
 }
 
-func (p *restPointer) Location() string                               { return p.location }
-func (p *restPointer) Store() store.Store                             { return p.store }
-func (*restPointer) MetadataDir(current *meta.Table) string           { return metadataDir(current) }
-func (*restPointer) CheckWritable(context.Context, *meta.Table) error { return nil }
-func (*restPointer) Settle(context.Context, *meta.Table) error        { return nil }
+func (p *restPointer) Store() store.Store { return p.store }
 
 func (p *restPointer) Load(ctx context.Context) (*meta.Table, error) {
 	loaded, err := p.catalog.load(ctx, p.name, loadMetadata)
@@ -107,7 +104,7 @@ func (p *restPointer) Commit(ctx context.Context, base *meta.Table, change meta.
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx) // the verdict is worth waiting for
+	ctx = context.WithoutCancel(ctx) // the outcome is worth waiting for
 	body := struct {
 		Identifier restName `json:"identifier"`
 		meta.Updates
@@ -126,9 +123,8 @@ func (p *restPointer) Commit(ctx context.Context, base *meta.Table, change meta.
 	}
 }
 
-// explain looks at the table after a refusal. A gateway that repeats requests can
-// make a commit lose to itself, and to take that for a defeat would delete files
-// that the table has.
+// explain looks at the table after a refusal. If a gateway repeats a request, the repetition conflicts
+// with the commit itself. Taking that for a lost race would delete files that the table has.
 func (p *restPointer) explain(ctx context.Context, base *meta.Table, change meta.Change, refusal error) error {
 	conflict, invalid := httpapi.HasStatus(refusal, http.StatusConflict), httpapi.HasStatus(refusal, http.StatusBadRequest)
 	current, err := p.Load(ctx)
@@ -143,7 +139,7 @@ func (p *restPointer) explain(ctx context.Context, base *meta.Table, change meta
 		return uncertain(errors.Join(refusal, errHistoryTooShort))
 	// Older servers answer 400 when another branch has taken the sequence number.
 	case conflict || invalid && (current.File != base.File || current.LastUpdatedMs != base.LastUpdatedMs):
-		return fmt.Errorf("%w: %w", ErrStale, refusal)
+		return fmt.Errorf("%w: %w", commit.ErrStale, refusal)
 	default:
 		return refusal
 	}

@@ -10,6 +10,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/client/sqldb"
+	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -73,7 +74,9 @@ func (c *sqlCatalog) rows(ctx context.Context, clause string, args ...any) ([]sq
 	var found []sqlRow
 	for _, row := range rows {
 		if kind := row["iceberg_type"]; kind == "" || kind == "TABLE" {
-			found = append(found, sqlRow{table.Identifier{Database: row["table_namespace"], Table: row["table_name"]}, row["metadata_location"]})
+			found = append(found, sqlRow{
+				table.Identifier{Database: row["table_namespace"], Table: row["table_name"]}, row["metadata_location"],
+			})
 		}
 	}
 	return found, err
@@ -109,7 +112,8 @@ func (c *sqlCatalog) Identify(ctx context.Context, location string) (table.Ident
 	var found []table.Identifier
 	for _, row := range rows {
 		dir := store.Parent(row.metadata)
-		if row.metadata == "" || path.Base(dir) == "metadata" && store.Canonical(store.Parent(dir)) != location && row.id.Table != path.Base(location) {
+		if row.metadata == "" || path.Base(dir) == "metadata" && store.Canonical(store.Parent(dir)) != location &&
+			row.id.Table != path.Base(location) {
 			continue
 		}
 		current, err := meta.Read(ctx, c.settings.Store, row.metadata)
@@ -124,15 +128,10 @@ func (c *sqlCatalog) Identify(ctx context.Context, location string) (table.Ident
 }
 
 type sqlPointer struct {
-	catalog  *sqlCatalog
-	id       table.Identifier
-	location string
+	serverPointer
+	catalog *sqlCatalog
+	id      table.Identifier
 }
-
-func (p *sqlPointer) Location() string                               { return p.location }
-func (*sqlPointer) MetadataDir(current *meta.Table) string           { return metadataDir(current) }
-func (*sqlPointer) CheckWritable(context.Context, *meta.Table) error { return nil }
-func (*sqlPointer) Settle(context.Context, *meta.Table) error        { return nil }
 
 func (p *sqlPointer) Load(ctx context.Context) (*meta.Table, error) {
 	rows, err := p.catalog.rows(ctx, "AND table_namespace = ? AND table_name = ?", p.id.Database, p.id.Table)
@@ -156,13 +155,14 @@ func (p *sqlPointer) swap(ctx context.Context, from, to string) error {
 		WHERE catalog_name = ? AND table_namespace = ? AND table_name = ? AND metadata_location = ?`,
 		to, from, p.catalog.name, p.id.Database, p.id.Table, from)
 	if err == nil && changed == 0 {
-		return ErrStale
+		return commit.ErrStale
 	} else if err == nil {
 		return nil
 	}
-	switch err = fmt.Errorf("catalog %q: %w", p.catalog.settings.Name, err); sqldb.KindOf(err) {
+	err = fmt.Errorf("catalog %q: %w", p.catalog.settings.Name, err)
+	switch sqldb.KindOf(err) {
 	case sqldb.Contended:
-		return errors.Join(ErrStale, err)
+		return errors.Join(commit.ErrStale, err)
 	case sqldb.Unknown:
 		return uncertain(err)
 	default:

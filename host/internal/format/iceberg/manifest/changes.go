@@ -8,7 +8,7 @@ import (
 	"maintd/host/internal/table"
 )
 
-// FileChange is what a tally needs of an entry, which may be a deleted one.
+// FileChange is what partition statistics need of an entry, which may be a deleted one.
 type FileChange struct {
 	Status     Status
 	SnapshotID int64
@@ -29,20 +29,15 @@ func (m *Manifest) EachChange(visit func(FileChange)) error {
 		}
 		c := FileChange{
 			Status: Status(r.Int(idStatus, -1)), SnapshotID: r.Int(idSnapshot, m.File.SnapshotID),
-			Content: Content(file.Int(idContent, 0)), Format: file.String(idFormat), Partition: partitions[string(file.Raw(idPartition))],
+			Content: Content(file.Int(idContent, 0)), Format: file.String(idFormat),
 			Rows: file.Int(idRows, -1), Size: file.Int(idSize, -1),
 		}
 		if c.Status < Existing || c.Status > Deleted || c.Content < Data || c.Content > EqualityDeletes {
 			return fmt.Errorf("entry %q has an unknown status or content", file.String(idPath))
 		}
-		if c.Partition == nil {
-			tuple, _ := file.Get(idPartition).(*avro.Record)
-			values, err := decodePartition(m.Spec, tuple)
-			if err != nil {
-				return err
-			}
-			c.Partition = &table.Partition{Spec: &m.Spec.Spec, Values: values}
-			partitions[string(file.Raw(idPartition))] = c.Partition
+		var err error
+		if c.Partition, err = m.partitionOf(file, partitions); err != nil {
+			return err
 		}
 		if c.Status != Deleted {
 			live++

@@ -107,8 +107,11 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 		if err := m.decode(r, &e, partitions); err != nil {
 			return err
 		}
-		if e.Ordinal, e.FirstRowID = int(live), table.Unknown; nextRowID != table.Unknown {
-			if e.FirstRowID = e.file.Int(idFirstRow, table.Unknown); e.FirstRowID == table.Unknown {
+		e.Ordinal = int(live)
+		e.FirstRowID = table.Unknown
+		if nextRowID != table.Unknown {
+			e.FirstRowID = e.file.Int(idFirstRow, table.Unknown)
+			if e.FirstRowID == table.Unknown {
 				e.FirstRowID, nextRowID = nextRowID, nextRowID+e.Rows
 			}
 		}
@@ -117,7 +120,7 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 		return visitErr
 	})
 	if err != nil && visitErr == nil {
-		err = BlameFixed(m.Spec, err)
+		err = ExplainFixedPartitions(m.Spec, err)
 	}
 	if err == nil {
 		err = m.File.checkWhole(m.length, live)
@@ -128,8 +131,8 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 	return nil
 }
 
-// BlameFixed turns the failure to decode a manifest into a refusal, if its spec explains it.
-func BlameFixed(spec *meta.Spec, err error) error {
+// ExplainFixedPartitions turns the failure to decode a manifest into a refusal, if its spec explains it.
+func ExplainFixedPartitions(spec *meta.Spec, err error) error {
 	if slices.ContainsFunc(spec.Fields, func(f table.PartitionField) bool { return f.Type.Kind == schema.Fixed && !meta.IsVoid(f) }) {
 		return fault.Unsupportedf("partition values of type fixed are not supported as Java writes them, which is not valid Avro: %w", err)
 	}
@@ -147,10 +150,10 @@ func (m *Manifest) decode(r *avro.Record, e *Entry, partitions map[string]*table
 		inherited = m.File.Sequence
 	}
 	*e = Entry{
-		SnapshotID: r.Int(idSnapshot, m.File.SnapshotID), Sequence: r.Int(idSequence, inherited), FileSequence: r.Int(idFileSequence, inherited),
+		SnapshotID: r.Int(idSnapshot, m.File.SnapshotID),
+		Sequence:   r.Int(idSequence, inherited), FileSequence: r.Int(idFileSequence, inherited),
 		Content: Content(file.Int(idContent, 0)), Location: file.String(idPath), Format: file.String(idFormat),
-		Partition: partitions[string(file.Raw(idPartition))],
-		Rows:      file.Int(idRows, -1), Size: file.Int(idSize, -1), SortOrderID: int(file.Int(idSortOrder, table.Unknown)),
+		Rows: file.Int(idRows, -1), Size: file.Int(idSize, -1), SortOrderID: int(file.Int(idSortOrder, table.Unknown)),
 		Encrypted: file.Get(idKey) != nil, entry: r, file: file,
 	}
 	if e.Location == "" || e.Size < 0 || e.Sequence < 0 {
@@ -159,16 +162,25 @@ func (m *Manifest) decode(r *avro.Record, e *Entry, partitions map[string]*table
 	if e.Content < Data || e.Content > EqualityDeletes || (e.Content != Data) != m.File.HasDeletes {
 		return fmt.Errorf("entry %q has content %d, which does not belong here", e.Location, e.Content)
 	}
-	if e.Partition == nil {
-		tuple, _ := file.Get(idPartition).(*avro.Record)
-		values, err := decodePartition(m.Spec, tuple)
-		if err != nil {
-			return err
-		}
-		e.Partition = &table.Partition{Spec: &m.Spec.Spec, Values: values}
-		partitions[string(file.Raw(idPartition))] = e.Partition
+	var err error
+	e.Partition, err = m.partitionOf(file, partitions)
+	return err
+}
+
+// partitionOf decodes the partition of an entry's file, unless known has it under its encoding.
+func (m *Manifest) partitionOf(file *avro.Record, known map[string]*table.Partition) (*table.Partition, error) {
+	encoded := file.Raw(idPartition)
+	if partition := known[string(encoded)]; partition != nil {
+		return partition, nil
 	}
-	return nil
+	tuple, _ := file.Get(idPartition).(*avro.Record)
+	values, err := decodePartition(m.Spec, tuple)
+	if err != nil {
+		return nil, err
+	}
+	partition := &table.Partition{Spec: &m.Spec.Spec, Values: values}
+	known[string(encoded)] = partition
+	return partition, nil
 }
 
 // Stats returns what the entry says of the given fields, by id.
@@ -183,7 +195,8 @@ func (e *Entry) Stats(fields map[int]schema.Type) map[int]schema.Stats {
 			}
 			stats, ok := all[id]
 			if !ok {
-				if stats = schema.UnknownStats; !t.Kind.IsFloating() {
+				stats = schema.UnknownStats
+				if !t.Kind.IsFloating() {
 					stats.NaNs = 0
 				}
 			}

@@ -36,7 +36,7 @@ type File struct {
 	firstRowID int64
 
 	stored *avro.Record // nil until it is in a list
-	fresh  *tally
+	fresh  *entryCounts
 }
 
 // List is a snapshot's manifests.

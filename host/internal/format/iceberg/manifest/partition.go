@@ -56,7 +56,8 @@ func decodePartition(spec *meta.Spec, r *avro.Record) ([]schema.Value, error) {
 			return nil, fmt.Errorf("an entry lacks partition field %q (id %d)", f.Name, spec.FieldIDs[i])
 		}
 		stored := r.Get(spec.FieldIDs[i])
-		if values[i] = fromAvro(f.Type, stored); values[i] == nil && stored != nil {
+		values[i] = fromAvro(f.Type, stored)
+		if values[i] == nil && stored != nil {
 			return nil, fmt.Errorf("partition field %q holds %v, which is no %s", f.Name, stored, f.Type)
 		}
 	}
@@ -174,15 +175,16 @@ func (s *summary) values(t schema.Type) avro.Values {
 	if s.lower == nil {
 		return values
 	}
-	values[idLowerBound], values[idUpperBound] = meta.EncodeValue(t, s.lower), meta.EncodeValue(t, s.upper)
+	values[idLowerBound] = meta.EncodeValue(t, s.lower)
+	values[idUpperBound] = meta.EncodeValue(t, s.upper)
 	return values
 }
 
-// Shelf returns a key that is equal for partitions that may share a manifest.
+// GroupKey returns a key that is equal for partitions that may share a manifest.
 // Readers skip manifests by the range of their partitions, and Java orders the
 // halves of a UUID as signed numbers where others compare bytes. Both orders
 // agree among UUIDs whose halves have the same signs.
-func Shelf(p *table.Partition) string {
+func GroupKey(p *table.Partition) string {
 	key := binary.AppendVarint(nil, int64(p.Spec.ID))
 	for i, f := range p.Spec.Fields {
 		if id, ok := p.Values[i].([]byte); ok && f.Type.Kind == schema.UUID && len(id) == 16 {

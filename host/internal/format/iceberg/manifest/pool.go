@@ -7,20 +7,15 @@ import (
 	"maintd/host/internal/format/iceberg/meta"
 )
 
-const (
-	idVectorBytes      = 145
-	idManifestFirstRow = 520
-)
-
 // PassesOnSameRowIDs compares two lists' records of one manifest. The first
 // commit after an upgrade to version 3 gives row ids to manifests that had none.
 func (f *File) PassesOnSameRowIDs(other *File) bool {
-	return f.stored.Int(idManifestFirstRow, -1) == other.stored.Int(idManifestFirstRow, -1)
+	return f.stored.Int(idListFirstRow, -1) == other.stored.Int(idListFirstRow, -1)
 }
 
 // SummaryBytes is what a file counts for in a snapshot's total-files-size. A
 // deletion vector counts for its own part of its file.
-func (e *Entry) SummaryBytes() int64 { return e.file.Int(idVectorBytes, e.Size) }
+func (e *Entry) SummaryBytes() int64 { return e.file.Int(idContentSize, e.Size) }
 
 // EncodedLen is about what an entry takes up when it is held.
 func (e *Entry) EncodedLen() int64 {
@@ -35,20 +30,20 @@ type Pool struct {
 	source *Manifest
 }
 
-// Held is an entry that outlives its visit.
+// Held is a copy of an entry that stays valid after EachLive has moved on.
 type Held struct {
 	Entry   Entry
 	encoded []byte
 }
 
-// Outline returns the manifest without its entries.
-func (m *Manifest) Outline() *Manifest {
-	outline := *m
-	outline.avro = &avro.File{Type: m.avro.Type, Header: map[string]string{}}
-	return &outline
+// WithoutEntries returns a copy that has only the manifest's description and Avro schema.
+func (m *Manifest) WithoutEntries() *Manifest {
+	header := *m
+	header.avro = &avro.File{Type: m.avro.Type, Header: map[string]string{}}
+	return &header
 }
 
-// NewPool takes at least one manifest, or its outline.
+// NewPool takes at least one manifest. It does not need their entries.
 func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error) {
 	typ, err := entryType(version, partitionFields(spec))
 	if err != nil {
@@ -60,7 +55,7 @@ func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error)
 			typ, seen[m.avro.Type] = typ.Extend(m.avro.Type), true
 		}
 	}
-	source := manifests[0].Outline()
+	source := manifests[0].WithoutEntries()
 	source.Spec, source.avro.Type = spec, typ
 	return &Pool{source}, nil
 }

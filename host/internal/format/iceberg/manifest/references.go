@@ -25,8 +25,8 @@ func damaged(location string, err error) error {
 	}
 }
 
-// Named is a live entry as far as it can be read without the table's schemas and specs.
-type Named struct {
+// Reference is a live entry as far as it can be read without the table's schemas and specs.
+type Reference struct {
 	Location, Format string
 	Content          Content
 	Rows, Size       int64
@@ -37,7 +37,7 @@ type Named struct {
 }
 
 // Manifests returns a snapshot's manifests, also if it has them in place of a list. They
-// can be given to EachNamed, but cannot be listed again.
+// can be given to EachReference, but cannot be listed again.
 func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files []*File, err error) {
 	if snapshot.ManifestList == "" {
 		if snapshot.Manifests == nil {
@@ -54,7 +54,8 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 	}
 	err = r.eachRecord(snapshot.ManifestList, data, func(record *avro.Record) error {
 		f := describe(record)
-		f.stored, files = nil, append(files, f)
+		f.stored = nil
+		files = append(files, f)
 		if f.Location == "" {
 			return errors.New("a record lacks its manifest's path")
 		}
@@ -67,8 +68,8 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 	return files, damaged(snapshot.ManifestList, err)
 }
 
-// EachNamed visits a manifest's live entries. The visitor's error is returned as it is.
-func (r *Reader) EachNamed(ctx context.Context, f *File, visit func(Named) error) error {
+// EachReference visits a manifest's live entries. The visitor's error is returned as it is.
+func (r *Reader) EachReference(ctx context.Context, f *File, visit func(Reference) error) error {
 	if f.Encrypted {
 		return fault.Unsupportedf("%s is encrypted, and encryption is not supported", f.Location)
 	}
@@ -86,14 +87,15 @@ func (r *Reader) EachNamed(ctx context.Context, f *File, visit func(Named) error
 		if file == nil {
 			return errors.New("an entry lacks its file")
 		}
-		n := Named{
+		n := Reference{
 			Location: file.String(idPath), Format: file.String(idFormat), Content: Content(file.Int(idContent, 0)),
 			Rows: file.Int(idRows, table.Unknown), Size: file.Int(idSize, table.Unknown),
 		}
 		if n.Location == "" {
 			return errors.New("an entry lacks its path")
 		}
-		if n.SummaryBytes = file.Int(idVectorBytes, n.Size); file.Int(idContentOffset, -1) >= 0 {
+		n.SummaryBytes = file.Int(idContentSize, n.Size)
+		if file.Int(idContentOffset, -1) >= 0 {
 			n.VectorOf = file.String(idReferencedFile)
 		}
 		live++

@@ -39,14 +39,14 @@ type Metrics struct {
 	Lower, Upper               map[int][]byte
 }
 
-type tally struct {
+type entryCounts struct {
 	files, rows [Deleted + 1]int64
 	minSequence int64 // of the live entries
 	partitions  []any
 }
 
-// Writer writes the manifests of one snapshot, as few as will do. Entries
-// part by partition spec, by the Avro schema that they came in, and at a size.
+// Writer writes the manifests of one snapshot, as few as possible. It keeps entries apart by partition
+// spec and by the Avro schema that they came in, and starts a new manifest at TargetSize.
 type Writer struct {
 	Version    int
 	SnapshotID int64
@@ -55,19 +55,19 @@ type Writer struct {
 	// Save stores a manifest and returns its location.
 	Save func(data []byte) (string, error)
 
-	open  map[draftKey]*draft
-	order []draftKey
+	open  map[openKey]*openManifest
+	order []openKey
 	done  []*File
 }
 
-type draftKey struct {
-	shelf      string
+type openKey struct {
+	group      string
 	source     *avro.Type // nil for new files
 	hasDeletes bool
 }
 
-type draft struct {
-	tally
+type openManifest struct {
+	entryCounts
 	avro       *avro.Writer
 	spec       *meta.Spec
 	hasDeletes bool
@@ -83,7 +83,8 @@ func (w *Writer) Add(f DataFile, sequence int64) error {
 	m := f.Metrics
 	file := avro.Values{
 		idContent: int(f.Content), idPath: f.Location, idFormat: "PARQUET", idPartition: tuple,
-		idRows: f.Rows, idSize: f.Size, idBlockSize: legacyBlockSize, idSplitOffsets: items(f.SplitOffsets), idEqualityIDs: items(f.EqualityIDs),
+		idRows: f.Rows, idSize: f.Size, idBlockSize: legacyBlockSize,
+		idSplitOffsets: items(f.SplitOffsets), idEqualityIDs: items(f.EqualityIDs),
 		columnSizes.id: pairs(columnSizes, m.Sizes), valueCounts.id: pairs(valueCounts, m.Values),
 		nullCounts.id: pairs(nullCounts, m.Nulls), nanCounts.id: pairs(nanCounts, m.NaNs),
 		lowerBounds.id: pairs(lowerBounds, m.Lower), upperBounds.id: pairs(upperBounds, m.Upper),
@@ -94,13 +95,17 @@ func (w *Writer) Add(f DataFile, sequence int64) error {
 		file[idSortOrder] = f.SortOrderID
 	}
 	if f.Vector != (Blob{}) {
-		file[idFormat], file[idContentOffset], file[idContentSize] = "PUFFIN", f.Vector.Offset, f.Vector.Size
+		file[idFormat] = "PUFFIN"
+		file[idContentOffset] = f.Vector.Offset
+		file[idContentSize] = f.Vector.Size
 	}
 	entry := avro.Values{idStatus: int(Added), idSnapshot: w.SnapshotID, idDataFile: file}
 	if sequence != InheritSequence {
 		entry[idSequence] = sequence
 	}
-	return w.append(nil, entry, Added, &Entry{Content: f.Content, Location: f.Location, Partition: f.Partition, Rows: f.Rows, Sequence: sequence})
+	return w.append(nil, entry, Added, &Entry{
+		Content: f.Content, Location: f.Location, Partition: f.Partition, Rows: f.Rows, Sequence: sequence,
+	})
 }
 
 // items gives null for an empty list.
@@ -134,7 +139,8 @@ func (w *Writer) Carry(source *Manifest, e *Entry, status Status) error {
 		set[idFileSequence] = e.FileSequence
 	}
 	file := avro.Values{idContent: int(e.Content)}
-	if file[idFirstRow] = nil; e.FirstRowID != table.Unknown {
+	file[idFirstRow] = nil
+	if e.FirstRowID != table.Unknown {
 		file[idFirstRow] = e.FirstRowID
 	}
 	if !e.file.Has(idBlockSize) {
@@ -145,7 +151,7 @@ func (w *Writer) Carry(source *Manifest, e *Entry, status Status) error {
 }
 
 func (w *Writer) append(source *Manifest, record any, status Status, e *Entry) (err error) {
-	key := draftKey{shelf: Shelf(e.Partition), hasDeletes: e.Content != Data}
+	key := openKey{group: GroupKey(e.Partition), hasDeletes: e.Content != Data}
 	if source != nil {
 		key.source = source.avro.Type
 	}
@@ -155,9 +161,10 @@ func (w *Writer) append(source *Manifest, record any, status Status, e *Entry) (
 			return err
 		}
 		if w.open == nil {
-			w.open = map[draftKey]*draft{}
+			w.open = map[openKey]*openManifest{}
 		}
-		w.open[key], w.order = d, append(w.order, key)
+		w.open[key] = d
+		w.order = append(w.order, key)
 	}
 	if err := d.avro.Append(record); err != nil {
 		return fmt.Errorf("writing the entry of %s: %w", e.Location, err)
@@ -176,8 +183,11 @@ func (w *Writer) append(source *Manifest, record any, status Status, e *Entry) (
 	return nil
 }
 
-func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*draft, error) {
-	d := &draft{spec: spec, hasDeletes: hasDeletes, summaries: make([]summary, len(spec.Fields)), tally: tally{minSequence: InheritSequence}}
+func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*openManifest, error) {
+	d := &openManifest{
+		spec: spec, hasDeletes: hasDeletes, summaries: make([]summary, len(spec.Fields)),
+		entryCounts: entryCounts{minSequence: InheritSequence},
+	}
 	header, partition := map[string]string{}, partitionFields(spec)
 	if source != nil {
 		header, partition = maps.Clone(source.avro.Header), nil
@@ -191,7 +201,8 @@ func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*dra
 	}
 	delete(header, "iceberg.schema") // it restates the source's Avro schema
 	header["schema"], header["schema-id"] = string(spec.Schema.JSON), strconv.Itoa(spec.Schema.ID)
-	header["partition-spec"], header["partition-spec-id"] = string(spec.FieldsJSON), strconv.Itoa(spec.ID)
+	header["partition-spec"] = string(spec.FieldsJSON)
+	header["partition-spec-id"] = strconv.Itoa(spec.ID)
 	header["format-version"] = strconv.Itoa(w.Version)
 	if d.hasDeletes {
 		header["content"] = "deletes"
@@ -202,7 +213,7 @@ func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*dra
 	return d, err
 }
 
-func (w *Writer) finish(key draftKey) error {
+func (w *Writer) finish(key openKey) error {
 	d := w.open[key]
 	if d == nil {
 		return nil
@@ -213,7 +224,7 @@ func (w *Writer) finish(key draftKey) error {
 	if err != nil {
 		return err
 	}
-	figures := d.tally
+	figures := d.entryCounts
 	for i, f := range d.spec.Fields {
 		figures.partitions = append(figures.partitions, d.summaries[i].values(f.Type))
 	}

@@ -22,9 +22,9 @@ type Change struct {
 	// of their kind that their snapshot has.
 	Statistics          *StatisticsFile
 	PartitionStatistics *PartitionStatisticsFile
-	// Forget and AddSnapshots each make a change by themselves.
-	Forget       *Forget
-	AddSnapshots *AddSnapshots
+	// RemoveSnapshots and AddSnapshots each make a change by themselves.
+	RemoveSnapshots *RemoveSnapshots
+	AddSnapshots    *AddSnapshots
 }
 
 // Suffix is how the name of the table's next metadata file ends.
@@ -62,8 +62,8 @@ func (t *Table) Apply(change Change) (data []byte, suffix string, err error) {
 	if file := change.PartitionStatistics; file != nil {
 		document["partition-statistics"] = p.withFile(document["partition-statistics"], file.SnapshotID, file)
 	}
-	if change.Forget != nil {
-		change.Forget.apply(p, document)
+	if change.RemoveSnapshots != nil {
+		change.RemoveSnapshots.apply(p, document)
 	}
 	if change.AddSnapshots != nil {
 		change.AddSnapshots.apply(p, document)
@@ -74,7 +74,8 @@ func (t *Table) Apply(change Change) (data []byte, suffix string, err error) {
 	log = append(log, p.encode(map[string]any{"timestamp-ms": t.LastUpdatedMs, "metadata-file": t.File}))
 	document["metadata-log"] = p.encode(log[max(0, int64(len(log))-max(1, logLength)):])
 
-	if data = p.join(document); p.err != nil {
+	data = p.join(document)
+	if p.err != nil {
 		return nil, "", fmt.Errorf("table metadata %s: %w", t.File, p.err)
 	}
 	if strings.HasPrefix(suffix, ".gz") {
@@ -133,7 +134,8 @@ func (p *patch) encode(value any) json.RawMessage {
 
 func (p *patch) object(raw []byte) map[string]json.RawMessage {
 	var members map[string]json.RawMessage
-	if p.decode(raw, &members); members == nil {
+	p.decode(raw, &members)
+	if members == nil {
 		return map[string]json.RawMessage{}
 	}
 	return members

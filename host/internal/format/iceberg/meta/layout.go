@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/table"
 )
@@ -114,7 +115,8 @@ func (j layoutJSON) decode(specID int) (*Layout, error) {
 			return nil, fmt.Errorf("partition spec %d: %w", s.ID, err)
 		}
 	}
-	if layout.Spec = layout.Specs[specID]; layout.Spec == nil {
+	layout.Spec = layout.Specs[specID]
+	if layout.Spec == nil {
 		return nil, fmt.Errorf("its default partition spec, %d, is missing", specID)
 	}
 	for _, order := range j.SortOrders {
@@ -174,10 +176,12 @@ func (j specJSON) decode(schemas []lazySchema) (*Spec, error) {
 		if f.FieldID == nil {
 			f.FieldID = new(firstPartitionFieldID + i)
 		}
-		spec.Fields, spec.FieldIDs = append(spec.Fields, field), append(spec.FieldIDs, *f.FieldID)
+		spec.Fields = append(spec.Fields, field)
+		spec.FieldIDs = append(spec.FieldIDs, *f.FieldID)
 	}
 	var err error
-	if spec.Schema, err = newestWith(schemas, sources...); spec.Schema == nil && err == nil {
+	spec.Schema, err = newestWith(schemas, sources...)
+	if spec.Schema == nil && err == nil {
 		spec.Schema, err = schemas[0]()
 	}
 	return spec, err
@@ -194,4 +198,17 @@ func newestWith(schemas []lazySchema, ids ...int) (*Schema, error) {
 		}
 	}
 	return nil, nil
+}
+
+// CheckSupported refuses a spec whose partition values maintd cannot write.
+func (s *Spec) CheckSupported() error {
+	for _, f := range s.Fields {
+		if HasUnknownTransform(f) {
+			return fault.Unsupportedf("the partition transform %q of field %q is not supported", f.Transform, f.Name)
+		}
+		if !f.Type.Kind.IsPrimitive() && !IsVoid(f) {
+			return fault.Unsupportedf("partition field %q of spec %d has type %s, which is not supported", f.Name, s.ID, f.Type)
+		}
+	}
+	return nil
 }

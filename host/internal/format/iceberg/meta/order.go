@@ -29,7 +29,8 @@ func (l *Layout) addOrder(id int, fields []transformJSON, isCurrent bool) {
 			l.SortedBy = append(l.SortedBy, f.SourceID)
 		}
 	}
-	if l.Orders = append(l.Orders, order); isCurrent {
+	l.Orders = append(l.Orders, order)
+	if isCurrent {
 		l.Order = order
 	}
 }

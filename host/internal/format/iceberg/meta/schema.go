@@ -69,9 +69,11 @@ func (s *Schema) nested(j typeJSON, prefix string, depth int) (schema.Type, erro
 	case depth > schema.MaxDepth:
 		return t, fault.Unsupportedf("columns nested deeper than %d levels are not supported", schema.MaxDepth)
 	case j.Type == "list":
-		t.Kind, fields = schema.List, []fieldJSON{{ID: j.ElementID, Name: "element", Required: j.ElementRequired, Type: j.Element}}
+		t.Kind = schema.List
+		fields = []fieldJSON{{ID: j.ElementID, Name: "element", Required: j.ElementRequired, Type: j.Element}}
 	case j.Type == "map":
-		t.Kind, fields = schema.Map, []fieldJSON{
+		t.Kind = schema.Map
+		fields = []fieldJSON{
 			{ID: j.KeyID, Name: "key", Required: true, Type: j.Key},
 			{ID: j.ValueID, Name: "value", Required: j.ValueRequired, Type: j.Value},
 		}

@@ -1,6 +1,6 @@
-// Package meta is Iceberg's table metadata file. It gives a typed view for
-// reading, and makes the next version by patching the JSON, so that whatever it
-// does not know survives.
+// Package meta is Iceberg's table metadata file, and the Puffin files beside it. It gives a typed view
+// for reading, and makes the next version by patching the JSON, so that whatever it does not know
+// survives. No other package imports iceberg-go.
 package meta
 
 import (
@@ -25,6 +25,9 @@ const MaxBytes = 1 << 30
 const MainBranch = "main"
 
 const newestReadableVersion = 3
+
+// NewestWritableVersion is the last format version whose data files maintd writes.
+const NewestWritableVersion = 3
 
 // Table is one version of a table's metadata.
 type Table struct {
@@ -177,7 +180,8 @@ func (t *Table) Head(ref string) *Snapshot {
 func (t *Table) Ancestry(head *Snapshot) []*Snapshot {
 	var line []*Snapshot
 	for s := head; s != nil && len(line) < len(t.Snapshots); s = t.snapshots[*s.ParentID] {
-		if line = append(line, s); s.ParentID == nil {
+		line = append(line, s)
+		if s.ParentID == nil {
 			break
 		}
 	}

@@ -35,7 +35,10 @@ func (t *Table) Updates(change Change) (Updates, error) {
 		for key, value := range document.Refs[change.Branch] {
 			ref[key] = value
 		}
-		ref["action"], ref["ref-name"], ref["type"], ref["snapshot-id"] = "set-snapshot-ref", change.Branch, "branch", s.ID
+		ref["action"] = "set-snapshot-ref"
+		ref["ref-name"] = change.Branch
+		ref["type"] = "branch"
+		ref["snapshot-id"] = s.ID
 		var head *int64
 		if current, ok := t.Refs[change.Branch]; ok {
 			head = &current.SnapshotID
@@ -52,8 +55,8 @@ func (t *Table) Updates(change Change) (Updates, error) {
 	if file := change.PartitionStatistics; file != nil {
 		u.Updates = append(u.Updates, object{"action": "set-partition-statistics", "partition-statistics": file})
 	}
-	if change.Forget != nil {
-		return u, change.Forget.addTo(&u, t)
+	if change.RemoveSnapshots != nil {
+		return u, change.RemoveSnapshots.addTo(&u, t)
 	}
 	if change.AddSnapshots != nil {
 		change.AddSnapshots.addTo(&u)

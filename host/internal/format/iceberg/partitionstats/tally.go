@@ -66,7 +66,8 @@ func UnifiedType(layout *meta.Layout) (*Type, error) {
 			case !field.Type.Kind.IsPrimitive():
 				return nil, fault.Unsupportedf("partition field %q has the type %s, which is not supported", field.Name, field.Type)
 			case !seen:
-			case older.SourceID != field.SourceID || !meta.IsVoid(older) && !meta.IsVoid(field) && meta.TransformName(older) != meta.TransformName(field):
+			case older.SourceID != field.SourceID ||
+				!meta.IsVoid(older) && !meta.IsVoid(field) && meta.TransformName(older) != meta.TransformName(field):
 				return nil, fault.Unsupportedf("partition fields %q and %q share the id %d", older.Name, field.Name, spec.FieldIDs[i])
 			case meta.IsVoid(field): // how version 1 drops a field
 				older.Name = field.Name

@@ -1,0 +1,27 @@
+package commit
+
+import (
+	"context"
+	"slices"
+
+	"maintd/host/internal/format/iceberg/manifest"
+)
+
+// Append is the operation that adds data files. It conflicts with nothing.
+type Append struct {
+	Files   []manifest.DataFile
+	Changes Summary
+	added   []*manifest.File
+}
+
+// Summary implements Operation.
+func (op *Append) Summary() Summary { return op.Changes }
+
+// Apply implements Operation.
+func (op *Append) Apply(ctx context.Context, a *Attempt) (_ []*manifest.File, err error) {
+	if op.added == nil {
+		op.added, err = a.AddFiles(ctx, op.Files, manifest.InheritSequence)
+	}
+	carried := slices.DeleteFunc(slices.Clone(a.List.Files), func(m *manifest.File) bool { return m.LiveFiles == 0 })
+	return slices.Concat(op.added, carried), err
+}

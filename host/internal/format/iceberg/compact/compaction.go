@@ -1,0 +1,163 @@
+// Package compact rewrites data files and manifests. It turns groups of files into tasks, and commits
+// their outputs with the deletes that arrived meanwhile.
+package compact
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/format/iceberg/commit"
+	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
+	"maintd/host/internal/table"
+)
+
+// Compactor rewrites the data files and the manifests of a table.
+type Compactor struct {
+	source    *meta.Source
+	scanner   *scan.Scanner
+	committer *commit.Committer
+}
+
+// New returns the Compactor of one table.
+func New(source *meta.Source, scanner *scan.Scanner, committer *commit.Committer) *Compactor {
+	return &Compactor{source: source, scanner: scanner, committer: committer}
+}
+
+// Scan implements table.Scanner. It is in this package because a table.Scan can start a compaction.
+func (co *Compactor) Scan(ctx context.Context, options table.ScanOptions) (table.Scan, error) {
+	s, err := co.scanner.Read(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return compactable{s, co}, nil
+}
+
+// compactable is a table.Scan.
+type compactable struct {
+	*scan.Scan
+	compactor *Compactor
+}
+
+func (c compactable) Compaction(ctx context.Context) (table.Compaction, error) {
+	return c.compactor.NewCompaction(ctx, c.Scan)
+}
+
+var _ table.DanglingDeleteRemover = (*compaction)(nil)
+
+// compaction is a table.Compaction.
+type compaction struct {
+	*scan.Scan
+	compactor    *Compactor
+	output       *Output
+	names        []rewrite.Name
+	manifests    *manifestCache // from the first commit on
+	upsertWriter *upsertWriter  // or nil
+}
+
+// NewCompaction refuses a table that cannot be compacted.
+func (co *Compactor) NewCompaction(ctx context.Context, s *scan.Scan) (table.Compaction, error) {
+	if err := refuseUnsupported(s); err != nil {
+		return nil, err
+	}
+	if err := co.committer.RefuseMirror(ctx, s.Metadata); err != nil {
+		return nil, err
+	}
+	if err := co.scanner.VerifyScan(ctx, s); err != nil {
+		return nil, err
+	}
+	c, err := co.openCompaction(s)
+	if err != nil {
+		return nil, err
+	}
+	c.upsertWriter = findUpsertWriter(s)
+	return c, nil
+}
+
+// openCompaction makes no checks: for a task, the planning process has made them.
+func (co *Compactor) openCompaction(s *scan.Scan) (*compaction, error) {
+	output, err := NewOutput(co.source.Store(), s.Metadata, s.Layout)
+	if err != nil {
+		return nil, err
+	}
+	names, err := s.Metadata.NameMapping()
+	if err != nil {
+		return nil, err
+	}
+	return &compaction{Scan: s, compactor: co, output: output, names: names}, nil
+}
+
+func refuseUnsupported(s *scan.Scan) error {
+	t := s.Metadata
+	switch fileFormat := t.Properties.Get("write.format.default", "parquet"); {
+	case t.FormatVersion > meta.NewestWritableVersion:
+		return fault.Unsupportedf("compacting Iceberg format version %d is not supported", t.FormatVersion)
+	case t.IsEncrypted() || slices.ContainsFunc(s.List.Files, func(f *manifest.File) bool { return f.Encrypted }):
+		return fault.Unsupportedf("compacting Iceberg tables with encryption is not supported")
+	case !strings.EqualFold(fileFormat, "parquet"):
+		return fault.Unsupportedf("write.format.default is %q, and only Parquet can be written", fileFormat)
+	case t.Properties["write.location-provider.impl"] != "":
+		return fault.Unsupportedf("write.location-provider.impl names a Java class, so the place of new files is not known")
+	case len(s.Layout.Schema.BadDefaults) > 0:
+		return fault.Unsupportedf("the initial default of column %q is not a primitive value of its type, and no other can be filled in",
+			s.Layout.Schema.Names[s.Layout.Schema.BadDefaults[0]])
+	case t.Head(s.Branch) != nil && t.Refs[s.Branch].Type != "branch":
+		return fault.Usagef("%q is a tag, and only a branch can be compacted", s.Branch)
+	}
+	if _, err := t.Suffix(); err != nil {
+		return err
+	}
+	for _, f := range s.List.Files {
+		if spec := s.Layout.Specs[f.SpecID]; spec != nil && scan.HasLiveData(f) {
+			if err := spec.CheckSupported(); err != nil {
+				return err
+			}
+		}
+	}
+	return s.Layout.Spec.CheckSupported()
+}
+
+func (c *compaction) CheckWritable(ctx context.Context) error {
+	if c.Snapshot != nil && !c.Metadata.DescendsFrom(c.Metadata.Head(c.Branch), c.Snapshot.ID) {
+		return notAnAncestor(c.Snapshot, c.Branch)
+	}
+	return c.compactor.committer.CheckWritable(ctx, c.Metadata)
+}
+
+func (c *compaction) Commit(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (int64, error) {
+	if len(rewritten) == 0 {
+		return 0, commit.ErrNothingToDo
+	}
+	id, _, err := c.replace(ctx, rewritten, origin)
+	return id, err
+}
+
+// RemoveDanglingDeletes is a replace of no data files, planned on the head.
+func (c *compaction) RemoveDanglingDeletes(ctx context.Context, origin table.Origin) (snapshotID int64, removed int, err error) {
+	head, err := c.compactor.scanner.Read(ctx, table.ScanOptions{Branch: c.Branch})
+	if err != nil || head.Info().DeleteFiles == 0 {
+		return 0, 0, err
+	}
+	snapshotID, changes, err := (&compaction{Scan: head, compactor: c.compactor}).replace(ctx, nil, origin)
+	if errors.Is(err, commit.ErrNothingToDo) && fault.ClassOf(err) != fault.Unknown {
+		return 0, 0, nil
+	}
+	return snapshotID, changes.RemovedDeleteFiles(), err
+}
+
+func (c *compaction) replace(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (int64, commit.Summary, error) {
+	if err := c.CheckWritable(ctx); err != nil {
+		return 0, commit.Summary{}, err
+	}
+	operation, err := c.newReplace(rewritten, origin)
+	if err != nil {
+		return 0, commit.Summary{}, err
+	}
+	id, err := c.compactor.committer.Commit(ctx, &manifest.Reader{Store: c.compactor.source.Store(), Keep: commit.KeptManifestBytes}, c.Metadata, c.Branch, operation)
+	return id, operation.changes, err
+}

@@ -1,0 +1,177 @@
+package compact
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/iceberg/commit"
+	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
+	"maintd/host/internal/table"
+)
+
+// replace is the operation that swaps data files for others with the same rows,
+// and drops the deletes that then apply to nothing. The outputs take the scanned
+// snapshot's sequence number, so that later equality deletes apply to them as they
+// did to the inputs. Later position deletes are carried over.
+type replace struct {
+	*compaction
+	groups []*rewrittenGroup
+	inputs map[string]input
+	// swapped counts the data files, and changes also the latest attempt's deletes.
+	swapped, changes commit.Summary
+
+	// What one attempt wrote or worked out, the next one reuses.
+	added   []*manifest.File
+	search  *inputSearch
+	remover commit.EntryRemover
+	carrier deleteCarrier
+}
+
+type rewrittenGroup struct {
+	table.Rewritten
+	files []manifest.DataFile // for each output
+}
+
+type input struct {
+	*table.File
+	group int
+}
+
+func (c *compaction) newReplace(rewritten []table.Rewritten, origin table.Origin) (*replace, error) {
+	if c.manifests == nil {
+		c.manifests = newManifestCache(c.Scan)
+	}
+	r := &replace{compaction: c, inputs: map[string]input{}, swapped: commit.Summary{Operation: "replace", Origin: origin}}
+	for i, done := range rewritten {
+		group, partition := &rewrittenGroup{Rewritten: done}, c.partitionOf(done.Group)
+		var lost int64
+		for _, f := range done.Group.Files {
+			if _, twice := r.inputs[f.Location]; twice {
+				return nil, fmt.Errorf("%s is in two groups", f.Location)
+			}
+			r.inputs[f.Location], lost = input{f, i}, lost+f.Rows
+			r.swapped.RemoveFile(f.Partition, f.Rows, f.Size)
+		}
+		for _, written := range done.Outputs {
+			file := c.output.dataFile(partition, written)
+			if routed, ok := written.Tag.(*table.Partition); ok {
+				file.Partition = routed
+			}
+			file.SortOrderID = c.Layout.OrderID(done.Group.Sort)
+			group.files = append(group.files, file)
+			lost = lost - file.Rows
+			r.swapped.AddFile(file.Partition, file.Rows, file.Size)
+		}
+		if lost < 0 || lost > 0 && !slices.ContainsFunc(done.Group.Files, func(f *table.File) bool { return f.DeleteFiles > 0 }) {
+			return nil, fmt.Errorf("the outputs for %s and its group differ from them by %d rows", done.Group.Files[0].Location, lost)
+		}
+		r.groups = append(r.groups, group)
+	}
+	return r, nil
+}
+
+func (r *replace) Summary() commit.Summary { return r.changes }
+
+func (r *replace) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.File, error) {
+	deletes, err := r.check(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	entries := commit.EntrySet{}
+	for _, place := range r.search.inputs {
+		entries.Add(place)
+	}
+	r.changes = r.swapped.Clone()
+	for _, d := range deletes {
+		if r.isObsolete(d) {
+			entries.Add(d.EntryPosition)
+			r.changes.RemoveDelete(d)
+		}
+	}
+	if len(entries) == 0 {
+		return nil, commit.ErrNothingToDo
+	}
+
+	var remaining, carried []*manifest.File
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		remaining, err = r.remover.Apply(ctx, a, entries)
+		return err
+	})
+	group.Go(func() (err error) {
+		carried, err = r.carrier.publish(ctx, r, a)
+		return err
+	})
+	if r.added == nil {
+		group.Go(func() error { return r.addOutputs(ctx, a) })
+	}
+	err = group.Wait()
+	return slices.Concat(r.added, carried, remaining), err
+}
+
+// check finds conflicts, follows the position deletes that arrived, and returns the
+// parent's deletes.
+func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteFile, error) {
+	switch {
+	case !a.Base.DescendsFrom(a.Parent, r.Snapshot.ID):
+		return nil, notAnAncestor(r.Snapshot, a.Branch)
+	case len(r.groups) > 0 && r.Snapshot.FirstRowID == nil && a.Parent.FirstRowID != nil:
+		return nil, fault.Conflictf("the first commit since the upgrade to format version 3 has given the rows ids, which the rewritten files lack; run again")
+	}
+	deletes, err := r.manifests.liveDeletes(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	var found conflicts
+	if err := r.findInputs(ctx, a, &found); err != nil {
+		return nil, err
+	}
+	r.checkSpecs(a, &found)
+	arrived := r.carrier.unseen(a, r.manifests, deletes)
+	if err := r.checkNewDeletes(arrived, &found); err != nil {
+		return nil, err
+	}
+	if len(found.Groups) > 0 {
+		slices.Sort(found.Groups)
+		return nil, &found.GroupConflict
+	}
+	return deletes, r.carrier.follow(ctx, r, a, arrived)
+}
+
+// isObsolete reports whether a delete applies to nothing once the inputs are gone. A delete that
+// arrived since the scan is obsolete only if it names an input.
+func (r *replace) isObsolete(d *scan.DeleteFile) bool {
+	if scanned := r.manifests.scanned[d.DeleteID]; scanned != nil {
+		return !slices.ContainsFunc(scanned, func(d *scan.DeleteFile) bool { return r.search.needed[d] })
+	}
+	_, isInputs := r.inputs[d.Referenced]
+	return isInputs
+}
+
+func (r *replace) addOutputs(ctx context.Context, a *commit.Attempt) (err error) {
+	w := a.ManifestWriter(ctx)
+	for _, group := range r.groups {
+		sequence := r.Snapshot.SequenceNumber
+		if group.Group.FreshSequence {
+			sequence = manifest.InheritSequence
+		}
+		for _, f := range group.files {
+			if err := w.Add(f, sequence); err != nil {
+				return err
+			}
+		}
+	}
+	r.added, err = w.Close()
+	return err
+}
+
+func notAnAncestor(planned *meta.Snapshot, branch string) error {
+	return fault.Conflictf("snapshot %d is not in the retained history of branch %q: it was rolled back, expired, or never on it",
+		planned.ID, branch)
+}

@@ -1,0 +1,262 @@
+// Package totals adds up a table's files by partition and by snapshot. It saves the sums of each
+// manifest, so that only new manifests are read.
+package totals
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"time"
+
+	"maintd/host/internal/base/retry"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// Catalog tells cheaply whether a table has changed.
+type Catalog interface {
+	// LoadWithToken reads the current metadata, and returns a token for Moved.
+	LoadWithToken(ctx context.Context) (*meta.Table, string, error)
+	Moved(ctx context.Context, token string) (bool, error)
+}
+
+// Counter adds up the files of a table.
+type Counter struct {
+	source  *meta.Source
+	scanner *scan.Scanner
+	catalog Catalog
+}
+
+// New returns the Counter of one table.
+func New(source *meta.Source, scanner *scan.Scanner, catalog Catalog) *Counter {
+	return &Counter{source: source, scanner: scanner, catalog: catalog}
+}
+
+// tallyVersion changes with savedTally and table.SizeLimits.
+const tallyVersion = 1
+
+// savedTally is a tally as it is stored: the figures of each manifest. Those
+// never change, so rollbacks, gaps and expiry need no care.
+type savedTally struct {
+	Version    int
+	Partitions []savedPartition
+	Manifests  map[string]*manifestTally // by location
+}
+
+type savedPartition struct {
+	SpecID int
+	Values []savedValue
+}
+
+// savedValue wraps a value, since gob takes no nil in a slice.
+type savedValue struct{ Value schema.Value }
+
+func init() {
+	gob.Register(time.Time{})
+	gob.Register(new(big.Int))
+}
+
+type manifestTally struct {
+	// Spec spells the fields under which the partitions were decoded.
+	Spec   string
+	Length int64
+	Cells  []tallyCell
+}
+
+// tallyCell is the live files of one partition, content and size in one manifest.
+type tallyCell struct {
+	Partition          int // an index into savedTally.Partitions
+	Content            manifest.Content
+	Bin                int
+	Files, Bytes, Rows int64
+	// Newest is the snapshot that last added one of them.
+	Newest int64
+
+	partition *table.Partition
+}
+
+// Moved implements table.Tallier.
+func (c *Counter) Moved(ctx context.Context, _, token string) (bool, error) {
+	return c.catalog.Moved(ctx, token)
+}
+
+// Tally implements table.Tallier.
+func (c *Counter) Tally(ctx context.Context, branch string, saved []byte) (*table.Tally, error) {
+	return retryIfExpired(ctx, func() (*table.Tally, error) { return c.tally(ctx, branch, saved) })
+}
+
+// retryIfExpired reads the head again if an expiry deleted one of its files meanwhile.
+func retryIfExpired[T any](ctx context.Context, read func() (T, error)) (result T, err error) {
+	for range (retry.Policy{Limit: 3}).Attempts(ctx) {
+		result, err = read()
+		if !errors.Is(err, store.ErrNotFound) {
+			break
+		}
+	}
+	return result, err
+}
+
+func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*table.Tally, error) {
+	current, token, err := c.catalog.LoadWithToken(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := c.scanner.StartAt(current, table.ScanOptions{Branch: branch})
+	if err != nil {
+		return nil, err
+	}
+	if s.List, err = s.Reader.List(ctx, s.Snapshot); err != nil {
+		return nil, err
+	}
+	known := decodeTally(saved, s.Layout)
+	live := slices.DeleteFunc(slices.Clone(s.List.Files), func(f *manifest.File) bool { return f.LiveFiles == 0 })
+	isNew := func(f *manifest.File) bool { return known[f.Location] == nil || known[f.Location].Length != f.Length }
+	tallies := make([]*manifestTally, len(live))
+	for i, f := range live {
+		tallies[i] = known[f.Location]
+	}
+	err = scan.EachManifest(ctx, s.Reader, s.Layout, live, isNew, func(i int, m *manifest.Manifest) (err error) {
+		tallies[i], err = tallyManifest(m, s.Metadata)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	next := &savedTally{Version: tallyVersion, Manifests: make(map[string]*manifestTally, len(live))}
+	for i, f := range live {
+		next.Manifests[f.Location] = tallies[i]
+	}
+	result := &table.Tally{Saved: saved, Token: token}
+	result.Partitions = next.addUp(tallies, s.Metadata)
+	result.Info = s.Info()
+	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
+	if len(known) != len(next.Manifests) || slices.ContainsFunc(live, isNew) {
+		var encoded bytes.Buffer
+		err = gob.NewEncoder(&encoded).Encode(next)
+		result.Saved = encoded.Bytes()
+	}
+	return result, err
+}
+
+func formatSpec(spec *meta.Spec) string {
+	spelling := string(spec.FieldsJSON)
+	for _, f := range spec.Fields {
+		spelling += fmt.Sprint(" ", f.Type)
+	}
+	return spelling
+}
+
+// decodeTally returns the saved manifests whose partitions still mean the same.
+func decodeTally(saved []byte, layout *meta.Layout) map[string]*manifestTally {
+	var tally savedTally
+	if err := gob.NewDecoder(bytes.NewReader(saved)).Decode(&tally); err != nil || tally.Version != tallyVersion {
+		return nil
+	}
+	partitions, spellings := make([]*table.Partition, len(tally.Partitions)), map[int]string{}
+	for id, spec := range layout.Specs {
+		spellings[id] = formatSpec(spec)
+	}
+	for i, p := range tally.Partitions {
+		if spec := layout.Specs[p.SpecID]; spec != nil {
+			partitions[i] = &table.Partition{Spec: &spec.Spec, Values: make([]schema.Value, len(p.Values))}
+			for j, v := range p.Values {
+				partitions[i].Values[j] = v.Value
+			}
+		}
+	}
+	maps.DeleteFunc(tally.Manifests, func(_ string, m *manifestTally) bool {
+		for i := range m.Cells {
+			cell := &m.Cells[i]
+			if cell.Partition < 0 || cell.Partition >= len(partitions) || cell.Bin < 0 || cell.Bin > len(table.SizeLimits) {
+				return true
+			}
+			cell.partition = partitions[cell.Partition]
+			if cell.partition == nil || spellings[cell.partition.Spec.ID] != m.Spec {
+				return true
+			}
+		}
+		return false
+	})
+	return tally.Manifests
+}
+
+func tallyManifest(m *manifest.Manifest, t *meta.Table) (*manifestTally, error) {
+	tally := &manifestTally{Spec: formatSpec(m.Spec), Length: m.File.Length}
+	index := map[tallyCell]int{}
+	return tally, m.EachLive(func(e *manifest.Entry) error {
+		key := tallyCell{partition: e.Partition, Content: e.Content, Bin: table.SizeBin(e.Size)}
+		i, seen := index[key]
+		if !seen {
+			i = len(tally.Cells)
+			index[key] = len(tally.Cells)
+			tally.Cells = append(tally.Cells, key)
+		}
+		cell := &tally.Cells[i]
+		cell.Files = cell.Files + 1
+		cell.Bytes = cell.Bytes + e.Size
+		cell.Rows = table.AddCounts(cell.Rows, max(e.Rows, table.Unknown))
+		if !seen || t.SnapshotTime(e.SnapshotID).After(t.SnapshotTime(cell.Newest)) {
+			cell.Newest = e.SnapshotID
+		}
+		return nil
+	})
+}
+
+// addUp sums the cells by partition, and numbers the partitions for saving.
+func (t *savedTally) addUp(manifests []*manifestTally, metadata *meta.Table) []table.PartitionTally {
+	var sums []table.PartitionTally
+	byPointer, byKey := map[*table.Partition]int{}, map[string]int{}
+	number := func(p *table.Partition) int {
+		i, seen := byPointer[p]
+		if seen {
+			return i
+		}
+		key := manifest.PartitionKey(p)
+		i, seen = byKey[key]
+		if !seen {
+			i, byKey[key] = len(sums), len(sums)
+			saved := savedPartition{SpecID: p.Spec.ID}
+			for _, value := range p.Values {
+				saved.Values = append(saved.Values, savedValue{value})
+			}
+			sums = append(sums, table.PartitionTally{Partition: p})
+			t.Partitions = append(t.Partitions, saved)
+		}
+		byPointer[p] = i
+		return i
+	}
+	for _, m := range manifests {
+		for i := range m.Cells {
+			cell := &m.Cells[i]
+			cell.Partition = number(cell.partition)
+			figures := table.Figures{LastCreated: metadata.SnapshotTime(cell.Newest)}
+			switch cell.Content {
+			case manifest.Data:
+				figures.Files, figures.Bytes, figures.Rows = cell.Files, cell.Bytes, cell.Rows
+				figures.Histogram[cell.Bin] = table.Amount{Files: cell.Files, Bytes: cell.Bytes}
+			case manifest.PositionDeletes:
+				figures.DeleteFiles, figures.DeletedRows = cell.Files, cell.Rows
+			default:
+				figures.DeleteFiles, figures.EqualityDeletes = cell.Files, cell.Rows
+			}
+			sums[cell.Partition].Add(&figures)
+		}
+	}
+	slices.SortFunc(sums, func(a, b table.PartitionTally) int {
+		if a.Partition.Spec.ID != b.Partition.Spec.ID {
+			return cmp.Compare(a.Partition.Spec.ID, b.Partition.Spec.ID)
+		}
+		return slices.CompareFunc(a.Partition.Values, b.Partition.Values, schema.Compare)
+	})
+	return sums
+}
