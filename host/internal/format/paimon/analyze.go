@@ -45,12 +45,11 @@ func (t *paimonTable) Analysis(ctx context.Context, branchName string, choose ta
 	if err := b.authorizeCommit(ctx); err != nil {
 		return nil, err
 	}
-	scanned, err := t.Scan(ctx, table.ScanOptions{Branch: branchName})
+	s, err := t.readScan(ctx, table.ScanOptions{Branch: branchName})
 	if err != nil {
 		return nil, err
 	}
 	// The table may have moved on, and what counts is what the scan found.
-	s := scanned.(*scan)
 	if a, err = b.newAnalysis(ctx, s.snapshot, s.schemas.current, choose); err != nil {
 		return nil, err
 	} else if !a.isDone() {
@@ -196,6 +195,6 @@ func (c *statisticsChange) check(ctx context.Context, base *base) error {
 
 func (c *statisticsChange) amend(ctx context.Context, _ *base, files *metadataFiles, next *snapshot) error {
 	next.Statistics = files.newName("stat-")
-	c.location = c.branch.statisticsFileLocation(next.Statistics)
+	c.location = c.branch.statisticsLocation(next.Statistics)
 	return files.writeAt(ctx, c.location, c.data)
 }

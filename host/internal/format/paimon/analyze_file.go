@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -52,10 +53,6 @@ func (f *statisticsFile) describes(head *snapshot, schemaID int64) bool {
 	return f != nil && head.CommitKind == kindAnalyze && f.SnapshotID == head.ID-1 && f.SchemaID == schemaID
 }
 
-func (t *paimonTable) statisticsFileLocation(name string) string {
-	return store.Join(t.location, "statistics", name)
-}
-
 // statisticsOf returns nil if there is no snapshot, or it has none.
 func (t *paimonTable) statisticsOf(ctx context.Context, s *snapshot) (*statisticsFile, error) {
 	if s == nil || s.Statistics == "" {
@@ -64,7 +61,7 @@ func (t *paimonTable) statisticsOf(ctx context.Context, s *snapshot) (*statistic
 	if !isPlainName(s.Statistics) {
 		return nil, fmt.Errorf("snapshot %d is damaged: %q is not the name of a statistics file", s.ID, s.Statistics)
 	}
-	location := t.statisticsFileLocation(s.Statistics)
+	location := t.statisticsLocation(s.Statistics)
 	data, err := t.store.Read(ctx, location, maxStatisticsBytes)
 	if err != nil {
 		return nil, err
@@ -81,7 +78,7 @@ func (t *paimonTable) Statistics(ctx context.Context, branchName string) (*table
 	if err != nil {
 		return nil, err
 	}
-	head, err := b.publisher.latest(ctx, b)
+	head, err := b.latest(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +87,7 @@ func (t *paimonTable) Statistics(ctx context.Context, branchName string) (*table
 		return nil, err
 	}
 	// The snapshot that published them may have expired.
-	stored, err := t.store.Stat(ctx, t.statisticsFileLocation(head.Statistics))
+	stored, err := t.store.Stat(ctx, t.statisticsLocation(head.Statistics))
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +108,7 @@ func (b *branch) rowsChangedSince(ctx context.Context, from, to int64) (int64, e
 		return table.Unknown, nil
 	}
 	var rows atomic.Int64
-	err := inParallel(ctx, int(to-from), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, int(to-from), func(ctx context.Context, i int) error {
 		s, err := b.snapshot(ctx, from+1+int64(i))
 		if err == nil && s.CommitKind != kindCompact {
 			rows.Add(max(s.DeltaRecordCount, -s.DeltaRecordCount))

@@ -2,7 +2,6 @@ package paimon
 
 import (
 	"context"
-	"iter"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
@@ -21,7 +20,7 @@ func (c *appendCompaction) ReadTasks(ctx context.Context, unit *table.Unit, colu
 		return nil, err
 	}
 	var tasks []rewrite.Task
-	for files := range batchesToRead(unit.Files, func(f *table.File) int64 { return f.Size }) {
+	for files := range batchesBy(unit.Files, readTaskBytes, func(f *table.File) int64 { return f.Size }) {
 		task := c.readTask(columns)
 		task.Inputs = c.liveRowsOf(files, dir)
 		tasks = append(tasks, task)
@@ -44,18 +43,4 @@ func (c *appendCompaction) readTask(columns schema.Schema) rewrite.Task {
 		columns = c.scan.schemas.current.Columns[:1]
 	}
 	return rewrite.Task{Schema: columns, Dialect: parquetDialect}
-}
-
-func batchesToRead[T any](items []T, size func(T) int64) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		start, bytes := 0, int64(0)
-		for i, item := range items {
-			if bytes += size(item); bytes >= readTaskBytes || i == len(items)-1 {
-				if !yield(items[start : i+1]) {
-					return
-				}
-				start, bytes = i+1, 0
-			}
-		}
-	}
 }

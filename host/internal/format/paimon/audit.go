@@ -74,26 +74,28 @@ func (h *holdings) auditBypass(ctx context.Context, report func(table.Damage)) e
 		return nil
 	}
 	newest, head := h.snapshots[len(h.snapshots)-1], h.head
-	for attempt := 0; head != nil && head.ID < newest.ID; attempt++ {
-		if stands, err := h.stillStands(ctx, newest); !stands {
+	for attempt := range h.attempts(ctx, expiryWaits+1, 2) {
+		if attempt.Number > 1 {
+			var err error
+			if head, err = h.latest(ctx); err != nil {
+				return err
+			}
+		}
+		if head == nil || head.ID >= newest.ID {
+			return nil
+		}
+		if unchanged, err := h.stillStands(ctx, newest); !unchanged {
 			return err
 		}
-		if attempt == expiryWaits {
+		if attempt.Last {
 			report(table.Damage{
 				Code: "bypassed_catalog", Location: h.snapshotLocation(newest.ID),
 				Detail: fmt.Sprintf("the catalog's head is snapshot %d; drop the table, which keeps its files, and register its folder again", head.ID),
 			})
 			return nil
 		}
-		err := h.retry.wait(ctx, attempt+2)
-		if err == nil {
-			head, err = h.publisher.latest(ctx, h.branch)
-		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return context.Cause(ctx)
 }
 
 // reportGaps passes over those whose roots have all expired meanwhile.

@@ -65,7 +65,7 @@ func (b *branch) authorizeCommit(ctx context.Context) error {
 // authorize comes before every commit and every deletion. It refuses to go by the folder
 // of a table whose head a managed catalog keeps.
 func (t *paimonTable) authorize(ctx context.Context) error {
-	if _, asksCatalog := t.publisher.(schemaKeeper); asksCatalog || t.authorized.Load() {
+	if t.catalogKeepsHead() || t.authorized.Load() {
 		return nil
 	}
 	catalog, err := t.managingCatalog(ctx)
@@ -102,8 +102,8 @@ func (t *paimonTable) managingCatalog(ctx context.Context) (string, error) {
 	case managedFolder.MatchString(store.Canonical(t.location)):
 		return unnamed, nil
 	}
-	main := &branch{t, t.location}
-	newest, err := againIfExpired(func() ([]byte, error) {
+	main := t.main()
+	newest, err := againIfExpired(ctx, func() ([]byte, error) {
 		id, err := main.latestID(ctx)
 		if err != nil || id == 0 {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
 )
@@ -57,6 +58,14 @@ func (b *branch) snapshot(ctx context.Context, id int64) (*snapshot, error) {
 	return s, nil
 }
 
+// snapshotsByID reads listed snapshots. One that has expired or been rolled back since the listing is nil.
+func (b *branch) snapshotsByID(ctx context.Context, ids []int64) ([]*snapshot, error) {
+	return parallel.Map(ctx, parallelReads, ids, func(ctx context.Context, id int64) (*snapshot, error) {
+		s, err := b.snapshot(ctx, id)
+		return s, ignoreNotFound(err)
+	})
+}
+
 // latestID is 0 if there is no snapshot.
 func (b *branch) latestID(ctx context.Context) (int64, error) {
 	if id, trusted, err := b.hintedID(ctx); trusted || err != nil {
@@ -102,9 +111,12 @@ func (b *branch) schema(ctx context.Context, id int64) (*tableschema.Schema, err
 	return s, nil
 }
 
+// latest returns the branch's newest snapshot, or nil if it has none.
+func (b *branch) latest(ctx context.Context) (*snapshot, error) { return b.publisher.latest(ctx, b) }
+
 // headAndSchema returns a nil head if there is no snapshot.
 func (b *branch) headAndSchema(ctx context.Context) (*snapshot, *tableschema.Schema, error) {
-	head, err := b.publisher.latest(ctx, b)
+	head, err := b.latest(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -155,4 +167,10 @@ func ignoreNotFound(err error) error {
 		return nil
 	}
 	return err
+}
+
+// hasSchema reports whether a folder is that of a table or a branch.
+func hasSchema(ctx context.Context, st store.Store, dir string) (bool, error) {
+	ids, err := listIDs(ctx, st, store.Join(dir, "schema"), schemaPrefix)
+	return len(ids) > 0, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -15,10 +16,10 @@ const databaseSuffix = ".db"
 
 // filesystemCatalog keeps each table at <warehouse>/<database>.db/<table>.
 type filesystemCatalog struct {
-	settings table.CatalogSettings
+	settings catalogSettings
 }
 
-func openFilesystemCatalog(settings table.CatalogSettings) (table.Catalog, error) {
+func openFilesystemCatalog(settings catalogSettings) (table.Catalog, error) {
 	if settings.Warehouse == "" {
 		return nil, fault.Usagef("the filesystem catalog %q needs a warehouse", settings.Name)
 	}
@@ -35,8 +36,8 @@ func (c filesystemCatalog) Tables(ctx context.Context, wanted table.Namespaces) 
 		return nil, err
 	}
 	isTable, denied := make([]bool, len(folders)), make([]error, len(folders))
-	err = inParallel(ctx, len(folders), func(ctx context.Context, i int) (err error) {
-		isTable[i], err = Format.Recognizes(ctx, c.settings.Store, c.location(folders[i]))
+	err = parallel.Range(ctx, parallelReads, len(folders), func(ctx context.Context, i int) (err error) {
+		isTable[i], err = hasSchema(ctx, c.settings.Store, c.location(folders[i]))
 		if errors.Is(err, store.ErrDenied) {
 			denied[i] = err
 			return nil
@@ -87,7 +88,7 @@ func (c filesystemCatalog) Load(ctx context.Context, id table.Identifier) (table
 	if !isPlainName(id.Database) || !isPlainName(id.Table) {
 		return nil, fault.Usagef("%q is not the name of a Paimon table; write database.table", id.String())
 	}
-	return Format.OpenFolder(ctx, c.settings, c.location(id))
+	return openFolder(ctx, c.settings, c.location(id))
 }
 
 func (c filesystemCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
@@ -97,7 +98,7 @@ func (c filesystemCatalog) Identify(ctx context.Context, location string) (table
 		return table.Identifier{}, false, nil
 	}
 	id := table.Identifier{Database: database, Table: path.Base(folder)}
-	found, err := Format.Recognizes(ctx, c.settings.Store, c.location(id))
+	found, err := hasSchema(ctx, c.settings.Store, c.location(id))
 	return id, found, err
 }
 

@@ -14,13 +14,13 @@ import (
 
 // hiveCatalog is Java's HiveCatalog: the metastore knows each table's folder, and holds its lock.
 type hiveCatalog struct {
-	settings table.CatalogSettings
+	settings catalogSettings
 	client   *hive.Client
 	locks    lockOptions
 	names    atomic.Pointer[folderNames]
 }
 
-func openHiveCatalog(settings table.CatalogSettings) (table.Catalog, error) {
+func openHiveCatalog(settings catalogSettings) (table.Catalog, error) {
 	locks, err := readLockOptions(settings.Properties, "hive")
 	if err != nil {
 		return nil, err

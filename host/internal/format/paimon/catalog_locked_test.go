@@ -49,7 +49,7 @@ func (f *fixture) throughHive(properties map[string]string) *hivetest.Server {
 }
 
 func (f *fixture) wantUnsafeOnObjectStores(reason string) {
-	remote := &paimonTable{location: "s3://lake/db.db/t", publisher: f.table.publisher}
+	remote := newTable(catalogSettings{}, "s3://lake/db.db/t", f.table.publisher)
 	if err := remote.publisher.checkSafe(f.Context(), must(remote.openBranch(f.Context(), ""))); fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), reason) {
 		f.Errorf("got %v, want a refusal about %q", err, reason)
 	}
@@ -102,8 +102,8 @@ func TestASecondNameHasAnotherLockAndSoMakesObjectStoresUnsafe(t *testing.T) {
 	}
 	f.wantUnsafeOnObjectStores("each name has a lock of its own")
 
-	alone := &paimonTable{location: "s3://lake/db.db/alone"}
-	must(0, f.table.publisher.checkSafe(f.Context(), &branch{alone, alone.location}))
+	alone := openForTest(nil, "s3://lake/db.db/alone")
+	must(0, f.table.publisher.checkSafe(f.Context(), alone.main()))
 }
 
 func TestUnderTheLockTheFenceStays(t *testing.T) {

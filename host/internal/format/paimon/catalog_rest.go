@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/properties"
 	"maintd/host/internal/format/client/httpapi"
 	"maintd/host/internal/format/paimon/restapi"
@@ -20,7 +21,7 @@ import (
 
 // restCatalog is a server that keeps each table's schema and latest snapshot.
 type restCatalog struct {
-	settings table.CatalogSettings
+	settings catalogSettings
 	client   *restapi.Client
 	server   io.Closer // set if the server is in this process, for this catalog alone
 }
@@ -33,10 +34,10 @@ type Server interface {
 
 // OpenServedCatalog opens a REST catalog that closes its server when it is closed.
 func OpenServedCatalog(ctx context.Context, settings table.CatalogSettings, server Server) (table.Catalog, error) {
-	return openRESTCatalog(ctx, settings, server)
+	return openRESTCatalog(ctx, newCatalogSettings(settings), server)
 }
 
-func openRESTCatalog(ctx context.Context, settings table.CatalogSettings, server Server) (table.Catalog, error) {
+func openRESTCatalog(ctx context.Context, settings catalogSettings, server Server) (table.Catalog, error) {
 	client, err := restapi.Connect(ctx, server, settings.URI, settings.Warehouse, settings.Properties)
 	if err != nil {
 		return nil, err
@@ -67,7 +68,7 @@ func (c restCatalog) inDatabases(ctx context.Context, wanted table.Namespaces, v
 	}
 	databases = slices.DeleteFunc(databases, func(name string) bool { return !wanted(name) })
 	found, denials := make([][]table.Identifier, len(databases)), make([][]table.Denial, len(databases))
-	err = inParallel(ctx, len(databases), func(ctx context.Context, i int) error {
+	err = parallel.Range(ctx, parallelReads, len(databases), func(ctx context.Context, i int) error {
 		names, err := visit(ctx, databases[i])
 		switch status, kind := httpapi.Refusal(err); {
 		case status == http.StatusNotFound && kind == "DATABASE":
@@ -111,7 +112,7 @@ func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Handl
 	settings, location := c.settings, strings.TrimRight(described.Path, "/")
 	if described.IsExternal && !isFormatTable(described) {
 		// Its writers go around the server, and commit as in a filesystem catalog.
-		return Format.OpenFolder(ctx, settings, location)
+		return openFolder(ctx, settings, location)
 	}
 	if !described.IsExternal && tableschema.Options(c.client.Options).Bool("data-token.enabled", false) {
 		renew := func(ctx context.Context) (store.Lease, error) { return c.lease(ctx, name) }
@@ -124,9 +125,7 @@ func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Handl
 	if isFormatTable(described) {
 		return newFormatTable(settings.Store, c.client, name, described), nil
 	}
-	t := newTable(settings, location)
-	t.publisher = restPublisher{client: c.client, name: name, id: described.ID}
-	return t, nil
+	return newTable(settings, location, restPublisher{client: c.client, name: name, id: described.ID}), nil
 }
 
 func (c restCatalog) lease(ctx context.Context, name restapi.Identifier) (store.Lease, error) {

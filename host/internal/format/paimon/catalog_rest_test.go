@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/client/httpapi"
 	"maintd/host/internal/format/client/httpapi/gatewaytest"
@@ -46,7 +47,7 @@ func newServed(t *testing.T, ids ...int64) *served {
 	s.writer.(*sampleAppender).branch.paimonTable = must(s.load("t")).(*paimonTable)
 	s.settings.URI = s.gateway.URL
 	s.table = must(s.load("t")).(*paimonTable)
-	s.table.retry = retryPolicy{attempts: 5}
+	s.table.retry = retry.Policy{Limit: 5}
 	return s
 }
 

@@ -21,14 +21,14 @@ const catalogKeyProperty = "catalog-key"
 // their locks; their folders are as in a filesystem catalog. It never creates or
 // alters the database's own tables.
 type sqlCatalog struct {
-	settings table.CatalogSettings
+	settings catalogSettings
 	folders  filesystemCatalog
 	db       *sqldb.DB
 	key      string
 	locks    lockOptions
 }
 
-func openSQLCatalog(ctx context.Context, settings table.CatalogSettings) (table.Catalog, error) {
+func openSQLCatalog(ctx context.Context, settings catalogSettings) (table.Catalog, error) {
 	if settings.Warehouse == "" {
 		return nil, fault.Usagef("the sql catalog %q needs a warehouse, as Paimon keeps no locations in the database", settings.Name)
 	}

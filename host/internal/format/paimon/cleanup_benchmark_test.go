@@ -34,6 +34,6 @@ func BenchmarkCleanup(b *testing.B) {
 		}
 		entry.Kind = manifest.Delete
 		commit(0, n/2)
-		return newTable(table.CatalogSettings{Store: files}, dir), dir + "/bucket-0"
+		return openForTest(files, dir), dir + "/bucket-0"
 	})
 }

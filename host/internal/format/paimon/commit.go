@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -36,6 +34,10 @@ type amender interface {
 	amend(ctx context.Context, base *base, files *metadataFiles, next *snapshot) error
 }
 
+// repairer is a change to a damaged table. It verifies the parent's manifest lists itself.
+type repairer interface{ repairs() }
+
+// errAlreadyApplied ends a commit without an error, and without a new snapshot.
 var errAlreadyApplied = errors.New("the table has this change already")
 
 // base is the head of a branch, as one attempt found it.
@@ -43,24 +45,6 @@ type base struct {
 	snapshot  *snapshot // nil before the first commit
 	schema    *tableschema.Schema
 	manifests []manifest.Meta
-}
-
-// retryPolicy is more patient than Java's writers are, since we give way to them.
-type retryPolicy struct {
-	attempts         int
-	minWait, maxWait time.Duration
-}
-
-var defaultRetry = retryPolicy{attempts: 300, minWait: 10 * time.Millisecond, maxWait: time.Second}
-
-// wait sleeps for a random part of a span that grows with each attempt.
-func (p retryPolicy) wait(ctx context.Context, attempt int) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(rand.N(min(p.minWait<<min(attempt/2, 20), p.maxWait) + 1)):
-		return nil
-	}
 }
 
 // committer takes one change through its attempts.
@@ -114,21 +98,23 @@ var errLostRace = errors.New("another commit came first")
 
 func (c *committer) retryUntilPublished(ctx context.Context) (int64, error) {
 	var outage stall.Outage
-	for attempt := range c.retry.attempts {
+	for attempt := range c.attempts(ctx, c.retry.Limit, 0) {
 		id, err := c.attempt(ctx)
-		// Such as of the catalog that keeps the lock. What may have been seen, only its publisher can settle.
+		// Wait out an outage, such as one of the catalog that keeps the lock. Once a
+		// snapshot of ours may be visible, only its publisher may try again.
 		if !c.exposed && outage.Wait(ctx, err) {
+			attempt.Pause = 0
 			continue
 		}
 		if !errors.Is(err, errLostRace) {
 			return id, err
 		}
-		c.log.Debug("retrying a commit that lost a race", "table", c.location, "attempt", attempt+1)
-		if err := c.retry.wait(ctx, attempt); err != nil {
-			return 0, err
-		}
+		c.log.Debug("retrying a commit that lost a race", "table", c.location, "attempt", attempt.Number)
 	}
-	return 0, fault.Conflictf("other commits came first %d times in a row; run the job again when the table is quieter", c.retry.attempts)
+	if err := context.Cause(ctx); err != nil {
+		return 0, err
+	}
+	return 0, fault.Conflictf("other commits came first %d times in a row; run the job again when the table is quieter", c.retry.Limit)
 }
 
 func (c *committer) attempt(ctx context.Context) (int64, error) {
@@ -178,8 +164,8 @@ func (c *committer) prepare(ctx context.Context, parent *snapshot) (*base, error
 	if base.manifests, err = c.manifests(ctx, parent); err != nil {
 		return nil, err
 	}
-	// A commit would make a list that is cut short look like a miscount. A salvage sees to that itself.
-	if _, salvages := c.change.(*salvage); parent != nil && !parent.recordsListSizes() && !salvages {
+	// After a commit, a manifest list that is cut short would look like a writer's miscount.
+	if _, repairs := c.change.(repairer); parent != nil && !parent.recordsListSizes() && !repairs {
 		if err := c.newVerifier().headLists(ctx, parent); err != nil {
 			return nil, err
 		}
@@ -201,7 +187,7 @@ func (c *committer) lostIfExpired(ctx context.Context, parent *snapshot, err err
 	if parent == nil || !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if latest, latestErr := c.publisher.latest(ctx, c.branch); latestErr == nil && latest != nil && !latest.sameAs(parent) {
+	if latest, latestErr := c.latest(ctx); latestErr == nil && latest != nil && !latest.sameAs(parent) {
 		return errLostRace
 	}
 	return err

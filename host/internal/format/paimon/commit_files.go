@@ -133,7 +133,7 @@ func (f *metadataFiles) writeDelta(ctx context.Context, change change, base *bas
 		if err != nil {
 			return err
 		}
-		seenManifests.remember(f.table.manifestLocation(meta.Name), sum)
+		f.table.totalsCache.remember(f.table.manifestLocation(meta.Name), sum)
 		sum = &manifestSum{}
 		list, buffer, buffered = append(list, meta), buffer[:0], 0
 		return f.write(ctx, meta.Name, data)

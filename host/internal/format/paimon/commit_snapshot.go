@@ -2,8 +2,6 @@ package paimon
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"math"
 	"strconv"
@@ -85,26 +83,9 @@ func (c *committer) inherit(ctx context.Context, next *snapshot, base *base) (er
 
 // inheritedStatistics drops statistics of an older schema, as Java does.
 func (c *committer) inheritedStatistics(ctx context.Context, base *base) (string, error) {
-	name := base.snapshot.Statistics
-	if name == "" {
-		return "", nil
-	}
-	if !isPlainName(name) {
-		return "", fmt.Errorf("snapshot %d is damaged: %q is not the name of a statistics file", base.snapshot.ID, name)
-	}
-	location := c.statisticsLocation(name)
-	data, err := c.store.Read(ctx, location, maxStatisticsBytes)
-	if err != nil {
+	statistics, err := c.statisticsOf(ctx, base.snapshot)
+	if statistics == nil || statistics.SchemaID != base.schema.ID {
 		return "", err
 	}
-	var statistics struct {
-		SchemaID int64 `json:"schemaId"`
-	}
-	if err := json.Unmarshal(data, &statistics); err != nil {
-		return "", fmt.Errorf("%s is damaged: %w", location, err)
-	}
-	if statistics.SchemaID != base.schema.ID {
-		return "", nil
-	}
-	return name, nil
+	return base.snapshot.Statistics, nil
 }

@@ -54,7 +54,7 @@ func TestALostRaceIsRetriedAndLeavesNoStrayList(t *testing.T) {
 
 func TestCommittersThatStartTogetherAllLand(t *testing.T) {
 	f := newFixture(t, nil, 1, 2)
-	f.table.retry = defaultRetry
+	f.table.retry = openForTest(f.disk, f.dir).retry
 	p := f.rewrite(2)
 	var both sync.WaitGroup
 	both.Go(func() { must(p.commit()) })
@@ -162,7 +162,7 @@ func TestASnapshotInheritsOnlyWhatItShould(t *testing.T) {
 	must(0, f.disk.Write(t.Context(), f.path("statistics/stat-0"), []byte(`{"schemaId":0}`)))
 	f.editJSON("snapshot/snapshot-2", "snapshot/snapshot-2", map[string]any{
 		"watermark": 7, "nextRowId": 0, "statistics": "stat-0", "numFiles": 2, "future": true, "operation": "WRITE",
-		"changelogManifestList": "list", "properties": map[string]string{"theirs": "x", maxSequenceProperty: "40"},
+		"changelogManifestList": "list", "properties": map[string]string{"theirs": "x", "sequence.generation.max-sequence-number": "40"},
 	})
 	parent := f.head()
 	must(f.rewrite(2).commit())
@@ -176,7 +176,7 @@ func TestASnapshotInheritsOnlyWhatItShould(t *testing.T) {
 	if got := slices.Sorted(maps.Keys(keys)); !slices.Equal(got, want) {
 		t.Errorf("the keys are %v", got)
 	}
-	if !maps.Equal(head.Properties, map[string]string{"maintd.planner": "binpack", maxSequenceProperty: "40"}) {
+	if !maps.Equal(head.Properties, map[string]string{"maintd.planner": "binpack", "sequence.generation.max-sequence-number": "40"}) {
 		t.Errorf("the properties are %v", head.Properties)
 	}
 	if head.CommitKind != "COMPACT" || !strings.HasPrefix(head.CommitUser, "maintd_") || head.CommitUser == parent.CommitUser {
@@ -218,7 +218,7 @@ func TestTheFenceFindsEverySpellingOfALocalFolder(t *testing.T) {
 	f := newFixture(t, nil, 1)
 	for _, scheme := range []string{"file:", "file://", "file://localhost"} {
 		must(0, os.WriteFile(f.path("snapshot/.snapshot-1.x.tmp"), nil, 0o644))
-		must(0, fence(t.Context(), &branch{f.table, scheme + f.dir}, 1))
+		must(filePublisher{}.head(t.Context(), openForTest(f.disk, scheme+f.dir).main()))
 		if _, err := os.Stat(f.path("snapshot/.snapshot-1.x.tmp")); err == nil {
 			t.Errorf("%s: the file is still there", scheme)
 		}
@@ -341,8 +341,9 @@ func TestOutputsThatLackRowsAreNotCommitted(t *testing.T) {
 
 func TestObjectStoresNeedConsent(t *testing.T) {
 	for _, allowed := range []bool{false, true} {
-		remote := newTable(table.CatalogSettings{AllowUnlockedCommits: allowed}, "s3://lake/db.db/t")
-		if err := remote.publisher.checkSafe(t.Context(), &branch{remote, remote.location}); (err == nil) != allowed {
+		settings := newCatalogSettings(table.CatalogSettings{AllowUnlockedCommits: allowed})
+		remote := newTable(settings, "s3://lake/db.db/t", settings.unlockedPublisher())
+		if err := remote.publisher.checkSafe(t.Context(), remote.main()); (err == nil) != allowed {
 			t.Errorf("with allow_unlocked_commits = %t: %v", allowed, err)
 		}
 	}

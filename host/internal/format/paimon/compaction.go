@@ -187,3 +187,12 @@ func (c *appendCompaction) replacementFor(ctx context.Context, rewritten []table
 	}
 	return change, nil
 }
+
+// Scan implements table.Table.
+func (t *paimonTable) Scan(ctx context.Context, options table.ScanOptions) (table.Scan, error) {
+	s, err := t.readScan(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/table"
 )
@@ -137,12 +138,12 @@ func (r *replacement) readNewManifests(ctx context.Context, base *base) error {
 			unread = append(unread, meta)
 		}
 	}
-	effects := make([]manifestEffect, len(unread))
-	err := inParallel(ctx, len(unread), func(ctx context.Context, i int) error {
-		return r.scan.branch.eachEntry(ctx, unread[i], func(entry *manifest.Entry) error {
-			r.note(&effects[i], entry)
+	effects, err := parallel.Map(ctx, parallelReads, unread, func(ctx context.Context, m manifest.Meta) (effect manifestEffect, err error) {
+		err = r.scan.branch.eachEntry(ctx, m, func(entry *manifest.Entry) error {
+			r.note(&effect, entry)
 			return nil
 		})
+		return effect, err
 	})
 	if err != nil {
 		return err
@@ -245,7 +246,7 @@ func (r *replacement) entries(ctx context.Context, base *base, emit func(*manife
 	dropStats := base.schema.Options.Bool("manifest.delete-file-drop-stats", false)
 	for batch := range batchesBySize(sources) {
 		deletes := make([][]*manifest.Entry, len(batch))
-		err := inParallel(ctx, len(batch), func(ctx context.Context, i int) error {
+		err := parallel.Range(ctx, parallelReads, len(batch), func(ctx context.Context, i int) error {
 			return r.scan.branch.eachEntry(ctx, batch[i], func(entry *manifest.Entry) error {
 				if entry.Kind == manifest.Add && r.inputs[entry.Identity()] != nil {
 					entry.Kind = manifest.Delete

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -35,7 +36,7 @@ func (b *branch) consumers(ctx context.Context) ([]consumer, error) {
 		return nil, err
 	}
 	consumers := make([]consumer, len(entries))
-	err = inParallel(ctx, len(entries), func(ctx context.Context, i int) (err error) {
+	err = parallel.Range(ctx, parallelReads, len(entries), func(ctx context.Context, i int) (err error) {
 		c := consumer{file: entries[i]}
 		if c.next, err = b.readConsumer(ctx, b.consumerLocation(c.name())); err == nil {
 			consumers[i] = c
@@ -46,7 +47,7 @@ func (b *branch) consumers(ctx context.Context) ([]consumer, error) {
 }
 
 func (b *branch) readConsumer(ctx context.Context, location string) (int64, error) {
-	for attempt := range consumerReads {
+	for range b.attempts(ctx, consumerReads, 0) {
 		data, err := b.store.Read(ctx, location, maxConsumerBytes)
 		if err != nil {
 			return 0, err
@@ -55,9 +56,9 @@ func (b *branch) readConsumer(ctx context.Context, location string) (int64, erro
 		if json.Unmarshal(data, &position) == nil && position.NextSnapshot != nil {
 			return *position.NextSnapshot, nil
 		}
-		if err := b.retry.wait(ctx, attempt); err != nil {
-			return 0, err
-		}
 	}
-	return 0, &damagedError{location, errors.New("it has no nextSnapshot; reset or delete the consumer")}
+	if err := context.Cause(ctx); err != nil {
+		return 0, err
+	}
+	return 0, &damagedError{location: location, cause: errors.New("it has no nextSnapshot; reset or delete the consumer")}
 }

@@ -65,10 +65,7 @@ func (t *paimonTable) DropMissing(ctx context.Context, options table.DropOptions
 
 func (s *salvage) preview(ctx context.Context) (err error) {
 	base := &base{}
-	if base.snapshot, err = s.publisher.latest(ctx, s.branch); err != nil {
-		return err
-	}
-	if base.schema, err = s.latestSchema(ctx); err != nil {
+	if base.snapshot, base.schema, err = s.headAndSchema(ctx); err != nil {
 		return err
 	}
 	if err := refuseCommit(base.schema, base.snapshot); err != nil {
@@ -83,6 +80,11 @@ func (s *salvage) preview(ctx context.Context) (err error) {
 	return nil
 }
 
+var _ repairer = (*salvage)(nil)
+
+// repairs implements commit.Repairer.
+func (*salvage) repairs() {}
+
 // kind says that rows change. Streams pass over it.
 func (*salvage) kind() string { return kindOverwrite }
 
@@ -90,8 +92,8 @@ func (s *salvage) check(ctx context.Context, base *base) error {
 	if base.snapshot == nil {
 		return errAlreadyApplied
 	}
-	partitioning := scan{branch: s.branch, snapshot: base.snapshot, schemas: newSchemaHistory(s.branch, base.schema)}
-	if err := cmp.Or(refuseCleaning(base.schema), refuseHiddenReferences(base.snapshot), partitioning.checkPartitioning(ctx)); err != nil {
+	schemas := newSchemaHistory(s.branch, base.schema)
+	if err := cmp.Or(refuseCleaning(base.schema), refuseHiddenReferences(base.snapshot), schemas.checkPartitioning(ctx, base.snapshot)); err != nil {
 		return err
 	}
 	s.on, s.locator, s.result = &holdings{branch: s.branch, current: base.schema}, newLocator(s.paimonTable), table.Dropped{}
@@ -226,7 +228,7 @@ func (s *salvage) findDataFiles(ctx context.Context) error {
 func (s *salvage) foldKept(ctx context.Context, base *base, vectors map[vectorKey]vector) error {
 	entangled := map[bucketKey][]lostFile{}
 	for _, file := range s.lost {
-		key := bucketKey{string(file.Partition), file.Bucket}
+		key := bucketOfEntry(file.Entry)
 		entangled[key] = append(entangled[key], file)
 	}
 	s.kept, s.orphaned = liveTotals{}, map[vectorKey]bool{}
@@ -243,7 +245,7 @@ func (s *salvage) foldKept(ctx context.Context, base *base, vectors map[vectorKe
 			stillLive[identity] = true
 			return
 		}
-		key := bucketKey{string(entry.Partition), entry.Bucket}
+		key := bucketOfEntry(entry)
 		s.kept.add(entry)
 		delete(s.orphaned, vectorKey{key, entry.File.Name})
 		if refusal == nil && (keyed || evolution) {

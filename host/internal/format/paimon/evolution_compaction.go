@@ -149,7 +149,7 @@ func (c evolutionCompaction) ReadTasks(ctx context.Context, unit *table.Unit, co
 		return nil, err
 	}
 	var tasks []rewrite.Task
-	for ranges := range batchesToRead(wholeRanges(unit.Files), (*rowRange).leastSize) {
+	for ranges := range batchesBy(wholeRanges(unit.Files), readTaskBytes, (*rowRange).leastSize) {
 		task := c.readTask(columns)
 		joined := c.join(&task, ranges, dir)
 		for i, r := range ranges {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"maintd/host/internal/base/schema"
@@ -136,11 +137,11 @@ func TestAnInputWithOtherRowIDsIsAConflict(t *testing.T) {
 }
 
 func TestARangeIsWithheldAsAWhole(t *testing.T) {
-	for want, edit := range map[*table.Skip]func(*manifest.DataFile){
-		skipMisaligned:  func(file *manifest.DataFile) { *file.FirstRowID++ },
-		skipTied:        func(file *manifest.DataFile) { file.MaxSequence = 1 },
-		skipPartColumns: func(file *manifest.DataFile) { file.WriteColumns = &[]string{"id.x"} },
-		skipOtherFormat: func(file *manifest.DataFile) { file.Name = "a.blob" },
+	for want, edit := range map[string]func(*manifest.DataFile){
+		"row_range: files overlap in row ids":   func(file *manifest.DataFile) { *file.FirstRowID++ },
+		"row_range: two files of one row range": func(file *manifest.DataFile) { file.MaxSequence = 1 },
+		"nested_field: the file holds parts":    func(file *manifest.DataFile) { file.WriteColumns = &[]string{"id.x"} },
+		"file_format: only Parquet files":       func(file *manifest.DataFile) { file.Name = "a.blob" },
 	} {
 		f := newEvolvingFixture(t)
 		f.writeRange(0, 1, 2)
@@ -148,7 +149,8 @@ func TestARangeIsWithheldAsAWhole(t *testing.T) {
 		edit(&entry.File)
 		f.commitEntries(entry)
 		f.writeRange(3, 5)
-		if files := f.scan().units[0].Files; files[0].SkipReason != want || files[1].SkipReason != want || files[2].SkipReason != nil {
+		files := f.scan().units[0].Files
+		if got := files[0].SkipReason; got == nil || !strings.HasPrefix(got.Code+": "+got.Reason, want) || files[1].SkipReason != got || files[2].SkipReason != nil {
 			t.Errorf("want %v for two files of three, got %v, %v and %v", want, files[0].SkipReason, files[1].SkipReason, files[2].SkipReason)
 		}
 	}

@@ -95,7 +95,7 @@ func (t *paimonTable) icebergSnapshots(ctx context.Context, dir string) (locatio
 		}
 	}
 	if err := json.Unmarshal(data, &metadata); err != nil {
-		return "", nil, &damagedError{location, err}
+		return "", nil, &damagedError{location: location, cause: err}
 	}
 	for _, s := range metadata.Snapshots {
 		ids = append(ids, s.ID)

@@ -13,6 +13,7 @@ import (
 
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/manifest"
@@ -49,10 +50,14 @@ func newFixture(t testing.TB, options map[string]string, ids ...int64) *fixture 
 	return f
 }
 
+func openForTest(st store.Store, location string) *paimonTable {
+	return newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, filePublisher{})
+}
+
 func (f *fixture) reopen() {
 	f.faults = storetest.Wrap(f.disk)
-	f.table = newTable(table.CatalogSettings{Store: f.faults}, f.dir)
-	f.table.retry = retryPolicy{attempts: 5}
+	f.table = openForTest(f.faults, f.dir)
+	f.table.retry = retry.Policy{Limit: 5}
 }
 
 // rival is another handle on the table, with no faults.
@@ -68,11 +73,11 @@ func (f *fixture) append(ids ...int64) {
 	}
 }
 
-func (f *fixture) main() *branch { return &branch{f.rival().table, f.dir} }
+func (f *fixture) main() *branch { return f.rival().table.main() }
 
 func (f *fixture) head() *snapshot { return must(filePublisher{}.latest(f.Context(), f.main())) }
 
-func (f *fixture) scan() *scan { return must(f.table.Scan(f.Context(), table.ScanOptions{})).(*scan) }
+func (f *fixture) scan() *scan { return must(f.table.readScan(f.Context(), table.ScanOptions{})) }
 
 // pending is a compaction whose outputs are written.
 type pending struct {

@@ -23,7 +23,8 @@ var Format table.Format = format{}
 
 type format struct{}
 
-func (format) OpenCatalog(ctx context.Context, settings table.CatalogSettings) (table.Catalog, error) {
+func (format) OpenCatalog(ctx context.Context, given table.CatalogSettings) (table.Catalog, error) {
+	settings := newCatalogSettings(given)
 	switch settings.Type {
 	case "", "filesystem":
 		return openFilesystemCatalog(settings)
@@ -39,15 +40,9 @@ func (format) OpenCatalog(ctx context.Context, settings table.CatalogSettings) (
 }
 
 func (format) Recognizes(ctx context.Context, st store.Store, location string) (bool, error) {
-	ids, err := listIDs(ctx, st, store.Join(location, "schema"), schemaPrefix)
-	return len(ids) > 0, err
+	return hasSchema(ctx, st, location)
 }
 
-func (f format) OpenFolder(ctx context.Context, settings table.CatalogSettings, location string) (table.Table, error) {
-	if found, err := f.Recognizes(ctx, settings.Store, location); err != nil {
-		return nil, err
-	} else if !found {
-		return nil, fault.Usagef("there is no Paimon table at %s: it has no schema/schema-N file", location)
-	}
-	return newTable(settings, location), nil
+func (format) OpenFolder(ctx context.Context, settings table.CatalogSettings, location string) (table.Table, error) {
+	return openFolder(ctx, newCatalogSettings(settings), location)
 }

@@ -49,7 +49,7 @@ func (b *branch) changelogLocation(id int64) string {
 // between folders, as in a fast-forward or a renaming, could be missed in both, so
 // the folders are listed again afterwards.
 func (t *paimonTable) inventory(ctx context.Context, onDamage damageHandler) ([]*holdings, error) {
-	for attempt := range inventoryAttempts {
+	for range t.attempts(ctx, inventoryAttempts, 0) {
 		branches, err := t.branches(ctx)
 		if err != nil {
 			return nil, err
@@ -63,9 +63,9 @@ func (t *paimonTable) inventory(ctx context.Context, onDamage damageHandler) ([]
 		if still, err := t.heldStill(ctx, all); still || err != nil {
 			return all, err
 		}
-		if err := t.retry.wait(ctx, attempt); err != nil {
-			return nil, err
-		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
 	}
 	return nil, fault.Conflictf("the table's snapshots, tags or branches were replaced %d times while they were being read; run the job again", inventoryAttempts)
 }
@@ -77,8 +77,8 @@ func (b *branch) holdings(ctx context.Context, main *holdings, onDamage damageHa
 		return nil, err
 	}
 	h = &holdings{branch: b}
-	if _, isCatalog := b.publisher.(schemaKeeper); isCatalog {
-		h.head, err = b.publisher.latest(ctx, b)
+	if b.catalogKeepsHead() {
+		h.head, err = b.latest(ctx)
 		if h.unsettled = main != nil && isUnknownToCatalog(err); err != nil && !h.unsettled {
 			return nil, err
 		}
@@ -89,7 +89,7 @@ func (b *branch) holdings(ctx context.Context, main *holdings, onDamage damageHa
 	// A head that is older than every file has expired since the catalog was asked, or the
 	// files were written behind the catalog's back.
 	if h.head != nil && len(h.snapshots) > 0 && h.head.ID < h.snapshots[0].ID {
-		if h.head, err = b.publisher.latest(ctx, b); err != nil {
+		if h.head, err = b.latest(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -109,10 +109,11 @@ func isUnknownToCatalog(err error) bool { return httpapi.HasStatus(err, http.Sta
 
 func (h *holdings) readSchema(ctx context.Context, main *holdings) (err error) {
 	if main != nil && !h.unsettled {
-		hasSchema, err := Format.Recognizes(ctx, h.store, h.dir)
-		if h.unsettled = !hasSchema; err != nil {
+		found, err := hasSchema(ctx, h.store, h.dir)
+		if err != nil {
 			return err
 		}
+		h.unsettled = !found
 	}
 	if h.unsettled {
 		h.current = main.current
@@ -147,7 +148,7 @@ func (t *paimonTable) readNumbered(ctx context.Context, dir, prefix string, onDa
 	read, err := t.readSnapshots(ctx, dir, entries, onDamage)
 	for i, s := range read {
 		if err == nil && s != nil && entries[i].Name != prefix+strconv.FormatInt(s.ID, 10) {
-			read[i], err = nil, onDamage(&damagedError{store.Join(dir, entries[i].Name), fmt.Errorf("it holds snapshot %d", s.ID)})
+			read[i], err = nil, onDamage(&damagedError{location: store.Join(dir, entries[i].Name), cause: fmt.Errorf("it holds snapshot %d", s.ID)})
 		}
 	}
 	return entries, slices.DeleteFunc(read, func(s *snapshot) bool { return s == nil }), err

@@ -145,10 +145,7 @@ func (c *keyedCompaction) entriesFor(r table.Rewritten) ([]manifest.Entry, error
 		if err != nil {
 			return nil, fmt.Errorf("recording %s: %w", output.Location, err)
 		}
-		entries = append(entries, manifest.Entry{
-			Kind: manifest.Add, Partition: []byte(first.bucket.partition),
-			Bucket: first.bucket.number, TotalBuckets: first.totalBuckets, File: file,
-		})
+		entries = append(entries, entryBeside(first, file))
 	}
 	return entries, nil
 }

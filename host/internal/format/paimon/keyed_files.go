@@ -40,20 +40,12 @@ func sortKey(s *tableschema.Schema) []schema.Field {
 	})
 }
 
-func typesOf(fields []schema.Field) []schema.Type {
-	types := make([]schema.Type, len(fields))
-	for i, field := range fields {
-		types[i] = field.Type
-	}
-	return types
-}
-
 // describeKeys gives a file of a primary-key table its Keys.
 func (s *scan) describeKeys(file *liveFile, data *manifest.DataFile) {
 	key := sortKey(s.schemas.current)
 	isSame := func(a, b schema.Field) bool { return a.ID == b.ID && reflect.DeepEqual(a.Type, b.Type) }
 	var usable bool
-	switch file.Keys, usable = keysOf(data, typesOf(key)); {
+	switch file.Keys, usable = keysOf(data, tableschema.TypesOf(key)); {
 	case file.SkipReason != nil:
 	case file.bucket.number < 0:
 		file.SkipReason = skipPostponed

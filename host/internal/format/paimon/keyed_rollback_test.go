@@ -18,9 +18,9 @@ type restoration struct {
 }
 
 func (r restoration) amend(ctx context.Context, base *base, files *metadataFiles, _ *snapshot) error {
-	data, meta, err := manifest.Encode(files.newName("manifest-"), r.live, base.schema.PartitionTypes(), manifestCodec(base))
+	data, meta, err := manifest.Encode(files.newName("manifest-"), r.live, base.schema.PartitionTypes(), "zstd")
 	base.manifests = []manifest.Meta{must(meta, err)}
-	return files.write(ctx, meta.Name, data)
+	return files.writeAt(ctx, files.table.manifestLocation(meta.Name), data)
 }
 
 // upgradeAndRestore moves the bucket's only file from level 0 to 5, and back.

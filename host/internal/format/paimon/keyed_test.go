@@ -1,7 +1,7 @@
 package paimon
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"maps"
 	"reflect"
@@ -14,6 +14,7 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/format/paimon/binaryrow"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/table"
 )
@@ -37,15 +38,29 @@ func newKeyedFixture(t testing.TB, options map[string]string) keyedFixture {
 func (f keyedFixture) put(level int, sequence int64, ids ...int64) {
 	writer := must(newDataWriter(f.dir, must(f.main().latestSchema(f.Context()))))
 	task := writer.task("part=a/bucket-0", rewrite.Sizes{})
-	task.Schema, _ = recordColumns(writer.schema)
-	task.Observe = func() rewrite.Observer { return &keyObserver{key: []int{0}} }
+	task.Schema = slices.Concat(schema.Schema{
+		{ID: 1073741823, Name: "_KEY_id", Type: schema.Type{Kind: schema.Int64}},
+		{ID: 2147483646, Name: "_SEQUENCE_NUMBER", Required: true, Type: schema.Type{Kind: schema.Int64}},
+		{ID: 2147483645, Name: "_VALUE_KIND", Required: true, Type: schema.Type{Kind: schema.Int8}},
+	}, writer.schema.Columns)
+	var deletions int64
 	var rows [][]schema.Value
 	for _, id := range ids {
-		kind := map[bool]int64{true: 3}[id < 0]
+		var kind int64
+		if id < 0 {
+			kind = 3
+			deletions++
+		}
 		rows = append(rows, []schema.Value{max(id, -id), sequence, kind, max(id, -id), "a"})
 	}
 	output := must(rewrite.WriteRows(f.Context(), f.disk, task, rows))[0]
-	f.commitEntries(manifest.Entry{Partition: f.partition, TotalBuckets: -1, File: must(writer.keyedFile(output, level))})
+	file := must(writer.appendFile(output, sequence, manifest.SourceCompact))
+	file.Level, file.MaxSequence, file.DeleteRows = int32(level), sequence, &deletions
+	keyTypes := []schema.Type{{Kind: schema.Int64}}
+	file.MinKey = must(binaryrow.Encode(keyTypes, rows[0][:1]))
+	file.MaxKey = must(binaryrow.Encode(keyTypes, rows[len(rows)-1][:1]))
+	file.KeyStats = must(manifest.NewStats(keyTypes, rows[0][:1], rows[len(rows)-1][:1], []*int64{new(int64)}))
+	f.commitEntries(manifest.Entry{Partition: f.partition, TotalBuckets: -1, File: file})
 }
 
 func (f keyedFixture) engine() *rewrite.Engine {
@@ -181,18 +196,22 @@ func TestWhatOthersCommitDuringAMerge(t *testing.T) {
 	}
 }
 
+// doubtingPublisher publishes, and then asks for another attempt as if it could not tell.
+type doubtingPublisher struct{ filePublisher }
+
+func (p doubtingPublisher) publish(ctx context.Context, b *branch, proposed proposal) (outcome, error) {
+	must(p.filePublisher.publish(ctx, b, proposed))
+	return uncertain, errLostRace
+}
+
 func TestACommitWithNoNewFileKnowsItselfOnARetry(t *testing.T) {
 	for name, id := range map[string]int64{"an upgrade": 1, "only deletions": -1} {
 		f := newKeyedFixture(t, nil)
 		f.put(0, 1, id)
-		p := f.merge(1, 5)
-		change := newRunReplacement(p.compaction.(*keyedCompaction))
-		must(0, change.addPart(p.rewritten[0].Group, nil))
-		ctx, b := t.Context(), f.main()
-		must(b.commit(ctx, change, table.Origin{}))
-		after := &base{snapshot: f.head(), schema: must(b.latestSchema(ctx)), manifests: must(b.manifests(ctx, f.head()))}
-		if err := change.check(ctx, after); !errors.Is(err, errAlreadyApplied) {
-			t.Errorf("%s: got %v", name, err)
+		f.table.publisher = doubtingPublisher{}
+		p, want := f.merge(1, 5), f.head().ID+1
+		if got, err := p.commit(); err != nil || got != want || f.head().ID != want {
+			t.Errorf("%s: got snapshot %d and %v with the head at %d, want snapshot %d", name, got, err, f.head().ID, want)
 		}
 		p.wantRefused(fault.Conflict, "another commit removed")
 	}

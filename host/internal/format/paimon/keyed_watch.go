@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
 )
 
@@ -30,7 +32,7 @@ type bucketEntry struct {
 }
 
 func newBucketWatch(s *scan) *bucketWatch {
-	return &bucketWatch{scan: s, keyTypes: typesOf(sortKey(s.schemas.current)), units: map[bucketKey]*table.Unit{}, read: map[string][]bucketEntry{}}
+	return &bucketWatch{scan: s, keyTypes: tableschema.TypesOf(sortKey(s.schemas.current)), units: map[bucketKey]*table.Unit{}, read: map[string][]bucketEntry{}}
 }
 
 func (w *bucketWatch) add(unit *table.Unit) {
@@ -91,9 +93,9 @@ func (w *bucketWatch) vacatedAt(base *base) map[placement]bool {
 func (w *bucketWatch) readManifests(ctx context.Context, manifests []manifest.Meta) error {
 	unread := slices.DeleteFunc(slices.Clone(manifests), func(m manifest.Meta) bool { _, seen := w.read[m.Name]; return seen })
 	entries := make([][]bucketEntry, len(unread))
-	err := inParallel(ctx, len(unread), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(unread), func(ctx context.Context, i int) error {
 		return w.scan.branch.eachEntry(ctx, unread[i], func(entry *manifest.Entry) error {
-			if key := (bucketKey{string(entry.Partition), entry.Bucket}); w.units[key] != nil {
+			if key := bucketOfEntry(entry); w.units[key] != nil {
 				noted := bucketEntry{bucket: key, identity: entry.Identity(), place: placementOf(&entry.File)}
 				if entry.Kind == manifest.Add {
 					noted.file = w.describe(&entry.File)

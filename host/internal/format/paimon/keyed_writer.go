@@ -144,8 +144,8 @@ func (w dataWriter) keyedFile(output rewrite.Output, level int) (manifest.DataFi
 	key := sortKey(w.schema)
 	keyStats := statsWriter{columns: key, modes: slices.Repeat([]statsMode{{true, keyBoundRunes}}, len(key))}
 	var errs [3]error
-	file.MinKey, errs[0] = binaryrow.Encode(typesOf(key), seen.first)
-	file.MaxKey, errs[1] = binaryrow.Encode(typesOf(key), seen.last)
+	file.MinKey, errs[0] = binaryrow.Encode(tableschema.TypesOf(key), seen.first)
+	file.MaxKey, errs[1] = binaryrow.Encode(tableschema.TypesOf(key), seen.last)
 	file.KeyStats, _, errs[2] = keyStats.encode(output)
 	return file, errors.Join(errs[:]...)
 }

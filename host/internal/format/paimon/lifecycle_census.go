@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 )
 
@@ -71,7 +72,7 @@ func newPartitionCensus(t *paimonTable) *partitionCensus {
 func (c *partitionCensus) count(ctx context.Context, manifests []manifest.Meta) (map[string]partitionContent, error) {
 	unread := slices.DeleteFunc(slices.Clone(manifests), func(m manifest.Meta) bool { return c.of[m.Name] != nil })
 	read := make([]map[string]partitionContent, len(unread))
-	err := inParallel(ctx, len(unread), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(unread), func(ctx context.Context, i int) error {
 		read[i] = map[string]partitionContent{}
 		return c.table.eachEntry(ctx, unread[i], func(entry *manifest.Entry) error {
 			row := string(entry.Partition)

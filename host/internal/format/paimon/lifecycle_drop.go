@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
@@ -123,7 +124,7 @@ func (d *partitionDrop) entries(ctx context.Context, base *base, emit func(*mani
 func (d *partitionDrop) eachEntry(ctx context.Context, manifests []manifest.Meta, visit func(*manifest.Entry) error) error {
 	for batch := range batchesBySize(manifests) {
 		read := make([][]*manifest.Entry, len(batch))
-		err := inParallel(ctx, len(batch), func(ctx context.Context, i int) error {
+		err := parallel.Range(ctx, parallelReads, len(batch), func(ctx context.Context, i int) error {
 			return d.plan.branch.readEntries(ctx, batch[i], func(entry *manifest.Entry) error {
 				if d.rows[string(entry.Partition)] {
 					read[i] = append(read[i], entry)

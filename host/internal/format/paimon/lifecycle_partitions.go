@@ -10,7 +10,6 @@ import (
 
 	"maintd/host/internal/format/paimon/binaryrow"
 	"maintd/host/internal/format/paimon/tableschema"
-	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
 
@@ -41,19 +40,18 @@ func (t *paimonTable) PlanPartitionExpiry(ctx context.Context, options table.Par
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
+	return againIfExpired(ctx, func() (table.PartitionExpiry, error) {
 		e := &partitionExpiry{branch: b, census: newPartitionCensus(t), planned: map[*table.ExpiredPartition]plannedPartition{}}
-		if err := e.plan(ctx, options); err == nil {
-			return e, nil
-		} else if !errors.Is(err, store.ErrNotFound) || attempt == scanAttempts {
+		if err := e.plan(ctx, options); err != nil {
 			return nil, err
 		}
-	}
+		return e, nil
+	})
 }
 
 func (e *partitionExpiry) plan(ctx context.Context, options table.PartitionExpiryOptions) error {
 	b := e.branch
-	head, err := b.publisher.latest(ctx, b)
+	head, err := b.latest(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,7 +75,7 @@ func (e *partitionExpiry) plan(ctx context.Context, options table.PartitionExpir
 	if err := errors.Join(refuseCommit(e.schema, head), b.refuseMetastorePartitions(e.schema.Options)); err != nil {
 		return err
 	}
-	if err := (&scan{snapshot: head, schemas: newSchemaHistory(b, e.schema)}).checkPartitioning(ctx); err != nil {
+	if err := newSchemaHistory(b, e.schema).checkPartitioning(ctx, head); err != nil {
 		return err
 	}
 	manifests, err := b.manifests(ctx, head)
@@ -146,7 +144,7 @@ func (e *partitionExpiry) spare(partition *table.Partition, code, reason string)
 // refuseMetastorePartitions lets a REST catalog pass: each commit tells it what the
 // partitions have lost.
 func (b *branch) refuseMetastorePartitions(options tableschema.Options) error {
-	if _, isREST := b.publisher.(restPublisher); isREST {
+	if b.catalogKeepsHead() {
 		return nil
 	}
 	return refuseFeatures(options, []feature{{"partitions that a Hive Metastore lists", "metastore.partitioned-table", "false"}}, "expire-partitions")

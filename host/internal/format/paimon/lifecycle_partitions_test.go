@@ -17,7 +17,7 @@ import (
 
 // newDatedFixture has the rows 1 and 2 in two old partitions, and 3 in one that is yet to come.
 func newDatedFixture(t *testing.T, options map[string]string) *fixture {
-	all := map[string]string{timeToLiveOption: "1 d"}
+	all := map[string]string{"partition.expiration-time": "1 d"}
 	maps.Copy(all, options)
 	f := newFixture(t, all)
 	must(0, f.writer.Append(t.Context(), [][][]schema.Value{{{int64(1), "2020-01-01"}}, {{int64(2), "2020-01-02"}}, {{int64(3), "2999-01-01"}}}))
@@ -50,7 +50,7 @@ func TestPartitionsNeverExpireEarly(t *testing.T) {
 }
 
 func TestOurOwnCompactionIsDatedInUTC(t *testing.T) {
-	f := newFixture(t, map[string]string{timeToLiveOption: "1 h", "partition.expiration-strategy": "update-time"}, 1, 2)
+	f := newFixture(t, map[string]string{"partition.expiration-time": "1 h", "partition.expiration-strategy": "update-time"}, 1, 2)
 	must(f.rewrite(2).commit())
 	east := must(javatime.ParseZone("+08:00"))
 	if soon := must(f.planPartitionExpiry(time.Now(), east)).Batches(); len(soon) != 0 {
@@ -81,7 +81,7 @@ func TestLateDataSavesItsPartition(t *testing.T) {
 func TestALongerTimeToLiveStopsTheDrop(t *testing.T) {
 	f := newDatedFixture(t, nil)
 	plan := must(f.planPartitionExpiry(time.Now(), nil))
-	f.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1, "options": map[string]string{timeToLiveOption: "9999 d"}})
+	f.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1, "options": map[string]string{"partition.expiration-time": "9999 d"}})
 	before := f.files()
 	if _, err := plan.Drop(t.Context(), plan.Batches()[0], table.Origin{}); fault.ClassOf(err) != fault.Conflict || !slices.Equal(before, f.files()) {
 		t.Fatalf("got %v and the files %v, want a conflict and %v", err, f.files(), before)
@@ -119,7 +119,7 @@ func TestLifecycleOptionsAreRefusedByName(t *testing.T) {
 		"sink.process-time-zone=Local", "tag.default-time-retained=long",
 	} {
 		key, value, _ := strings.Cut(option, "=")
-		options := map[string]string{timeToLiveOption: "1 d", tagModeOption: "process-time"}
+		options := map[string]string{"partition.expiration-time": "1 d", "tag.automatic-creation": "process-time"}
 		options[key] = value
 		f := newFixture(t, options)
 		_, err := f.planPartitionExpiry(time.Now(), nil)

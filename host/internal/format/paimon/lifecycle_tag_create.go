@@ -86,7 +86,7 @@ func (b *branch) withdraw(ctx context.Context, location string, written []byte) 
 // that the head does not need. Java deletes a snapshot's own file last, and maintd first.
 func (p *tagPlan) checkWhole(ctx context.Context, t tag) error {
 	b := p.branch
-	head, err := b.publisher.latest(ctx, b)
+	head, err := b.latest(ctx)
 	if err != nil {
 		return err
 	}

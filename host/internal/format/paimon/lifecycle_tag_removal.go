@@ -11,8 +11,6 @@ import (
 	"maintd/host/internal/table"
 )
 
-const fileTagSuccess table.FileKind = "tag success file"
-
 // tagRemoval is the deletion of a plan's expired tags.
 type tagRemoval struct {
 	plan    *tagPlan

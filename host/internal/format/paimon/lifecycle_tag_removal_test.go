@@ -17,8 +17,12 @@ import (
 func newOverdueFixture(t *testing.T) *fixture {
 	f := newFixture(t, nil, 1, 2)
 	must(f.rival().rewrite(2).commit())
-	file := must(withRetention(must(f.main().snapshot(t.Context(), 2)).file, time.Now().UTC().AddDate(0, 0, -2), time.Hour))
-	must(0, f.disk.Write(t.Context(), f.main().tagLocation("old"), file))
+	created := time.Now().UTC().AddDate(0, 0, -2)
+	must(0, os.Mkdir(f.path("tag"), 0o755))
+	f.editJSON("snapshot/snapshot-2", "tag/tag-old", map[string]any{
+		"tagCreateTime":   []int{created.Year(), int(created.Month()), created.Day(), created.Hour(), created.Minute()},
+		"tagTimeRetained": time.Hour.Seconds(),
+	})
 	must(0, os.Remove(f.path("snapshot/snapshot-1")))
 	must(0, os.Remove(f.path("snapshot/snapshot-2")))
 	return f

@@ -118,11 +118,7 @@ func (p *tagPlan) readUntagged(ctx context.Context, head *snapshot) error {
 		return err
 	}
 	ids = slices.DeleteFunc(ids, func(id int64) bool { return id <= after || id > head.ID })
-	read := make([]*snapshot, len(ids))
-	err = inParallel(ctx, len(ids), func(ctx context.Context, i int) (err error) {
-		read[i], err = p.branch.snapshot(ctx, ids[i])
-		return ignoreNotFound(err) // expired since the listing
-	})
+	read, err := p.branch.snapshotsByID(ctx, ids)
 	p.untagged = slices.DeleteFunc(read, func(s *snapshot) bool { return s == nil })
 	return err
 }

@@ -15,7 +15,7 @@ import (
 
 // newTaggableFixture has two appends and their compaction, all on the 2nd of January 2020.
 func newTaggableFixture(t *testing.T, options map[string]string) *fixture {
-	all := map[string]string{tagModeOption: "process-time"}
+	all := map[string]string{"tag.automatic-creation": "process-time"}
 	maps.Copy(all, options)
 	f := newFixture(t, all, 1, 2)
 	must(f.rival().rewrite(2).commit())
@@ -109,7 +109,7 @@ func TestTheNewestAutomaticTagOutlivesItsRetention(t *testing.T) {
 }
 
 func TestTheLastWatermarkOfAStreamNamesNoTag(t *testing.T) {
-	f := newTaggableFixture(t, map[string]string{tagModeOption: "watermark"})
+	f := newTaggableFixture(t, map[string]string{"tag.automatic-creation": "watermark"})
 	f.editJSON("snapshot/snapshot-3", "snapshot/snapshot-3", map[string]any{"watermark": int64(batchIdentifier)})
 	if due := f.planTags().Due(); len(due) > 0 {
 		t.Fatalf("got %v", due)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/table"
 )
@@ -103,8 +104,8 @@ func (m *manifestCompaction) merge(ctx context.Context, base *base, target int64
 		return fault.Conflictf("other commits replaced the manifests %d times while they were being merged; run the job again when the table is quieter", maxMerges)
 	}
 	b := m.committer.branch
-	partitioning := scan{branch: b, snapshot: base.snapshot, schemas: newSchemaHistory(b, base.schema)}
-	if err := errors.Join(partitioning.checkPartitioning(ctx), m.discard(ctx)); err != nil {
+	schemas := newSchemaHistory(b, base.schema)
+	if err := errors.Join(schemas.checkPartitioning(ctx, base.snapshot), m.discard(ctx)); err != nil {
 		return err
 	}
 	m.later = map[string]table.Amount{}
@@ -131,7 +132,7 @@ func (m *manifestCompaction) catchUp(ctx context.Context, base *base) (bool, err
 	})
 	// An ADD that a dropped DELETE hides would come to life.
 	sums, repeats := make([]table.Amount, len(unread)), make([]bool, len(unread))
-	err := inParallel(ctx, len(unread), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(unread), func(ctx context.Context, i int) error {
 		return m.files.table.readEntries(ctx, unread[i], func(entry *manifest.Entry) error {
 			sums[i], repeats[i] = sums[i].Plus(signedAmount(entry)), repeats[i] || m.merged.dropped[entry.Identity()]
 			return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/table"
 )
@@ -47,7 +48,7 @@ func needsMerge(manifests []manifest.Meta, target int64) bool {
 func mergeManifests(ctx context.Context, files *metadataFiles, base *base, target, memory int64) (*mergedList, error) {
 	var (
 		merged  = &mergedList{before: base.manifests}
-		source  = &manifestCache{table: files.table, room: memory, data: map[string][]byte{}}
+		source  = newManifestCache(files.table, memory)
 		writer  = manifest.NewRollingWriter(base.schema.PartitionTypes(), manifestCodec(base), target)
 		loses   = make([]bool, len(base.manifests))
 		merging = needsMerge(base.manifests, target)
@@ -92,8 +93,8 @@ func mergeManifests(ctx context.Context, files *metadataFiles, base *base, targe
 
 // verify reads the new manifests back, and holds the new list to the old one's totals.
 func (m *mergedList) verify(ctx context.Context, t *paimonTable) error {
-	err := inParallel(ctx, len(m.written), func(ctx context.Context, i int) error {
-		return t.readEntries(ctx, m.written[i], func(*manifest.Entry) error { return nil })
+	err := parallel.Each(ctx, parallelReads, m.written, func(ctx context.Context, written manifest.Meta) error {
+		return t.readEntries(ctx, written, func(*manifest.Entry) error { return nil })
 	})
 	if files := netFiles(m.kept) + netFiles(m.written); err == nil && files != m.totals.Files {
 		return fmt.Errorf("the merged manifests list %d files in place of %d", files, m.totals.Files)
@@ -109,6 +110,11 @@ type manifestCache struct {
 	mu   sync.Mutex
 	room int64
 	data map[string][]byte
+}
+
+// newManifestCache returns a cache that holds up to room bytes.
+func newManifestCache(t *paimonTable, room int64) *manifestCache {
+	return &manifestCache{table: t, room: room, data: map[string][]byte{}}
 }
 
 func (c *manifestCache) fetch(ctx context.Context, meta manifest.Meta) ([]byte, error) {
@@ -147,11 +153,7 @@ func (c *manifestCache) read(ctx context.Context, meta manifest.Meta, each func(
 // readInOrder fetches in parallel, and decodes one entry at a time.
 func (c *manifestCache) readInOrder(ctx context.Context, manifests []manifest.Meta, each func(*manifest.Entry) error) error {
 	for batch := range slices.Chunk(manifests, parallelReads) {
-		data := make([][]byte, len(batch))
-		err := inParallel(ctx, len(batch), func(ctx context.Context, i int) (err error) {
-			data[i], err = c.fetch(ctx, batch[i])
-			return err
-		})
+		data, err := parallel.Map(ctx, parallelReads, batch, c.fetch)
 		for i := 0; err == nil && i < len(batch); i++ {
 			err = c.decode(data[i], batch[i], each)
 		}

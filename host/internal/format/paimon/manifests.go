@@ -13,11 +13,6 @@ func (t *paimonTable) manifestLocation(name string) string {
 	return store.Join(t.location, "manifest", name)
 }
 
-// undecodable is the failure to make sense of a file that storage delivered.
-type undecodable struct{ error }
-
-func (e undecodable) Unwrap() error { return e.error }
-
 // readManifestFile decodes one file of the manifest folder.
 func (t *paimonTable) readManifestFile(ctx context.Context, name string, decode func([]byte) error) error {
 	if !isPlainName(name) {
@@ -28,7 +23,7 @@ func (t *paimonTable) readManifestFile(ctx context.Context, name string, decode 
 		return err
 	}
 	if err := decode(data); err != nil {
-		return fmt.Errorf("reading %s: %w", t.manifestLocation(name), undecodable{err})
+		return &damagedError{location: t.manifestLocation(name), cause: err, whileReading: true}
 	}
 	return nil
 }
@@ -70,7 +65,7 @@ func (t *paimonTable) eachEntry(ctx context.Context, meta manifest.Meta, each fu
 		return each(entry)
 	})
 	if err == nil {
-		seenManifests.remember(t.manifestLocation(meta.Name), sum)
+		t.totalsCache.remember(t.manifestLocation(meta.Name), sum)
 	}
 	return err
 }
@@ -94,14 +89,20 @@ func (t *paimonTable) indexEntries(ctx context.Context, s *snapshot) (entries []
 // batchesBySize cuts a list into runs whose entries fit in memory together.
 func batchesBySize(list []manifest.Meta) iter.Seq[[]manifest.Meta] {
 	const entriesInBatch = 50_000
-	return func(yield func([]manifest.Meta) bool) {
-		start, entries := 0, int64(0)
-		for i, meta := range list {
-			if entries += meta.Added + meta.Deleted; entries >= entriesInBatch || i == len(list)-1 {
-				if !yield(list[start : i+1]) {
+	return batchesBy(list, entriesInBatch, func(m manifest.Meta) int64 { return m.Added + m.Deleted })
+}
+
+// batchesBy ends a batch as soon as the weights of its items reach the limit.
+func batchesBy[T any](items []T, limit int64, weight func(T) int64) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		start, sum := 0, int64(0)
+		for i, item := range items {
+			sum += weight(item)
+			if sum >= limit || i == len(items)-1 {
+				if !yield(items[start : i+1]) {
 					return
 				}
-				start, entries = i+1, 0
+				start, sum = i+1, 0
 			}
 		}
 	}

@@ -22,13 +22,13 @@ func MeasurePartitions(ctx context.Context, st store.Store, location string, sch
 	if err := json.Unmarshal(snapshotFile, &s); err != nil {
 		return nil, err
 	}
-	b := &branch{newTable(table.CatalogSettings{Store: st}, location), location} // manifests belong to no branch
-	manifests, err := b.manifests(ctx, &s)
+	t := newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, filePublisher{})
+	manifests, err := t.manifests(ctx, &s)
 	if err != nil {
 		return nil, err
 	}
 	sum := delta{partitions: map[string]*partitionChange{}}
-	_, err = foldLive(ctx, b.readEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
+	_, err = foldLive(ctx, t.readEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
 		if live {
 			sum.fold(entry)
 		}

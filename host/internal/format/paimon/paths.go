@@ -9,6 +9,7 @@ import (
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/base/text"
+	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
 )
@@ -92,4 +93,9 @@ func (l dataLayout) spelledDir(partition *table.Partition, bucket int32, spell s
 		return path.Join(append(elements, "bucket-postpone")...)
 	}
 	return path.Join(append(elements, "bucket-"+strconv.Itoa(int(bucket)))...)
+}
+
+// bucketOfEntry is the bucket that a data file belongs to.
+func bucketOfEntry(entry *manifest.Entry) bucketKey {
+	return bucketKey{string(entry.Partition), entry.Bucket}
 }

@@ -50,9 +50,12 @@ func TestOutputsGoWhereTheInputsReallyAre(t *testing.T) {
 
 func TestExternalRootsFollowTheStrategy(t *testing.T) {
 	for strategy, want := range map[string]string{"none": "/t/dir/data-", "specific-fs": "file:///b/dir/data-"} {
-		paths := must(newOutputPaths("/t", tableschema.Options{
+		paths, err := newOutputPaths("/t", tableschema.Options{
 			"data-file.external-paths": "s3://a, file:///b/", "data-file.external-paths.strategy": strategy, "data-file.external-paths.specific-fs": "FILE",
-		}))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
 		if location := paths.locator("dir")(0); !strings.HasPrefix(location, want) || (paths.externalPath(location) == nil) != (strategy == "none") {
 			t.Errorf("%s gives %s", strategy, location)
 		}

@@ -43,3 +43,9 @@ const (
 	rejected
 	published
 )
+
+// catalogKeepsHead reports whether a server, and not the folder, says which snapshot and schema are the latest.
+func (t *paimonTable) catalogKeepsHead() bool {
+	_, ok := t.publisher.(schemaKeeper)
+	return ok
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
 	"time"
 
 	"maintd/host/internal/base/fault"
@@ -88,7 +87,7 @@ func (filePublisher) publish(ctx context.Context, b *branch, p proposal) (outcom
 		return uncertain, fmt.Errorf("%s was written, but %w", b.snapshotLocation(next.ID), err)
 	}
 	ctx = stall.WithoutWaiting(ctx) // A late hint would replace a newer one.
-	if err := b.store.Write(ctx, store.Join(b.snapshotDir(), latestHint), []byte(strconv.FormatInt(next.ID, 10))); err != nil {
+	if err := b.writeHint(ctx, b.snapshotDir(), latestHint, next.ID); err != nil {
 		b.log.Warn("the commit stands, but the LATEST hint is stale, which costs readers a listing", "error", err)
 	}
 	return published, nil
@@ -110,14 +109,14 @@ func (b *branch) confirmParent(ctx context.Context, parent *snapshot) (err error
 	if parent == nil {
 		return nil
 	}
-	for attempt := range settleAttempts {
-		var stands bool
-		if stands, err = b.stillStands(ctx, parent); stands {
+	for range b.attempts(ctx, settleAttempts, 0) {
+		var unchanged bool
+		unchanged, err = b.stillStands(ctx, parent)
+		if unchanged {
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			return errors.New("its parent was expired or rolled back at the same moment")
-		} else if b.retry.wait(ctx, attempt) != nil {
-			break
 		}
 	}
 	return fmt.Errorf("its parent could not be read again: %w", err)
@@ -129,10 +128,7 @@ func (b *branch) confirmParent(ctx context.Context, parent *snapshot) (err error
 func (b *branch) createSnapshot(ctx context.Context, next *snapshot) (outcome, error) {
 	var exists, mayHaveLanded bool
 	var err error
-	for attempt := range settleAttempts {
-		if attempt > 0 && b.retry.wait(ctx, attempt) != nil {
-			break
-		}
+	for range b.attempts(ctx, settleAttempts, 1) {
 		if !exists {
 			err = b.store.WriteIfAbsent(ctx, b.snapshotLocation(next.ID), next.file)
 			if errors.Is(err, fs.ErrPermission) && !mayHaveLanded && store.IsLocal(b.dir) {

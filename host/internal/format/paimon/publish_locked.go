@@ -50,20 +50,17 @@ func readLockOptions(properties map[string]string, ownType string) (lockOptions,
 type lockFunc func(ctx context.Context, objects ...string) (tablelock.Held, error)
 
 // openTable opens a table of a catalog that can have a lock.
-func (o lockOptions) openTable(ctx context.Context, settings table.CatalogSettings, id table.Identifier, location string, locked lockedPublisher) (table.Table, error) {
-	if found, err := Format.Recognizes(ctx, settings.Store, location); err != nil {
+func (o lockOptions) openTable(ctx context.Context, settings catalogSettings, id table.Identifier, location string, locked lockedPublisher) (table.Table, error) {
+	if found, err := hasSchema(ctx, settings.Store, location); err != nil {
 		return nil, err
 	} else if !found {
 		return nil, fault.Usagef("catalog %q has the table %q, but there is no Paimon table at %s; check the catalog's warehouse", settings.Name, id.String(), location)
 	}
-	t := newTable(settings, location)
-	if o.whyUnlocked == "" {
-		locked.table = id.Table
-		t.publisher = locked
-	} else {
-		t.publisher = filePublisher{allowUnlocked: settings.AllowUnlockedCommits, whyUnlocked: o.whyUnlocked}
+	if o.whyUnlocked != "" {
+		return newTable(settings, location, filePublisher{allowUnlocked: settings.AllowUnlockedCommits, whyUnlocked: o.whyUnlocked}), nil
 	}
-	return t, nil
+	locked.table = id.Table
+	return newTable(settings, location, locked), nil
 }
 
 // lockedPublisher creates the snapshot's file under the lock in which Java's
@@ -110,6 +107,6 @@ func (p lockedPublisher) publish(ctx context.Context, b *branch, proposed propos
 	return published, nil
 }
 
-func notInCatalog(settings table.CatalogSettings, id table.Identifier) error {
+func notInCatalog(settings catalogSettings, id table.Identifier) error {
 	return fault.Usagef("catalog %q has no table %q; `maintd tables` lists those it has", settings.Name, id.String())
 }

@@ -79,9 +79,7 @@ func (p restPublisher) latest(ctx context.Context, b *branch) (*snapshot, error)
 	if err != nil || data == nil {
 		return nil, goneIfNotFound(err)
 	}
-	var numbered struct{ ID int64 }
-	_ = json.Unmarshal(data, &numbered) // parseSnapshot reports it
-	s, err := parseSnapshot(data, numbered.ID)
+	s, err := parseAnySnapshot(data)
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot that the catalog sent is damaged: %w", err)
 	}
@@ -99,7 +97,7 @@ func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal
 	defer cancel()
 	lost := rejected
 	var outage stall.Outage
-	for attempt := 0; ; attempt++ {
+	for attempt := range b.attempts(ctx, 0, 1) {
 		taken, sendErr := p.client.Commit(ctx, p.name.OnBranch(b.name()), commit)
 		refused := sendErr == nil || httpapi.HasStatus(sendErr, http.StatusConflict)
 		switch {
@@ -107,7 +105,7 @@ func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal
 			return published, nil
 		case httpapi.MayHaveActed(sendErr):
 			lost = uncertain // it may have been seen, even if a rollback has removed it since
-		case !refused && attempt == 0:
+		case !refused && attempt.Number == 1:
 			return rejected, goneIfNotFound(sendErr)
 		}
 		// Even after a refusal: behind a gateway that repeats requests, a commit can lose to itself.
@@ -122,12 +120,12 @@ func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal
 			return lost, errLostRace
 		}
 		if outage.Wait(ctx, sendErr) {
-			continue
-		}
-		if attempt+1 >= settleAttempts || b.retry.wait(ctx, attempt+1) != nil {
-			return uncertain, err
+			attempt.Pause = 0
+		} else if attempt.Number >= settleAttempts {
+			break
 		}
 	}
+	return uncertain, err
 }
 
 // holder returns the snapshot with the given id, or nil if the branch is not that far.

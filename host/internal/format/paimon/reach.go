@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -66,20 +67,20 @@ func (r *root) remedy() string {
 // expiry that is under way has had a moment to finish.
 func (t *paimonTable) standing(ctx context.Context, roots []*root) ([]*root, error) {
 	roots = slices.Clone(roots)
-	for attempt := 0; ; attempt++ {
+	for range t.attempts(ctx, expiryWaits+1, 2) {
 		// Roots expire in order, so the last one is worth waiting for.
 		stands, err := t.stands(ctx, roots[len(roots)-1])
 		if err != nil {
 			return nil, err
 		}
-		if !stands || attempt == expiryWaits {
+		if !stands {
 			break
 		}
-		if err := t.retry.wait(ctx, attempt+2); err != nil {
-			return nil, err
-		}
 	}
-	err := inParallel(ctx, len(roots), func(ctx context.Context, i int) error {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	err := parallel.Range(ctx, parallelReads, len(roots), func(ctx context.Context, i int) error {
 		stands, err := t.stands(ctx, roots[i])
 		if !stands {
 			roots[i] = nil
@@ -91,7 +92,7 @@ func (t *paimonTable) standing(ctx context.Context, roots []*root) ([]*root, err
 
 func (t *paimonTable) stands(ctx context.Context, r *root) (bool, error) {
 	if r.location == "" {
-		head, err := t.publisher.latest(ctx, r.on.branch)
+		head, err := r.on.latest(ctx)
 		return head != nil && head.isCopyOf(r.snapshot), err
 	}
 	stored, err := t.snapshotAt(ctx, r.location)

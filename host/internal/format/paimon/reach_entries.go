@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -35,7 +36,7 @@ type entryWalk struct {
 
 func (w *walk) readManifests(ctx context.Context) error {
 	e := &entryWalk{
-		walk: w, cache: &manifestCache{table: w.table, room: rereadBytes, data: map[string][]byte{}},
+		walk: w, cache: newManifestCache(w.table, rereadBytes),
 		deleted: map[manifest.Identity]*deleters{}, chains: map[deleters]*deleters{},
 	}
 	all := slices.SortedFunc(maps.Values(w.manifests), func(a, b *listedManifest) int { return cmp.Compare(a.Name, b.Name) })
@@ -43,7 +44,7 @@ func (w *walk) readManifests(ctx context.Context) error {
 		slices.SortFunc(m.uses, func(a, b use) int { return cmp.Or(cmp.Compare(a.root, b.root), cmp.Compare(a.position, b.position)) })
 	}
 	failures := make([]error, len(all))
-	err := inParallel(ctx, len(all), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(all), func(ctx context.Context, i int) error {
 		if m := all[i]; m.Deleted > 0 && w.isRead(m) {
 			if failures[i] = e.readDeletes(ctx, m); failures[i] != nil {
 				w.markIncomplete(m.uses)
@@ -55,7 +56,7 @@ func (w *walk) readManifests(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(ctx, len(all), func(ctx context.Context, i int) (err error) {
+	return parallel.Range(ctx, parallelReads, len(all), func(ctx context.Context, i int) (err error) {
 		m := all[i]
 		if err := w.visitSidecars(m); err != nil || failures[i] != nil {
 			return err

@@ -68,7 +68,7 @@ func (l *locator) ofEntry(ctx context.Context, on *holdings, entry *manifest.Ent
 	if external := entry.File.ExternalPath; external != nil {
 		return place{location: *external}, nil
 	}
-	dirs, err := l.bucketDirs(ctx, folderKey{schemaKey{on, entry.File.SchemaID}, bucketKey{string(entry.Partition), entry.Bucket}})
+	dirs, err := l.bucketDirs(ctx, folderKey{schemaKey{on, entry.File.SchemaID}, bucketOfEntry(entry)})
 	if err != nil {
 		return place{}, fmt.Errorf("finding the folder of %q: %w", entry.File.Name, err)
 	}

@@ -23,6 +23,7 @@ const (
 	fileIndexManifest table.FileKind = "index manifest"
 	fileIndex         table.FileKind = "index"
 	fileStatistics    table.FileKind = "statistics"
+	fileTagSuccess    table.FileKind = "tag success file"
 )
 
 // need is how much a root depends on a file.

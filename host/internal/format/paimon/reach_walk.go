@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -148,14 +149,14 @@ func asDamage(location string, err error) error {
 	if err == nil || fault.ClassOf(err) == fault.Unsupported {
 		return err
 	}
-	return &damagedError{location, err}
+	return &damagedError{location: location, cause: err}
 }
 
 // decodeMetadata reads a file of the manifest folder.
 func (w *walk) decodeMetadata(ctx context.Context, name string, decode func([]byte) error) error {
 	location := w.table.manifestLocation(name)
 	if !isPlainName(name) {
-		return &damagedError{w.table.location, fmt.Errorf("%q is not the name of a manifest", name)}
+		return &damagedError{location: w.table.location, cause: fmt.Errorf("%q is not the name of a manifest", name)}
 	}
 	data, err := w.table.store.Read(ctx, location, manifest.MaxFileBytes)
 	if err != nil {
@@ -214,8 +215,8 @@ func (w *walk) readLists(ctx context.Context) error {
 		add(r.ChangelogList, r.ChangelogListSize, changelogPosition)
 	}
 	names := slices.Sorted(maps.Keys(uses))
-	return inParallel(ctx, len(names), func(ctx context.Context, i int) error {
-		name, size := names[i], sizes[names[i]]
+	return parallel.Each(ctx, parallelReads, names, func(ctx context.Context, name string) error {
+		size := sizes[name]
 		err := w.decodeMetadata(ctx, name, func(data []byte) error {
 			if size != table.Unknown && size != int64(len(data)) {
 				return &sizeError{int64(len(data)), size}
@@ -274,8 +275,8 @@ func (w *walk) readIndexes(ctx context.Context) error {
 	}
 	seen := map[xxh3.Uint128]bool{}
 	for _, names := range [][]string{spared, others} {
-		err := inParallel(ctx, len(names), func(ctx context.Context, i int) error {
-			return w.readIndex(ctx, names[i], uses[names[i]], seen)
+		err := parallel.Each(ctx, parallelReads, names, func(ctx context.Context, name string) error {
+			return w.readIndex(ctx, name, uses[name], seen)
 		})
 		if err != nil {
 			return err

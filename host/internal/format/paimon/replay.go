@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -20,13 +21,8 @@ type replay struct {
 	live   map[string]bool // by location
 	places map[bucketKey]*table.Unit
 	// locations and vectors go by the names that index files use.
-	locations map[indexedFile]string
-	vectors   map[indexedFile]int64
-}
-
-type indexedFile struct {
-	bucketKey
-	name string
+	locations map[vectorKey]string
+	vectors   map[vectorKey]int64
 }
 
 // snapshotDelta is what can be read of a snapshot without knowing those before it.
@@ -55,7 +51,7 @@ func (s *scan) Changes(ctx context.Context, last int, statsFor []int, visit func
 	bare.indexes = nil
 	r := &replay{
 		entryReader: &entryReader{scan: &bare, statsFor: statsFor, buckets: map[bucketKey]*bucket{}, partitions: map[string]*table.Partition{}},
-		live:        map[string]bool{}, places: map[bucketKey]*table.Unit{}, locations: map[indexedFile]string{},
+		live:        map[string]bool{}, places: map[bucketKey]*table.Unit{}, locations: map[vectorKey]string{},
 	}
 	if err = r.each(ctx, ids, visit); errors.Is(err, store.ErrNotFound) {
 		return fmt.Errorf("%w; if snapshots are expiring, leave out the oldest with --last", err)
@@ -66,7 +62,7 @@ func (s *scan) Changes(ctx context.Context, last int, statsFor []int, visit func
 func (r *replay) each(ctx context.Context, ids []int64, visit func(*table.Change) error) error {
 	for batch := range slices.Chunk(ids, 4*parallelReads) {
 		deltas := make([]snapshotDelta, len(batch))
-		err := inParallel(ctx, len(batch), func(ctx context.Context, i int) error { return r.readDelta(ctx, batch[i], &deltas[i]) })
+		err := parallel.Range(ctx, parallelReads, len(batch), func(ctx context.Context, i int) error { return r.readDelta(ctx, batch[i], &deltas[i]) })
 		if err != nil {
 			return err
 		}
@@ -87,9 +83,7 @@ func (r *replay) readDelta(ctx context.Context, id int64, d *snapshotDelta) (err
 	if d.snapshot, err = r.branch.snapshot(ctx, id); err != nil {
 		return err
 	}
-	at := *r.scan
-	at.snapshot = d.snapshot
-	if err := at.checkPartitioning(ctx); err != nil {
+	if err := r.schemas.checkPartitioning(ctx, d.snapshot); err != nil {
 		return fmt.Errorf("%w; leave it out with --last", err)
 	}
 	list, err := r.branch.manifestList(ctx, d.snapshot.DeltaManifestList, d.snapshot.DeltaManifestListSize)
@@ -123,7 +117,7 @@ func (r *replay) follow(ctx context.Context, d snapshotDelta) (change *table.Cha
 		delete(r.live, location)
 	}
 	for _, file := range d.added {
-		r.live[file.Location], r.locations[indexedFile{file.bucket.bucketKey, file.name()}] = true, file.Location
+		r.live[file.Location], r.locations[file.vectorKey()] = true, file.Location
 		change.Added = append(change.Added, table.UnitFile{Unit: r.placeOf(file), File: &file.File})
 	}
 	if r.parent == nil || r.parent.IndexManifest != d.snapshot.IndexManifest {
@@ -179,13 +173,13 @@ func (r *replay) placeOf(file *liveFile) *table.Unit {
 func (r *replay) changedVectors(ctx context.Context, s *snapshot) (deletes []table.RowDelete, err error) {
 	indexes, err := r.branch.indexEntries(ctx, s)
 	before := r.vectors
-	r.vectors = map[indexedFile]int64{}
+	r.vectors = map[vectorKey]int64{}
 	for _, index := range indexes {
 		for _, vector := range index.Vectors {
 			if vector == nil {
 				continue
 			}
-			file, rows := indexedFile{bucketKey{string(index.Partition), index.Bucket}, vector.DataFile}, max(1, orUnknown(vector.Cardinality))
+			file, rows := vectorKey{bucketOfIndex(&index), vector.DataFile}, max(1, orUnknown(vector.Cardinality))
 			if r.vectors[file] = rows; rows != before[file] && r.locations[file] != "" {
 				deletes = append(deletes, table.RowDelete{Location: r.locations[file], Rows: rows, Replaces: true})
 			}

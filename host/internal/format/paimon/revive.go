@@ -9,6 +9,7 @@ import (
 	"sort"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -250,7 +251,7 @@ func (t *paimonTable) firstMissing(ctx context.Context, roots []*root) (missing 
 // notFound returns those of some files that do not exist.
 func (t *paimonTable) notFound(ctx context.Context, locations []string) ([]string, error) {
 	lost := make([]string, len(locations))
-	err := inParallel(ctx, len(locations), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(locations), func(ctx context.Context, i int) error {
 		_, err := t.store.Stat(ctx, locations[i])
 		if errors.Is(err, store.ErrNotFound) {
 			lost[i] = locations[i]

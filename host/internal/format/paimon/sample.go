@@ -33,8 +33,7 @@ func (format) CreateSample(ctx context.Context, st store.Store, location string,
 		return nil, fault.Unsupportedf("a sample table has bucket=-1 or bucket=1, not %d", buckets)
 	}
 	// The table is new, so it has no writer to collide with.
-	t := newTable(table.CatalogSettings{Store: st, AllowUnlockedCommits: true}, location)
-	b := &branch{t, location}
+	b := newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, filePublisher{allowUnlocked: true}).main()
 	if err := st.WriteIfAbsent(ctx, b.schemaLocation(0), file); err != nil {
 		return nil, err
 	}

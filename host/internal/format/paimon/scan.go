@@ -3,7 +3,6 @@ package paimon
 import (
 	"context"
 	"errors"
-	"reflect"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/paimon/manifest"
@@ -36,20 +35,16 @@ type scan struct {
 func (s *scan) Info() table.Info    { return s.info }
 func (s *scan) Units() []table.Unit { return s.units }
 
-func (t *paimonTable) Scan(ctx context.Context, options table.ScanOptions) (table.Scan, error) {
+// readScan scans a snapshot, by default the head of the main branch.
+func (t *paimonTable) readScan(ctx context.Context, options table.ScanOptions) (*scan, error) {
 	b, err := t.openBranch(ctx, options.Branch)
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		s, err := b.scan(ctx, options)
-		if err == nil {
-			return s, nil
-		}
-		if !errors.Is(err, store.ErrNotFound) || options.SnapshotID != nil || attempt == scanAttempts {
-			return nil, err
-		}
+	if options.SnapshotID != nil {
+		return b.scan(ctx, options)
 	}
+	return againIfExpired(ctx, func() (*scan, error) { return b.scan(ctx, options) })
 }
 
 // startScan reads all but the manifests. A nil id is the head.
@@ -66,7 +61,7 @@ func (b *branch) startScan(ctx context.Context, snapshotID *int64) (*scan, error
 		return nil, err
 	}
 	s := &scan{branch: b, snapshot: snapshot, schemas: newSchemaHistory(b, current), layout: newDataLayout(current.Options), mode: modeOf(current)}
-	return s, s.checkPartitioning(ctx)
+	return s, s.schemas.checkPartitioning(ctx, s.snapshot)
 }
 
 func (b *branch) scan(ctx context.Context, options table.ScanOptions) (*scan, error) {
@@ -104,29 +99,13 @@ func (b *branch) scan(ctx context.Context, options table.ScanOptions) (*scan, er
 
 func (b *branch) chosenSnapshot(ctx context.Context, id *int64) (*snapshot, error) {
 	if id == nil {
-		return b.publisher.latest(ctx, b)
+		return b.latest(ctx)
 	}
 	s, err := b.snapshot(ctx, *id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, fault.Usagef("the table at %s has no snapshot %d; it may have expired", b.dir, *id)
 	}
 	return s, err
-}
-
-// checkPartitioning refuses a snapshot from before the table was replaced by
-// one with other partitions, whose entries would be misread.
-func (s *scan) checkPartitioning(ctx context.Context) error {
-	if s.snapshot == nil {
-		return nil
-	}
-	written, err := s.schemas.get(ctx, s.snapshot.SchemaID)
-	if err != nil {
-		return err
-	}
-	if !reflect.DeepEqual(written.PartitionTypes(), s.schemas.current.PartitionTypes()) {
-		return fault.Unsupportedf("snapshot %d is partitioned differently from the table as it is now", s.snapshot.ID)
-	}
-	return nil
 }
 
 func (s *scan) describe(current *tableschema.Schema) table.Info {

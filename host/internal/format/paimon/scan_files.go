@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/binaryrow"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
@@ -78,7 +79,7 @@ func (s *scan) liveFiles(ctx context.Context, statsFor []int) ([]*liveFile, erro
 	reader := &entryReader{scan: s, statsFor: statsFor, buckets: map[bucketKey]*bucket{}, partitions: map[string]*table.Partition{}}
 	added, deleted := make([][]*liveFile, len(s.manifests)), make([][]manifest.Identity, len(s.manifests))
 	vacated := make([][]placement, len(s.manifests))
-	err := inParallel(ctx, len(s.manifests), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(s.manifests), func(ctx context.Context, i int) error {
 		return s.branch.eachEntry(ctx, s.manifests[i], func(entry *manifest.Entry) error {
 			if entry.Kind == manifest.Delete {
 				deleted[i] = append(deleted[i], entry.Identity())
@@ -155,10 +156,10 @@ func (r *entryReader) read(ctx context.Context, entry *manifest.Entry, manifestI
 func (r *entryReader) bucketOf(entry *manifest.Entry) (*bucket, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if known, ok := r.buckets[bucketKey{string(entry.Partition), entry.Bucket}]; ok {
+	key := bucketOfEntry(entry)
+	if known, ok := r.buckets[key]; ok {
 		return known, nil
 	}
-	key := bucketKey{string(entry.Partition), entry.Bucket}
 	partition := r.partitions[key.partition]
 	if partition == nil {
 		values, err := binaryrow.Decode(entry.Partition, r.schemas.current.PartitionTypes())

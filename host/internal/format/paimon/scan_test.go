@@ -114,10 +114,11 @@ func TestOutputsStayBeforeTheNextFileWhereSequencesOverlap(t *testing.T) {
 	scan := f.scan()
 	unit := &scan.units[0]
 	unit.Files[0].Rows, unit.Files[1].MaxSequence = 99, 50
-	entries := must(must(scan.Compaction(t.Context())).(*appendCompaction).entriesFor(table.Rewritten{
-		Group: table.Group{Unit: unit, Files: unit.Files[:2]}, Outputs: []rewrite.Output{{Rows: 60}, {Rows: 40}},
-	}))
-	if first, second := entries[0].File.MinSequence, entries[1].File.MinSequence; first != 0 || second != 1 {
+	outputs := []rewrite.Output{{Location: "a.parquet", Rows: 60}, {Location: "b.parquet", Rows: 40}}
+	rewritten := []table.Rewritten{{Group: table.Group{Unit: unit, Files: unit.Files[:2]}, Outputs: outputs}}
+	must(pending{f, must(scan.Compaction(t.Context())), rewritten}.commit())
+	entries := f.allEntries()
+	if first, second := entries[len(entries)-2].File.MinSequence, entries[len(entries)-1].File.MinSequence; first != 0 || second != 1 {
 		t.Errorf("the outputs start at %d and %d, and the next file at 2", first, second)
 	}
 }

@@ -105,21 +105,18 @@ func (s *scan) countDeletions(files []*liveFile) {
 	if s.info.DeleteFiles == 0 {
 		return
 	}
-	type dataFile struct {
-		bucketKey
-		name string
-	}
-	deletedRows := map[dataFile]*int64{}
+
+	deletedRows := map[vectorKey]*int64{}
 	for _, index := range s.indexes {
-		key := bucketKey{string(index.Partition), index.Bucket}
+		key := bucketOfIndex(&index)
 		for _, vector := range index.Vectors {
 			if vector != nil {
-				deletedRows[dataFile{key, vector.DataFile}] = vector.Cardinality
+				deletedRows[vectorKey{key, vector.DataFile}] = vector.Cardinality
 			}
 		}
 	}
 	for _, file := range files {
-		if rows, hasVector := deletedRows[dataFile{file.bucket.bucketKey, file.name()}]; hasVector {
+		if rows, hasVector := deletedRows[file.vectorKey()]; hasVector {
 			file.DeleteFiles = 1
 			if rows != nil {
 				file.DeletedRows = *rows

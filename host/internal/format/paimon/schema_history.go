@@ -2,8 +2,10 @@ package paimon
 
 import (
 	"context"
+	"reflect"
 	"sync"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/tableschema"
@@ -73,4 +75,20 @@ func storedNames(fields []schema.Field) []rewrite.Name {
 		names = append(names, rewrite.Name{ID: field.ID, Names: []string{field.Name}, Children: storedNames(field.Type.Fields)})
 	}
 	return names
+}
+
+// checkPartitioning refuses a snapshot from before the table was replaced by
+// one with other partitions, whose entries would be misread.
+func (h *schemaHistory) checkPartitioning(ctx context.Context, s *snapshot) error {
+	if s == nil {
+		return nil
+	}
+	written, err := h.get(ctx, s.SchemaID)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(written.PartitionTypes(), h.current.PartitionTypes()) {
+		return fault.Unsupportedf("snapshot %d is partitioned differently from the table as it is now", s.ID)
+	}
+	return nil
 }

@@ -52,7 +52,7 @@ type snapshot struct {
 	TotalFileSizeInBytes  *int64            `json:"totalFileSizeInBytes,omitempty"`
 
 	// file is the stored form. Older writers give no uuid to compare instead.
-	file []byte
+	file []byte `json:"-"`
 }
 
 func parseSnapshot(data []byte, id int64) (*snapshot, error) {
@@ -69,7 +69,14 @@ func parseSnapshot(data []byte, id int64) (*snapshot, error) {
 	return s, nil
 }
 
-// seal fixes the stored form.
+// parseAnySnapshot is parseSnapshot for a caller that does not know the id.
+func parseAnySnapshot(data []byte) (*snapshot, error) {
+	var numbered struct{ ID int64 }
+	_ = json.Unmarshal(data, &numbered) // parseSnapshot reports it
+	return parseSnapshot(data, numbered.ID)
+}
+
+// seal sets the stored form.
 func (s *snapshot) seal() (err error) {
 	s.file, err = json.MarshalIndent(s, "", "  ")
 	return err

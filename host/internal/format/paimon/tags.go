@@ -2,12 +2,12 @@ package paimon
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -46,7 +46,7 @@ func (b *branch) readTags(ctx context.Context, entries []store.Entry, onDamage d
 // readSnapshots reads listed files. One that has gone, or whose damage is excused, is nil.
 func (t *paimonTable) readSnapshots(ctx context.Context, dir string, entries []store.Entry, onDamage damageHandler) ([]*snapshot, error) {
 	read := make([]*snapshot, len(entries))
-	return read, inParallel(ctx, len(entries), func(ctx context.Context, i int) (err error) {
+	return read, parallel.Range(ctx, parallelReads, len(entries), func(ctx context.Context, i int) (err error) {
 		read[i], err = t.snapshotAt(ctx, store.Join(dir, entries[i].Name))
 		if damage, ok := errors.AsType[*damagedError](err); ok {
 			return onDamage(damage)
@@ -60,13 +60,20 @@ type damageHandler func(*damagedError) error
 
 func failOnDamage(damage *damagedError) error { return damage }
 
-// damagedError is a file that was read, but makes no sense.
+// damagedError is a metadata file that storage delivered, but that cannot be decoded.
 type damagedError struct {
 	location string
 	cause    error
+	// whileReading words the message as a failed read.
+	whileReading bool
 }
 
-func (e *damagedError) Error() string { return fmt.Sprintf("%s is damaged: %v", e.location, e.cause) }
+func (e *damagedError) Error() string {
+	if e.whileReading {
+		return fmt.Sprintf("reading %s: %v", e.location, e.cause)
+	}
+	return fmt.Sprintf("%s is damaged: %v", e.location, e.cause)
+}
 func (e *damagedError) Unwrap() error { return e.cause }
 
 // snapshotAt reads a snapshot, or a copy of one, whatever its id.
@@ -75,11 +82,9 @@ func (t *paimonTable) snapshotAt(ctx context.Context, location string) (*snapsho
 	if err != nil {
 		return nil, err
 	}
-	var numbered struct{ ID int64 }
-	_ = json.Unmarshal(data, &numbered) // parseSnapshot reports it
-	s, err := parseSnapshot(data, numbered.ID)
+	s, err := parseAnySnapshot(data)
 	if err != nil {
-		return nil, &damagedError{location, err}
+		return nil, &damagedError{location: location, cause: err}
 	}
 	return s, nil
 }

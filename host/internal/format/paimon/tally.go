@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/paimon/binaryrow"
 	"maintd/host/internal/format/paimon/manifest"
@@ -50,7 +51,7 @@ func (t *paimonTable) Tally(ctx context.Context, branchName string, saved []byte
 	if err != nil {
 		return nil, err
 	}
-	return againIfExpired(func() (*table.Tally, error) { return b.tally(ctx, saved) })
+	return againIfExpired(ctx, func() (*table.Tally, error) { return b.tally(ctx, saved) })
 }
 
 func (b *branch) tally(ctx context.Context, saved []byte) (*table.Tally, error) {
@@ -79,21 +80,14 @@ func (b *branch) tally(ctx context.Context, saved []byte) (*table.Tally, error) 
 
 // describeHead is a scan that stops before it reads any manifest.
 func (b *branch) describeHead(ctx context.Context) (*scan, error) {
-	head, current, err := b.headAndSchema(ctx)
+	s, err := b.startScan(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseTableType(current); err != nil {
+	if s.manifests, err = b.manifests(ctx, s.snapshot); err != nil {
 		return nil, err
 	}
-	s := &scan{branch: b, snapshot: head, schemas: newSchemaHistory(b, current), layout: newDataLayout(current.Options)}
-	if err := s.checkPartitioning(ctx); err != nil {
-		return nil, err
-	}
-	if s.manifests, err = b.manifests(ctx, head); err != nil {
-		return nil, err
-	}
-	s.info = s.describe(current)
+	s.info = s.describe(s.schemas.current)
 	return s, nil
 }
 
@@ -141,7 +135,7 @@ func (b *branch) advance(ctx context.Context, tally *savedTally, head *scan) (bo
 		return false, nil
 	}
 	line := make([]*snapshot, behind+1)
-	err := inParallel(ctx, int(behind), func(ctx context.Context, i int) (err error) {
+	err := parallel.Range(ctx, parallelReads, int(behind), func(ctx context.Context, i int) (err error) {
 		line[i], err = b.snapshot(ctx, tally.Head.ID+int64(i))
 		return err
 	})
@@ -155,7 +149,7 @@ func (b *branch) advance(ctx context.Context, tally *savedTally, head *scan) (bo
 
 	var mu sync.Mutex
 	follows := make([]bool, behind)
-	err = inParallel(ctx, int(behind), func(ctx context.Context, i int) error {
+	err = parallel.Range(ctx, parallelReads, int(behind), func(ctx context.Context, i int) error {
 		child := line[i+1]
 		delta, err := b.manifestList(ctx, child.DeltaManifestList, child.DeltaManifestListSize)
 		if err != nil {

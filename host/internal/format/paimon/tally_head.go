@@ -40,7 +40,7 @@ func (t *paimonTable) Moved(ctx context.Context, branchName, token string) (bool
 		return true, nil
 	}
 	// Opening a branch would cost a listing; the tally has shown that it exists.
-	b := &branch{paimonTable: t, dir: t.location}
+	b := t.main()
 	if branchName != "" && branchName != "main" {
 		if !isPlainName(branchName) {
 			return true, nil
@@ -51,7 +51,7 @@ func (t *paimonTable) Moved(ctx context.Context, branchName, token string) (bool
 		isHead, err := prober.isHead(ctx, b, mark)
 		return !isHead, err
 	}
-	head, err := t.publisher.latest(ctx, b)
+	head, err := b.latest(ctx)
 	return markOf(head) != mark, err
 }
 

@@ -68,11 +68,18 @@ func (t *paimonTable) OpenTasks(ctx context.Context, branch string, snapshotID i
 	if err != nil {
 		return nil, err
 	}
-	return s.openTask, nil
+	return func(ctx context.Context, task table.Task) (table.Rewriter, table.Group, error) {
+		filled, part, err := s.openTask(ctx, task)
+		if err != nil {
+			return nil, part, err
+		}
+		compaction, err := filled.newCompaction()
+		return compaction, part, err
+	}, nil
 }
 
 // openTask fills a copy of a scan that has read no manifest with one task's files.
-func (s scan) openTask(ctx context.Context, task table.Task) (table.Rewriter, table.Group, error) {
+func (s scan) openTask(ctx context.Context, task table.Task) (*scan, table.Group, error) {
 	spec := s.layout.spec(s.schemas.current)
 	var details taskDetails
 	part, err := task.Open(s.Baseline(), map[int]*table.Spec{spec.ID: spec}, &details)
@@ -98,8 +105,7 @@ func (s scan) openTask(ctx context.Context, task table.Task) (table.Rewriter, ta
 		rangesOf(part.Files) // tells each file its range
 	}
 	s.indexes = details.Indexes
-	c, err := s.newCompaction()
-	return c, part, err
+	return &s, part, nil
 }
 
 // ExportResult tells, for each input, which rows its vector took out. The commit

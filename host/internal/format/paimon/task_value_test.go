@@ -43,7 +43,7 @@ func TestAWorkerNeedsOnlyItsTask(t *testing.T) {
 		f.wantKeys(3, 4)
 		must(f.rewriteElsewhere(2, 5).commit())
 		f.wantKeys(3, 4)
-		if rows := f.scan().liveRows; rows != 2 {
+		if rows := *f.head().TotalRecordCount; rows != 2 {
 			t.Errorf("the whole bucket was merged into %d rows, want 2", rows)
 		}
 	})

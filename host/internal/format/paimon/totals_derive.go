@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -22,7 +23,7 @@ func (t *paimonTable) DerivedSnapshots(ctx context.Context, branchName string) (
 	if err != nil {
 		return nil, err
 	}
-	return againIfExpired(func() ([]table.Snapshot, error) { return b.deriveHistory(ctx) })
+	return againIfExpired(ctx, func() ([]table.Snapshot, error) { return b.deriveHistory(ctx) })
 }
 
 // deriveHistory carries totals forward through the deltas. It folds a whole
@@ -38,10 +39,8 @@ func (b *branch) deriveHistory(ctx context.Context) ([]table.Snapshot, error) {
 		totals  table.Amount
 	)
 	for batch := range slices.Chunk(ids, 4*parallelReads) {
-		lines := make([]historyLine, len(batch))
-		err := inParallel(ctx, len(batch), func(ctx context.Context, i int) (err error) {
-			lines[i], err = b.readHistoryLine(ctx, batch[i])
-			return err
+		lines, err := parallel.Map(ctx, parallelReads, batch, func(ctx context.Context, id int64) (historyLine, error) {
+			return b.readHistoryLine(ctx, id)
 		})
 		if err != nil {
 			return nil, err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 
+	"maintd/host/internal/base/parallel"
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -21,7 +23,7 @@ func foldLive(ctx context.Context, read manifestReader, manifests []manifest.Met
 ) (map[manifest.Identity]bool, error) {
 	var mu sync.Mutex
 	deleted := map[manifest.Identity]bool{}
-	err := inParallel(ctx, len(manifests), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, parallelReads, len(manifests), func(ctx context.Context, i int) error {
 		if manifests[i].Deleted == 0 {
 			return nil
 		}
@@ -37,7 +39,7 @@ func foldLive(ctx context.Context, read manifestReader, manifests []manifest.Met
 	if err != nil {
 		return nil, err
 	}
-	return deleted, inParallel(ctx, len(manifests), func(ctx context.Context, i int) error {
+	return deleted, parallel.Range(ctx, parallelReads, len(manifests), func(ctx context.Context, i int) error {
 		if manifests[i].Added == 0 && manifests[i].Deleted > 0 {
 			return nil
 		}
@@ -90,17 +92,18 @@ func (t *paimonTable) readStep(ctx context.Context, delta []manifest.Meta, visit
 // is not where a repair replaced the manifest list, which Java commits as an
 // OVERWRITE with an empty delta.
 func (s step) leadsFrom(parent, child *snapshot) bool {
-	if child.ID != parent.ID+1 || s.isEmpty && child.CommitKind == "OVERWRITE" {
+	if child.ID != parent.ID+1 || s.isEmpty && child.CommitKind == kindOverwrite {
 		return false
 	}
 	return parent.TotalRecordCount != nil && child.TotalRecordCount != nil && *parent.TotalRecordCount+s.rows == *child.TotalRecordCount
 }
 
-// againIfExpired starts a reading of the head again if a file went from under it.
-func againIfExpired[T any](read func() (T, error)) (T, error) {
-	for attempt := 1; ; attempt++ {
-		if result, err := read(); !errors.Is(err, store.ErrNotFound) || attempt == scanAttempts {
-			return result, err
+// againIfExpired reads the head again if an expiry removed one of its files meanwhile.
+func againIfExpired[T any](ctx context.Context, read func() (T, error)) (result T, err error) {
+	for range (retry.Policy{Limit: scanAttempts}).Attempts(ctx) {
+		if result, err = read(); !errors.Is(err, store.ErrNotFound) {
+			break
 		}
 	}
+	return result, err
 }

@@ -9,13 +9,8 @@ import (
 	"maintd/host/internal/table"
 )
 
-// maxLedgerEntries holds the ledger to 32 MiB, however many tables there are.
+// maxLedgerEntries holds the cache of a catalog to 32 MiB, however many tables it has.
 const maxLedgerEntries = 4 << 20
-
-// seenManifests lets a commit on a parent without totals know them for free: a
-// job has read all of its parent's manifests, in its scan or its conflict check.
-// A manifest never changes and its name is never reused, so nothing goes stale.
-var seenManifests = newLedger(maxLedgerEntries)
 
 // manifestSum is what one manifest adds to a table, less what it deletes.
 type manifestSum struct {
@@ -42,7 +37,10 @@ func (s *manifestSum) count(entry *manifest.Entry) {
 	}
 }
 
-// ledger remembers the sums of the manifests that were last read or written.
+// ledger remembers the sums of the manifests that were last read or written. It lets
+// a commit on a parent without totals know them for free: a job has read all of its
+// parent's manifests, in its scan or its conflict check. A manifest never changes and
+// its name is never reused, so nothing goes stale.
 type ledger struct {
 	mu         sync.Mutex
 	room       int
@@ -89,11 +87,11 @@ func (l *ledger) recall(location string) *manifestSum {
 	return nil
 }
 
-// rememberedTotals returns a manifest set's totals if the ledger has them exactly.
+// rememberedTotals returns a manifest set's totals if the cache has them exactly.
 func (t *paimonTable) rememberedTotals(manifests []manifest.Meta) (totals table.Amount, known bool) {
 	sums := make([]*manifestSum, len(manifests))
 	for i, meta := range manifests {
-		if sums[i] = seenManifests.recall(t.manifestLocation(meta.Name)); sums[i] == nil {
+		if sums[i] = t.totalsCache.recall(t.manifestLocation(meta.Name)); sums[i] == nil {
 			return totals, false
 		}
 		totals = totals.Plus(sums[i].Amount)

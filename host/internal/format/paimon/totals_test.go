@@ -19,7 +19,12 @@ import (
 func (f *fixture) asJava() {
 	name := "snapshot/snapshot-" + strconv.FormatInt(f.head().ID, 10)
 	f.editJSON(name, name, map[string]any{"numFiles": nil, "totalFileSizeInBytes": nil})
-	seenManifests = newLedger(maxLedgerEntries)
+	f.forgetManifests()
+}
+
+func (f *fixture) forgetManifests() {
+	f.table.totalsCache = newLedger(maxLedgerEntries)
+	f.writer.(*sampleAppender).branch.totalsCache = newLedger(maxLedgerEntries)
 }
 
 func (f *fixture) scannedTotals() (totals table.Amount) {
@@ -55,7 +60,7 @@ func asDelete(entry manifest.Entry) manifest.Entry {
 
 func TestTotalsAreCarriedOnAndStayUnknownWithoutKnowledge(t *testing.T) {
 	f := newFixture(t, nil, 1, 2)
-	seenManifests = newLedger(maxLedgerEntries)
+	f.forgetManifests()
 	f.append(3)
 	f.wantTotals(true)
 	f.asJava()

@@ -25,12 +25,12 @@ type deletion struct {
 }
 
 func (d *deletion) amend(ctx context.Context, base *base, files *metadataFiles, next *snapshot) (err error) {
-	vectors := must(newScannedVectors(d.scan))
-	edit := &indexEdit{vectorFiles: vectors.vectorFiles, base: base, files: files, open: map[bucketKey]*vectorFile{}}
+	vectors := must(vectorsIn(d.scan.indexes))
+	edit := &indexEdit{vectorFiles: vectorFiles{table: files.table}, base: base, files: files, open: map[bucketKey]*vectorFile{}}
 	for i, f := range d.scan.units[0].Files {
 		file, positions := liveFileOf(f), roaring64.BitmapOf(d.rows[i]...)
-		if load := vectors.loader(file, ""); load != nil {
-			positions.Or(must(load(ctx, nil)))
+		if v, exists := vectors[file.vectorKey()]; exists {
+			positions.Or(must(edit.read(ctx, v, "", file.Rows)))
 		}
 		if !positions.IsEmpty() {
 			must(0, edit.add(ctx, file.vectorKey(), positions))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -123,11 +124,10 @@ func (h *holdings) verify(ctx context.Context, snapshots []*snapshot, onIncomple
 			checks = append(checks, func() error { return v.index(ctx, s, h.current, asPast) })
 		}
 	}
-	failures := make([]error, len(checks))
-	if err := inParallel(ctx, len(checks), func(_ context.Context, i int) error {
-		failures[i] = checks[i]()
-		return nil
-	}); err != nil {
+	failures, err := parallel.Map(ctx, parallelReads, checks, func(_ context.Context, check func() error) (failure, _ error) {
+		return check(), nil // a failed check does not cancel the others
+	})
+	if err != nil {
 		return err
 	}
 	for _, err := range failures {
@@ -144,8 +144,7 @@ func (h *holdings) verify(ctx context.Context, snapshots []*snapshot, onIncomple
 // isLoss tells a file that is missing or damaged from storage that fails.
 func isLoss(err error) bool {
 	_, damaged := errors.AsType[*damagedError](err)
-	_, isUndecodable := errors.AsType[undecodable](err)
-	return (damaged || isUndecodable || errors.Is(err, store.ErrNotFound)) && fault.ClassOf(err) != fault.Conflict
+	return (damaged || errors.Is(err, store.ErrNotFound)) && fault.ClassOf(err) != fault.Conflict
 }
 
 // rowSum is the rows of the files that some manifests add, and of those that they delete.
@@ -156,7 +155,7 @@ func (r rowSum) net() int64 { return r.added - r.deleted }
 func (v *verifier) sum(ctx context.Context, manifests []manifest.Meta) (total rowSum, err error) {
 	sums := make([]rowSum, len(manifests))
 	// Other checks share the result of a read, so one failure must not cancel the rest.
-	err = inParallel(ctx, len(manifests), func(_ context.Context, i int) (err error) {
+	err = parallel.Range(ctx, parallelReads, len(manifests), func(_ context.Context, i int) (err error) {
 		sums[i], err = v.sums.get(manifests[i].Name, func() (sum rowSum, _ error) {
 			err := v.readEntries(ctx, manifests[i], func(entry *manifest.Entry) error {
 				if entry.Kind == manifest.Add {

@@ -180,7 +180,7 @@ func (v *verifier) tookOverIndex(ctx context.Context, s *snapshot) (bool, error)
 	if rolledBack, err := v.isRollback(ctx, s); rolledBack || err != nil || v.name() == "" {
 		return rolledBack, err
 	}
-	onMain, err := (&branch{v.paimonTable, v.location}).snapshot(ctx, s.ID)
+	onMain, err := v.main().snapshot(ctx, s.ID)
 	return err == nil && onMain.IndexManifest == s.IndexManifest, ignoreNotFound(err)
 }
 
@@ -193,7 +193,7 @@ func mayEmptyIndex(s *snapshot, schema *tableschema.Schema) bool {
 // keepLive forgets the vectors whose data files are not live in a snapshot.
 func (v *verifier) keepLive(ctx context.Context, s *snapshot, changes []*snapshot, vanished map[vectorKey]loss) error {
 	keyOf := func(entry *manifest.Entry) vectorKey {
-		return vectorKey{bucketKey{string(entry.Partition), entry.Bucket}, entry.File.Name}
+		return vectorKey{bucketOfEntry(entry), entry.File.Name}
 	}
 	// A vector nearly always goes in the commit that deletes its file, and a delta is small.
 	for _, change := range changes[:min(len(changes), recentDeltas)] {

@@ -104,10 +104,13 @@ func (s *Schema) columnsNamed(names []string) ([]schema.Field, error) {
 }
 
 // PartitionTypes are the types of a partition's binary row.
-func (s *Schema) PartitionTypes() []schema.Type {
-	types := make([]schema.Type, len(s.PartitionKeys))
-	for i, key := range s.PartitionKeys {
-		types[i] = key.Type
+func (s *Schema) PartitionTypes() []schema.Type { return TypesOf(s.PartitionKeys) }
+
+// TypesOf returns the types of a binary row of some fields.
+func TypesOf(fields []schema.Field) []schema.Type {
+	types := make([]schema.Type, len(fields))
+	for i, field := range fields {
+		types[i] = field.Type
 	}
 	return types
 }
