@@ -11,11 +11,15 @@ from harness import tools
 
 WRITER = Path(__file__).with_name("AppendingWriter.java")
 
-NO_FENCE = """package paimon
+NO_FENCE = """package commit
 
-import "context"
+import (
+    "context"
 
-func fence(context.Context, *branch, int64) error { return nil }
+    "maintd/host/internal/format/paimon/meta"
+)
+
+func fence(context.Context, *meta.Branch, int64) error { return nil }
 """
 
 
@@ -80,7 +84,8 @@ def test_a_writer_stalled_in_its_rename_loses_no_row(table, java):
 def test_without_the_fence_that_writer_loses_its_row(table, java, tmp_path):
     (tmp_path / "fence.go").write_text(NO_FENCE)
     overlay = tmp_path / "overlay.json"
-    overlay.write_text(json.dumps({"Replace": {"host/internal/format/paimon/fence.go": str(tmp_path / "fence.go")}}))
+    fence = "host/internal/format/paimon/commit/fence.go"
+    overlay.write_text(json.dumps({"Replace": {fence: str(tmp_path / "fence.go")}}))
     table.maintd.binary = tmp_path / "maintd-without-fence"
     build = ["go", "build", "-overlay", overlay, "-o", table.maintd.binary, "./cmd/maintd"]
     subprocess.run(build, cwd=tools.ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)

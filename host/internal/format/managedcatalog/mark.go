@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"maintd/host/internal/format/paimon"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
 )
 
@@ -25,23 +25,23 @@ func (r *Registry) writeMark(ctx context.Context, e *entry, released bool) error
 	if !e.isMarked() {
 		return nil
 	}
-	mark, err := json.Marshal(paimon.CatalogMark{Version: paimon.CatalogMarkVersion, Catalog: r.settings.Name, TableID: e.id, Released: released})
+	mark, err := json.Marshal(meta.CatalogMark{Version: meta.CatalogMarkVersion, Catalog: r.settings.Name, TableID: e.id, Released: released})
 	if err != nil {
 		return err
 	}
-	return r.settings.Store.Write(ctx, e.locate(paimon.CatalogMarkName), mark)
+	return r.settings.Store.Write(ctx, e.locate(meta.CatalogMarkName), mark)
 }
 
 // refuseClaimed refuses a folder that another managed catalog has. Our own name may be on
 // one that the database has forgotten, as after it was restored from a backup.
 func (r *Registry) refuseClaimed(ctx context.Context, folder string) error {
-	mark, err := paimon.ReadCatalogMark(ctx, r.settings.Store, folder)
+	mark, err := meta.ReadCatalogMark(ctx, r.settings.Store, folder)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil
 	case err == nil && !mark.Released && mark.Catalog != r.settings.Name:
 		return invalid("%s belongs to the managed catalog %q; drop the table there first or, if this is a copy, delete its %s",
-			folder, mark.Catalog, paimon.CatalogMarkName)
+			folder, mark.Catalog, meta.CatalogMarkName)
 	default:
 		return err
 	}
@@ -55,7 +55,7 @@ func (r *Registry) release(ctx context.Context, dropped ...*entry) {
 		if !e.isMarked() {
 			continue
 		}
-		mark, err := paimon.ReadCatalogMark(ctx, r.settings.Store, e.path)
+		mark, err := meta.ReadCatalogMark(ctx, r.settings.Store, e.path)
 		switch {
 		case err == nil && mark.TableID == e.id:
 			err = r.writeMark(ctx, e, true)

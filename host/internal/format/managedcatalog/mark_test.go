@@ -5,31 +5,31 @@ import (
 	"path/filepath"
 	"testing"
 
-	"maintd/host/internal/format/paimon"
+	"maintd/host/internal/format/paimon/meta"
 )
 
-func (f *fixture) markOf(folder string) paimon.CatalogMark {
+func (f *fixture) markOf(folder string) meta.CatalogMark {
 	f.Helper()
-	mark, err := paimon.ReadCatalogMark(f.Context(), f.files, folder)
+	mark, err := meta.ReadCatalogMark(f.Context(), f.files, folder)
 	f.same(err, nil)
 	return mark
 }
 
 func TestAFolderIsMarkedWhileTheCatalogHasItsTable(t *testing.T) {
 	f := newFixture(t, "table")
-	f.same(f.markOf(f.table.Path), paimon.CatalogMark{Version: 1, Catalog: "own", TableID: f.table.ID})
+	f.same(f.markOf(f.table.Path), meta.CatalogMark{Version: 1, Catalog: "own", TableID: f.table.ID})
 
 	f.want(200, "DELETE "+tPath, "")
 	f.same(f.markOf(f.table.Path).Released, true)
 
 	f.register(200, "again", f.table.Path)
-	f.same(f.markOf(f.table.Path), paimon.CatalogMark{Version: 1, Catalog: "own", TableID: f.describe("again").ID})
+	f.same(f.markOf(f.table.Path), meta.CatalogMark{Version: 1, Catalog: "own", TableID: f.describe("again").ID})
 
 	f.want(200, "DELETE "+dbPath, "")
 	f.same(f.markOf(f.table.Path).Released, true)
 
 	f.want(200, "POST /databases", `{"name": "db"}`)
-	f.put(paimon.CatalogMarkName, `{"version": 1, "catalog": "another"}`)
+	f.put(meta.CatalogMarkName, `{"version": 1, "catalog": "another"}`)
 	f.register(400, "theirs", f.table.Path)
 }
 
@@ -40,7 +40,7 @@ func TestAnUpgradeMarksRegisteredFoldersAndKeepsTheirPendingSteps(t *testing.T) 
 			f.history("a")
 			f.want(200, "DELETE "+tPath, "")
 			f.register(200, "t", f.table.Path)
-			f.same(os.Remove(filepath.Join(f.table.Path, paimon.CatalogMarkName)), nil)
+			f.same(os.Remove(filepath.Join(f.table.Path, meta.CatalogMarkName)), nil)
 			old := f.db.reader(f.Context())
 			f.same(old.exec(`DELETE FROM maintd_catalog WHERE version > 1`), nil)
 			f.same(old.exec(`UPDATE maintd_tables SET pending = ?`, pending), nil)

@@ -11,14 +11,14 @@ import (
 )
 
 func TestAuditNamesEachKindOfDamageOnce(t *testing.T) {
-	compaction := func(c cleaned) string { return c.table.manifestLocation(c.scan().manifests[2].Name) }
+	compaction := func(c cleaned) string { return c.table.ManifestLocation(c.scan().Manifests[2].Name) }
 	for name, test := range map[string]struct {
 		harm func(cleaned)
 		want []string
 	}{
 		"none":              {func(cleaned) {}, nil},
 		"a data file":       {func(c cleaned) { c.remove(c.dataFiles()[0]) }, []string{"missing_file"}},
-		"a list":            {func(c cleaned) { c.remove(c.table.manifestLocation(c.head().DeltaManifestList)) }, []string{"missing_file"}},
+		"a list":            {func(c cleaned) { c.remove(c.table.ManifestLocation(c.head().DeltaManifestList)) }, []string{"missing_file"}},
 		"deletes":           {func(c cleaned) { c.remove(compaction(c)) }, []string{"missing_file"}},
 		"a cut manifest":    {func(c cleaned) { must(0, os.Truncate(compaction(c), 100)) }, []string{"wrong_size"}},
 		"a tag":             {func(c cleaned) { c.write("tag/tag-t", "{") }, []string{"unreadable_file"}},
@@ -41,7 +41,7 @@ func TestAuditNamesEachKindOfDamageOnce(t *testing.T) {
 
 func TestASnapshotThatExpiresDuringAnAuditIsNoDamage(t *testing.T) {
 	c := withTrash(newFixture(t, nil, 1, 2))
-	c.faults.Before(1, storetest.Read, c.main().manifestLocation(must(c.main().snapshot(t.Context(), 1)).BaseManifestList), func(storetest.Call) error {
+	c.faults.Before(1, storetest.Read, c.main().ManifestLocation(must(c.main().ReadSnapshot(t.Context(), 1)).BaseManifestList), func(storetest.Call) error {
 		_, err := withTrash(c.rival()).expire(keepLast(1))
 		return err
 	})
@@ -52,7 +52,7 @@ func TestASnapshotThatExpiresDuringAnAuditIsNoDamage(t *testing.T) {
 func TestDropMissingCommitsOnlyWhatIsCertain(t *testing.T) {
 	c := withTrash(newVectorFixture(t, 2))
 	c.deleteRows(map[int][]uint64{0: {0}, 1: {0}})
-	lost := c.scan().units[0].Files[0].Location
+	lost := c.scan().Units()[0].Files[0].Location
 	if dropped := must(c.table.DropMissing(t.Context(), table.DropOptions{})); dropped.Committed {
 		t.Fatal("a sound table got a snapshot")
 	}
@@ -77,11 +77,11 @@ func TestDropMissingCommitsOnlyWhatIsCertain(t *testing.T) {
 func TestAMissingManifestOfDeletesIsNotDropped(t *testing.T) {
 	c := withTrash(newFixture(t, nil, 1, 2))
 	must(c.rewrite(2).commit())
-	c.remove(c.table.manifestLocation(c.scan().manifests[2].Name))
+	c.remove(c.table.ManifestLocation(c.scan().Manifests[2].Name))
 	_, err := c.table.DropMissing(t.Context(), table.DropOptions{})
 	c.wantError(err, fault.Unsupported, "2 deleted files would come back")
 
-	c.remove(c.table.manifestLocation(c.head().BaseManifestList))
+	c.remove(c.table.ManifestLocation(c.head().BaseManifestList))
 	_, err = c.table.DropMissing(t.Context(), table.DropOptions{})
 	c.wantError(err, fault.Failed, "roll back")
 }

@@ -8,11 +8,10 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/parallel"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
-
-const databaseSuffix = ".db"
 
 // filesystemCatalog keeps each table at <warehouse>/<database>.db/<table>.
 type filesystemCatalog struct {
@@ -27,7 +26,7 @@ func openFilesystemCatalog(settings catalogSettings) (table.Catalog, error) {
 }
 
 func (c filesystemCatalog) location(id table.Identifier) string {
-	return store.Join(c.settings.Warehouse, id.Database+databaseSuffix, id.Table)
+	return store.Join(c.settings.Warehouse, id.Database+meta.DatabaseSuffix, id.Table)
 }
 
 func (c filesystemCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]table.Identifier, error) {
@@ -36,8 +35,8 @@ func (c filesystemCatalog) Tables(ctx context.Context, wanted table.Namespaces) 
 		return nil, err
 	}
 	isTable, denied := make([]bool, len(folders)), make([]error, len(folders))
-	err = parallel.Range(ctx, parallelReads, len(folders), func(ctx context.Context, i int) (err error) {
-		isTable[i], err = hasSchema(ctx, c.settings.Store, c.location(folders[i]))
+	err = parallel.Range(ctx, meta.ParallelReads, len(folders), func(ctx context.Context, i int) (err error) {
+		isTable[i], err = meta.HasSchema(ctx, c.settings.Store, c.location(folders[i]))
 		if errors.Is(err, store.ErrDenied) {
 			denied[i] = err
 			return nil
@@ -65,7 +64,7 @@ func (c filesystemCatalog) folders(ctx context.Context, wanted table.Namespaces)
 		return nil, nil, err
 	}
 	for _, database := range databases {
-		name, isDatabase := strings.CutSuffix(database.Name, databaseSuffix)
+		name, isDatabase := strings.CutSuffix(database.Name, meta.DatabaseSuffix)
 		if !isDatabase || !database.IsDir || !wanted(name) {
 			continue
 		}
@@ -85,7 +84,7 @@ func (c filesystemCatalog) folders(ctx context.Context, wanted table.Namespaces)
 }
 
 func (c filesystemCatalog) Load(ctx context.Context, id table.Identifier) (table.Handle, error) {
-	if !isPlainName(id.Database) || !isPlainName(id.Table) {
+	if !meta.IsPlainName(id.Database) || !meta.IsPlainName(id.Table) {
 		return nil, fault.Usagef("%q is not the name of a Paimon table; write database.table", id.String())
 	}
 	return openFolder(ctx, c.settings, c.location(id))
@@ -93,18 +92,13 @@ func (c filesystemCatalog) Load(ctx context.Context, id table.Identifier) (table
 
 func (c filesystemCatalog) Identify(ctx context.Context, location string) (table.Identifier, bool, error) {
 	folder := store.Canonical(location)
-	database, inDatabase := strings.CutSuffix(path.Base(path.Dir(folder)), databaseSuffix)
+	database, inDatabase := strings.CutSuffix(path.Base(path.Dir(folder)), meta.DatabaseSuffix)
 	if !inDatabase || store.Parent(store.Parent(folder)) != strings.TrimSuffix(store.Canonical(c.settings.Warehouse), "/") {
 		return table.Identifier{}, false, nil
 	}
 	id := table.Identifier{Database: database, Table: path.Base(folder)}
-	found, err := hasSchema(ctx, c.settings.Store, c.location(id))
+	found, err := meta.HasSchema(ctx, c.settings.Store, c.location(id))
 	return id, found, err
 }
 
 func (filesystemCatalog) Close() error { return nil }
-
-// isPlainName reports whether name is one element of a path.
-func isPlainName(name string) bool {
-	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
-}

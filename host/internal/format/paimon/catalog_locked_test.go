@@ -14,7 +14,6 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/client/hive/hivetest"
 	"maintd/host/internal/format/client/sqldb"
-	"maintd/host/internal/format/paimon/sqllock"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
@@ -35,7 +34,7 @@ func (f *fixture) through(settings table.CatalogSettings) {
 			f.Errorf("loading %q: %v", name, err)
 		}
 	}
-	f.table = must(c.Load(f.Context(), want)).(*paimonTable)
+	f.table = must(c.Load(f.Context(), want)).(*Table)
 }
 
 func (f *fixture) throughHive(properties map[string]string) *hivetest.Server {
@@ -49,15 +48,9 @@ func (f *fixture) throughHive(properties map[string]string) *hivetest.Server {
 }
 
 func (f *fixture) wantUnsafeOnObjectStores(reason string) {
-	remote := newTable(catalogSettings{}, "s3://lake/db.db/t", f.table.publisher)
-	if err := remote.publisher.checkSafe(f.Context(), must(remote.openBranch(f.Context(), ""))); fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), reason) {
+	remote := newTable(catalogSettings{}, "s3://lake/db.db/t", f.table.Publisher)
+	if err := remote.Publisher.CheckSafe(f.Context(), must(remote.OpenBranch(f.Context(), ""))); fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), reason) {
 		f.Errorf("got %v, want a refusal about %q", err, reason)
-	}
-}
-
-func TestALockOutlivesTheCommitUnderIt(t *testing.T) {
-	if sqllock.Lifetime < 2*settleTimeout {
-		t.Errorf("a lock lasts %v, and a commit up to %v", sqllock.Lifetime, settleTimeout)
 	}
 }
 
@@ -103,7 +96,7 @@ func TestASecondNameHasAnotherLockAndSoMakesObjectStoresUnsafe(t *testing.T) {
 	f.wantUnsafeOnObjectStores("each name has a lock of its own")
 
 	alone := openForTest(nil, "s3://lake/db.db/alone")
-	must(0, f.table.publisher.checkSafe(f.Context(), alone.main()))
+	must(0, f.table.Publisher.CheckSafe(f.Context(), alone.Main()))
 }
 
 func TestUnderTheLockTheFenceStays(t *testing.T) {
@@ -127,7 +120,7 @@ func TestUnderTheLockTheFenceStays(t *testing.T) {
 func TestACommitThatGetsNoLockLeavesNothing(t *testing.T) {
 	f := newFixture(t, nil, 1, 2)
 	f.throughHive(map[string]string{"lock-acquire-timeout": "1 ms"})
-	held := must(f.table.publisher.(lockedPublisher).lock(t.Context(), "t"))
+	held := must(f.table.Publisher.(lockedPublisher).lock(t.Context(), "t"))
 	f.rewrite(2).wantRefused(fault.Conflict, "held the lock on db.t")
 	must(0, held.Release(t.Context()))
 }

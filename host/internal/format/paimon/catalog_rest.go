@@ -13,6 +13,7 @@ import (
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/properties"
 	"maintd/host/internal/format/client/httpapi"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
@@ -68,7 +69,7 @@ func (c restCatalog) inDatabases(ctx context.Context, wanted table.Namespaces, v
 	}
 	databases = slices.DeleteFunc(databases, func(name string) bool { return !wanted(name) })
 	found, denials := make([][]table.Identifier, len(databases)), make([][]table.Denial, len(databases))
-	err = parallel.Range(ctx, parallelReads, len(databases), func(ctx context.Context, i int) error {
+	err = parallel.Range(ctx, meta.ParallelReads, len(databases), func(ctx context.Context, i int) error {
 		names, err := visit(ctx, databases[i])
 		switch status, kind := httpapi.Refusal(err); {
 		case status == http.StatusNotFound && kind == "DATABASE":
@@ -103,7 +104,7 @@ func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Handl
 	} else if err != nil {
 		return nil, err
 	}
-	if err := refuseTableType(&tableschema.Schema{Options: described.Schema.Options}); err != nil && !isFormatTable(described) {
+	if err := meta.RefuseTableType(&tableschema.Schema{Options: described.Schema.Options}); err != nil && !isFormatTable(described) {
 		return nil, err
 	}
 	if described.Path == "" {

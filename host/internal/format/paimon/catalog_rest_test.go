@@ -15,6 +15,8 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/client/httpapi"
 	"maintd/host/internal/format/client/httpapi/gatewaytest"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 	"maintd/host/internal/format/paimon/restapi/resttest"
 	"maintd/host/internal/store"
@@ -44,10 +46,10 @@ func newServed(t *testing.T, ids ...int64) *served {
 	s.admin = must(httpapi.New(s.settings.URI+"/v1/main/databases", map[string]string{"header.Authorization": "Bearer " + resttest.Token}))
 	s.post("", map[string]any{"name": "db"})
 	s.register("t", s.dir)
-	s.writer.(*sampleAppender).branch.paimonTable = must(s.load("t")).(*paimonTable)
+	s.writer.(*sampleAppender).branch.Table = must(s.load("t")).(*Table).Table
 	s.settings.URI = s.gateway.URL
-	s.table = must(s.load("t")).(*paimonTable)
-	s.table.retry = retry.Policy{Limit: 5}
+	s.table = must(s.load("t")).(*Table)
+	s.table.Retry = retry.Policy{Limit: 5}
 	return s
 }
 
@@ -84,7 +86,7 @@ func (s *served) wantOneCompaction(id int64, ids ...int64) {
 	s.Helper()
 	s.wantIDs(ids...)
 	history := must(s.table.Snapshots(s.Context(), "", time.Time{}))
-	if history = slices.DeleteFunc(history, func(c table.Snapshot) bool { return c.Kind != kindCompact }); len(history) != 1 || history[0].ID != id {
+	if history = slices.DeleteFunc(history, func(c table.Snapshot) bool { return c.Kind != meta.KindCompact }); len(history) != 1 || history[0].ID != id {
 		s.Fatalf("the compactions are %v, want only %d", history, id)
 	}
 }
@@ -133,7 +135,7 @@ func TestTheCatalogSaysWhichSnapshotAndSchemaAreTheLatest(t *testing.T) {
 	s := newServed(t, 1, 2)
 	s.editJSON("snapshot/snapshot-2", "snapshot/snapshot-3", map[string]any{"id": 3})
 	s.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1})
-	if scan := s.scan(); scan.snapshot.ID != 2 || must(scan.branch.latestSchema(t.Context())).ID != 0 {
+	if scan := s.scan(); scan.Snapshot.ID != 2 || must(scan.Branch.LatestSchema(t.Context())).ID != 0 {
 		t.Fatal("files that the catalog never took were read")
 	}
 }
@@ -141,7 +143,7 @@ func TestTheCatalogSaysWhichSnapshotAndSchemaAreTheLatest(t *testing.T) {
 func TestARESTCommitReportsSignedChangesByPartitionName(t *testing.T) {
 	s := newServed(t, 1, 2, 3)
 	var before int64
-	for _, file := range s.scan().units[0].Files {
+	for _, file := range s.scan().Units()[0].Files {
 		before += file.Size
 	}
 	p := s.rewrite(3)
@@ -170,7 +172,7 @@ func TestRESTListsIdentifiesAndRefusesByName(t *testing.T) {
 	if empty := must(must(s.load("a b/c")).Scan(t.Context(), table.ScanOptions{})); empty.Info().Snapshot != nil {
 		t.Fatal("a new table has a snapshot")
 	}
-	if _, direct := must(s.load("outside")).(*paimonTable).publisher.(filePublisher); !direct {
+	if _, direct := must(s.load("outside")).(*Table).Publisher.(commit.FilePublisher); !direct {
 		t.Fatal("an external table would be committed to through the server")
 	}
 	_, err := s.load("format")

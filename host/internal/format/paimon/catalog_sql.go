@@ -10,6 +10,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/client/sqldb"
 	"maintd/host/internal/format/client/tablelock"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/sqllock"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -97,7 +98,7 @@ func (c *sqlCatalog) Tables(ctx context.Context, wanted table.Namespaces) ([]tab
 
 // has compares names exactly, as the warehouse does and MySQL does not.
 func (c *sqlCatalog) has(ctx context.Context, id table.Identifier) (bool, error) {
-	if !isPlainName(id.Database) || !isPlainName(id.Table) {
+	if !meta.IsPlainName(id.Database) || !meta.IsPlainName(id.Table) {
 		return false, nil
 	}
 	ids, err := c.list(ctx, "AND database_name = ? AND table_name = ?", id.Database, id.Table)

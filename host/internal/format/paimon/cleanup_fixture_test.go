@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/table"
 )
 
@@ -47,7 +48,7 @@ func (c cleaned) discard(_ context.Context, ref table.Reference) error {
 	if data, err := os.ReadFile(ref.Location); err == nil {
 		c.trash[ref.Location] = data
 	}
-	return ignoreNotFound(os.Remove(ref.Location))
+	return meta.IgnoreNotFound(os.Remove(ref.Location))
 }
 
 func (c cleaned) putBack(_ context.Context, location string) error {
@@ -91,7 +92,7 @@ func (c cleaned) expire(retention table.Retention) (table.Expiry, error) {
 
 func (c cleaned) wantNumbered(kind string, want ...int64) {
 	c.Helper()
-	if got := must(listIDs(c.Context(), c.disk, c.path(kind), filepath.Base(kind)+"-")); !slices.Equal(got, want) {
+	if got := must(meta.ListIDs(c.Context(), c.disk, c.path(kind), filepath.Base(kind)+"-")); !slices.Equal(got, want) {
 		c.Fatalf("%s has %v, want %v", kind, got, want)
 	}
 }

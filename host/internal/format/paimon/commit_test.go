@@ -7,13 +7,18 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
@@ -34,7 +39,7 @@ func TestAnInsertBetweenPlanAndCommitSurvives(t *testing.T) {
 		t.Errorf("committed snapshot %d", id)
 	}
 	f.wantIDs(1, 2, 3, 4, 666)
-	if files := f.scan().units[0].Files; len(files) != 2 || *f.head().TotalRecordCount != 5 {
+	if files := f.scan().Units()[0].Files; len(files) != 2 || *f.head().TotalRecordCount != 5 {
 		t.Errorf("%d files hold %d rows", len(files), *f.head().TotalRecordCount)
 	}
 }
@@ -54,7 +59,7 @@ func TestALostRaceIsRetriedAndLeavesNoStrayList(t *testing.T) {
 
 func TestCommittersThatStartTogetherAllLand(t *testing.T) {
 	f := newFixture(t, nil, 1, 2)
-	f.table.retry = openForTest(f.disk, f.dir).retry
+	f.table.Retry = openForTest(f.disk, f.dir).Retry
 	p := f.rewrite(2)
 	var both sync.WaitGroup
 	both.Go(func() { must(p.commit()) })
@@ -152,8 +157,8 @@ func TestOutputsKeepTheirSchemaWhenAColumnIsAddedMeanwhile(t *testing.T) {
 	f.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1, "fields": json.RawMessage(
 		`[{"id":0,"name":"id","type":"BIGINT"},{"id":1,"name":"part","type":"STRING"},{"id":2,"name":"late","type":"INT"}]`)})
 	must(p.commit())
-	if output := liveFileOf(f.scan().units[0].Files[0]); output.schema.ID != 0 || f.head().SchemaID != 1 {
-		t.Errorf("the output has schema %d, and the snapshot %d", output.schema.ID, f.head().SchemaID)
+	if output := scan.LiveFileOf(f.scan().Units()[0].Files[0]); output.Schema.ID != 0 || f.head().SchemaID != 1 {
+		t.Errorf("the output has schema %d, and the snapshot %d", output.Schema.ID, f.head().SchemaID)
 	}
 }
 
@@ -169,7 +174,7 @@ func TestASnapshotInheritsOnlyWhatItShould(t *testing.T) {
 
 	var keys map[string]any
 	head := f.head()
-	must(0, json.Unmarshal(head.file, &keys))
+	must(0, json.Unmarshal(head.Raw, &keys))
 	want := strings.Fields(`baseManifestList baseManifestListSize commitIdentifier commitKind commitUser deltaManifestList
 		deltaManifestListSize deltaRecordCount id nextRowId numFiles properties schemaId statistics timeMillis totalFileSizeInBytes totalRecordCount uuid
 		version watermark writerVersion`)
@@ -195,13 +200,13 @@ func TestTheParentAndOurOwnIDAreFencedBeforeTheyAreRead(t *testing.T) {
 	for _, name := range []string{".snapshot-2.x.tmp", ".snapshot-3.x.tmp", ".snapshot-30.x.tmp", ".snapshot-4.x.tmp"} {
 		must(0, os.WriteFile(f.path("snapshot/"+name), nil, 0o644))
 	}
-	must(0, f.table.authorize(f.Context())) // as a job does before its work
+	must(0, f.table.Authorize(f.Context())) // as a job does before its work
 	start := len(f.faults.Calls())
 	must(p.commit())
 
 	var steps []string
 	for _, call := range f.faults.Calls()[start:] {
-		if name, ok := strings.CutPrefix(call.Location, f.path("snapshot")+"/"); ok && name != latestHint && call.Op != storetest.Stat {
+		if name, ok := strings.CutPrefix(call.Location, f.path("snapshot")+"/"); ok && name != meta.LatestHint && call.Op != storetest.Stat {
 			steps = append(steps, string(call.Op)+" "+name)
 		}
 	}
@@ -218,7 +223,7 @@ func TestTheFenceFindsEverySpellingOfALocalFolder(t *testing.T) {
 	f := newFixture(t, nil, 1)
 	for _, scheme := range []string{"file:", "file://", "file://localhost"} {
 		must(0, os.WriteFile(f.path("snapshot/.snapshot-1.x.tmp"), nil, 0o644))
-		must(filePublisher{}.head(t.Context(), openForTest(f.disk, scheme+f.dir).main()))
+		must(commit.FilePublisher{}.Head(t.Context(), openForTest(f.disk, scheme+f.dir).Main()))
 		if _, err := os.Stat(f.path("snapshot/.snapshot-1.x.tmp")); err == nil {
 			t.Errorf("%s: the file is still there", scheme)
 		}
@@ -343,8 +348,17 @@ func TestObjectStoresNeedConsent(t *testing.T) {
 	for _, allowed := range []bool{false, true} {
 		settings := newCatalogSettings(table.CatalogSettings{AllowUnlockedCommits: allowed})
 		remote := newTable(settings, "s3://lake/db.db/t", settings.unlockedPublisher())
-		if err := remote.publisher.checkSafe(t.Context(), remote.main()); (err == nil) != allowed {
+		if err := remote.Publisher.CheckSafe(t.Context(), remote.Main()); (err == nil) != allowed {
 			t.Errorf("with allow_unlocked_commits = %t: %v", allowed, err)
 		}
+	}
+}
+
+func TestOutputsGoWhereTheInputsReallyAre(t *testing.T) {
+	f := newFixture(t, nil)
+	must(0, f.writer.Append(t.Context(), [][][]schema.Value{{{int64(1), "a:b"}}, {{int64(2), "a:b"}}}))
+	must(0, os.Rename(f.path("part=a%3Ab"), f.path("part=a:b")))
+	if output := f.rewrite(2).rewritten[0].Outputs[0]; filepath.Dir(output.Location) != f.path("part=a:b/bucket-0") {
+		t.Errorf("the output is %s", output.Location)
 	}
 }

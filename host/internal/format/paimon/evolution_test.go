@@ -10,7 +10,9 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/table"
 )
 
@@ -28,18 +30,18 @@ func (f *fixture) writeRange(firstRowID int64, ids ...int64) manifest.Entry {
 }
 
 func (f *fixture) rangeEntry(firstRowID int64, ids ...int64) manifest.Entry {
-	current := *must(f.main().latestSchema(f.Context()))
+	current := *must(f.main().LatestSchema(f.Context()))
 	current.Columns = current.Columns[:1]
 	var rows [][]schema.Value
 	for _, id := range ids {
 		rows = append(rows, []schema.Value{id})
 	}
-	writer, sequence := must(newDataWriter(f.dir, &current)), int64(1)
+	writer, sequence := must(compact.NewDataWriter(f.dir, &current)), int64(1)
 	if head := f.head(); head != nil {
 		sequence += head.ID
 	}
-	output := must(rewrite.WriteRows(f.Context(), f.disk, writer.task("part=a/bucket-0", rewrite.Sizes{}), rows))[0]
-	file := must(writer.appendFile(output, sequence, manifest.SourceAppend))
+	output := must(rewrite.WriteRows(f.Context(), f.disk, writer.Task("part=a/bucket-0", rewrite.Sizes{}), rows))[0]
+	file := must(writer.AppendFile(output, sequence, manifest.SourceAppend))
 	file.FirstRowID, file.WriteColumns, file.MaxSequence = &firstRowID, &[]string{"id"}, sequence
 	return manifest.Entry{Partition: must(binaryrow.Encode(current.PartitionTypes(), []schema.Value{"a"})), TotalBuckets: -1, File: file}
 }
@@ -50,7 +52,7 @@ func TestGroupsAreCutToWholeRangesWithoutGaps(t *testing.T) {
 		f.writeRange(first, 7)
 	}
 	scan := f.scan()
-	compaction, files := must(scan.Compaction(t.Context())), scan.units[0].Files
+	compaction, files := must(compact.New(t.Context(), scan)), scan.Units()[0].Files
 	for _, c := range []struct {
 		from, to int
 		sizes    rewrite.Sizes
@@ -61,7 +63,7 @@ func TestGroupsAreCutToWholeRangesWithoutGaps(t *testing.T) {
 		{0, 5, rewrite.Sizes{Split: 1, Max: 1}, [][]*table.File{files[:2], files[2:3], files[3:5]}},
 		{3, 4, roomySizes, nil},
 	} {
-		group := table.Group{Unit: &scan.units[0], Files: files[c.from:c.to], Sizes: c.sizes}
+		group := table.Group{Unit: &scan.Units()[0], Files: files[c.from:c.to], Sizes: c.sizes}
 		var got [][]*table.File
 		for _, part := range must(compaction.Prepare(group)).Parts {
 			got = append(got, part.Files)
@@ -89,8 +91,8 @@ func TestOutputsEndBetweenRangesAndTakeTheirVectorsAlong(t *testing.T) {
 	f.wantIDs(0, 1, 20, 30, 4, 5)
 	f.wantVisible(1, 20, 5)
 	var got [][4]int64
-	for _, file := range f.scan().units[0].Files {
-		got = append(got, [4]int64{*liveFileOf(file).firstRowID, file.MinSequence, file.MaxSequence, file.DeletedRows})
+	for _, file := range f.scan().Units()[0].Files {
+		got = append(got, [4]int64{*scan.LiveFileOf(file).FirstRowID, file.MinSequence, file.MaxSequence, file.DeletedRows})
 	}
 	if want := [][4]int64{{0, 1, 4, 2}, {4, 3, 3, 1}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("first row ids, sequence bounds and deleted rows are %v, want %v", got, want)
@@ -149,7 +151,7 @@ func TestARangeIsWithheldAsAWhole(t *testing.T) {
 		edit(&entry.File)
 		f.commitEntries(entry)
 		f.writeRange(3, 5)
-		files := f.scan().units[0].Files
+		files := f.scan().Units()[0].Files
 		if got := files[0].SkipReason; got == nil || !strings.HasPrefix(got.Code+": "+got.Reason, want) || files[1].SkipReason != got || files[2].SkipReason != nil {
 			t.Errorf("want %v for two files of three, got %v, %v and %v", want, files[0].SkipReason, files[1].SkipReason, files[2].SkipReason)
 		}

@@ -21,7 +21,7 @@ func TestRetentionFollowsTheOptionsOrTheOverrides(t *testing.T) {
 	c := withTrash(newFixture(t, nil, 1, 2, 3, 4, 5))
 	now := time.Now()
 	for id := int64(1); id <= 5; id++ { // from five hours ago to one
-		name := c.main().snapshotLocation(id)[len(c.dir):]
+		name := c.main().SnapshotLocation(id)[len(c.dir):]
 		c.editJSON(name, name, map[string]any{"timeMillis": now.Add(time.Duration(id-6) * time.Hour).UnixMilli()})
 	}
 	const least, most, age = "snapshot.num-retained.min", "snapshot.num-retained.max", "snapshot.time-retained"

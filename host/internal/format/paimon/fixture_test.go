@@ -16,7 +16,11 @@ import (
 	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
@@ -37,7 +41,7 @@ type fixture struct {
 	writer table.Appender
 	// faults lies between the table and the disk; the writer goes around it.
 	faults *storetest.Faulty
-	table  *paimonTable
+	table  *Table
 }
 
 // newFixture commits a file for each id, in partition a.
@@ -50,14 +54,14 @@ func newFixture(t testing.TB, options map[string]string, ids ...int64) *fixture 
 	return f
 }
 
-func openForTest(st store.Store, location string) *paimonTable {
-	return newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, filePublisher{})
+func openForTest(st store.Store, location string) *Table {
+	return newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, commit.FilePublisher{})
 }
 
 func (f *fixture) reopen() {
 	f.faults = storetest.Wrap(f.disk)
 	f.table = openForTest(f.faults, f.dir)
-	f.table.retry = retry.Policy{Limit: 5}
+	f.table.Retry = retry.Policy{Limit: 5}
 }
 
 // rival is another handle on the table, with no faults.
@@ -73,11 +77,15 @@ func (f *fixture) append(ids ...int64) {
 	}
 }
 
-func (f *fixture) main() *branch { return f.rival().table.main() }
+func (f *fixture) main() *meta.Branch { return f.rival().table.Main() }
 
-func (f *fixture) head() *snapshot { return must(filePublisher{}.latest(f.Context(), f.main())) }
+func (f *fixture) head() *meta.Snapshot {
+	return must(commit.FilePublisher{}.Latest(f.Context(), f.main()))
+}
 
-func (f *fixture) scan() *scan { return must(f.table.readScan(f.Context(), table.ScanOptions{})) }
+func (f *fixture) scan() *scan.Scan {
+	return must(scan.Read(f.Context(), f.table.Table, table.ScanOptions{}))
+}
 
 // pending is a compaction whose outputs are written.
 type pending struct {
@@ -89,8 +97,8 @@ type pending struct {
 // rewrite merges the first files of the first unit.
 func (f *fixture) rewrite(files int) pending {
 	scan := f.scan()
-	compaction := must(scan.Compaction(f.Context()))
-	group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files]}
+	compaction := must(compact.New(f.Context(), scan))
+	group := table.Group{Unit: &scan.Units()[0], Files: scan.Units()[0].Files[:files]}
 	engine := &rewrite.Engine{Store: f.disk, Budget: budget.New(256 << 20)}
 	outputs := must(engine.Run(f.Context(), must(compaction.EngineTask(f.Context(), group)), nil))
 	return pending{f, compaction, []table.Rewritten{{Group: group, Outputs: outputs}}}
@@ -116,7 +124,7 @@ func (p pending) wantRefused(class fault.Class, message string) {
 func (f *fixture) wantIDs(want ...int64) {
 	f.Helper()
 	var got []int64
-	for _, unit := range f.rival().scan().units {
+	for _, unit := range f.rival().scan().Units() {
 		for _, live := range unit.Files {
 			reader := must(file.OpenParquetFile(live.Location, false))
 			ids := make([]int64, live.Rows)
@@ -153,8 +161,8 @@ func (f *fixture) editJSON(from, to string, changes map[string]any) {
 }
 
 func (f *fixture) allEntries() (entries []manifest.Entry) {
-	for _, meta := range f.rival().scan().manifests {
-		must(0, f.main().eachEntry(f.Context(), meta, func(entry *manifest.Entry) error {
+	for _, meta := range f.rival().scan().Manifests {
+		must(0, f.main().ReadAndCacheEntries(f.Context(), meta, func(entry *manifest.Entry) error {
 			entries = append(entries, *entry)
 			return nil
 		}))
@@ -164,5 +172,5 @@ func (f *fixture) allEntries() (entries []manifest.Entry) {
 
 // commitEntries stands in for a writer that does what samples cannot.
 func (f *fixture) commitEntries(entries ...manifest.Entry) {
-	must(f.main().commit(f.Context(), &addition{added: entries}, table.Origin{}))
+	must(commit.Run(f.Context(), f.main(), &addition{added: entries}, table.Origin{}))
 }

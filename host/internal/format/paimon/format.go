@@ -1,19 +1,16 @@
 // Package paimon reads and commits to Apache Paimon tables.
 //
-// A catalog (catalog_*.go) opens a table and gives it a publisher
-// (publish*.go), which is all that differs between catalogs at commit time. A
-// scan (scan*.go) folds a snapshot's manifests into units of live files. A
-// compaction (compaction*.go) turns groups of those into rewrite tasks, and
-// their outputs into a change, which commit.go retries until it is published.
-//
-// Clean-up takes an inventory of every branch's snapshots, tags and changelogs
-// (inventory.go), and walks from those to the files that they need (reach*.go).
+// This package has the catalogs. A catalog opens a Table and hands it a publisher, which
+// is all that differs between catalogs at commit time. The work is done in subpackages,
+// each of which imports only those before it: meta, scan, commit, totals, compact,
+// analyze and cleanup.
 package paimon
 
 import (
 	"context"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -40,7 +37,7 @@ func (format) OpenCatalog(ctx context.Context, given table.CatalogSettings) (tab
 }
 
 func (format) Recognizes(ctx context.Context, st store.Store, location string) (bool, error) {
-	return hasSchema(ctx, st, location)
+	return meta.HasSchema(ctx, st, location)
 }
 
 func (format) OpenFolder(ctx context.Context, settings table.CatalogSettings, location string) (table.Table, error) {

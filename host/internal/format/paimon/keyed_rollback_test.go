@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/table"
 )
 
@@ -17,10 +19,10 @@ type restoration struct {
 	live []manifest.Entry
 }
 
-func (r restoration) amend(ctx context.Context, base *base, files *metadataFiles, _ *snapshot) error {
-	data, meta, err := manifest.Encode(files.newName("manifest-"), r.live, base.schema.PartitionTypes(), "zstd")
-	base.manifests = []manifest.Meta{must(meta, err)}
-	return files.writeAt(ctx, files.table.manifestLocation(meta.Name), data)
+func (r restoration) Amend(ctx context.Context, base *commit.Base, files *commit.MetadataFiles, _ *meta.Snapshot) error {
+	data, meta, err := manifest.Encode(files.NewName("manifest-"), r.live, base.Schema.PartitionTypes(), "zstd")
+	base.Manifests = []manifest.Meta{must(meta, err)}
+	return files.WriteAt(ctx, files.Table.ManifestLocation(meta.Name), data)
 }
 
 // upgradeAndRestore moves the bucket's only file from level 0 to 5, and back.
@@ -31,7 +33,7 @@ func (f keyedFixture) upgradeAndRestore() {
 	deleted := upgraded
 	deleted.Kind = manifest.Delete
 	change := restoration{&addition{added: []manifest.Entry{deleted, written}}, []manifest.Entry{upgraded}}
-	must(f.main().commit(f.Context(), change, table.Origin{}))
+	must(commit.Run(f.Context(), f.main(), change, table.Origin{}))
 	f.wantKeys(1, 2)
 }
 
@@ -43,7 +45,7 @@ func TestAFileIsRewrittenRatherThanUpgradedToALevelThatItWasDeletedFrom(t *testi
 	must(f.merge(1, 5).commit())
 
 	f.wantKeys(1, 2)
-	if !slices.ContainsFunc(f.scan().units, func(u table.Unit) bool { return u.Files[0].Level == 5 }) {
+	if !slices.ContainsFunc(f.scan().Units(), func(u table.Unit) bool { return u.Files[0].Level == 5 }) {
 		t.Error("the rows did not reach level 5")
 	}
 }

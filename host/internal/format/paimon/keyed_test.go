@@ -15,7 +15,10 @@ import (
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/table"
 )
 
@@ -36,13 +39,13 @@ func newKeyedFixture(t testing.TB, options map[string]string) keyedFixture {
 }
 
 func (f keyedFixture) put(level int, sequence int64, ids ...int64) {
-	writer := must(newDataWriter(f.dir, must(f.main().latestSchema(f.Context()))))
-	task := writer.task("part=a/bucket-0", rewrite.Sizes{})
+	writer := must(compact.NewDataWriter(f.dir, must(f.main().LatestSchema(f.Context()))))
+	task := writer.Task("part=a/bucket-0", rewrite.Sizes{})
 	task.Schema = slices.Concat(schema.Schema{
 		{ID: 1073741823, Name: "_KEY_id", Type: schema.Type{Kind: schema.Int64}},
 		{ID: 2147483646, Name: "_SEQUENCE_NUMBER", Required: true, Type: schema.Type{Kind: schema.Int64}},
 		{ID: 2147483645, Name: "_VALUE_KIND", Required: true, Type: schema.Type{Kind: schema.Int8}},
-	}, writer.schema.Columns)
+	}, writer.Schema.Columns)
 	var deletions int64
 	var rows [][]schema.Value
 	for _, id := range ids {
@@ -54,7 +57,7 @@ func (f keyedFixture) put(level int, sequence int64, ids ...int64) {
 		rows = append(rows, []schema.Value{max(id, -id), sequence, kind, max(id, -id), "a"})
 	}
 	output := must(rewrite.WriteRows(f.Context(), f.disk, task, rows))[0]
-	file := must(writer.appendFile(output, sequence, manifest.SourceCompact))
+	file := must(writer.AppendFile(output, sequence, manifest.SourceCompact))
 	file.Level, file.MaxSequence, file.DeleteRows = int32(level), sequence, &deletions
 	keyTypes := []schema.Type{{Kind: schema.Int64}}
 	file.MinKey = must(binaryrow.Encode(keyTypes, rows[0][:1]))
@@ -70,8 +73,8 @@ func (f keyedFixture) engine() *rewrite.Engine {
 // merge writes the outputs of the bucket's newest files.
 func (f keyedFixture) merge(files, level int) pending {
 	scan := f.scan()
-	p := pending{fixture: f.fixture, compaction: must(scan.Compaction(f.Context()))}
-	group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files], OutputLevel: level}
+	p := pending{fixture: f.fixture, compaction: must(compact.New(f.Context(), scan))}
+	group := table.Group{Unit: &scan.Units()[0], Files: scan.Units()[0].Files[:files], OutputLevel: level}
 	for _, part := range must(p.compaction.Prepare(group)).Parts {
 		done := table.Rewritten{Group: part}
 		if !part.Upgrade {
@@ -86,9 +89,9 @@ func (f keyedFixture) wantKeys(want ...int64) {
 	f.Helper()
 	scan := f.scan()
 	var got []int64
-	for i := range scan.units {
-		reader := must(scan.Compaction(f.Context()))
-		for _, task := range must(reader.ReadTasks(f.Context(), &scan.units[i], scan.info.Schema[:1])) {
+	for i := range scan.Units() {
+		reader := must(compact.New(f.Context(), scan))
+		for _, task := range must(reader.ReadTasks(f.Context(), &scan.Units()[i], scan.Info().Schema[:1])) {
 			must(0, f.engine().Read(f.Context(), task, nil, func(*rewrite.Workspace) (rewrite.Consumer, error) {
 				return func(batch *column.Batch) error {
 					for row := range batch.Rows {
@@ -115,7 +118,7 @@ func TestRetractionsStayUntilNothingIsBeneathThem(t *testing.T) {
 	must(f.merge(2, 5).commit())
 
 	f.wantKeys(3, 4)
-	if files := f.scan().units[0].Files; len(files) != 1 || files[0].Rows != 2 || files[0].Keys.Retractions != 0 {
+	if files := f.scan().Units()[0].Files; len(files) != 1 || files[0].Rows != 2 || files[0].Keys.Retractions != 0 {
 		t.Errorf("the bucket has %d files, and the first %d rows", len(files), files[0].Rows)
 	}
 }
@@ -125,7 +128,7 @@ func TestAGroupIsCutAroundFilesThatNeedNoRewrite(t *testing.T) {
 		return &table.File{Location: fmt.Sprint(least), Level: level, Size: size, Keys: &table.Keys{Min: []schema.Value{least}, Max: []schema.Value{most}, Retractions: retractions}}
 	}
 	const large = 1 << 30
-	c := must(newKeyedFixture(t, nil).scan().Compaction(t.Context()))
+	c := must(compact.New(t.Context(), newKeyedFixture(t, nil).scan()))
 	mixed := []*table.File{
 		file(0, 1, 3, 4, 0), file(0, 1, 7, 7, 0), file(0, large, 10, 11, 0), file(0, 1, 12, 12, 0), file(0, large, 30, 31, 1),
 		file(5, large, 1, 3, 0), file(5, large, 20, 21, 0), file(5, 1, 40, 40, 0),
@@ -197,18 +200,18 @@ func TestWhatOthersCommitDuringAMerge(t *testing.T) {
 }
 
 // doubtingPublisher publishes, and then asks for another attempt as if it could not tell.
-type doubtingPublisher struct{ filePublisher }
+type doubtingPublisher struct{ commit.FilePublisher }
 
-func (p doubtingPublisher) publish(ctx context.Context, b *branch, proposed proposal) (outcome, error) {
-	must(p.filePublisher.publish(ctx, b, proposed))
-	return uncertain, errLostRace
+func (p doubtingPublisher) Publish(ctx context.Context, b *meta.Branch, proposed meta.Proposal) (meta.Outcome, error) {
+	must(p.FilePublisher.Publish(ctx, b, proposed))
+	return meta.Uncertain, meta.ErrLostRace
 }
 
 func TestACommitWithNoNewFileKnowsItselfOnARetry(t *testing.T) {
 	for name, id := range map[string]int64{"an upgrade": 1, "only deletions": -1} {
 		f := newKeyedFixture(t, nil)
 		f.put(0, 1, id)
-		f.table.publisher = doubtingPublisher{}
+		f.table.Publisher = doubtingPublisher{}
 		p, want := f.merge(1, 5), f.head().ID+1
 		if got, err := p.commit(); err != nil || got != want || f.head().ID != want {
 			t.Errorf("%s: got snapshot %d and %v with the head at %d, want snapshot %d", name, got, err, f.head().ID, want)
@@ -246,7 +249,7 @@ func TestFirstRowTablesShowNothingOfLevel0(t *testing.T) {
 func TestPlannersLearnTheTablesOptionsForRuns(t *testing.T) {
 	got := newKeyedFixture(t, map[string]string{
 		"merge-engine": "first-row", "compaction.total-size-threshold": "2 kb", "compaction.offpeak.start.hour": "22", "compaction.optimization-interval": "1 h",
-	}).scan().info.PlannerDefaults
+	}).scan().Info().PlannerDefaults
 	want := maps.Clone(got)
 	maps.Copy(want, map[string]string{
 		"whole-buckets": "always", "compaction.force-up-level-0": "true", "compaction.total-size-threshold": "2048",

@@ -11,6 +11,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/javatime"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
@@ -64,7 +65,7 @@ func TestOurOwnCompactionIsDatedInUTC(t *testing.T) {
 func TestLateDataSavesItsPartition(t *testing.T) {
 	for partition, want := range map[string][]int64{"2020-01-01": {1, 4, 3}, "2999-01-01": {3, 4}} {
 		f := newDatedFixture(t, nil)
-		f.faults.Before(1, storetest.WriteIfAbsent, snapshotPrefix, func(storetest.Call) error {
+		f.faults.Before(1, storetest.WriteIfAbsent, meta.SnapshotPrefix, func(storetest.Call) error {
 			return f.writer.Append(t.Context(), [][][]schema.Value{{{int64(4), partition}}})
 		})
 		done := must(f.expirePartitions())
@@ -72,8 +73,8 @@ func TestLateDataSavesItsPartition(t *testing.T) {
 		if changed := len(want) - 2; len(done.Changed) != changed || len(done.Dropped) != 2-changed {
 			t.Errorf("after a write to %s: %+v", partition, done)
 		}
-		if totals, _ := f.head().totals(); totals.Files != int64(len(want)) || *f.head().TotalRecordCount != int64(len(want)) {
-			t.Errorf("the snapshot is %s", f.head().file)
+		if totals, _ := f.head().Totals(); totals.Files != int64(len(want)) || *f.head().TotalRecordCount != int64(len(want)) {
+			t.Errorf("the snapshot is %s", f.head().Raw)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"maintd/host/internal/base/option"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan/reach"
 	"maintd/host/internal/job"
 	"maintd/host/internal/store/storetest"
 )
@@ -37,7 +39,7 @@ func (f *fixture) runTags() (*job.TagsResult, error) {
 func (f *fixture) wantWhole(after storetest.Call) {
 	f.Helper()
 	main := f.main()
-	if missing := must(main.firstMissing(f.Context(), rootsOf(must(main.inventory(f.Context(), failOnDamage))))); missing != "" {
+	if missing := must(reach.FirstMissing(f.Context(), main.Table, reach.RootsOf(must(reach.Inventory(f.Context(), main.Table, meta.FailOnDamage))))); missing != "" {
 		f.Fatalf("after failing %v, %s is missing", after, missing)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
@@ -33,8 +34,8 @@ func (f *fixture) planTags() table.TagPlan {
 func (f *fixture) wantTags(want ...string) {
 	f.Helper()
 	var got []string
-	for _, t := range must(f.main().tags(f.Context())) {
-		got = append(got, fmt.Sprint(t.name, "@", t.ID))
+	for _, t := range must(f.main().ReadTags(f.Context())) {
+		got = append(got, fmt.Sprint(t.Name, "@", t.ID))
 	}
 	if !slices.Equal(got, want) {
 		f.Fatalf("the tags are %q, want %q", got, want)
@@ -46,11 +47,11 @@ func TestATagThatLosesToAnExpiryMovesOn(t *testing.T) {
 		"2020-01-01@2": func(f *fixture) string { return f.path("snapshot/snapshot-1") },
 		// Java takes data files first, and this one is in the first two snapshots.
 		"2020-01-01@3": func(f *fixture) string {
-			return must(f.main().Scan(f.Context(), table.ScanOptions{SnapshotID: new(int64(1))})).Units()[0].Files[0].Location
+			return must(f.rival().table.Scan(f.Context(), table.ScanOptions{SnapshotID: new(int64(1))})).Units()[0].Files[0].Location
 		},
 	} {
 		f := newTaggableFixture(t, nil)
-		f.faults.Before(1, storetest.WriteIfAbsent, tagPrefix, func(storetest.Call) error { return os.Remove(victim(f)) })
+		f.faults.Before(1, storetest.WriteIfAbsent, meta.TagPrefix, func(storetest.Call) error { return os.Remove(victim(f)) })
 		plan := f.planTags()
 		if created := must(plan.Create(t.Context())); len(created) != 1 || plan.Spared()[0].Code != "snapshot_expired" {
 			t.Errorf("created %v, and spared %v", created, plan.Spared())
@@ -62,7 +63,7 @@ func TestATagThatLosesToAnExpiryMovesOn(t *testing.T) {
 func TestSomeoneElsesTagIsNeverReplaced(t *testing.T) {
 	f := newTaggableFixture(t, nil)
 	plan := f.planTags()
-	must(0, f.disk.Write(t.Context(), f.main().tagLocation("2020-01-01"), f.head().file))
+	must(0, f.disk.Write(t.Context(), f.main().TagLocation("2020-01-01"), f.head().Raw))
 	if _, err := plan.Create(t.Context()); fault.ClassOf(err) != fault.Conflict {
 		t.Errorf("got %v, want a conflict", err)
 	}
@@ -90,7 +91,7 @@ func TestTaggingSurvivesEachFailingCall(t *testing.T) {
 			}
 			must(0, tag(f.rival()))
 			f.wantTags("2020-01-01@1")
-			must(os.Stat(f.main().successLocation("2020-01-01")))
+			must(os.Stat(f.main().SuccessLocation("2020-01-01")))
 		}
 	}
 }
@@ -110,7 +111,7 @@ func TestTheNewestAutomaticTagOutlivesItsRetention(t *testing.T) {
 
 func TestTheLastWatermarkOfAStreamNamesNoTag(t *testing.T) {
 	f := newTaggableFixture(t, map[string]string{"tag.automatic-creation": "watermark"})
-	f.editJSON("snapshot/snapshot-3", "snapshot/snapshot-3", map[string]any{"watermark": int64(batchIdentifier)})
+	f.editJSON("snapshot/snapshot-3", "snapshot/snapshot-3", map[string]any{"watermark": int64(meta.BatchIdentifier)})
 	if due := f.planTags().Due(); len(due) > 0 {
 		t.Fatalf("got %v", due)
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 
+	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
@@ -18,23 +20,23 @@ func MeasurePartitions(ctx context.Context, st store.Store, location string, sch
 	if err != nil {
 		return nil, err
 	}
-	var s snapshot
+	var s meta.Snapshot
 	if err := json.Unmarshal(snapshotFile, &s); err != nil {
 		return nil, err
 	}
-	t := newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, filePublisher{})
-	manifests, err := t.manifests(ctx, &s)
+	t := newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, commit.FilePublisher{})
+	manifests, err := t.ReadManifests(ctx, &s)
 	if err != nil {
 		return nil, err
 	}
-	sum := delta{partitions: map[string]*partitionChange{}}
-	_, err = foldLive(ctx, t.readEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
+	sum := commit.Delta{Partitions: map[string]*meta.PartitionChange{}}
+	_, err = meta.FoldLive(ctx, t.ReadEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
 		if live {
-			sum.fold(entry)
+			sum.Fold(entry)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return restStatistics(proposal{schema: current, partitions: sum.partitions})
+	return restStatistics(meta.Proposal{Schema: current, PartitionChanges: sum.Partitions})
 }

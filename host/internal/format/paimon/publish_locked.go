@@ -11,6 +11,8 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/format/client/tablelock"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -51,13 +53,13 @@ type lockFunc func(ctx context.Context, objects ...string) (tablelock.Held, erro
 
 // openTable opens a table of a catalog that can have a lock.
 func (o lockOptions) openTable(ctx context.Context, settings catalogSettings, id table.Identifier, location string, locked lockedPublisher) (table.Table, error) {
-	if found, err := hasSchema(ctx, settings.Store, location); err != nil {
+	if found, err := meta.HasSchema(ctx, settings.Store, location); err != nil {
 		return nil, err
 	} else if !found {
 		return nil, fault.Usagef("catalog %q has the table %q, but there is no Paimon table at %s; check the catalog's warehouse", settings.Name, id.String(), location)
 	}
 	if o.whyUnlocked != "" {
-		return newTable(settings, location, filePublisher{allowUnlocked: settings.AllowUnlockedCommits, whyUnlocked: o.whyUnlocked}), nil
+		return newTable(settings, location, commit.FilePublisher{AllowUnlocked: settings.AllowUnlockedCommits, WhyUnlocked: o.whyUnlocked}), nil
 	}
 	locked.table = id.Table
 	return newTable(settings, location, locked), nil
@@ -67,44 +69,44 @@ func (o lockOptions) openTable(ctx context.Context, settings catalogSettings, id
 // writers check for it and rename. On local disk they lock only if told to, so
 // the fence stays.
 type lockedPublisher struct {
-	filePublisher
+	commit.FilePublisher
 	table string
 	lock  lockFunc
 	// refuseSecondName is nil in a catalog that can give a folder only one name.
 	refuseSecondName func(ctx context.Context, location string) error
 }
 
-func (p lockedPublisher) checkSafe(ctx context.Context, b *branch) error {
-	if store.IsLocal(b.dir) || p.refuseSecondName == nil {
+func (p lockedPublisher) CheckSafe(ctx context.Context, b *meta.Branch) error {
+	if store.IsLocal(b.Dir) || p.refuseSecondName == nil {
 		return nil
 	}
-	return p.refuseSecondName(ctx, b.location)
+	return p.refuseSecondName(ctx, b.Location())
 }
 
 // objects names a branch's locks. Java locks the name that the table was opened
 // by: t$branch_b, or plain t if the option "branch" chose the branch.
-func (p lockedPublisher) objects(b *branch) []string {
-	if b.dir == b.location {
+func (p lockedPublisher) objects(b *meta.Branch) []string {
+	if b.Dir == b.Location() {
 		return []string{p.table}
 	}
-	return []string{p.table, p.table + "$branch_" + strings.TrimPrefix(path.Base(b.dir), "branch-")}
+	return []string{p.table, p.table + "$branch_" + strings.TrimPrefix(path.Base(b.Dir), "branch-")}
 }
 
-func (p lockedPublisher) publish(ctx context.Context, b *branch, proposed proposal) (outcome, error) {
+func (p lockedPublisher) Publish(ctx context.Context, b *meta.Branch, proposed meta.Proposal) (meta.Outcome, error) {
 	lock, err := p.lock(ctx, p.objects(b)...)
 	if err != nil {
-		return rejected, err
+		return meta.Rejected, err
 	}
-	defer tablelock.Release(ctx, b.log, lock)
-	result, err := p.filePublisher.publish(ctx, b, proposed)
-	if result != published || store.IsLocal(b.dir) {
+	defer tablelock.Release(ctx, b.Log, lock)
+	result, err := p.FilePublisher.Publish(ctx, b, proposed)
+	if result != meta.Published || store.IsLocal(b.Dir) {
 		return result, err
 	}
-	// A lock outlives settleTimeout, so only a stall of this process or someone's hand loses it.
+	// A lock outlives publishTimeout, so only a stall of this process or someone's hand loses it.
 	if err := lock.Check(ctx); errors.Is(err, tablelock.ErrLost) {
-		return uncertain, fmt.Errorf("%s was written, but a writer may replace it: %w", b.snapshotLocation(proposed.next.ID), err)
+		return meta.Uncertain, fmt.Errorf("%s was written, but a writer may replace it: %w", b.SnapshotLocation(proposed.Next.ID), err)
 	}
-	return published, nil
+	return meta.Published, nil
 }
 
 func notInCatalog(settings catalogSettings, id table.Identifier) error {

@@ -16,13 +16,15 @@ import (
 	"maintd/host/internal/base/stall"
 	"maintd/host/internal/format/client/httpapi"
 	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
 )
 
-// restSettleTimeout bounds all the requests about one snapshot.
-const restSettleTimeout = 10*time.Minute + stall.LongestOutage
+// restPublishTimeout bounds all the requests about one snapshot.
+const restPublishTimeout = 10*time.Minute + stall.LongestOutage
 
 // restPublisher leaves it to the server to decide races and to write snapshot
 // files, so it is safe on any storage.
@@ -32,12 +34,12 @@ type restPublisher struct {
 	id     string // the server's, which tells the table from a later one of its name
 }
 
-func (restPublisher) checkSafe(context.Context, *branch) error { return nil }
+func (restPublisher) CheckSafe(context.Context, *meta.Branch) error { return nil }
 
 // describe fails if the name no longer stands for the table that was opened.
-func (p restPublisher) describe(ctx context.Context, b *branch) (restapi.Table, error) {
-	described, err := p.client.Table(ctx, p.name.OnBranch(b.name()))
-	if err == nil && (strings.TrimRight(described.Path, "/") != b.location || b.name() == "" && described.ID != p.id) {
+func (p restPublisher) describe(ctx context.Context, b *meta.Branch) (restapi.Table, error) {
+	described, err := p.client.Table(ctx, p.name.OnBranch(b.Name()))
+	if err == nil && (strings.TrimRight(described.Path, "/") != b.Location() || b.Name() == "" && described.ID != p.id) {
 		err = fault.Conflictf("the table was dropped or renamed, and another has taken its name")
 	}
 	return described, goneIfNotFound(err)
@@ -50,7 +52,7 @@ func goneIfNotFound(err error) error {
 	return err
 }
 
-func (p restPublisher) latestSchema(ctx context.Context, b *branch) (*tableschema.Schema, error) {
+func (p restPublisher) LatestSchema(ctx context.Context, b *meta.Branch) (*tableschema.Schema, error) {
 	described, err := p.describe(ctx, b)
 	if err != nil {
 		return nil, err
@@ -70,86 +72,86 @@ func (p restPublisher) latestSchema(ctx context.Context, b *branch) (*tableschem
 	return s, nil
 }
 
-func (p restPublisher) head(ctx context.Context, b *branch) (*snapshot, error) {
-	return p.latest(ctx, b)
+func (p restPublisher) Head(ctx context.Context, b *meta.Branch) (*meta.Snapshot, error) {
+	return p.Latest(ctx, b)
 }
 
-func (p restPublisher) latest(ctx context.Context, b *branch) (*snapshot, error) {
-	data, err := p.client.LatestSnapshot(ctx, p.name.OnBranch(b.name()))
+func (p restPublisher) Latest(ctx context.Context, b *meta.Branch) (*meta.Snapshot, error) {
+	data, err := p.client.LatestSnapshot(ctx, p.name.OnBranch(b.Name()))
 	if err != nil || data == nil {
 		return nil, goneIfNotFound(err)
 	}
-	s, err := parseAnySnapshot(data)
+	s, err := meta.ParseAnySnapshot(data)
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot that the catalog sent is damaged: %w", err)
 	}
 	return s, nil
 }
 
-// publish sends the same commit again while its outcome is in doubt. An id is given
+// Publish sends the same commit again while its outcome is in doubt. An id is given
 // out once, so at most one copy lands, and then none that was delayed can.
-func (p restPublisher) publish(ctx context.Context, b *branch, proposed proposal) (outcome, error) {
-	commit, err := p.request(ctx, b, proposed)
+func (p restPublisher) Publish(ctx context.Context, b *meta.Branch, proposed meta.Proposal) (meta.Outcome, error) {
+	request, err := p.request(ctx, b, proposed)
 	if err != nil {
-		return rejected, err
+		return meta.Rejected, err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restSettleTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restPublishTimeout)
 	defer cancel()
-	lost := rejected
+	lost := meta.Rejected
 	var outage stall.Outage
-	for attempt := range b.attempts(ctx, 0, 1) {
-		taken, sendErr := p.client.Commit(ctx, p.name.OnBranch(b.name()), commit)
+	for attempt := range b.Attempts(ctx, 0, 1) {
+		taken, sendErr := p.client.Commit(ctx, p.name.OnBranch(b.Name()), request)
 		refused := sendErr == nil || httpapi.HasStatus(sendErr, http.StatusConflict)
 		switch {
 		case taken:
-			return published, nil
+			return meta.Published, nil
 		case httpapi.MayHaveActed(sendErr):
-			lost = uncertain // it may have been seen, even if a rollback has removed it since
+			lost = meta.Uncertain // it may have been seen, even if a rollback has removed it since
 		case !refused && attempt.Number == 1:
-			return rejected, goneIfNotFound(sendErr)
+			return meta.Rejected, goneIfNotFound(sendErr)
 		}
 		// Even after a refusal: behind a gateway that repeats requests, a commit can lose to itself.
-		holder, lookErr := p.holder(ctx, b, proposed.next.ID)
+		holder, lookErr := p.snapshotWithID(ctx, b, proposed.Next.ID)
 		switch err = cmp.Or(sendErr, lookErr); {
 		case errors.Is(lookErr, store.ErrNotFound):
-			return uncertain, errLostRace // expired already, whoever's it was
+			return meta.Uncertain, meta.ErrLostRace // expired already, whoever's it was
 		case lookErr != nil:
-		case holder != nil && holder.BaseManifestList == proposed.next.BaseManifestList:
-			return published, nil // the list is new in each attempt, and servers may drop the UUID
+		case holder != nil && holder.BaseManifestList == proposed.Next.BaseManifestList:
+			return meta.Published, nil // the list is new in each attempt, and servers may drop the UUID
 		case holder != nil || refused:
-			return lost, errLostRace
+			return lost, meta.ErrLostRace
 		}
 		if outage.Wait(ctx, sendErr) {
 			attempt.Pause = 0
-		} else if attempt.Number >= settleAttempts {
+		} else if attempt.Number >= commit.ConfirmAttempts {
 			break
 		}
 	}
-	return uncertain, err
+	return meta.Uncertain, err
 }
 
-// holder returns the snapshot with the given id, or nil if the branch is not that far.
-func (p restPublisher) holder(ctx context.Context, b *branch, id int64) (*snapshot, error) {
-	switch latest, err := p.latest(ctx, b); {
+// snapshotWithID returns the snapshot with the given id, or nil if the branch is not that far.
+func (p restPublisher) snapshotWithID(ctx context.Context, b *meta.Branch, id int64) (*meta.Snapshot, error) {
+	switch latest, err := p.Latest(ctx, b); {
 	case err != nil || latest == nil || latest.ID < id:
 		return nil, err
 	case latest.ID == id:
 		return latest, nil
 	default:
-		return b.snapshot(ctx, id)
+		return b.ReadSnapshot(ctx, id)
 	}
 }
 
-func (p restPublisher) request(ctx context.Context, b *branch, proposed proposal) (commit restapi.Commit, err error) {
-	commit = restapi.Commit{TableID: p.id, Snapshot: proposed.next.file}
-	if b.name() != "" { // a server may give each branch an id of its own
+func (p restPublisher) request(ctx context.Context, b *meta.Branch, proposed meta.Proposal) (commit restapi.Commit, err error) {
+	commit = restapi.Commit{TableID: p.id, Snapshot: proposed.Next.Raw}
+	if b.Name() != "" { // a server may give each branch an id of its own
 		described, err := p.describe(ctx, b)
 		if err != nil {
 			return commit, err
 		}
 		commit.TableID = described.ID
 	}
-	if parent := proposed.parent; parent != nil && parent.UUID != "" {
+	if parent := proposed.Parent; parent != nil && parent.UUID != "" {
 		commit.BaseSnapshotUUID = &parent.UUID
 	}
 	commit.Statistics, err = restStatistics(proposed)
@@ -157,27 +159,27 @@ func (p restPublisher) request(ctx context.Context, b *branch, proposed proposal
 }
 
 // restStatistics names each partition as its folder does, unescaped.
-func restStatistics(proposed proposal) ([]restapi.PartitionStatistics, error) {
-	layout, statistics := newDataLayout(proposed.schema.Options), []restapi.PartitionStatistics{}
+func restStatistics(proposed meta.Proposal) ([]restapi.PartitionStatistics, error) {
+	layout, statistics := meta.NewDataLayout(proposed.Schema.Options), []restapi.PartitionStatistics{}
 	positions := map[string]int{}
-	for _, row := range slices.Sorted(maps.Keys(proposed.partitions)) {
-		values, err := binaryrow.Decode([]byte(row), proposed.schema.PartitionTypes())
+	for _, row := range slices.Sorted(maps.Keys(proposed.PartitionChanges)) {
+		values, err := binaryrow.Decode([]byte(row), proposed.Schema.PartitionTypes())
 		if err != nil {
 			return nil, fmt.Errorf("reading a partition's values: %w", err)
 		}
 		spec := map[string]string{}
-		for i, key := range proposed.schema.PartitionKeys {
+		for i, key := range proposed.Schema.PartitionKeys {
 			if values[i] != nil {
-				spec[key.Name] = layout.spell(key.Type, values[i])
+				spec[key.Name] = layout.Spell(key.Type, values[i])
 			}
-			if isBlank(spec[key.Name]) {
-				spec[key.Name] = layout.defaultName
+			if meta.IsBlank(spec[key.Name]) {
+				spec[key.Name] = layout.DefaultName
 			}
 		}
-		change := proposed.partitions[row]
+		change := proposed.PartitionChanges[row]
 		counts := restapi.Counts{
-			RecordCount: change.rows, FileSizeInBytes: change.bytes, FileCount: change.files,
-			LastFileCreationTime: max(0, change.lastCreated.UnixMilli()),
+			RecordCount: change.Rows, FileSizeInBytes: change.Bytes, FileCount: change.Files,
+			LastFileCreationTime: max(0, change.LastCreated.UnixMilli()),
 		}
 		// Null and blank values share a name, and a server keeps one entry for each.
 		name := fmt.Sprintf("%q", spec)
@@ -185,7 +187,7 @@ func restStatistics(proposed proposal) ([]restapi.PartitionStatistics, error) {
 			statistics[same].Add(counts)
 		} else {
 			positions[name] = len(statistics)
-			statistics = append(statistics, restapi.PartitionStatistics{Spec: spec, Counts: counts, TotalBuckets: change.totalBuckets})
+			statistics = append(statistics, restapi.PartitionStatistics{Spec: spec, Counts: counts, TotalBuckets: change.TotalBuckets})
 		}
 	}
 	return statistics, nil

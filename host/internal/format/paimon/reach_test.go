@@ -15,6 +15,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
@@ -171,7 +172,7 @@ func TestAVisitorsErrorIsNeverTakenForAMissingManifest(t *testing.T) {
 	c := withTrash(newFixture(t, nil, 1))
 	c.commitEntries(asDelete(c.allEntries()[0]))
 	err := c.plan(keepLast(1)).Candidates(t.Context(), func(ref table.Reference) error {
-		if ref.Kind == fileData {
+		if ref.Kind == meta.FileData {
 			return store.ErrNotFound
 		}
 		return nil

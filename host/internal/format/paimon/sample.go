@@ -12,7 +12,10 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -33,15 +36,15 @@ func (format) CreateSample(ctx context.Context, st store.Store, location string,
 		return nil, fault.Unsupportedf("a sample table has bucket=-1 or bucket=1, not %d", buckets)
 	}
 	// The table is new, so it has no writer to collide with.
-	b := newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, filePublisher{allowUnlocked: true}).main()
-	if err := st.WriteIfAbsent(ctx, b.schemaLocation(0), file); err != nil {
+	b := newTable(newCatalogSettings(table.CatalogSettings{Store: st}), location, commit.FilePublisher{AllowUnlocked: true}).Main()
+	if err := st.WriteIfAbsent(ctx, b.SchemaLocation(0), file); err != nil {
 		return nil, err
 	}
 	return &sampleAppender{branch: b, totalBuckets: int32(buckets), nextSequence: map[string]int64{}}, nil
 }
 
 type sampleAppender struct {
-	branch       *branch
+	branch       *meta.Branch
 	totalBuckets int32
 
 	mu           sync.Mutex
@@ -51,11 +54,11 @@ type sampleAppender struct {
 func (a *sampleAppender) Append(ctx context.Context, files [][][]schema.Value) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	current, err := a.branch.latestSchema(ctx)
+	current, err := a.branch.LatestSchema(ctx)
 	if err != nil {
 		return err
 	}
-	writer, err := newDataWriter(a.branch.location, current)
+	writer, err := compact.NewDataWriter(a.branch.Location(), current)
 	if err != nil {
 		return err
 	}
@@ -66,35 +69,35 @@ func (a *sampleAppender) Append(ctx context.Context, files [][][]schema.Value) e
 		}
 	}
 	if err == nil {
-		_, err = a.branch.commit(ctx, &change, table.Origin{})
+		_, err = commit.Run(ctx, a.branch, &change, table.Origin{})
 	}
 	if err != nil && fault.ClassOf(err) != fault.Unknown {
-		return errors.Join(err, rewrite.Remove(context.WithoutCancel(ctx), a.branch.store, change.locations))
+		return errors.Join(err, rewrite.Remove(context.WithoutCancel(ctx), a.branch.Store(), change.locations))
 	}
 	return err
 }
 
-func (a *sampleAppender) writeFile(ctx context.Context, writer dataWriter, rows [][]schema.Value, change *addition) error {
-	columns, layout := writer.schema.Columns, newDataLayout(writer.schema.Options)
+func (a *sampleAppender) writeFile(ctx context.Context, writer compact.DataWriter, rows [][]schema.Value, change *addition) error {
+	columns, layout := writer.Schema.Columns, meta.NewDataLayout(writer.Schema.Options)
 	if len(rows) == 0 || len(rows[0]) != len(columns) {
 		return fmt.Errorf("a sample file needs at least one row, of %d values", len(columns))
 	}
-	partition := &table.Partition{Spec: layout.spec(writer.schema)}
-	for _, key := range writer.schema.PartitionKeys {
+	partition := &table.Partition{Spec: layout.Spec(writer.Schema)}
+	for _, key := range writer.Schema.PartitionKeys {
 		partition.Values = append(partition.Values, rows[0][slices.IndexFunc(columns, func(f schema.Field) bool { return f.ID == key.ID })])
 	}
-	key, err := binaryrow.Encode(writer.schema.PartitionTypes(), partition.Values)
+	key, err := binaryrow.Encode(writer.Schema.PartitionTypes(), partition.Values)
 	if err != nil {
 		return err
 	}
-	task := writer.task(layout.bucketDir(partition, 0), rewrite.Sizes{Split: math.MaxInt64, Max: math.MaxInt64})
-	outputs, err := rewrite.WriteRows(ctx, a.branch.store, task, rows)
+	task := writer.Task(layout.BucketDir(partition, 0), rewrite.Sizes{Split: math.MaxInt64, Max: math.MaxInt64})
+	outputs, err := rewrite.WriteRows(ctx, a.branch.Store(), task, rows)
 	if err != nil {
 		return err
 	}
 	for _, output := range outputs {
 		change.locations = append(change.locations, output.Location)
-		file, err := writer.appendFile(output, a.nextSequence[string(key)], manifest.SourceAppend)
+		file, err := writer.AppendFile(output, a.nextSequence[string(key)], manifest.SourceAppend)
 		if err != nil {
 			return err
 		}
@@ -110,10 +113,10 @@ type addition struct {
 	locations []string
 }
 
-func (*addition) kind() string                       { return kindAppend }
-func (*addition) check(context.Context, *base) error { return nil }
+func (*addition) Kind() string                              { return meta.KindAppend }
+func (*addition) Check(context.Context, *commit.Base) error { return nil }
 
-func (a *addition) entries(_ context.Context, _ *base, emit func(*manifest.Entry) error) error {
+func (a *addition) Entries(_ context.Context, _ *commit.Base, emit func(*manifest.Entry) error) error {
 	for i := range a.added {
 		if err := emit(&a.added[i]); err != nil {
 			return err

@@ -15,7 +15,9 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
@@ -46,7 +48,7 @@ func TestAWrongHintDoesNotHideTheHead(t *testing.T) {
 	os.Remove(f.path("snapshot/snapshot-1"))
 	for _, hint := range []string{"", "0", "1", "2", "9", "-1", "x"} {
 		must(0, os.WriteFile(f.path("snapshot/LATEST"), []byte(hint), 0o644))
-		if id := f.scan().info.Snapshot.ID; id != 3 {
+		if id := f.scan().Info().Snapshot.ID; id != 3 {
 			t.Errorf("the hint %q leads to snapshot %d", hint, id)
 		}
 	}
@@ -89,7 +91,7 @@ func TestBucketsAreOrderedUnlessTheTableSaysOtherwise(t *testing.T) {
 		{map[string]string{"bucket": "1"}, 0, table.Ordered},
 		{map[string]string{"bucket": "1", "bucket-append-ordered": "false"}, 0, table.Unordered},
 	} {
-		if unit := newFixture(t, c.options, 1).scan().units[0]; unit.Bucket != c.bucket || unit.Order != c.order {
+		if unit := newFixture(t, c.options, 1).scan().Units()[0]; unit.Bucket != c.bucket || unit.Order != c.order {
 			t.Errorf("%v: bucket %d, order %d", c.options, unit.Bucket, unit.Order)
 		}
 	}
@@ -103,7 +105,7 @@ func TestAPrimaryKeyBucketListsItsNewestRunFirst(t *testing.T) {
 	upgraded.Kind, upgraded.File.Level = manifest.Add, 7
 	f.commitEntries(entry, upgraded)
 	f.editJSON("schema/schema-0", "schema/schema-0", map[string]any{"primaryKeys": []string{"id", "part"}})
-	if unit := f.scan().units[0]; unit.Order != table.SortedRuns || unit.MaxLevel != 7 {
+	if unit := f.scan().Units()[0]; unit.Order != table.SortedRuns || unit.MaxLevel != 7 {
 		t.Errorf("order %d, top level %d", unit.Order, unit.MaxLevel)
 	}
 	f.wantIDs(3, 2, 1)
@@ -112,11 +114,11 @@ func TestAPrimaryKeyBucketListsItsNewestRunFirst(t *testing.T) {
 func TestOutputsStayBeforeTheNextFileWhereSequencesOverlap(t *testing.T) {
 	f := newFixture(t, map[string]string{"bucket": "1"}, 1, 2, 3)
 	scan := f.scan()
-	unit := &scan.units[0]
+	unit := &scan.Units()[0]
 	unit.Files[0].Rows, unit.Files[1].MaxSequence = 99, 50
 	outputs := []rewrite.Output{{Location: "a.parquet", Rows: 60}, {Location: "b.parquet", Rows: 40}}
 	rewritten := []table.Rewritten{{Group: table.Group{Unit: unit, Files: unit.Files[:2]}, Outputs: outputs}}
-	must(pending{f, must(scan.Compaction(t.Context())), rewritten}.commit())
+	must(pending{f, must(compact.New(t.Context(), scan)), rewritten}.commit())
 	entries := f.allEntries()
 	if first, second := entries[len(entries)-2].File.MinSequence, entries[len(entries)-1].File.MinSequence; first != 0 || second != 1 {
 		t.Errorf("the outputs start at %d and %d, and the next file at 2", first, second)
@@ -135,7 +137,7 @@ func TestFilesThatCannotBeRewrittenAreWithheld(t *testing.T) {
 		entry := f.allEntries()[0]
 		edit(&entry)
 		f.commitEntries(entry)
-		units := f.scan().units
+		units := f.scan().Units()
 		files := units[len(units)-1].Files
 		if skip := files[len(files)-1].SkipReason; skip == nil || skip.Code != code {
 			t.Errorf("got %v, want %s", skip, code)
@@ -171,7 +173,7 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 }
 
 func TestPlannersGetTheTablesThresholdsAndNoSecrets(t *testing.T) {
-	info := newFixture(t, map[string]string{"target-file-size": "1 kb", "compaction.min.file-num": "3", "s3.secret-key": "x"}).scan().info
+	info := newFixture(t, map[string]string{"target-file-size": "1 kb", "compaction.min.file-num": "3", "s3.secret-key": "x"}).scan().Info()
 	want := map[string]string{"target-file-size-bytes": "1024", "min-file-size-bytes": "716", "min-input-files": "3", "delete-ratio-threshold": "0.2"}
 	if !maps.Equal(info.PlannerDefaults, want) || len(info.Properties) != 2 {
 		t.Errorf("the defaults are %v, and the properties %v", info.PlannerDefaults, info.Properties)
@@ -202,7 +204,7 @@ func BenchmarkScanOfAMillionFiles(b *testing.B) {
 		}
 		f.commitEntries(entries...)
 	}
-	var last *scan
+	var last *scan.Scan
 	for b.Loop() {
 		last = f.scan()
 	}

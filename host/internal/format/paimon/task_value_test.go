@@ -5,6 +5,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/table"
 	"maintd/host/internal/table/tabletest"
 )
@@ -12,8 +13,8 @@ import (
 // rewriteElsewhere has a worker merge the first files of the first unit.
 func (f *fixture) rewriteElsewhere(files, level int) pending {
 	scan := f.scan()
-	p := pending{fixture: f, compaction: must(scan.Compaction(f.Context()))}
-	group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[:files], Sizes: roomySizes, OutputLevel: level}
+	p := pending{fixture: f, compaction: must(compact.New(f.Context(), scan))}
+	group := table.Group{Unit: &scan.Units()[0], Files: scan.Units()[0].Files[:files], Sizes: roomySizes, OutputLevel: level}
 	for _, part := range must(p.compaction.Prepare(group)).Parts {
 		p.rewritten = append(p.rewritten, tabletest.RewriteElsewhere(f, f.rival().table, p.compaction, part))
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
@@ -23,12 +24,12 @@ func (f *fixture) asJava() {
 }
 
 func (f *fixture) forgetManifests() {
-	f.table.totalsCache = newLedger(maxLedgerEntries)
-	f.writer.(*sampleAppender).branch.totalsCache = newLedger(maxLedgerEntries)
+	f.table.TotalsCache = meta.NewManifestTotalsCache(meta.MaxCachedEntries)
+	f.writer.(*sampleAppender).branch.TotalsCache = meta.NewManifestTotalsCache(meta.MaxCachedEntries)
 }
 
 func (f *fixture) scannedTotals() (totals table.Amount) {
-	for _, unit := range f.rival().scan().units {
+	for _, unit := range f.rival().scan().Units() {
 		for _, file := range unit.Files {
 			totals = totals.Plus(table.Amount{Files: 1, Bytes: file.Size})
 		}
@@ -38,7 +39,7 @@ func (f *fixture) scannedTotals() (totals table.Amount) {
 
 func (f *fixture) wantTotals(known bool) {
 	f.Helper()
-	if got, recorded := f.head().totals(); recorded != known || known && got != f.scannedTotals() {
+	if got, recorded := f.head().Totals(); recorded != known || known && got != f.scannedTotals() {
 		f.Fatalf("the head has the totals %v, and a scan finds %v; want them known: %v", got, f.scannedTotals(), known)
 	}
 }
@@ -116,17 +117,6 @@ func TestDeletesThatDoNotPairOffMisleadNoFigure(t *testing.T) {
 	}
 }
 
-func TestTheLedgerForgetsTheOldestManifests(t *testing.T) {
-	l := newLedger(1000)
-	for i := range 100 {
-		l.remember(strconv.Itoa(i), &manifestSum{added: make([]uint64, 52)})
-	}
-	l.remember("99", &manifestSum{})
-	if len(l.byLocation) != 10 || l.recall("89") != nil || len(l.recall("99").added) != 52 {
-		t.Errorf("it holds %d manifests", len(l.byLocation))
-	}
-}
-
 func TestDerivedTotalsEqualAScanOfEachSnapshot(t *testing.T) {
 	f := newFixture(t, nil, 1)
 	var want []table.Amount
@@ -158,7 +148,7 @@ func TestDerivedTotalsEqualAScanOfEachSnapshot(t *testing.T) {
 func (f *fixture) replaceListWithFirstSnapshots() {
 	f.commitEntries()
 	f.asJava()
-	first, name := must(f.main().snapshot(f.Context(), 1)), "snapshot/snapshot-"+strconv.FormatInt(f.head().ID, 10)
+	first, name := must(f.main().ReadSnapshot(f.Context(), 1)), "snapshot/snapshot-"+strconv.FormatInt(f.head().ID, 10)
 	f.editJSON(name, name, map[string]any{
 		"commitKind": "OVERWRITE", "baseManifestList": first.DeltaManifestList, "baseManifestListSize": first.DeltaManifestListSize,
 	})
@@ -226,7 +216,7 @@ func TestManifestCompactionRecomputesTotalsAndKeepsTheParentsFields(t *testing.T
 	head := f.head()
 	if head.SchemaID != 0 || *head.Watermark != 7 || *head.NextRowID != 9 || *head.TotalRecordCount != 3 ||
 		!reflect.DeepEqual(head.Properties, map[string]string{"theirs": "x"}) || len(f.allEntries()) != 2 {
-		t.Errorf("the snapshot is %s", head.file)
+		t.Errorf("the snapshot is %s", head.Raw)
 	}
 }
 
@@ -247,8 +237,8 @@ func TestMergedManifestsReachTheTargetAndAreThenLeftAlone(t *testing.T) {
 		t.Fatalf("got %+v", first)
 	}
 	// The streamed summary is what the whole-manifest encoder gives.
-	meta := f.scan().manifests[0]
-	_, want, _ := manifest.Encode(meta.Name, before[:meta.Added], f.scan().schemas.current.PartitionTypes(), "null")
+	meta := f.scan().Manifests[0]
+	_, want, _ := manifest.Encode(meta.Name, before[:meta.Added], f.scan().Schemas.Current.PartitionTypes(), "null")
 	if want.Size = meta.Size; !reflect.DeepEqual(meta, want) {
 		t.Errorf("the summary is %+v, want %+v", meta, want)
 	}

@@ -13,35 +13,39 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/table"
 )
 
 // deletion stands in for a DELETE that rewrites all vectors into one index file.
 type deletion struct {
 	addition
-	scan *scan
+	scan *scan.Scan
 	rows map[int][]uint64 // by a file's index in the first unit
 }
 
-func (d *deletion) amend(ctx context.Context, base *base, files *metadataFiles, next *snapshot) (err error) {
-	vectors := must(vectorsIn(d.scan.indexes))
-	edit := &indexEdit{vectorFiles: vectorFiles{table: files.table}, base: base, files: files, open: map[bucketKey]*vectorFile{}}
-	for i, f := range d.scan.units[0].Files {
-		file, positions := liveFileOf(f), roaring64.BitmapOf(d.rows[i]...)
-		if v, exists := vectors[file.vectorKey()]; exists {
-			positions.Or(must(edit.read(ctx, v, "", file.Rows)))
+func (d *deletion) Amend(ctx context.Context, base *commit.Base, files *commit.MetadataFiles, next *meta.Snapshot) (err error) {
+	vectors := must(scan.VectorsIn(d.scan.Indexes))
+	edit := &commit.IndexEdit{VectorFiles: scan.VectorFiles{Table: files.Table}, Base: base, Files: files, Open: map[meta.BucketKey]*commit.VectorFile{}}
+	for i, f := range d.scan.Units()[0].Files {
+		file, positions := scan.LiveFileOf(f), roaring64.BitmapOf(d.rows[i]...)
+		if v, exists := vectors[file.VectorKey()]; exists {
+			positions.Or(must(edit.Read(ctx, v, "", file.Rows)))
 		}
 		if !positions.IsEmpty() {
-			must(0, edit.add(ctx, file.vectorKey(), positions))
+			must(0, edit.Add(ctx, file.VectorKey(), positions))
 		}
 	}
-	next.IndexManifest, err = edit.finish(ctx)
+	next.IndexManifest, err = edit.Finish(ctx)
 	return err
 }
 
 func (f *fixture) deleteRows(rows map[int][]uint64) {
-	must(f.main().commit(f.Context(), &deletion{scan: f.rival().scan(), rows: rows}, table.Origin{}))
+	must(commit.Run(f.Context(), f.main(), &deletion{scan: f.rival().scan(), rows: rows}, table.Origin{}))
 }
 
 // newVectorFixture has a file with the ids 2i and 2i+1 for each i.
@@ -60,9 +64,9 @@ func (f *fixture) newEngine() *rewrite.Engine {
 // rewriteSpans rewrites a group for each span of the first unit's files.
 func (f *fixture) rewriteSpans(sizes rewrite.Sizes, spans ...[2]int) pending {
 	scan := f.scan()
-	p := pending{fixture: f, compaction: must(scan.Compaction(f.Context()))}
+	p := pending{fixture: f, compaction: must(compact.New(f.Context(), scan))}
 	for _, span := range spans {
-		group := table.Group{Unit: &scan.units[0], Files: scan.units[0].Files[span[0]:span[1]], Sizes: sizes}
+		group := table.Group{Unit: &scan.Units()[0], Files: scan.Units()[0].Files[span[0]:span[1]], Sizes: sizes}
 		outputs := must(f.newEngine().Run(f.Context(), must(p.compaction.EngineTask(f.Context(), group)), nil))
 		p.rewritten = append(p.rewritten, table.Rewritten{Group: group, Outputs: outputs})
 	}
@@ -85,9 +89,9 @@ func (p pending) wantBlamed(message string, groups ...int) {
 
 func (f *fixture) visibleIDs() (ids []int64, err error) {
 	scan := f.rival().scan()
-	reader := must(scan.Compaction(f.Context()))
-	for i := range scan.units {
-		tasks, err := reader.ReadTasks(f.Context(), &scan.units[i], scan.info.Schema[:1])
+	reader := must(compact.New(f.Context(), scan))
+	for i := range scan.Units() {
+		tasks, err := reader.ReadTasks(f.Context(), &scan.Units()[i], scan.Info().Schema[:1])
 		for _, task := range tasks {
 			err = errors.Join(err, f.newEngine().Read(f.Context(), task, nil, func(*rewrite.Workspace) (rewrite.Consumer, error) {
 				return func(batch *column.Batch) error {
@@ -112,4 +116,4 @@ func (f *fixture) wantVisible(want ...int64) {
 	}
 }
 
-func (f *fixture) indexFiles() []manifest.IndexEntry { return f.rival().scan().indexes }
+func (f *fixture) indexFiles() []manifest.IndexEntry { return f.rival().scan().Indexes }

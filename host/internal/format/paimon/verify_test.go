@@ -13,7 +13,7 @@ import (
 func TestAnIndexManifestThatEndsOnAFullBlockMustAccountForTheIndexFiles(t *testing.T) {
 	f := newVectorFixture(t, 1)
 	f.deleteRows(map[int][]uint64{0: {0}})
-	own, location := f.indexFiles()[0], f.table.manifestLocation(f.head().IndexManifest)
+	own, location := f.indexFiles()[0], f.table.ManifestLocation(f.head().IndexManifest)
 	// The real entry was in a second block, which is lost.
 	withFirstBlockOf := func(count int) []byte {
 		filler := own

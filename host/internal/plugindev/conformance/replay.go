@@ -9,7 +9,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/format/paimon"
+	"maintd/host/internal/format/paimon/compact"
 	"maintd/host/internal/plugin/recording"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
@@ -82,5 +82,5 @@ func checkGroup(group abi.Group, req *abi.PlanRequest) error {
 	for _, file := range slices.Sorted(slices.Values(group.Files)) {
 		runs.Files = append(runs.Files, runs.Unit.Files[file-unit.First])
 	}
-	return paimon.CheckRuns(runs)
+	return compact.CheckRuns(runs)
 }

@@ -1,0 +1,86 @@
+package analyze
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"maintd/host/internal/base/parallel"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+const (
+	// maxSnapshotsCounted bounds the requests that finding out staleness may cost.
+	maxSnapshotsCounted = 256
+)
+
+type columnStatisticsJSON struct {
+	ID            int    `json:"colId"`
+	DistinctCount int64  `json:"distinctCount"`
+	Min           string `json:"min,omitempty"`
+	Max           string `json:"max,omitempty"`
+	NullCount     int64  `json:"nullCount"`
+	AvgLen        int64  `json:"avgLen"`
+	MaxLen        int64  `json:"maxLen"`
+}
+
+func setColumn(f *meta.StatisticsFile, c table.ColumnStatistics) (err error) {
+	f.Columns[c.Field.Name], err = json.Marshal(columnStatisticsJSON{
+		ID: c.Field.ID, DistinctCount: c.Distinct, Min: spellBound(c.Field.Type, c.Min), Max: spellBound(c.Field.Type, c.Max),
+		NullCount: *c.Nulls, AvgLen: *c.AverageLength, MaxLen: *c.MaxLength,
+	})
+	return err
+}
+
+func (a Analyzer) Statistics(ctx context.Context, branchName string) (*table.Statistics, error) {
+	b, err := a.Table.OpenBranch(ctx, branchName)
+	if err != nil {
+		return nil, err
+	}
+	head, err := b.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	file, err := a.Table.ReadStatistics(ctx, head)
+	if file == nil {
+		return nil, err
+	}
+	// The snapshot that published them may have expired.
+	stored, err := a.Table.Store().Stat(ctx, a.Table.StatisticsLocation(head.Statistics))
+	if err != nil {
+		return nil, err
+	}
+	statistics := &table.Statistics{
+		SnapshotID: file.SnapshotID, Published: stored.Modified.UTC(), Columns: slices.Sorted(maps.Keys(file.Columns)),
+		SnapshotsBehind: max(head.ID-file.SnapshotID-1, 0),
+	}
+	if statistics.SnapshotsBehind > 0 {
+		if statistics.RowsBehind, err = rowsChangedSince(ctx, b, file.SnapshotID, head.ID); err != nil {
+			return nil, err
+		}
+	}
+	return statistics, nil
+}
+
+func rowsChangedSince(ctx context.Context, b *meta.Branch, from, to int64) (int64, error) {
+	if from < 0 || to-from > maxSnapshotsCounted {
+		return table.Unknown, nil
+	}
+	var rows atomic.Int64
+	err := parallel.Range(ctx, meta.ParallelReads, int(to-from), func(ctx context.Context, i int) error {
+		s, err := b.ReadSnapshot(ctx, from+1+int64(i))
+		if err == nil && s.CommitKind != meta.KindCompact {
+			rows.Add(max(s.DeltaRecordCount, -s.DeltaRecordCount))
+		}
+		return err
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return table.Unknown, nil
+	}
+	return rows.Load(), err
+}

@@ -1,0 +1,106 @@
+package cleanup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan/reach"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// hold keeps a branch's snapshots from an id on, whatever their age.
+type hold struct {
+	from int64
+	why  table.Skip
+}
+
+func newHold(from int64, code, format string, args ...any) hold {
+	return hold{from, table.Skip{Code: code, Reason: fmt.Sprintf(format, args...)}}
+}
+
+func consumerHold(h *reach.BranchRefs, c meta.Consumer) hold {
+	from := c.Next
+	// A reader with streaming-read-overwrite retracts the rows of the snapshot before.
+	if slices.ContainsFunc(h.Snapshots, func(s *meta.Snapshot) bool { return s.ID == c.Next && s.CommitKind == meta.KindOverwrite }) {
+		from--
+	}
+	return newHold(from, "consumer", "the consumer %q reads snapshot %d next", c.Name(), c.Next)
+}
+
+// writerHolds keep the snapshots by which recovering streams tell what they have
+// committed. Without its last one, a writer commits its checkpoint's files again.
+func writerHolds(h *reach.BranchRefs, since time.Time) (holds []hold) {
+	seen := map[string]bool{}
+	for _, s := range slices.Backward(h.Snapshots) {
+		if !seen[s.CommitUser] && s.CommitIdentifier != meta.BatchIdentifier && s.Time().After(since) {
+			holds = append(holds, newHold(s.ID, "writer", "snapshot %d is the last commit of the streaming writer %q, which needs it to recover", s.ID, s.CommitUser))
+		}
+		seen[s.CommitUser] = true
+	}
+	return holds
+}
+
+func tagHolds(h *reach.BranchRefs) ([]hold, error) {
+	id, err := firstAwaitingTag(h.Schema.Options, h.Snapshots, h.Tags)
+	if id == 0 || err != nil {
+		return nil, err
+	}
+	return []hold{newHold(id, "automatic_tag", "snapshot %d is yet to get its automatic tag; run `maintd tags`", id)}, nil
+}
+
+const maxIcebergMetadataBytes = 256 << 20
+
+// icebergHolds keep what the table's Iceberg metadata still lists, under the same ids.
+func icebergHolds(ctx context.Context, h *reach.BranchRefs) (holds []hold, err error) {
+	if h.Name() != "" || h.Schema.Options.Word("metadata.iceberg.storage", "disabled") == "disabled" {
+		return nil, nil
+	}
+	database := store.Parent(h.Location())
+	beside := store.Join(store.Parent(database), "iceberg", strings.TrimSuffix(path.Base(database), meta.DatabaseSuffix), path.Base(h.Location()))
+	for _, folder := range []string{h.Location(), beside} {
+		location, ids, err := icebergSnapshots(ctx, h.Table, store.Join(folder, "metadata"))
+		if err != nil {
+			return nil, err
+		}
+		if ids = slices.DeleteFunc(ids, func(id int64) bool { return id < h.Snapshots[0].ID }); len(ids) > 0 {
+			holds = append(holds, newHold(slices.Min(ids), "iceberg_metadata", "Iceberg readers can reach snapshot %d through %s", slices.Min(ids), location))
+		}
+	}
+	return holds, nil
+}
+
+// icebergSnapshots reads the newest metadata file of a folder, if it has one.
+func icebergSnapshots(ctx context.Context, t *meta.Table, dir string) (location string, ids []int64, err error) {
+	entries, err := meta.ListFiles(ctx, t.Store(), dir, "v")
+	entries = slices.DeleteFunc(entries, func(e store.Entry) bool { return !strings.HasSuffix(e.Name, ".metadata.json") })
+	if err != nil || len(entries) == 0 {
+		return "", nil, err
+	}
+	location = store.Join(dir, slices.MaxFunc(entries, meta.ByNumber).Name)
+	data, err := t.Store().Read(ctx, location, maxIcebergMetadataBytes)
+	if errors.Is(err, store.ErrNotFound) {
+		return "", nil, errChangedSincePlan(location)
+	} else if err != nil {
+		return "", nil, err
+	}
+	var metadata struct {
+		Snapshots []struct {
+			ID int64 `json:"snapshot-id"`
+		}
+	}
+	if err := json.Unmarshal(data, &metadata); err != nil {
+		return "", nil, &meta.DamagedError{Location: location, Cause: err}
+	}
+	for _, s := range metadata.Snapshots {
+		ids = append(ids, s.ID)
+	}
+	return location, ids, nil
+}

@@ -1,0 +1,129 @@
+package cleanup
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/javatime"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/table"
+)
+
+const (
+	timeToLiveOption  = "partition.expiration-time"
+	mostExpiredOption = "partition.expiration-max-num"
+)
+
+// partitionLifetime is what a table's options say about when a partition expires.
+type partitionLifetime struct {
+	mostPerRun, batchSize int
+
+	byUpdate bool
+	// template makes a time's text of a partition's values, and parse reads it.
+	template string
+	parse    func(string) (time.Time, bool)
+	// cutoff is the writers' wall time before which a partition has expired.
+	// compactedCutoff is no later than UTC's, as that is how maintd dates its files.
+	cutoff, compactedCutoff time.Time
+}
+
+func readPartitionLifetime(s *tableschema.Schema, asked table.PartitionExpiryOptions) (*partitionLifetime, error) {
+	options, numbers := s.Options, s.Options.Numbers()
+	l := &partitionLifetime{
+		mostPerRun: numbers.Int(mostExpiredOption, 100),
+		template:   options.Text("partition.timestamp-pattern", "$"+s.PartitionKeys[0].Name), parse: javatime.ParseDefault,
+	}
+	l.batchSize = numbers.Int("partition.expiration-batch-size", 0)
+	timeToLive := numbers.Duration(timeToLiveOption, 0)
+	if err := numbers.Err(); err != nil {
+		return nil, err
+	}
+	if l.mostPerRun < 0 {
+		return nil, fmt.Errorf("the table option %s is %d; set it to a positive number", mostExpiredOption, l.mostPerRun)
+	}
+	if l.batchSize <= 0 {
+		l.batchSize = max(1, l.mostPerRun)
+	}
+	zone := cmp.Or(asked.Zone, time.FixedZone("", -int(javatime.MostBehind.Seconds())))
+	l.cutoff = javatime.Wall(asked.Now, zone).Add(-timeToLive)
+	if l.compactedCutoff = asked.Now.Add(-timeToLive); l.cutoff.Before(l.compactedCutoff) {
+		l.compactedCutoff = l.cutoff
+	}
+
+	switch strategy := options.Text("partition.expiration-strategy", "values-time"); strategy {
+	case "update-time":
+		l.byUpdate = true
+	case "values-time":
+		if formatter, ok := options["partition.timestamp-formatter"]; ok {
+			pattern, err := javatime.Compile(formatter)
+			if err != nil {
+				return nil, fault.Unsupportedf("expire-partitions cannot use partition.timestamp-formatter=%q: %w", formatter, err)
+			}
+			l.parse = pattern.Parse
+		}
+	default:
+		return nil, fault.Unsupportedf("expire-partitions does not support partition.expiration-strategy=%q, only values-time and update-time", strategy)
+	}
+	return l, nil
+}
+
+// expiryReason says why a partition has expired, or why its age is unknown, or neither.
+func (l *partitionLifetime) expiryReason(partition *table.Partition, content partitionContent) (reason string, unknown *table.Skip) {
+	if l.byUpdate {
+		if content.undated {
+			return "", &table.Skip{Code: "no_creation_time", Reason: "a file of the partition does not record when it was written"}
+		}
+		if content.lastWritten.Before(l.cutoff) && content.lastCompacted.Before(l.compactedCutoff) {
+			return l.before("it was last written at", laterOf(content.lastWritten, content.lastCompacted)), nil
+		}
+		return "", nil
+	}
+	text, complete := fillTemplate(l.template, partition)
+	if !complete {
+		return "", &table.Skip{Code: "null_value", Reason: "a value that the partition's time is made of is null"}
+	}
+	at, ok := l.parse(text)
+	if !ok {
+		return "", &table.Skip{Code: "not_a_time", Reason: fmt.Sprintf("%q is not a date under partition.timestamp-pattern and partition.timestamp-formatter", text)}
+	}
+	if at.Before(l.cutoff) {
+		return l.before("its time is", at), nil
+	}
+	return "", nil
+}
+
+func (l *partitionLifetime) before(what string, at time.Time) string {
+	return fmt.Sprintf("%s %s, before %s", what, at.Format(time.DateTime), l.cutoff.Format(time.DateTime))
+}
+
+// fillTemplate replaces each $key by its value, and reports false if one is null. Of
+// the keys dt and dt1, $dt1 means the longer.
+func fillTemplate(template string, partition *table.Partition) (string, bool) {
+	var filled strings.Builder
+	fields := partition.Spec.Fields
+	longestFirst := slices.SortedStableFunc(slices.Values(fields), func(a, b table.PartitionField) int { return len(b.Name) - len(a.Name) })
+	for {
+		before, after, found := strings.Cut(template, "$")
+		if filled.WriteString(before); !found {
+			return filled.String(), true
+		}
+		named := slices.IndexFunc(longestFirst, func(f table.PartitionField) bool { return strings.HasPrefix(after, f.Name) })
+		if named < 0 {
+			filled.WriteByte('$')
+			template = after
+			continue
+		}
+		key := longestFirst[named]
+		value := partition.Values[slices.IndexFunc(fields, func(f table.PartitionField) bool { return f.Name == key.Name })]
+		if value == nil {
+			return "", false
+		}
+		filled.WriteString(meta.LegacySpelling(key.Type, value))
+		template = after[len(key.Name):]
+	}
+}

@@ -1,0 +1,54 @@
+package compact
+
+import (
+	"path"
+	"time"
+
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/tableschema"
+)
+
+// DataWriter knows how new data files are written and recorded under one schema.
+type DataWriter struct {
+	Schema   *tableschema.Schema
+	settings rewrite.WriterSettings
+	paths    commit.OutputPaths
+	stats    statsWriter
+}
+
+func NewDataWriter(location string, s *tableschema.Schema) (w DataWriter, err error) {
+	w.Schema = s
+	if w.settings, err = writerSettings(s); err != nil {
+		return w, err
+	}
+	if w.paths, err = commit.NewOutputPaths(location, s.Options); err != nil {
+		return w, err
+	}
+	w.stats, err = newStatsWriter(s)
+	return w, err
+}
+
+// Task has no inputs yet.
+func (w DataWriter) Task(bucketDir string, sizes rewrite.Sizes) rewrite.Task {
+	return rewrite.Task{
+		Schema: w.Schema.Columns, Dialect: parquetDialect, Writer: w.settings,
+		Sizes: sizes, Locate: w.paths.Locator(bucketDir),
+	}
+}
+
+// AppendFile describes an output as a file of an append table. It has no file
+// index: an input's would be wrong for it.
+func (w DataWriter) AppendFile(output rewrite.Output, minSequence int64, source int32) (manifest.DataFile, error) {
+	stats, statsColumns, err := w.stats.encode(output)
+	return manifest.DataFile{
+		Name: path.Base(output.Location), Size: output.Size, Rows: output.Rows,
+		MinKey: binaryrow.Empty(), MaxKey: binaryrow.Empty(), KeyStats: manifest.EmptyStats(),
+		ValueStats: stats, ValueStatsColumns: statsColumns,
+		MinSequence: minSequence, MaxSequence: minSequence + max(output.Rows-1, 0),
+		SchemaID: w.Schema.ID, Created: new(time.Now()), DeleteRows: new(int64(0)), Source: &source,
+		ExternalPath: w.paths.ExternalPath(output.Location),
+	}, err
+}

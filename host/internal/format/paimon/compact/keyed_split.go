@@ -1,0 +1,159 @@
+package compact
+
+import (
+	"slices"
+
+	"maintd/host/internal/engine/merge/keyed"
+	"maintd/host/internal/format/paimon/scan"
+	"maintd/host/internal/table"
+)
+
+// extent is what some files of a bucket cover together.
+type extent struct {
+	table.Keys
+	minSequence, maxSequence int64
+}
+
+func extentOf(files ...*table.File) extent {
+	e := extent{*files[0].Keys, files[0].MinSequence, files[0].MaxSequence}
+	for _, file := range files[1:] {
+		if keyed.CompareKeys(file.Keys.Min, e.Min) < 0 {
+			e.Min = file.Keys.Min
+		}
+		if keyed.CompareKeys(file.Keys.Max, e.Max) > 0 {
+			e.Max = file.Keys.Max
+		}
+		if file.Keys.Retractions != 0 {
+			e.Retractions = table.Unknown
+		}
+		e.minSequence, e.maxSequence = min(e.minSequence, file.MinSequence), max(e.maxSequence, file.MaxSequence)
+	}
+	return e
+}
+
+// overlaps holds for a file whose range is not known.
+func (e extent) overlaps(file *table.File) bool {
+	return file.Keys.Min == nil || keyed.CompareKeys(e.Min, file.Keys.Max) <= 0 && keyed.CompareKeys(file.Keys.Min, e.Max) <= 0
+}
+
+// sections returns the sets of files whose ranges overlap, in the order of the keys.
+func sections(files []*table.File) [][]*table.File {
+	sorted := slices.SortedFunc(slices.Values(files), func(a, b *table.File) int { return keyed.CompareKeys(a.Keys.Min, b.Keys.Min) })
+	var all [][]*table.File
+	var furthest *table.Keys
+	for _, file := range sorted {
+		if furthest == nil || keyed.CompareKeys(file.Keys.Min, furthest.Max) > 0 {
+			all = append(all, nil)
+		}
+		if furthest == nil || keyed.CompareKeys(file.Keys.Max, furthest.Max) > 0 {
+			furthest = file.Keys
+		}
+		all[len(all)-1] = append(all[len(all)-1], file)
+	}
+	return all
+}
+
+func (c *keyedCompaction) Prepare(group table.Group) (table.Prepared, error) {
+	if err := CheckRuns(group); err != nil {
+		return table.Prepared{}, err
+	}
+	all := sections(group.Files)
+	if why := c.whyUnsafe(group, all); why != "" {
+		skip := &table.Skip{Code: "whole_bucket", Reason: "the bucket must be merged as a whole, as --full does: " + why}
+		return table.Prepared{SkipReason: skip}, nil
+	}
+	group.WholeBucket = len(group.Files) == len(group.Unit.Files)
+	group.Gain = table.GainNone
+	if runsGain(group) {
+		group.Gain = table.GainCertain
+	}
+	return table.Prepared{Parts: c.split(group, all), Indivisible: true}, nil
+}
+
+// split does as Java does: a large file that overlaps nothing only changes its level,
+// and each stretch between such files is one part.
+func (c *keyedCompaction) split(group table.Group, all [][]*table.File) []table.Group {
+	// One run stays as it is cut, or no job would be the last.
+	isOneRun := group.Files[0].Level == group.OutputLevel && !group.RewriteAll
+	var parts [][]*table.File
+	var stretch, upgraded []*table.File
+	endStretch := func() {
+		if len(stretch) > 1 || len(stretch) == 1 && c.mustRewrite(group, stretch[0]) {
+			parts = append(parts, stretch)
+		} else if len(stretch) == 1 && stretch[0].Level != group.OutputLevel {
+			upgraded = append(upgraded, stretch[0])
+		}
+		stretch = nil
+	}
+	for _, section := range all {
+		standsAlone := len(section) == 1 && (isOneRun || section[0].Size >= c.smallSize)
+		if standsAlone {
+			endStretch()
+		}
+		if stretch = append(stretch, section...); standsAlone {
+			endStretch()
+		}
+	}
+	endStretch()
+	return inUnitOrder(group, parts, upgraded)
+}
+
+func inUnitOrder(group table.Group, rewritten [][]*table.File, upgraded []*table.File) []table.Group {
+	parts, partOf := make([]table.Group, len(rewritten)+1), map[*table.File]*table.Group{}
+	for i, files := range append(rewritten, upgraded) {
+		parts[i] = group
+		parts[i].Files, parts[i].Upgrade = nil, i == len(rewritten)
+		for _, file := range files {
+			partOf[file] = &parts[i]
+		}
+	}
+	for _, file := range group.Files {
+		if part := partOf[file]; part != nil {
+			part.Files = append(part.Files, file)
+		}
+	}
+	return slices.DeleteFunc(parts, func(part table.Group) bool { return len(part.Files) == 0 })
+}
+
+// mustRewrite judges a file that is merged with no other.
+func (c *keyedCompaction) mustRewrite(group table.Group, file *table.File) bool {
+	switch retractions := file.Keys.Retractions; {
+	case group.RewriteAll:
+		return true
+	case retractions == table.Unknown && group.WholeBucket: // readers take that for none
+		return true
+	case retractions > 0 && c.dropsRetractions(group):
+		return true
+	case file.Level == group.OutputLevel:
+		return false
+	default:
+		return c.scan.DeletedPlacements[scan.PlacementAt(file, group.OutputLevel)] || c.scan.Schemas.Current.Options.Bool("compaction.force-rewrite-all-files", false)
+	}
+}
+
+// whyUnsafe says why readers could show other rows after a group that leaves older
+// runs, or returns nothing.
+func (c *keyedCompaction) whyUnsafe(group table.Group, all [][]*table.File) string {
+	older := group.Unit.Files[len(group.Files):]
+	if len(older) == 0 || c.reach == keyed.AnyRuns {
+		return ""
+	}
+	if c.rules.Engine == keyed.FirstRow {
+		return "readers of a first-row table do not merge its levels"
+	}
+	for _, section := range all {
+		if len(section) == 1 {
+			continue
+		}
+		merged := extentOf(section...)
+		switch {
+		case c.reach == keyed.WholeAlways:
+			return "the table's merge options make the result depend on the older files"
+		case merged.Retractions != 0:
+			return "its retractions must reach the older files"
+		case slices.ContainsFunc(older, func(f *table.File) bool { return f.MaxSequence >= merged.minSequence && merged.overlaps(f) }):
+			return "several writers have interleaved its sequence numbers"
+		}
+	}
+	return ""
+}

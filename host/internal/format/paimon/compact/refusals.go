@@ -1,0 +1,126 @@
+package compact
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan"
+	"maintd/host/internal/format/paimon/tableschema"
+)
+
+// unmergeable features need more of a primary-key compaction than merged rows.
+var unmergeable = []meta.Feature{
+	{Name: "compaction by lookup", Option: "force-lookup", Off: "false"},
+	{Name: "record-level expiry", Option: "record-level.expire-time", Off: ""},
+	{Name: "ordering by snapshot", Option: "sequence.snapshot-ordering", Off: "false"},
+	{Name: "clustering by other columns than the key", Option: "pk-clustering-override", Off: "false"},
+	{Name: "primary-key indexes", Option: "pk-*.index.columns", Off: ""},
+}
+
+// refuseKeyed refuses a primary-key table that maintd cannot merge as Java reads it.
+func refuseKeyed(s *tableschema.Schema) error {
+	if producer := s.Options.Word("changelog-producer", "none"); producer != "none" && producer != "input" {
+		return fault.Unsupportedf("compaction does not support changelog-producer=%s, only none and input", producer)
+	}
+	if s.Options.Word("bucket", "") == "-2" {
+		return fault.Unsupportedf("compaction does not support postponed buckets (bucket=-2)")
+	}
+	if err := meta.RefuseFeatures(s.Options, unmergeable, "compaction"); err != nil {
+		return err
+	}
+	formats, err := perLevel(s.Options, "file.format.per.level")
+	if err != nil {
+		return err
+	}
+	for _, level := range slices.Sorted(maps.Keys(formats)) {
+		if format := strings.ToLower(formats[level]); format != "parquet" {
+			return fault.Unsupportedf("compaction does not support %s files, which file.format.per.level puts at level %d", format, level)
+		}
+	}
+	_, err = scan.MergeRules(s)
+	return err
+}
+
+// appendOnly features are implemented for tables without a primary key.
+var appendOnly = []meta.Feature{
+	{Name: "data evolution", Option: "data-evolution.enabled", Off: "false"},
+	{Name: "row tracking", Option: "row-tracking.enabled", Off: "false"},
+	{Name: "deletion vectors", Option: "deletion-vectors.enabled", Off: "false"},
+}
+
+// uncompactable features change what a data file's rows mean, or how they are stored.
+var uncompactable = []meta.Feature{
+	{Name: "nested-field evolution", Option: "data-evolution.nested-field.enabled", Off: "false"},
+	{Name: "incremental clustering", Option: "clustering.incremental", Off: "false"},
+	{Name: "blob columns", Option: "blob-*field", Off: ""},
+	{Name: "vector columns", Option: "vector-field", Off: ""},
+	{Name: "vector columns", Option: "vector.file.format", Off: ""},
+	{Name: "shredded variants", Option: "*variant.shreddingSchema", Off: ""},
+	{Name: "shredded variants", Option: "variant.inferShreddingSchema", Off: "false"},
+	{Name: "shredded maps", Option: "fields.*.map.storage-layout", Off: "default"},
+	{Name: "Parquet encryption", Option: "parquet.encryption.*", Off: ""},
+	{Name: "Parquet encryption", Option: "parquet.crypto.factory.class", Off: ""},
+}
+
+// refuseCompaction refuses a table whose rows a plain rewrite would change.
+func refuseCompaction(s *tableschema.Schema) error {
+	if len(s.PrimaryKeys) > 0 {
+		if err := meta.RefuseFeatures(s.Options, appendOnly, "compaction of primary-key tables"); err != nil {
+			return err
+		}
+		if err := refuseKeyed(s); err != nil {
+			return err
+		}
+	}
+	if err := meta.RefuseFeatures(s.Options, uncompactable, "compaction"); err != nil {
+		return err
+	}
+	if format := s.Options.Word("file.format", "parquet"); format != "parquet" {
+		return fault.Unsupportedf("compaction does not support file.format=%s, only parquet", format)
+	}
+	if mode := meta.ModeOf(s); mode.Evolution && !mode.Tracking || mode.Tracking && s.Options.Word("bucket", "-1") != "-1" {
+		return fault.Unsupportedf("compaction does not support data evolution without row tracking, or row tracking with buckets")
+	}
+	if s.AmbiguousIDs {
+		return fault.Unsupportedf("compaction does not support columns whose parts share a field id, as in a map from maps to maps")
+	}
+	for _, column := range s.Columns {
+		if name := opaqueTypeIn(column.Type); name != "" {
+			return fault.Unsupportedf("compaction does not support the type %s, which column %q uses", name, column.Name)
+		}
+	}
+	return nil
+}
+
+func opaqueTypeIn(t schema.Type) string {
+	for _, part := range t.Fields {
+		if name := opaqueTypeIn(part.Type); name != "" {
+			return name
+		}
+	}
+	return t.Name
+}
+
+// refuseIndexes looks at the index files themselves, since a job can turn a
+// feature on without changing the schema.
+func refuseIndexes(indexes []manifest.IndexEntry, mode meta.AppendMode) error {
+	for _, index := range indexes {
+		switch {
+		case index.Type == meta.HashIndex:
+		case index.Type == manifest.DeletionVectorIndex:
+			if !mode.Vectors {
+				return fault.Unsupportedf("the table has deletion vectors, but deletion-vectors.enabled is off, so readers disagree about its rows; turn it on to compact the table")
+			}
+		case index.Global != nil && mode.Evolution:
+			// It maps values to row ids, and a compaction changes neither.
+		default:
+			return fault.Unsupportedf("compaction does not support indexes of type %q, and the table has one", index.Type)
+		}
+	}
+	return nil
+}

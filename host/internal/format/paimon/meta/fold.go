@@ -1,0 +1,103 @@
+package meta
+
+import (
+	"context"
+	"sync"
+
+	"maintd/host/internal/base/parallel"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/table"
+)
+
+// manifestReader decodes one manifest.
+type manifestReader func(context.Context, manifest.Meta, func(*manifest.Entry) error) error
+
+// FoldLive visits every ADD of a manifest set, one at a time and in no order,
+// with whether a scan would find it live. It keeps only the deleted identities
+// in memory, and returns them.
+func FoldLive(ctx context.Context, read manifestReader, manifests []manifest.Meta,
+	visit func(manifestIndex int, entry *manifest.Entry, live bool),
+) (map[manifest.Identity]bool, error) {
+	var mu sync.Mutex
+	deleted := map[manifest.Identity]bool{}
+	err := parallel.Range(ctx, ParallelReads, len(manifests), func(ctx context.Context, i int) error {
+		if manifests[i].Deleted == 0 {
+			return nil
+		}
+		return read(ctx, manifests[i], func(entry *manifest.Entry) error {
+			if entry.Kind == manifest.Delete {
+				mu.Lock()
+				defer mu.Unlock()
+				deleted[entry.Identity()] = true
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return deleted, parallel.Range(ctx, ParallelReads, len(manifests), func(ctx context.Context, i int) error {
+		if manifests[i].Added == 0 && manifests[i].Deleted > 0 {
+			return nil
+		}
+		return read(ctx, manifests[i], func(entry *manifest.Entry) error {
+			if entry.Kind == manifest.Add {
+				live := len(deleted) == 0 || !deleted[entry.Identity()]
+				mu.Lock()
+				defer mu.Unlock()
+				visit(i, entry, live)
+			}
+			return nil
+		})
+	})
+}
+
+// NetFiles is the number of live files if each DELETE cancels one ADD. The list
+// alone gives it, which makes it a check on totals that came from deltas.
+func NetFiles(manifests []manifest.Meta) (files int64) {
+	for _, meta := range manifests {
+		files += meta.Added - meta.Deleted
+	}
+	return files
+}
+
+// DeltaTotals is what a snapshot's delta adds up to.
+type DeltaTotals struct {
+	table.Amount
+	rows    int64
+	isEmpty bool
+}
+
+// ReadDeltaTotals reads a snapshot's delta manifests.
+func (t *Table) ReadDeltaTotals(ctx context.Context, delta []manifest.Meta, visit func(*manifest.Entry)) (DeltaTotals, error) {
+	sum := DeltaTotals{isEmpty: len(delta) == 0}
+	for _, meta := range delta {
+		err := t.ReadEntries(ctx, meta, func(entry *manifest.Entry) error {
+			amount := SignedAmount(entry)
+			sum.Amount, sum.rows = sum.Plus(amount), sum.rows+amount.Files*entry.File.Rows
+			visit(entry)
+			return nil
+		})
+		if err != nil {
+			return sum, err
+		}
+	}
+	return sum, nil
+}
+
+// LeadsFrom reports whether the step is all that lies between two snapshots. It
+// is not where a repair replaced the manifest list, which Java commits as an
+// OVERWRITE with an empty delta.
+func (s DeltaTotals) LeadsFrom(parent, child *Snapshot) bool {
+	if child.ID != parent.ID+1 || s.isEmpty && child.CommitKind == KindOverwrite {
+		return false
+	}
+	return parent.TotalRecordCount != nil && child.TotalRecordCount != nil && *parent.TotalRecordCount+s.rows == *child.TotalRecordCount
+}
+
+func SignedAmount(entry *manifest.Entry) table.Amount {
+	if entry.Kind == manifest.Delete {
+		return table.Amount{Files: -1, Bytes: -entry.File.Size}
+	}
+	return table.Amount{Files: 1, Bytes: entry.File.Size}
+}

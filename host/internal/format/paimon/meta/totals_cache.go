@@ -1,0 +1,119 @@
+package meta
+
+import (
+	"container/list"
+	"encoding/binary"
+	"sync"
+
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/table"
+)
+
+// MaxCachedEntries holds the cache of a catalog to 32 MiB, however many tables it has.
+const MaxCachedEntries = 4 << 20
+
+// ManifestSum is what one manifest adds to a table, less what it deletes.
+type ManifestSum struct {
+	table.Amount
+	// added and deleted have a hash of each entry's identity and size.
+	added, deleted []uint64
+}
+
+func (s *ManifestSum) Count(entry *manifest.Entry) {
+	identity := entry.Identity()
+	hash := binary.LittleEndian.Uint64(identity[:]) + uint64(entry.File.Size)
+	s.Amount = s.Plus(SignedAmount(entry))
+	if entry.Kind == manifest.Add {
+		s.added = append(s.added, hash)
+	} else {
+		s.deleted = append(s.deleted, hash)
+	}
+}
+
+// ManifestTotalsCache remembers the sums of the manifests that were last read or written. It lets
+// a commit on a parent without totals know them for free: a job has read all of its
+// parent's manifests, in its scan or its conflict check. A manifest never changes and
+// its name is never reused, so nothing goes stale.
+type ManifestTotalsCache struct {
+	mu         sync.Mutex
+	room       int
+	byLocation map[string]*list.Element
+	byAge      list.List // of cachedSum, oldest first
+}
+
+type cachedSum struct {
+	location string
+	sum      *ManifestSum
+}
+
+func (l cachedSum) weight() int {
+	const overhead = 48
+	return overhead + cap(l.sum.added) + cap(l.sum.deleted)
+}
+
+func NewManifestTotalsCache(entries int) *ManifestTotalsCache {
+	return &ManifestTotalsCache{room: entries, byLocation: map[string]*list.Element{}}
+}
+
+func (l *ManifestTotalsCache) Put(location string, sum *ManifestSum) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known := l.byLocation[location]; known != nil {
+		l.byAge.MoveToBack(known)
+		return
+	}
+	line := cachedSum{location, sum}
+	l.byLocation[location] = l.byAge.PushBack(line)
+	for l.room -= line.weight(); l.room < 0; {
+		oldest := l.byAge.Remove(l.byAge.Front()).(cachedSum)
+		delete(l.byLocation, oldest.location)
+		l.room += oldest.weight()
+	}
+}
+
+func (l *ManifestTotalsCache) get(location string) *ManifestSum {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known := l.byLocation[location]; known != nil {
+		return known.Value.(cachedSum).sum
+	}
+	return nil
+}
+
+// CachedTotals returns a manifest set's totals if the cache has them exactly.
+func (t *Table) CachedTotals(manifests []manifest.Meta) (totals table.Amount, known bool) {
+	sums := make([]*ManifestSum, len(manifests))
+	for i, meta := range manifests {
+		if sums[i] = t.TotalsCache.get(t.ManifestLocation(meta.Name)); sums[i] == nil {
+			return totals, false
+		}
+		totals = totals.Plus(sums[i].Amount)
+	}
+	return totals, deletesPairOff(sums)
+}
+
+// deletesPairOff reports whether each DELETE cancels exactly one ADD. Only then
+// is the signed sum what a scan finds.
+func deletesPairOff(sums []*ManifestSum) bool {
+	matched := map[uint64]bool{}
+	for _, sum := range sums {
+		for _, hash := range sum.deleted {
+			if _, repeated := matched[hash]; repeated {
+				return false
+			}
+			matched[hash] = false
+		}
+	}
+	unmatched := len(matched)
+	for _, sum := range sums {
+		for _, hash := range sum.added {
+			if before, isDeleted := matched[hash]; before {
+				return false
+			} else if isDeleted {
+				matched[hash] = true
+				unmatched--
+			}
+		}
+	}
+	return unmatched == 0
+}

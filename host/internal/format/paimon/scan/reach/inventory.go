@@ -1,0 +1,176 @@
+package reach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/client/httpapi"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/store"
+)
+
+const (
+	// inventoryAttempts bounds how often references may move while they are read.
+	inventoryAttempts = 5
+)
+
+// BranchRefs is all that keeps files alive on one branch.
+type BranchRefs struct {
+	*meta.Branch
+	Schema *tableschema.Schema
+	// Snapshots and changelogs, the long-lived ones, ascend by id.
+	Snapshots, Changelogs []*meta.Snapshot
+	Tags                  []meta.Tag
+	// Head is the catalog's word, or nil. Its file may be unwritten, or not the newest.
+	Head *meta.Snapshot
+	// InTransition is set for a branch that is half made or half dropped.
+	InTransition bool
+
+	ListedSnapshots, listedTags []store.Entry
+}
+
+// Inventory reads the holdings of every branch, main's first. A reference that moves
+// between folders, as in a fast-forward or a renaming, could be missed in both, so
+// the folders are listed again afterwards.
+func Inventory(ctx context.Context, t *meta.Table, onDamage meta.DamageHandler) ([]*BranchRefs, error) {
+	for range t.Attempts(ctx, inventoryAttempts, 0) {
+		branches, err := t.Branches(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all := make([]*BranchRefs, len(branches))
+		for i, b := range branches {
+			if all[i], err = readBranchRefs(ctx, b, all[0], onDamage); err != nil {
+				return nil, err
+			}
+		}
+		if still, err := refsUnchanged(ctx, t, all); still || err != nil {
+			return all, err
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return nil, fault.Conflictf("the table's snapshots, tags or branches were replaced %d times while they were being read; run the job again", inventoryAttempts)
+}
+
+// readBranchRefs reads snapshots first, since one may be tagged, or copied to a
+// changelog, just before it expires.
+func readBranchRefs(ctx context.Context, b *meta.Branch, main *BranchRefs, onDamage meta.DamageHandler) (h *BranchRefs, err error) {
+	if err := b.RefuseNestedBranch(ctx); err != nil {
+		return nil, err
+	}
+	h = &BranchRefs{Branch: b}
+	if b.CatalogKeepsHead() {
+		h.Head, err = b.Latest(ctx)
+		if h.InTransition = main != nil && IsUnknownToCatalog(err); err != nil && !h.InTransition {
+			return nil, err
+		}
+	}
+	if h.ListedSnapshots, h.Snapshots, err = readNumbered(ctx, b.Table, b.SnapshotDir(), meta.SnapshotPrefix, onDamage); err != nil {
+		return nil, err
+	}
+	// A head that is older than every file has expired since the catalog was asked, or the
+	// files were written behind the catalog's back.
+	if h.Head != nil && len(h.Snapshots) > 0 && h.Head.ID < h.Snapshots[0].ID {
+		if h.Head, err = b.Latest(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if _, h.Changelogs, err = readNumbered(ctx, b.Table, b.ChangelogDir(), meta.ChangelogPrefix, onDamage); err != nil {
+		return nil, err
+	}
+	if h.listedTags, err = b.ListNamed(ctx, "tag"); err != nil {
+		return nil, err
+	}
+	if h.Tags, err = b.ReadListedTags(ctx, h.listedTags, onDamage); err != nil {
+		return nil, err
+	}
+	return h, h.LoadSchema(ctx, main)
+}
+
+func IsUnknownToCatalog(err error) bool { return httpapi.HasStatus(err, http.StatusNotFound) }
+
+func (h *BranchRefs) LoadSchema(ctx context.Context, main *BranchRefs) (err error) {
+	if main != nil && !h.InTransition {
+		found, err := meta.HasSchema(ctx, h.Store(), h.Dir)
+		if err != nil {
+			return err
+		}
+		h.InTransition = !found
+	}
+	if h.InTransition {
+		h.Schema = main.Schema
+		return nil
+	}
+	if h.Schema, err = h.LatestSchema(ctx); err != nil {
+		return err
+	}
+	return meta.RefuseCleaning(h.Schema)
+}
+
+// listNumbered is ListIDs with the files' sizes and times.
+func listNumbered(ctx context.Context, t *meta.Table, dir, prefix string) ([]store.Entry, error) {
+	entries, err := meta.ListFiles(ctx, t.Store(), dir, prefix)
+	entries = slices.DeleteFunc(entries, func(e store.Entry) bool {
+		_, ok := meta.ParseID(strings.TrimPrefix(e.Name, prefix))
+		return !ok
+	})
+	slices.SortFunc(entries, meta.ByNumber)
+	return entries, err
+}
+
+func readNumbered(ctx context.Context, t *meta.Table, dir, prefix string, onDamage meta.DamageHandler) ([]store.Entry, []*meta.Snapshot, error) {
+	entries, err := listNumbered(ctx, t, dir, prefix)
+	if err != nil {
+		return nil, nil, err
+	}
+	read, err := t.ReadSnapshots(ctx, dir, entries, onDamage)
+	for i, s := range read {
+		if err == nil && s != nil && entries[i].Name != prefix+strconv.FormatInt(s.ID, 10) {
+			read[i], err = nil, onDamage(&meta.DamagedError{Location: store.Join(dir, entries[i].Name), Cause: fmt.Errorf("it holds snapshot %d", s.ID)})
+		}
+	}
+	return entries, slices.DeleteFunc(read, func(s *meta.Snapshot) bool { return s == nil }), err
+}
+
+// refsUnchanged allows for new commits, and for the expiry of all but the newest snapshot.
+func refsUnchanged(ctx context.Context, t *meta.Table, all []*BranchRefs) (bool, error) {
+	for _, h := range all {
+		snapshots, snapshotsErr := listNumbered(ctx, t, h.SnapshotDir(), meta.SnapshotPrefix)
+		tags, tagsErr := meta.ListFiles(ctx, t.Store(), store.Join(h.Dir, "tag"), meta.TagPrefix)
+		if err := errors.Join(snapshotsErr, tagsErr); err != nil {
+			return false, err
+		}
+		if !slices.EqualFunc(tags, h.listedTags, meta.SameFile) || !continues(snapshots, h.ListedSnapshots) {
+			return false, nil
+		}
+	}
+	branches, err := t.Branches(ctx)
+	return slices.EqualFunc(branches, all, func(b *meta.Branch, h *BranchRefs) bool { return b.Dir == h.Dir }), err
+}
+
+// continues reports whether a later listing begins with the end of an earlier one.
+func continues(later, earlier []store.Entry) bool {
+	if len(later) == 0 || len(earlier) == 0 {
+		return len(later) == len(earlier)
+	}
+	start, found := slices.BinarySearchFunc(earlier, later[0], meta.ByNumber)
+	shared := earlier[start:]
+	return found && len(shared) <= len(later) && slices.EqualFunc(shared, later[:len(shared)], meta.SameFile)
+}
+
+// Newest is the branch's head, or nil.
+func (h *BranchRefs) Newest() *meta.Snapshot {
+	if h.Head != nil || len(h.Snapshots) == 0 {
+		return h.Head
+	}
+	return h.Snapshots[len(h.Snapshots)-1]
+}

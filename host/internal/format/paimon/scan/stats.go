@@ -1,0 +1,71 @@
+package scan
+
+import (
+	"math"
+	"math/big"
+	"slices"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/tableschema"
+)
+
+// readStats returns what an entry says of the wanted columns, as values of
+// their current types. What is doubtful or malformed is left unknown.
+func readStats(file *manifest.DataFile, written, current *tableschema.Schema, wanted []int) map[int]schema.Stats {
+	names := file.ValueStatsColumns
+	if names == nil {
+		names = file.WriteColumns
+	}
+	count := len(written.Columns)
+	if names != nil {
+		count = len(*names)
+	}
+	lower, lowerErr := binaryrow.Parse(file.ValueStats.Min)
+	upper, upperErr := binaryrow.Parse(file.ValueStats.Max)
+	if lowerErr != nil || upperErr != nil || lower.Len() != count || upper.Len() != count {
+		return nil
+	}
+	all := make(map[int]schema.Stats, len(wanted))
+	for _, id := range wanted {
+		slot := slices.IndexFunc(written.Columns, func(f schema.Field) bool { return f.ID == id })
+		to, exists := current.Columns.Find(id)
+		if slot < 0 || !exists {
+			continue
+		}
+		from := written.Columns[slot]
+		if names != nil {
+			slot = slices.Index(*names, from.Name)
+		}
+		if slot < 0 || !from.Type.Kind.IsPrimitive() || !written.KeepsValues(from, current, to) {
+			continue
+		}
+		stats := schema.UnknownStats
+		if nulls := file.ValueStats.NullCounts; nulls != nil && len(*nulls) == count {
+			stats.Nulls = meta.OrUnknown((*nulls)[slot])
+		}
+		if least, most := bound(lower, slot, from.Type, to.Type), bound(upper, slot, from.Type, to.Type); least != nil && most != nil {
+			stats.Lower, stats.Upper = least, most
+		}
+		all[id] = stats
+	}
+	return all
+}
+
+func bound(row binaryrow.Row, slot int, from, to schema.Type) schema.Value {
+	value, err := row.Value(slot, from)
+	if err != nil {
+		return nil
+	}
+	switch v := value.(type) {
+	case float64:
+		if math.IsNaN(v) {
+			return nil
+		}
+	case *big.Int:
+		return v.Mul(v, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(to.Scale-from.Scale)), nil))
+	}
+	return value
+}

@@ -1,0 +1,267 @@
+// Package totals counts a Paimon table's files, rows and bytes. It follows the snapshots'
+// deltas where it can, so that the cost follows the change and not the table.
+package totals
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"maintd/host/internal/base/parallel"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/format/paimon/scan"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// Counter keeps the totals of a table.
+type Counter struct{ Table *meta.Table }
+
+const (
+	// tallyVersion changes with savedTally, table.Figures and table.SizeLimits.
+	tallyVersion = 1
+	// maxTallySteps is how many snapshots are worth following; beyond, a scan is cheaper.
+	maxTallySteps = 2000
+)
+
+// savedTally is a tally as it is stored.
+type savedTally struct {
+	Version int
+	Head    meta.HeadMark
+	// Irregular says that some DELETE does not cancel exactly one ADD, so that
+	// deltas cannot be trusted to add up.
+	Irregular bool
+	// Files and Vectors are keyed by the partition's binary row.
+	Files         map[string]*partitionFiles
+	IndexManifest string
+	Vectors       map[string]partitionVectors
+}
+
+type partitionFiles struct {
+	Figures table.Figures
+	Levels  map[table.BucketLevel]int64
+}
+
+type partitionVectors struct{ Count, Rows int64 }
+
+func (c Counter) Tally(ctx context.Context, branchName string, saved []byte) (*table.Tally, error) {
+	b, err := c.Table.OpenBranch(ctx, branchName)
+	if err != nil {
+		return nil, err
+	}
+	return meta.RetryIfExpired(ctx, func() (*table.Tally, error) { return tally(ctx, b, saved) })
+}
+
+func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, error) {
+	s, err := scan.ReadHead(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	tally := decodeTally(saved)
+	if tally == nil || tally.Head != meta.MarkOf(s.Snapshot) {
+		if tally, err = bringUpToDate(ctx, b, tally, s); err != nil {
+			return nil, err
+		}
+		var encoded bytes.Buffer
+		if err := gob.NewEncoder(&encoded).Encode(tally); err != nil {
+			return nil, err
+		}
+		saved = encoded.Bytes()
+	}
+	result := &table.Tally{Info: s.Info(), Token: tally.Head.String(), Saved: saved}
+	if result.Partitions, err = tally.partitions(s); err != nil {
+		return nil, fmt.Errorf("a partition of snapshot %d: %w", tally.Head.ID, err)
+	}
+	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
+	return result, nil
+}
+
+// decodeTally returns nil for what it cannot use.
+func decodeTally(saved []byte) *savedTally {
+	tally := &savedTally{Files: map[string]*partitionFiles{}}
+	if err := gob.NewDecoder(bytes.NewReader(saved)).Decode(tally); err != nil || tally.Version != tallyVersion {
+		return nil
+	}
+	return tally
+}
+
+func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.Scan) (*savedTally, error) {
+	advanced, err := advance(ctx, b, tally, head)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	if !advanced {
+		b.Log.Debug("counting the table's files afresh", "table", b.Dir)
+		tally = &savedTally{Version: tallyVersion, Files: map[string]*partitionFiles{}}
+		_, err := meta.FoldLive(ctx, b.ReadEntries, head.Manifests, func(_ int, entry *manifest.Entry, live bool) {
+			if live {
+				tally.count(entry, 1)
+			} else {
+				tally.count(entry, 0)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		tally.Irregular = !tally.pruneAndCheck(head.Manifests)
+	}
+	tally.Head = meta.MarkOf(head.Snapshot)
+	return tally, countVectors(ctx, b, tally, head.Snapshot)
+}
+
+// advance applies the deltas since the tally's snapshot. It spoils the tally if
+// it reports false: after a rollback, a gap, or in another table of the same name.
+func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.Scan) (bool, error) {
+	if tally == nil || tally.Irregular || tally.Head.ID == 0 || head.Snapshot == nil {
+		return false, nil
+	}
+	behind := head.Snapshot.ID - tally.Head.ID
+	if behind <= 0 || behind > maxTallySteps {
+		return false, nil
+	}
+	line := make([]*meta.Snapshot, behind+1)
+	err := parallel.Range(ctx, meta.ParallelReads, int(behind), func(ctx context.Context, i int) (err error) {
+		line[i], err = b.ReadSnapshot(ctx, tally.Head.ID+int64(i))
+		return err
+	})
+	if err != nil || meta.MarkOf(line[0]) != tally.Head {
+		return false, err
+	}
+	// A rollback takes the head first, so while that stands these are its ancestors.
+	if line[behind], err = b.ReadSnapshot(ctx, head.Snapshot.ID); err != nil || meta.MarkOf(line[behind]) != meta.MarkOf(head.Snapshot) {
+		return false, err
+	}
+
+	var mu sync.Mutex
+	follows := make([]bool, behind)
+	err = parallel.Range(ctx, meta.ParallelReads, int(behind), func(ctx context.Context, i int) error {
+		child := line[i+1]
+		delta, err := b.ReadManifestList(ctx, child.DeltaManifestList, child.DeltaManifestListSize)
+		if err != nil {
+			return err
+		}
+		step, err := b.ReadDeltaTotals(ctx, delta, func(entry *manifest.Entry) {
+			mu.Lock()
+			defer mu.Unlock()
+			tally.count(entry, meta.SignedAmount(entry).Files)
+		})
+		follows[i] = step.LeadsFrom(line[i], child)
+		return err
+	})
+	return err == nil && !slices.Contains(follows, false) && tally.pruneAndCheck(head.Manifests), err
+}
+
+// count adds a file n times. As in Java, a deleted file still dates its partition.
+func (t *savedTally) count(entry *manifest.Entry, n int64) {
+	p := t.Files[string(entry.Partition)]
+	if p == nil {
+		p = &partitionFiles{Levels: map[table.BucketLevel]int64{}}
+		t.Files[string(entry.Partition)] = p
+	}
+	file, figures := &entry.File, &p.Figures
+	figures.Files += n
+	figures.Bytes += n * file.Size
+	figures.Rows += n * file.Rows
+	bin := &figures.Histogram[table.SizeBin(file.Size)]
+	*bin = bin.Plus(table.Amount{Files: n, Bytes: n * file.Size})
+	p.Levels[table.BucketLevel{Bucket: int(entry.Bucket), Level: int(file.Level)}] += n
+	if file.Created != nil && file.Created.After(figures.LastCreated) {
+		figures.LastCreated = file.Created.UTC()
+	}
+}
+
+// pruneAndCheck drops what is empty, and reports whether the rest is possible and
+// agrees with the manifest list.
+func (t *savedTally) pruneAndCheck(manifests []manifest.Meta) bool {
+	var files int64
+	possible := true
+	for key, p := range t.Files {
+		files += p.Figures.Files
+		for place, n := range p.Levels {
+			if possible = possible && n >= 0; n == 0 {
+				delete(p.Levels, place)
+			}
+		}
+		for _, bin := range p.Figures.Histogram {
+			possible = possible && (bin.Files > 0 || bin == table.Amount{})
+		}
+		if p.Figures.Files == 0 {
+			delete(t.Files, key)
+		}
+	}
+	return possible && files == meta.NetFiles(manifests)
+}
+
+func countVectors(ctx context.Context, b *meta.Branch, tally *savedTally, head *meta.Snapshot) error {
+	if head == nil || head.IndexManifest == tally.IndexManifest {
+		return nil
+	}
+	indexes, err := b.ReadIndexEntries(ctx, head)
+	if err != nil {
+		return err
+	}
+	tally.IndexManifest, tally.Vectors = head.IndexManifest, map[string]partitionVectors{}
+	for _, index := range indexes {
+		for _, vector := range index.Vectors {
+			if vector != nil {
+				sum := tally.Vectors[string(index.Partition)]
+				tally.Vectors[string(index.Partition)] = partitionVectors{sum.Count + 1, table.AddCounts(sum.Rows, meta.OrUnknown(vector.Cardinality))}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *savedTally) partitions(s *scan.Scan) ([]table.PartitionTally, error) {
+	keys, types := slices.Collect(maps.Keys(t.Files)), s.Schemas.Current.PartitionTypes()
+	values := make(map[string][]schema.Value, len(keys))
+	for _, key := range keys {
+		var err error
+		if values[key], err = binaryrow.Decode([]byte(key), types); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(keys, func(a, b string) int {
+		return cmp.Or(slices.CompareFunc(values[a], values[b], schema.Compare), cmp.Compare(a, b))
+	})
+	partitions := make([]table.PartitionTally, len(keys))
+	for i, key := range keys {
+		p := &partitions[i]
+		p.Partition, p.Figures = &table.Partition{Spec: s.Info().Spec, Values: values[key]}, t.Files[key].Figures
+		p.DeleteFiles, p.DeletedRows = t.Vectors[key].Count, t.Vectors[key].Rows
+		if len(s.Info().PrimaryKey) > 0 {
+			p.Levels = t.Files[key].Levels
+		}
+	}
+	return partitions, nil
+}
+
+func (c Counter) Moved(ctx context.Context, branchName, token string) (bool, error) {
+	var mark meta.HeadMark
+	if n, _ := fmt.Sscanf(token, meta.HeadMarkFormat, &mark.ID, &mark.Hash); n != 2 {
+		return true, nil
+	}
+	// Opening a branch would cost a listing; the tally has shown that it exists.
+	b := c.Table.Main()
+	if branchName != "" && branchName != "main" {
+		if !meta.IsPlainName(branchName) {
+			return true, nil
+		}
+		b.Dir = store.Join(c.Table.Location(), "branch", "branch-"+branchName)
+	}
+	if prober, ok := c.Table.Publisher.(meta.HeadProber); ok && mark.ID > 0 {
+		isHead, err := prober.IsHead(ctx, b, mark)
+		return !isHead, err
+	}
+	head, err := b.Latest(ctx)
+	return meta.MarkOf(head) != mark, err
+}
