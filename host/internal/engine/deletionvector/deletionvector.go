@@ -98,7 +98,9 @@ func decodeBitmap(body []byte, width Width) (*roaring64.Bitmap, error) {
 			if len(body) < 4 {
 				return nil, errors.New("it has fewer parts than it counts")
 			}
-			if key, body = binary.LittleEndian.Uint32(body), body[4:]; i > 0 && key <= previous || key > math.MaxInt32 {
+			key = binary.LittleEndian.Uint32(body)
+			body = body[4:]
+			if i > 0 && key <= previous || key > math.MaxInt32 {
 				return nil, fmt.Errorf("the part with key %d is out of order or range", key)
 			}
 		}

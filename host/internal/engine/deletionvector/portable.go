@@ -46,7 +46,8 @@ func checkPortable(data []byte) (size int, err error) {
 		return 0, errors.New("it does not start as a Roaring bitmap does")
 	}
 	headers := data[min(size, len(data)):]
-	if size += 4 * containers; hasOffsets {
+	size += 4 * containers
+	if hasOffsets {
 		size += 4 * containers
 	}
 	if size > len(data) {
@@ -106,7 +107,9 @@ func checkRuns(data []byte, values int) (int, error) {
 		if start <= end {
 			return 0, errUnordered
 		}
-		if end, values = start+length, values-length; end > math.MaxUint16+1 {
+		end = start + length
+		values -= length
+		if end > math.MaxUint16+1 {
 			return 0, errors.New("a run goes past the end of its container")
 		}
 	}

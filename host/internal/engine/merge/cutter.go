@@ -16,7 +16,7 @@ type cutter struct {
 	current *column.Batch
 	taken   int
 	piece   *column.Batch
-	held    *rewrite.Holding
+	held    *rewrite.MemoryCharge
 }
 
 func newCutter(w *rewrite.Workspace, source column.Source, leaves []*column.Leaf) *cutter {
@@ -40,7 +40,8 @@ func (c *cutter) ready(ctx context.Context) (int, error) {
 
 // take returns the next rows, which are valid until the next call to any method.
 func (c *cutter) take(rows int) (*column.Batch, error) {
-	if c.taken += rows; rows == c.current.Rows {
+	c.taken += rows
+	if rows == c.current.Rows {
 		return c.current, nil
 	}
 	c.piece.Reset()

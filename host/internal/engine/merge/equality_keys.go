@@ -79,7 +79,8 @@ func keyColumns(fields []schema.Field, ids []int) []schema.Field {
 func (r *keyReader) keyOf(s scope, batch *column.Batch, row int) []byte {
 	key := binary.AppendUvarint(r.key[:0], s.number)
 	for _, c := range batch.Columns {
-		if key = append(key, byte(c.Def[row])); !c.IsNull(row) {
+		key = append(key, byte(c.Def[row]))
+		if !c.IsNull(row) {
 			key = appendStored(key, c.Leaf, c.Scalar(row))
 		}
 	}

@@ -118,7 +118,7 @@ type buckets struct {
 	spills      []*rewrite.Spill
 	buffers     []*column.Batch
 	bufferBytes int64
-	held        *rewrite.Holding
+	held        *rewrite.MemoryCharge
 }
 
 func newBuckets(w *rewrite.Workspace, n int, memory int64) *buckets {

@@ -20,7 +20,7 @@ const (
 // keyTable maps whole keys to their highest sequence. Unlike a Go map it knows
 // its size, and allocates nothing for a key.
 type keyTable struct {
-	held       *rewrite.Holding
+	held       *rewrite.MemoryCharge
 	limit      int64
 	slots      []uint64 // 0 if free, else one more than an entry's place
 	filter     []uint64 // a Bloom filter: most rows match nothing, and slots outgrow the cache

@@ -47,7 +47,9 @@ func (r RowRange) check(columns schema.Schema) error {
 		var rows int64
 		first := "no file"
 		for _, input := range slices.Backward(part.Inputs) {
-			if rows, first = rows+input.Rows, input.Location; input.Deleted != nil {
+			rows += input.Rows
+			first = input.Location
+			if input.Deleted != nil {
 				return fmt.Errorf("%s has deleted rows of its own, so it cannot be joined by position", input.Location)
 			}
 		}
@@ -75,7 +77,7 @@ type joiner struct {
 	layout  *column.Layout
 	ranges  []RowRange // the current one first
 	nulls   *column.Batch
-	held    *rewrite.Holding
+	held    *rewrite.MemoryCharge
 
 	isOpen   bool
 	parts    []openPart

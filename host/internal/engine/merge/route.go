@@ -35,7 +35,7 @@ func (r *Routing) Write(ctx context.Context, w *rewrite.Workspace, source column
 	if err != nil {
 		return err
 	}
-	seen := &census{terms: r.Terms, layout: layout, keys: keys, partitions: map[string]*partition{}}
+	seen := &partitionCounter{terms: r.Terms, layout: layout, keys: keys, partitions: map[string]*partition{}}
 	sorted, _, err := sortBy(ctx, w, source, layout, append(keyers{seen}, within...))
 	if err != nil {
 		return err
@@ -81,15 +81,15 @@ type partition struct {
 	rows   int64
 }
 
-// census makes the keys of rows' partitions, and counts each one's rows.
-type census struct {
+// partitionCounter makes the keys of rows' partitions, and counts each one's rows.
+type partitionCounter struct {
 	terms      []Term
 	layout     *column.Layout
 	keys       keyers
 	partitions map[string]*partition
 }
 
-func (c *census) appendKey(key []byte, batch *column.Batch, row int) ([]byte, error) {
+func (c *partitionCounter) appendKey(key []byte, batch *column.Batch, row int) ([]byte, error) {
 	start := len(key)
 	key, err := c.keys.appendKey(key, batch, row)
 	if err != nil {

@@ -39,7 +39,7 @@ func Sort(ctx context.Context, w *rewrite.Workspace, source column.Source, layou
 func sortBy(ctx context.Context, w *rewrite.Workspace, source column.Source, layout *column.Layout, keys keyer) (column.Source, int64, error) {
 	leaves := append(slices.Clip(layout.Leaves), keyLeaf)
 	s := &sorter{w: w, keys: keys, staged: column.NewBatch(leaves), staging: w.Hold(), runs: runs{w: w, leaves: leaves}}
-	s.pile = newPile(w, leaves)
+	s.buffer = newSortBuffer(w, leaves)
 	if err := column.Each(ctx, source, func(batch *column.Batch) error { return s.add(ctx, batch) }); err != nil {
 		return nil, 0, err
 	}
@@ -50,7 +50,7 @@ func sortBy(ctx context.Context, w *rewrite.Workspace, source column.Source, lay
 	return &withoutKey{source: sorted}, s.rows, nil
 }
 
-// sorter piles rows up, each with its key as a last column, and spills the pile
+// sorter gathers rows, each with its key as a last column, and spills its buffer
 // as a sorted run whenever it fills the room.
 type sorter struct {
 	w       *rewrite.Workspace
@@ -58,8 +58,8 @@ type sorter struct {
 	key     []byte
 	rows    int64
 	staged  *column.Batch // so that tiny batches do not each become a chunk
-	staging *rewrite.Holding
-	pile    *pile
+	staging *rewrite.MemoryCharge
+	buffer  *sortBuffer
 	runs    runs
 }
 
@@ -84,7 +84,7 @@ func (s *sorter) add(ctx context.Context, batch *column.Batch) (err error) {
 func (s *sorter) stack(ctx context.Context) error {
 	chunk := s.staged.Clone()
 	s.staged.Reset()
-	if err := s.pile.add(chunk); err != nil {
+	if err := s.buffer.add(chunk); err != nil {
 		return err
 	}
 	const spillingBatches = 6 // one that is gathered, and its frame before and after compression
@@ -95,22 +95,22 @@ func (s *sorter) stack(ctx context.Context) error {
 }
 
 func (s *sorter) spill(ctx context.Context) error {
-	if s.pile.rows == 0 {
+	if s.buffer.rows == 0 {
 		return nil
 	}
-	full := s.pile
-	s.pile = newPile(s.w, s.runs.leaves)
+	full := s.buffer
+	s.buffer = newSortBuffer(s.w, s.runs.leaves)
 	return s.runs.add(ctx, full.sort())
 }
 
 func (s *sorter) finish(ctx context.Context) (column.Source, error) {
-	if err := s.pile.add(s.staged.Clone()); err != nil {
+	if err := s.buffer.add(s.staged.Clone()); err != nil {
 		return nil, err
 	}
 	s.staged = nil
 	s.staging.Release()
 	if len(s.runs.list) == 0 {
-		return s.pile.sort(), nil
+		return s.buffer.sort(), nil
 	}
 	if err := s.spill(ctx); err != nil {
 		return nil, err
@@ -120,10 +120,10 @@ func (s *sorter) finish(ctx context.Context) (column.Source, error) {
 
 func keysOf(batch *column.Batch) *column.Column { return batch.Columns[len(batch.Columns)-1] }
 
-// pile is rows in memory. Once sorted it is a source, which frees them at its end.
-type pile struct {
+// sortBuffer is rows in memory. Once sorted it is a source, which frees them at its end.
+type sortBuffer struct {
 	w       *rewrite.Workspace
-	held    *rewrite.Holding
+	held    *rewrite.MemoryCharge
 	bytes   int64
 	rows    int
 	chunks  []*column.Batch
@@ -139,17 +139,17 @@ type entry struct {
 	column.Ref
 }
 
-func newPile(w *rewrite.Workspace, leaves []*column.Leaf) *pile {
-	return &pile{w: w, held: w.Hold(), out: column.NewBatch(leaves)}
+func newSortBuffer(w *rewrite.Workspace, leaves []*column.Leaf) *sortBuffer {
+	return &sortBuffer{w: w, held: w.Hold(), out: column.NewBatch(leaves)}
 }
 
-func (p *pile) add(chunk *column.Batch) error {
+func (p *sortBuffer) add(chunk *column.Batch) error {
 	p.chunks, p.sizes = append(p.chunks, chunk), append(p.sizes, chunk.RowBytes(nil))
 	p.rows, p.bytes = p.rows+chunk.Rows, p.bytes+chunk.Footprint()+sortRowBytes*int64(chunk.Rows)
 	return p.held.Raise(p.bytes)
 }
 
-func (p *pile) sort() *pile {
+func (p *sortBuffer) sort() *sortBuffer {
 	var cut bool // whether some key is longer than an entry holds
 	p.entries = make([]entry, 0, p.rows)
 	for i, chunk := range p.chunks {
@@ -175,7 +175,7 @@ func (p *pile) sort() *pile {
 }
 
 // Next implements column.Source.
-func (p *pile) Next(ctx context.Context) (*column.Batch, error) {
+func (p *sortBuffer) Next(ctx context.Context) (*column.Batch, error) {
 	if err := ctx.Err(); err != nil || len(p.entries) == 0 {
 		p.chunks, p.sizes, p.entries, p.out = nil, nil, nil, nil
 		p.held.Release()

@@ -79,7 +79,7 @@ func (r *runs) merge(list []run) *merger {
 // merger is a source of several runs' rows in order. It closes each run at its end.
 type merger struct {
 	w       *rewrite.Workspace
-	held    *rewrite.Holding
+	held    *rewrite.MemoryCharge
 	runs    []run
 	started bool
 	heads   heads
@@ -113,7 +113,8 @@ func (h *heads) Pop() any {
 // load moves a head to its run's next batch, and reports whether there is one.
 func (m *merger) load(ctx context.Context, h *head) (bool, error) {
 	batch, err := h.source.Next(ctx)
-	if m.batches[h.Batch] = batch; err != nil || batch == nil {
+	m.batches[h.Batch] = batch
+	if err != nil || batch == nil {
 		m.runs[h.Batch].Close()
 		return false, err
 	}
@@ -155,7 +156,8 @@ func (m *merger) Next(ctx context.Context) (*column.Batch, error) {
 	for room, rows := m.w.BatchBytes(), 0; room > 0 && rows < maxBatchRows && len(m.heads) > 0; rows++ {
 		h := m.heads[0]
 		m.refs, room = append(m.refs, h.Ref), room-int64(h.sizes[h.Row])
-		if h.Row++; int(h.Row) < len(h.sizes) {
+		h.Row++
+		if int(h.Row) < len(h.sizes) {
 			h.key = keysOf(m.batches[h.Batch]).Value(int(h.Row))
 		} else {
 			m.copyChosen()

@@ -69,7 +69,9 @@ func (z *zKeyer) appendKey(key []byte, batch *column.Batch, row int) ([]byte, er
 				if at >= len(part) {
 					continue
 				}
-				if pending, bits = pending<<1|part[at]>>shift&1, bits+1; bits%8 == 0 {
+				pending = pending<<1 | part[at]>>shift&1
+				bits++
+				if bits%8 == 0 {
 					key = append(key, pending)
 				}
 			}

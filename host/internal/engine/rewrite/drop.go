@@ -14,7 +14,7 @@ import (
 type Dropper struct {
 	positions roaring64.IntPeekable64
 	size      int64
-	held      *Holding
+	held      *MemoryCharge
 	kept      []column.Range
 	batch     *column.Batch
 }

@@ -108,13 +108,13 @@ func (e *Engine) execute(ctx context.Context, task Task, plan memoryPlan, progre
 	stall.WorkAtStake(ctx)
 	meter, narrowing := &meter{tell: progress}, &narrowing{}
 	for retreats := 0; ; {
-		ledger, release, err := reserve(ctx, e.Budget, plan)
+		memoryAccount, release, err := reserve(ctx, e.Budget, plan)
 		if err != nil {
 			return fmt.Errorf("rewriting %d columns: %w", plan.leaves, err)
 		}
 		meter.restart(task.Inputs)
 		w := &Workspace{
-			share: share{ledger: ledger, crew: crew{busy: &e.busy, threads: e.threads(), workers: plan.workers}},
+			share: share{memoryAccount: memoryAccount, workerPool: workerPool{busy: &e.busy, threads: e.threads(), workers: plan.workers}},
 			store: e.Store, disk: e.disk(), task: task, meter: meter, narrowing: narrowing,
 		}
 		err = w.run(ctx, attempt)
@@ -129,7 +129,7 @@ func (e *Engine) execute(ctx context.Context, task Task, plan memoryPlan, progre
 		case errors.Is(err, mixedError{}):
 		case errors.Is(err, budget.ErrContended):
 			// Asking for twice what was missed keeps attempts few.
-			plan.expected = max(ledger.peak, min(2*ledger.peak, e.Budget.Limit()/heapFactor-plan.fixed-plan.rowGroup))
+			plan.expected = max(memoryAccount.peak, min(2*memoryAccount.peak, e.Budget.Limit()/heapFactor-plan.fixed-plan.rowGroup))
 		case w.moved && (errors.As(err, &tooLarge) || errors.Is(err, pq.ErrChunkSize)):
 			task.Reencode = true // which holds less at once, and takes nothing on trust
 		case errors.As(err, &tooLarge) && w.adapts && retreats < maxRetreats:

@@ -48,7 +48,8 @@ func (f *fetcher) next() (pq.Bytes, error) {
 	for len(f.waiting) > 0 && len(f.started) < maxPrefetches {
 		input, job := f.waiting[0], &fetch{done: make(chan struct{})}
 		whole := input.Size <= f.small && (input.Size <= maxLocalWholeBytes || !store.IsLocal(input.Location))
-		if job.held = input.Size; !whole {
+		job.held = input.Size
+		if !whole {
 			job.held = min(input.Size, pq.FooterGuess)
 		}
 		if job.held > f.room && len(f.started) > 0 {

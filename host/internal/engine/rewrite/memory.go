@@ -113,13 +113,13 @@ func (p *memoryPlan) planWriting(task Task, options pq.WriteOptions, live int64)
 
 // share is an attempt's part of the engine's memory and threads: pq.Resources.
 type share struct {
-	*ledger
-	crew
+	*memoryAccount
+	workerPool
 }
 
-// ledger keeps a task within its reservation. When more is charged than was
+// memoryAccount keeps a task within its reservation. When more is charged than was
 // expected it grows the reservation, and at the budget's limit shrinks row groups.
-type ledger struct {
+type memoryAccount struct {
 	grow  func(bytes int64) error
 	limit int64
 	plan  memoryPlan
@@ -130,39 +130,39 @@ type ledger struct {
 }
 
 // reserve waits for a task's share of the budget, and returns how to release it.
-func reserve(ctx context.Context, from *budget.Budget, plan memoryPlan) (*ledger, func(), error) {
-	l := &ledger{limit: from.Limit(), plan: plan, peak: plan.expected}
-	share, err := from.Reserve(ctx, l.need())
+func reserve(ctx context.Context, from *budget.Budget, plan memoryPlan) (*memoryAccount, func(), error) {
+	a := &memoryAccount{limit: from.Limit(), plan: plan, peak: plan.expected}
+	share, err := from.Reserve(ctx, a.need())
 	if err != nil {
 		return nil, nil, err
 	}
-	l.grow = func(bytes int64) error { return share.GrowTo(ctx, bytes) }
-	return l, share.Release, nil
+	a.grow = func(bytes int64) error { return share.GrowTo(ctx, bytes) }
+	return a, share.Release, nil
 }
 
-func (l *ledger) rowGroupRoom() int64 {
-	return max(min(l.plan.rowGroup, l.limit/heapFactor-l.plan.fixed-l.peak), minRowGroupBytes)
+func (a *memoryAccount) rowGroupRoom() int64 {
+	return max(min(a.plan.rowGroup, a.limit/heapFactor-a.plan.fixed-a.peak), minRowGroupBytes)
 }
 
-func (l *ledger) need() int64 { return heapFactor * (l.plan.fixed + l.peak + l.rowGroupRoom()) }
+func (a *memoryAccount) need() int64 { return heapFactor * (a.plan.fixed + a.peak + a.rowGroupRoom()) }
 
 // rowGroupBytes returns how much a row group may hold in memory now.
-func (l *ledger) rowGroupBytes() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.rowGroupRoom()
+func (a *memoryAccount) rowGroupBytes() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.rowGroupRoom()
 }
 
 // Charge implements pq.Resources.
-func (l *ledger) Charge(bytes int64) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (a *memoryAccount) Charge(bytes int64) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if bytes > 0 {
-		l.peak = max(l.peak, l.charged+bytes)
-		if err := l.grow(l.need()); err != nil {
+		a.peak = max(a.peak, a.charged+bytes)
+		if err := a.grow(a.need()); err != nil {
 			return err
 		}
 	}
-	l.charged += bytes
+	a.charged += bytes
 	return nil
 }

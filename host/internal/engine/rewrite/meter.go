@@ -6,17 +6,17 @@ type meter struct {
 	tell func(bytes int64) // may be nil
 	told int64             // in all attempts
 
-	furthest              map[string]reach // by location
+	furthest              map[string]readPosition // by location
 	bytesRead, bytesTotal int64
 	rowsRead, rowsTotal   int64
 }
 
-type reach struct{ rows, bytes int64 }
+type readPosition struct{ rows, bytes int64 }
 
 func (m *meter) restart(inputs []Input) {
-	*m = meter{tell: m.tell, told: m.told, furthest: make(map[string]reach, len(inputs))}
+	*m = meter{tell: m.tell, told: m.told, furthest: make(map[string]readPosition, len(inputs))}
 	for _, input := range inputs {
-		m.furthest[input.Location] = reach{}
+		m.furthest[input.Location] = readPosition{}
 		m.bytesTotal, m.rowsTotal = m.bytesTotal+input.Size, m.rowsTotal+input.Rows
 	}
 }
@@ -27,7 +27,7 @@ func (m *meter) reached(input Input, rows int64) {
 	if !ok || rows <= before.rows {
 		return
 	}
-	now := reach{rows, int64(float64(input.Size) * (float64(rows) / float64(input.Rows)))}
+	now := readPosition{rows, int64(float64(input.Size) * (float64(rows) / float64(input.Rows)))}
 	m.furthest[input.Location] = now
 	m.rowsRead, m.bytesRead = m.rowsRead+rows-before.rows, m.bytesRead+now.bytes-before.bytes
 	m.report(min(m.bytesRead, m.bytesTotal))

@@ -32,7 +32,7 @@ type mover struct {
 	waiting                   []pq.Part
 	waitingRows               int64
 	waitingBytes, waitingHeld int64
-	mask                      *Holding
+	mask                      *MemoryCharge
 }
 
 func (r *roller) canMove(files *Files) bool {
@@ -112,7 +112,8 @@ func (m *mover) drop(g *pq.Group, deleted *Dropper, input Input) error {
 		}
 		row := position - g.Position
 		g.Deleted.Delete(row)
-		if gone = append(gone, first+uint64(row)); len(gone) == stepRows {
+		gone = append(gone, first+uint64(row))
+		if len(gone) == stepRows {
 			if err := trace(first + uint64(row) + 1); err != nil {
 				return err
 			}
@@ -199,7 +200,11 @@ func (m *mover) room() int64 {
 
 func (m *mover) moveWaiting(ctx context.Context) error {
 	parts := m.waiting
-	if m.waiting, m.waitingRows, m.waitingBytes, m.waitingHeld = nil, 0, 0, 0; len(parts) == 0 {
+	m.waiting = nil
+	m.waitingRows = 0
+	m.waitingBytes = 0
+	m.waitingHeld = 0
+	if len(parts) == 0 {
 		return nil
 	}
 	if _, err := m.files.reader.Move(ctx, m.current.writer, parts); err != nil {

@@ -85,11 +85,13 @@ func (m *mover) follow(file *column.Layout, input Input) (err error) {
 		}
 		return m.w.narrowing.check(m.narrowed, requiredIn(file, input))
 	}
-	if m.hasLayout = true; m.current != nil {
+	m.hasLayout = true
+	if m.current != nil {
 		return nil
 	}
 	var columns schema.Schema
-	if columns, m.narrowed = m.w.narrowing.narrow(m.w.task.Schema, requiredIn(file, input)); len(m.narrowed) > 0 {
+	columns, m.narrowed = m.w.narrowing.narrow(m.w.task.Schema, requiredIn(file, input))
+	if len(m.narrowed) > 0 {
 		m.layout, err = m.w.NewLayout(columns)
 	}
 	return err

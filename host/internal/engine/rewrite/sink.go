@@ -70,7 +70,10 @@ func (s *Sink) Start(target Target) error {
 	if err := r.finish(); err != nil {
 		return r.named(err)
 	}
-	if r.target, r.numbered, r.expected = target, 0, -1; target.Locate == nil {
+	r.target = target
+	r.numbered = 0
+	r.expected = -1
+	if target.Locate == nil {
 		r.target.Locate, r.numbered = r.w.task.Locate, len(r.created)
 	}
 	return nil

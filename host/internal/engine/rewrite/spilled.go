@@ -69,7 +69,7 @@ type spillReader struct {
 	spill  *Spill
 	offset int64
 	batch  *column.Batch
-	held   *Holding
+	held   *MemoryCharge
 }
 
 // Next implements column.Source.

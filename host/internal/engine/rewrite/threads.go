@@ -7,17 +7,17 @@ import (
 	"sync/atomic"
 )
 
-// crew spreads one task's columns over the threads that other tasks leave free.
-type crew struct {
+// workerPool spreads one task's columns over the threads that other tasks leave free.
+type workerPool struct {
 	busy    *atomic.Int64 // threads at work in the whole engine
 	threads int           // the engine's limit
 	workers int           // this task's limit
 }
 
 // Each implements pq.Resources.
-func (c crew) Each(n int, work func(i int) error) error {
+func (p workerPool) Each(n int, work func(i int) error) error {
 	var next atomic.Int64
-	failures := make([]error, max(min(c.workers, n), 1))
+	failures := make([]error, max(min(p.workers, n), 1))
 	run := func(failure *error) {
 		defer recoverInto(failure)
 		for i := int(next.Add(1)) - 1; i < n && *failure == nil; i = int(next.Add(1)) - 1 {
@@ -26,12 +26,12 @@ func (c crew) Each(n int, work func(i int) error) error {
 	}
 	var helpers sync.WaitGroup
 	for helper := 1; helper < len(failures); helper++ {
-		if c.busy.Add(1) > int64(c.threads) {
-			c.busy.Add(-1)
+		if p.busy.Add(1) > int64(p.threads) {
+			p.busy.Add(-1)
 			break
 		}
 		helpers.Go(func() {
-			defer c.busy.Add(-1)
+			defer p.busy.Add(-1)
 			run(&failures[helper])
 		})
 	}

@@ -70,12 +70,14 @@ func (t *trace) add(w *Workspace, c *column.Column) error {
 		}
 		t.ascending.AddMany(origins[:n])
 	}
-	if t.untidy += n; t.untidy >= tidyRows {
+	t.untidy += n
+	if t.untidy >= tidyRows {
 		if err := t.tidy(w); err != nil {
 			return err
 		}
 	}
-	if t.pending = append(t.pending, c.Data[8*n:]...); len(t.pending) < traceFrameBytes {
+	t.pending = append(t.pending, c.Data[8*n:]...)
+	if len(t.pending) < traceFrameBytes {
 		return nil
 	}
 	return t.flush()
@@ -92,7 +94,8 @@ func (t *trace) addRange(w *Workspace, from, end uint64, deleted []uint64) error
 		t.ascending.Or(kept)
 	}
 	t.next = end
-	if t.untidy += int(end - from); t.untidy >= tidyRows {
+	t.untidy += int(end - from)
+	if t.untidy >= tidyRows {
 		return t.tidy(w)
 	}
 	return nil
@@ -120,7 +123,8 @@ func (t *trace) tidy(w *Workspace) error {
 
 func (t *trace) flush() error {
 	frame := t.pending
-	if t.pending = t.pending[:0]; len(frame) == 0 {
+	t.pending = t.pending[:0]
+	if len(frame) == 0 {
 		return nil
 	}
 	return t.listed.Append(&t.scratch, frame)

@@ -29,7 +29,7 @@ type Workspace struct {
 	adapts      bool  // whether the pipeline asked how much room there is
 	moved       bool  // whether pages were moved
 	scratch     spill.Scratch
-	scratchHeld *Holding
+	scratchHeld *MemoryCharge
 }
 
 func (w *Workspace) run(ctx context.Context, attempt func(context.Context, *Workspace) error) (err error) {
@@ -39,7 +39,8 @@ func (w *Workspace) run(ctx context.Context, attempt func(context.Context, *Work
 	defer w.clear()
 	defer recoverInto(&err)
 	columns := w.task.Schema
-	if w.inputs = w.task.Inputs; w.task.Trace {
+	w.inputs = w.task.Inputs
+	if w.task.Trace {
 		w.inputs, columns = withOrigins(w.inputs, columns)
 	}
 	if w.layout, err = w.NewLayout(columns); err != nil {
@@ -106,7 +107,8 @@ func (w *Workspace) Fit(lists [][]Input, layout *column.Layout) int {
 	room := w.share.plan.reader + w.share.plan.spare - w.readers - w.operators
 	for i, inputs := range lists {
 		plan := planRead(inputs, len(layout.Leaves), w.share.limit, w.task.Needs.Readers)
-		if room -= plan.buffers + plan.pages; room < 0 && i >= 2 {
+		room -= plan.buffers + plan.pages
+		if room < 0 && i >= 2 {
 			return i
 		}
 	}
@@ -130,29 +132,29 @@ func (w *Workspace) Charge(bytes int64) error {
 	return nil
 }
 
-// Holding is a charge that follows the size of some buffers.
-type Holding struct {
+// MemoryCharge is a charge that follows the size of some buffers.
+type MemoryCharge struct {
 	w     *Workspace
 	bytes int64
 }
 
-// Hold returns a holding of nothing.
-func (w *Workspace) Hold() *Holding { return &Holding{w: w} }
+// Hold returns a charge of zero bytes.
+func (w *Workspace) Hold() *MemoryCharge { return &MemoryCharge{w: w} }
 
 // Raise makes the charge at least so large.
-func (h *Holding) Raise(bytes int64) error {
-	if bytes <= h.bytes {
+func (c *MemoryCharge) Raise(bytes int64) error {
+	if bytes <= c.bytes {
 		return nil
 	}
-	if err := h.w.Charge(bytes - h.bytes); err != nil {
+	if err := c.w.Charge(bytes - c.bytes); err != nil {
 		return err
 	}
-	h.bytes = bytes
+	c.bytes = bytes
 	return nil
 }
 
 // Release gives all of it back. It can be raised again.
-func (h *Holding) Release() {
-	_ = h.w.Charge(-h.bytes) // giving back cannot fail
-	h.bytes = 0
+func (c *MemoryCharge) Release() {
+	_ = c.w.Charge(-c.bytes) // giving back cannot fail
+	c.bytes = 0
 }

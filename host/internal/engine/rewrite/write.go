@@ -138,7 +138,8 @@ func (r *roller) write(ctx context.Context, batch *column.Batch) error {
 // count notes that more rows were given, and guesses how many follow them.
 func (r *roller) count(rows int64) {
 	r.given += rows
-	if r.rowsLeft = r.expected - r.given; r.expected < 0 {
+	r.rowsLeft = r.expected - r.given
+	if r.expected < 0 {
 		r.rowsLeft = r.w.meter.rowsToCome(r.given)
 	}
 	r.rowsLeft = max(r.rowsLeft, 0)
@@ -209,7 +210,8 @@ func (r *roller) ensureFile(ctx context.Context) error {
 func nullsOf(layout *column.Layout, summary pq.Summary) map[int]int64 {
 	nulls := make(map[int]int64, len(layout.Root.Children))
 	for _, top := range layout.Root.Children {
-		if nulls[top.ID] = 0; top.Optional {
+		nulls[top.ID] = 0
+		if top.Optional {
 			nulls[top.ID] = summary.Absent[top.Leaves()[0].Index]
 		}
 	}

@@ -98,12 +98,14 @@ func (l *loader) replace(ctx context.Context, r *loadRecord, targets []*loadTarg
 	var unseen table.Registration
 	all, moves := l.registration(targets), false
 	for _, t := range targets {
-		if moves = moves || t.Custom; !t.registered {
+		moves = moves || t.Custom
+		if !t.registered {
 			unseen.Specs = append(unseen.Specs, t.Spec)
 		}
 		all.Locations = append(all.Locations, t.Directory)
 	}
-	if all.Replace = true; !moves {
+	all.Replace = true
+	if !moves {
 		all.Locations = nil
 	}
 	hasOld := len(oldFiles(targets)) > 0
@@ -144,7 +146,8 @@ func (l *loader) add(ctx context.Context, r *loadRecord, targets []*loadTarget, 
 		return err
 	}
 	for i, m := range measured {
-		if registration.Reports[i].PartitionFigures = m.Found; len(m.Unreadable) > 0 {
+		registration.Reports[i].PartitionFigures = m.Found
+		if len(m.Unreadable) > 0 {
 			l.result.Warnings = append(l.result.Warnings, fmt.Sprintf("the row count of %s may be stale; run `maintd analyze`: %v", m.Path, m.Unreadable[0].Err))
 		}
 	}
@@ -154,7 +157,8 @@ func (l *loader) add(ctx context.Context, r *loadRecord, targets []*loadTarget, 
 
 func (l *loader) registration(targets []*loadTarget) (r table.Registration) {
 	for _, t := range targets {
-		if r.Specs = append(r.Specs, t.Spec); l.reports && l.Registry != nil {
+		r.Specs = append(r.Specs, t.Spec)
+		if l.reports && l.Registry != nil {
 			r.Reports = append(r.Reports, table.PartitionReport{Spec: t.Spec, PartitionFigures: t.added})
 		}
 	}

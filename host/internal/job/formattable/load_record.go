@@ -111,7 +111,8 @@ func (f loadFolder) list(ctx context.Context) (suffixes map[int]map[string]bool,
 		} else if suffixes[number] == nil {
 			suffixes[number] = map[string]bool{}
 		}
-		if suffixes[number][suffix] = true; suffix == recordSuffix {
+		suffixes[number][suffix] = true
+		if suffix == recordSuffix {
 			last = max(last, number)
 		}
 	}

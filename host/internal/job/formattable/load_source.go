@@ -129,7 +129,8 @@ func (l *loader) readSpec(keys, directories []string) (table.PartitionSpec, bool
 		case !isPair:
 			value = name
 		}
-		if spec[keys[i]] = unescape(value); value == hiveNull {
+		spec[keys[i]] = unescape(value)
+		if value == hiveNull {
 			spec[keys[i]] = l.DefaultName
 		}
 	}

@@ -42,7 +42,8 @@ func (l *loader) targets(ctx context.Context, r *loadRecord) ([]*loadTarget, err
 		}
 		t.added.Files++
 		t.added.Bytes += file.Size
-		if t.added.Rows += file.Rows; file.Rows == table.Unknown { // then all are
+		t.added.Rows += file.Rows
+		if file.Rows == table.Unknown { // then all are
 			t.added.Rows = table.Unknown
 		}
 	}

@@ -57,7 +57,8 @@ func (t *Table) measure(ctx context.Context, partitions []Partition, parallelism
 		})
 		m.Found.Rows = 0
 		for i, c := range counts {
-			if m.Found.Rows += c.rows; c.err != nil {
+			m.Found.Rows += c.rows
+			if c.err != nil {
 				m.Unreadable = append(m.Unreadable, Unreadable{files[i].Location, c.err})
 			}
 		}

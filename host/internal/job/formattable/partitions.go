@@ -67,7 +67,8 @@ func (t *Table) Discover(ctx context.Context, st store.Store, root string, paral
 		if err != nil {
 			return nil, err
 		}
-		if level = slices.Concat(children...); len(level) > maxPartitions {
+		level = slices.Concat(children...)
+		if len(level) > maxPartitions {
 			return nil, fmt.Errorf("%s has more than the limit of %d partitions", root, maxPartitions)
 		}
 	}

@@ -50,7 +50,8 @@ func (t *Table) Directory(path string) string {
 func (t *Table) Values(spec table.PartitionSpec) map[string]*string {
 	values := make(map[string]*string, len(spec))
 	for key, value := range spec {
-		if values[key] = nil; value != t.DefaultName {
+		values[key] = nil
+		if value != t.DefaultName {
 			values[key] = &value
 		}
 	}

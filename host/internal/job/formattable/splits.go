@@ -70,7 +70,8 @@ func (t *Table) Splits(ctx context.Context, parallelism int) (splits []Split, mi
 		return listed{missing: !exists}, err
 	})
 	for i, result := range results {
-		if splits = append(splits, result.splits...); result.missing {
+		splits = append(splits, result.splits...)
+		if result.missing {
 			missing = append(missing, partitions[i])
 		}
 	}

@@ -22,7 +22,7 @@ func TestNoSpellingOfALiveFileIsUnreachable(t *testing.T) {
 	}
 	for _, c := range []struct {
 		one, other string
-		want       Verdict
+		want       Liveness
 	}{
 		{"file:/w/t/f", "file:///w/t/f", Live},
 		{"file://localhost/w/t/f", "/w//t/./f", Live},

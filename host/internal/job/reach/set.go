@@ -13,12 +13,12 @@ import (
 	"maintd/host/internal/table"
 )
 
-// Verdict is what a Set says of a file.
-type Verdict int
+// Liveness is what a Set says of a file.
+type Liveness int
 
 // The verdicts. Only an Unreachable file may be removed.
 const (
-	Live Verdict = iota
+	Live Liveness = iota
 	// Doubtful has the name of a live file, escaped or not, under another path.
 	Doubtful
 	Unreachable
@@ -46,7 +46,7 @@ func (s *Set) Add(location string) bool {
 }
 
 // Judge looks a file up.
-func (s *Set) Judge(location string) Verdict {
+func (s *Set) Judge(location string) Liveness {
 	if _, ok := s.paths[maphash.String(s.seed, s.folders.canonical(location))]; ok {
 		return Live
 	}

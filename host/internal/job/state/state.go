@@ -56,7 +56,8 @@ func (s *State) Close() error {
 
 func (s *State) close() error {
 	db := s.db
-	if s.db = nil; db == nil {
+	s.db = nil
+	if db == nil {
 		return nil
 	}
 	return db.Close()
@@ -173,7 +174,8 @@ func hasCode(err error, code int) bool {
 
 // discard sets a damaged file aside, unless another process has already.
 func (s *State) discard() error {
-	if _ = s.close(); !s.isStillOurs() {
+	_ = s.close()
+	if !s.isStillOurs() {
 		return nil
 	}
 	return os.Rename(s.file(), s.file()+".damaged")

@@ -36,7 +36,8 @@ func (s *State) Tally(ctx context.Context, key Key) Tally {
 	err := s.Use(ctx, func(db *sql.DB) error {
 		err := db.QueryRowContext(ctx, "SELECT checksum, token, tally FROM tallies WHERE format = ? AND location = ? AND branch = ?",
 			key.Format, key.Location, key.Branch).Scan(&checksum, &tally.Token, &tally.Saved)
-		if found = err == nil; errors.Is(err, sql.ErrNoRows) {
+		found = err == nil
+		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
 		return err

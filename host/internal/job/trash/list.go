@@ -38,7 +38,8 @@ type List struct {
 // Add appends a file.
 func (l *List) Add(file File) {
 	l.Files, l.Bytes = l.Files+1, l.Bytes+file.Size
-	if l.open = append(l.open, file); len(l.open) == partFiles {
+	l.open = append(l.open, file)
+	if len(l.open) == partFiles {
 		l.seal()
 	}
 }

@@ -132,7 +132,8 @@ func (r *Run) eachPart(ctx context.Context, want func(Item) bool, visit func(bin
 			if file.Root < 0 || file.Root >= len(r.roots) {
 				return outside, fmt.Errorf("%s: %w", r.partLocation(n), ErrDamaged)
 			}
-			if file.Root = r.roots[file.Root]; !r.trash.roots.Holds(file.Place) {
+			file.Root = r.roots[file.Root]
+			if !r.trash.roots.Holds(file.Place) {
 				outside++
 			} else if item := (Item{file, r.trash.roots.Location(file.Place)}); want(item) {
 				items = append(items, item)

@@ -173,7 +173,8 @@ func (p *printer) Write(data []byte) (int, error) {
 	}
 	n := min(len(data), p.room)
 	printed := data[:n:n]
-	if p.room -= n; p.room == 0 {
+	p.room -= n
+	if p.room == 0 {
 		printed = append(printed, "\n(further output is dropped)\n"...)
 	}
 	return len(data), p.events.Encode(event{Printed: printed})

@@ -37,10 +37,12 @@ func (o *outputLog) Write(data []byte) (int, error) {
 
 func (o *outputLog) logLine(line string) {
 	level := slog.LevelInfo
-	if o.inTrace = goroutineLine.MatchString(line) || o.inTrace && traceLine.MatchString(line); o.inTrace {
+	o.inTrace = goroutineLine.MatchString(line) || o.inTrace && traceLine.MatchString(line)
+	if o.inTrace {
 		level = slog.LevelDebug
 	}
-	if line = strings.TrimSpace(line); line != "" {
+	line = strings.TrimSpace(line)
+	if line != "" {
 		o.log.Log(context.Background(), level, "plugin output", "line", text.Printable(clip(line)))
 	}
 }

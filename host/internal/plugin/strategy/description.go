@@ -41,13 +41,16 @@ func checkDescription(d abi.Description) (abi.Description, error) {
 		return d, fmt.Errorf("its name %.100q must be 1 to 100 letters, digits, dots, dashes or underscores", d.Name)
 	}
 	d.Version, d.Help = harmless(d.Version), harmless(d.Help)
-	if d.Kinds = keepKnown(d.Kinds, []abi.Kind{abi.Planner, abi.Policy}); len(d.Kinds) == 0 {
+	d.Kinds = keepKnown(d.Kinds, []abi.Kind{abi.Planner, abi.Policy})
+	if len(d.Kinds) == 0 {
 		return d, errors.New(`its description must list "planner" or "policy" under kinds`)
 	}
-	if d.Encoding = cmp.Or(d.Encoding, abi.Columnar); d.Encoding != abi.Columnar && d.Encoding != abi.JSON {
+	d.Encoding = cmp.Or(d.Encoding, abi.Columnar)
+	if d.Encoding != abi.Columnar && d.Encoding != abi.JSON {
 		return d, fmt.Errorf("its encoding %.100q is neither columnar nor json", d.Encoding)
 	}
-	if d.Scope = cmp.Or(d.Scope, abi.TableScope); d.Scope != abi.TableScope && d.Scope != abi.PartitionScope {
+	d.Scope = cmp.Or(d.Scope, abi.TableScope)
+	if d.Scope != abi.TableScope && d.Scope != abi.PartitionScope {
 		return d, fmt.Errorf("its scope %.100q is neither table nor partition", d.Scope)
 	}
 	known := wire.KnownColumns()

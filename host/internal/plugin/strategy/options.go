@@ -81,7 +81,8 @@ func (p *Plugin) resolveOptions(user, table map[string]string, schema []abi.Fiel
 		}
 		value, ok := table[o.Name]
 		if !ok {
-			if value = o.Default; value == "" {
+			value = o.Default
+			if value == "" {
 				continue
 			}
 		}

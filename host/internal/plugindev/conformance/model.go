@@ -120,7 +120,8 @@ func (m *model) describe(to *abi.Files, u unit, f file) {
 		stats, field := &to.Stats[i], m.schema[i]
 		lower, upper, nulls := encode(field, f.bounds[i].lower), encode(field, f.bounds[i].upper), int64(0)
 		if field == dayField && m.partitioned {
-			if lower, upper = dayValue(u.day)[0].Value, dayValue(u.day)[0].Value; u.day == nil {
+			lower, upper = dayValue(u.day)[0].Value, dayValue(u.day)[0].Value
+			if u.day == nil {
 				nulls = f.rows
 			}
 		}

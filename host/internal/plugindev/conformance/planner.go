@@ -109,7 +109,8 @@ func (s *suite) settle(ctx context.Context, m *model) (runs int, err error) {
 		if err := m.apply(answer.Plan); err != nil {
 			return runs, fmt.Errorf("%s: %w", m.name, err)
 		}
-		if idle++; m.fileCount() < fewest {
+		idle++
+		if m.fileCount() < fewest {
 			fewest, idle = m.fileCount(), 0
 		}
 	}

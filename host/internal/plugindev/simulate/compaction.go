@@ -110,10 +110,12 @@ func (m *model) predict(part table.Group) ([]rewrite.Output, error) {
 			Partition: first.Partition, Created: m.now, MinSequence: in.minSequence, MaxSequence: in.maxSequence, SortOrderID: table.Unknown,
 		}}
 		own := stretch{float64(done) / float64(in.rows), 1}
-		if done += rows; done < in.rows {
+		done += rows
+		if done < in.rows {
 			own.to = float64(done-1) / float64(in.rows)
 		}
-		if f.Stats = own.stats(stats, part.Sort); part.Sort != nil {
+		f.Stats = own.stats(stats, part.Sort)
+		if part.Sort != nil {
 			f.sortedBy, f.order, f.SortOrderID = m.tasks, part.Sort, part.Sort.ID
 		}
 		if part.Unit.Order == table.SortedRuns {
@@ -130,7 +132,9 @@ func (m *model) Commit(_ context.Context, rewritten []table.Rewritten, _ table.O
 	for _, r := range rewritten {
 		for _, f := range r.Group.Files {
 			p := fileOf(f).place
-			if places[p], replaced[f] = true, !r.Group.Upgrade; r.Group.Upgrade {
+			places[p] = true
+			replaced[f] = !r.Group.Upgrade
+			if r.Group.Upgrade {
 				f.Level, p.unsorted = r.Group.OutputLevel, true
 			}
 		}

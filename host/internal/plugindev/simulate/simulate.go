@@ -142,7 +142,8 @@ func (d *daemon) run(ctx context.Context, progress func()) (*Run, error) {
 		d.next = min(d.next, d.tick(now))
 		until := d.next // the run ends with the look that follows the last commit
 		if i+1 < len(steps) {
-			if until = steps[i+1].time.UnixMilli() - 1; d.every == 0 {
+			until = steps[i+1].time.UnixMilli() - 1
+			if d.every == 0 {
 				until = max(until, now)
 			}
 		}
@@ -171,7 +172,8 @@ func (d *daemon) look(ctx context.Context) error {
 		return err
 	}
 	woken := d.wake > 0 && d.wake <= now
-	if d.wake = answer.WakeAtMs; d.wake > 0 {
+	d.wake = answer.WakeAtMs
+	if d.wake > 0 {
 		d.next = d.tick(max(min(d.wake, never/2), now+d.pause))
 	}
 	if len(answer.Due) == 0 || d.fruitless == d.table.version && !woken {
@@ -182,7 +184,8 @@ func (d *daemon) look(ctx context.Context) error {
 }
 
 func (d *daemon) spend(ctx context.Context) error {
-	if d.looks++; d.looks > maxLooks {
+	d.looks++
+	if d.looks > maxLooks {
 		return fmt.Errorf("its plugins were called more than %d times; look less often with --check-every", maxLooks)
 	}
 	return ctx.Err()
@@ -200,7 +203,8 @@ func (d *daemon) compact(ctx context.Context) error {
 			return err
 		}
 		done, err := job.Rehearse(ctx, d.job, plan, d.table.predict)
-		if clear(d.table.outputs); err != nil {
+		clear(d.table.outputs)
+		if err != nil {
 			return err
 		}
 		past := abi.PastJob{
@@ -231,7 +235,8 @@ func (w *Workload) baselines(ctx context.Context) ([]*Run, error) {
 		untouched.note(m.now, m.files)
 		untouched.endStep(i)
 		for n, state := range w.steps[i].actual {
-			if bytes = state.bytes; n > 0 {
+			bytes = state.bytes
+			if n > 0 {
 				actual.job(1, state.read, state.written)
 			}
 			actual.note(state.time, state.files)

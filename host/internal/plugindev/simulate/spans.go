@@ -76,7 +76,9 @@ func (ss spans) divide(weights []int64) []spans {
 			head := &rest[0]
 			n := min(wanted, head.to-head.from)
 			parts[i] = append(parts[i], span{head.unit, head.from, head.from + n})
-			if wanted, head.from = wanted-n, head.from+n; head.from == head.to {
+			wanted -= n
+			head.from += n
+			if head.from == head.to {
 				rest = rest[1:]
 			}
 		}

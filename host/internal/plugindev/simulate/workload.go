@@ -25,7 +25,7 @@ type Workload struct {
 	units []*table.Unit
 	steps []step
 	sizes sizeModel
-	met   encounters
+	met   historyTraits
 }
 
 // step is one commit of a writer.
@@ -58,8 +58,8 @@ type actualState struct {
 	bytes, read, written int64
 }
 
-// encounters are the things in a history that call for an assumption.
-type encounters struct {
+// historyTraits are the things in a history that call for an assumption.
+type historyTraits struct {
 	compactions                         int
 	removals, deletes, olderSpec, keyed bool
 }
@@ -121,7 +121,8 @@ func newReader(w *Workload) *reader {
 }
 
 func (r *reader) take(change *table.Change) error {
-	if r.files += len(change.Added); r.files > maxFiles {
+	r.files += len(change.Added)
+	if r.files > maxFiles {
 		return fault.Usagef("the history has more than %d files; replay less of it with --last", maxFiles)
 	}
 	if change.Snapshot.Time.After(r.now) { // writers' clocks differ

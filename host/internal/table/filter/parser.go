@@ -98,7 +98,8 @@ func (p *parser) term(negate bool) (*node, error) {
 	if !p.accept("(") {
 		return p.predicate(negate)
 	}
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		return nil, fmt.Errorf("parentheses are nested more than %d deep; flatten the condition", maxDepth)
 	}
 	inner, err := p.disjunction(negate)

@@ -66,19 +66,23 @@ func parsePartitions(rest string) (Partitions, error) {
 // cutPair reads one k=v, and returns what is left from the separator on.
 func cutPair(source string) (p pair, rest string, err error) {
 	key, rest, ok := strings.Cut(source, "=")
-	if p.key = strings.TrimSpace(key); !ok || p.key == "" || strings.ContainsAny(key, ",;") {
+	p.key = strings.TrimSpace(key)
+	if !ok || p.key == "" || strings.ContainsAny(key, ",;") {
 		return p, "", fmt.Errorf("%q does not start with a k=v pair", source)
 	}
 	rest = strings.TrimSpace(rest)
-	if p.quoted = rest != "" && (rest[0] == '\'' || rest[0] == '"'); !p.quoted {
+	p.quoted = rest != "" && (rest[0] == '\'' || rest[0] == '"')
+	if !p.quoted {
 		end := strings.IndexAny(rest+";", ",;")
-		if p.value = strings.TrimSpace(rest[:end]); p.value == "" {
+		p.value = strings.TrimSpace(rest[:end])
+		if p.value == "" {
 			return p, "", fmt.Errorf("%q has no value (an empty one is '')", p.key)
 		}
 		return p, rest[end:], nil
 	}
 	quote, quoted := rest[:1], tokenPattern.FindString(rest)
-	if rest = strings.TrimSpace(rest[len(quoted):]); quoted == "" || (rest != "" && rest[0] != ',' && rest[0] != ';') {
+	rest = strings.TrimSpace(rest[len(quoted):])
+	if quoted == "" || (rest != "" && rest[0] != ',' && rest[0] != ';') {
 		return p, "", fmt.Errorf("the quotes around the value of %q do not enclose it", p.key)
 	}
 	p.value = strings.ReplaceAll(quoted[1:len(quoted)-1], quote+quote, quote)

@@ -8,7 +8,8 @@ func (ps Partitions) Specs(nullName string) []table.PartitionSpec {
 	for _, pairs := range ps {
 		spec := table.PartitionSpec{}
 		for _, p := range pairs {
-			if spec[p.key] = p.value; p.isNull() {
+			spec[p.key] = p.value
+			if p.isNull() {
 				spec[p.key] = nullName
 			}
 		}

@@ -123,7 +123,8 @@ func (a *aggregator) calculateDecimals(op operation, x, y []byte) (cell, error) 
 
 func (a *aggregator) divideHalfUp(n, divisor *big.Int) {
 	sign := n.Sign() * divisor.Sign()
-	if n.QuoRem(n, divisor, &a.rest); a.rest.Lsh(&a.rest, 1).CmpAbs(divisor) >= 0 {
+	n.QuoRem(n, divisor, &a.rest)
+	if a.rest.Lsh(&a.rest, 1).CmpAbs(divisor) >= 0 {
 		n.Add(n, a.rest.SetInt64(int64(sign)))
 	}
 }

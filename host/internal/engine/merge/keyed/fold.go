@@ -110,7 +110,8 @@ func (f *folder) fold(versions []record) error {
 	}
 	slices.SortFunc(versions, f.shape.compareVersions)
 	for _, x := range f.fields {
-		if x.cell = (cell{}); x.aggregator != nil {
+		x.cell = cell{}
+		if x.aggregator != nil {
 			x.aggregator.started = false
 		}
 	}

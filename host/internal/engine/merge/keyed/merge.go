@@ -57,12 +57,12 @@ func (m *Merge) Install(task *rewrite.Task) {
 		if err != nil {
 			return err
 		}
-		outlet, err := m.newOutlet(layout, w.Layout(), sink)
+		sinkWriter, err := m.newSinkWriter(layout, w.Layout(), sink)
 		if err != nil {
 			return err
 		}
 		p := &passes{Merge: m, w: w, shape: newShape(m, layout), held: w.Hold()}
-		return p.mergeAll(ctx, runs, outlet)
+		return p.mergeAll(ctx, runs, sinkWriter)
 	}
 }
 
@@ -106,16 +106,16 @@ func (f File) aged(age int64) rewrite.Input {
 // CompareKeys orders two keys as files do.
 func CompareKeys(a, b []schema.Value) int { return slices.CompareFunc(a, b, schema.Compare) }
 
-// outlet shows merged batches to the sink in the task's columns, without a copy.
-type outlet struct {
+// sinkWriter shows merged batches to the sink in the task's columns, without a copy.
+type sinkWriter struct {
 	sink    *rewrite.Sink
 	leaves  []*column.Leaf
 	sources []int // for each of leaves, its index in a merged batch
 	view    *column.Batch
 }
 
-func (m *Merge) newOutlet(merged, wanted *column.Layout, sink *rewrite.Sink) (*outlet, error) {
-	o := &outlet{sink: sink, leaves: wanted.Leaves, view: column.NewBatch(wanted.Leaves)}
+func (m *Merge) newSinkWriter(merged, wanted *column.Layout, sink *rewrite.Sink) (*sinkWriter, error) {
+	o := &sinkWriter{sink: sink, leaves: wanted.Leaves, view: column.NewBatch(wanted.Leaves)}
 	nodes := map[int]*column.Node{}
 	for _, node := range merged.Root.Children {
 		nodes[node.ID] = node
@@ -135,7 +135,7 @@ func (m *Merge) newOutlet(merged, wanted *column.Layout, sink *rewrite.Sink) (*o
 	return o, nil
 }
 
-func (o *outlet) write(ctx context.Context, batch *column.Batch) error {
+func (o *sinkWriter) write(ctx context.Context, batch *column.Batch) error {
 	o.view.Rows = batch.Rows
 	for i, source := range o.sources {
 		o.view.Columns[i].Share(o.leaves[i], batch.Columns[source])

@@ -21,7 +21,7 @@ type output struct {
 	emit            func(*column.Batch) error
 	dropRetractions bool
 	limit           int64
-	held            *rewrite.Holding
+	held            *rewrite.MemoryCharge
 
 	batch   *column.Batch
 	refs    []column.Ref    // come after the batch's rows
@@ -96,7 +96,8 @@ func (o *output) flushIfFull() error {
 }
 
 func (o *output) flush() error {
-	if o.gather(); o.batch.Rows == 0 {
+	o.gather()
+	if o.batch.Rows == 0 {
 		o.bytes = 0
 		return nil
 	}

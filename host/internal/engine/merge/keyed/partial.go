@@ -12,7 +12,8 @@ func (g *group) standing(r record) (present, current bool) {
 	order := 0
 	for _, x := range g.sequence {
 		value := x.of(r).value
-		if present = present || value != nil; order == 0 {
+		present = present || value != nil
+		if order == 0 {
 			order = compareValues(x.node.Leaf, value, x.cell.value)
 		}
 	}

@@ -19,7 +19,7 @@ type cursor struct {
 	repeats  bool
 	prefixes []prefix // of the batch's keys
 	rowBytes int64    // on average in the batch
-	held     *rewrite.Holding
+	held     *rewrite.MemoryCharge
 }
 
 func (c *cursor) at(row int) record { return record{c.batch, row, c.run} }
@@ -32,8 +32,8 @@ func (s *shape) precedes(a *cursor, aRow int, b *cursor, bRow int) bool {
 	return s.compareKeys(a.at(aRow), b.at(bRow)) < 0
 }
 
-// frontier is a heap of the cursors that have a record, lowest key first.
-type frontier struct {
+// cursorHeap is a heap of the cursors that have a record, lowest key first.
+type cursorHeap struct {
 	*shape
 	heap []*cursor
 	// spent have passed their batch, which records may still refer to.
@@ -43,7 +43,7 @@ type frontier struct {
 // pass merges runs. Records whose key is in no other run go straight to the
 // output; the versions of any other key go to reduce, in no particular order.
 func (s *shape) pass(ctx context.Context, cursors []*cursor, out *output, reduce func([]record) error) error {
-	f := &frontier{shape: s, spent: cursors}
+	f := &cursorHeap{shape: s, spent: cursors}
 	out.sources = make([]*column.Batch, len(cursors))
 	for i, c := range cursors {
 		c.run = int32(i)
@@ -79,7 +79,7 @@ func (s *shape) pass(ctx context.Context, cursors []*cursor, out *output, reduce
 	}
 }
 
-func (f *frontier) reload(ctx context.Context) (err error) {
+func (f *cursorHeap) reload(ctx context.Context) (err error) {
 	for _, c := range f.spent {
 		if c.batch, err = c.source.Next(ctx); err != nil {
 			return err
@@ -103,7 +103,7 @@ func (f *frontier) reload(ctx context.Context) (err error) {
 
 // endOfLead returns where the first cursor's batch stops having keys that are the
 // lowest and have one version.
-func (f *frontier) endOfLead() int {
+func (f *cursorHeap) endOfLead() int {
 	top := f.heap[0]
 	var rival *cursor
 	if child := f.lowerChild(0); child > 0 {
@@ -121,23 +121,26 @@ func (f *frontier) endOfLead() int {
 }
 
 // takeKey appends every version of the lowest key, and moves past them.
-func (f *frontier) takeKey(versions []record) []record {
+func (f *cursorHeap) takeKey(versions []record) []record {
 	top := f.heap[0]
 	for first, row := top, top.row; ; {
 		versions = append(versions, top.record)
-		if f.advance(top.row + 1); len(f.heap) == 0 {
+		f.advance(top.row + 1)
+		if len(f.heap) == 0 {
 			return versions
 		}
-		if top = f.heap[0]; f.precedes(first, row, top, top.row) {
+		top = f.heap[0]
+		if f.precedes(first, row, top, top.row) {
 			return versions
 		}
 	}
 }
 
 // advance moves the first cursor to a later row.
-func (f *frontier) advance(row int) {
+func (f *cursorHeap) advance(row int) {
 	top := f.heap[0]
-	if top.row = row; row < top.batch.Rows {
+	top.row = row
+	if row < top.batch.Rows {
 		top.head = top.prefixes[row]
 	} else {
 		last := len(f.heap) - 1
@@ -149,7 +152,7 @@ func (f *frontier) advance(row int) {
 	}
 }
 
-func (f *frontier) push(c *cursor) {
+func (f *cursorHeap) push(c *cursor) {
 	f.heap = append(f.heap, c)
 	for at := len(f.heap) - 1; at > 0 && f.less(at, (at-1)/2); at = (at - 1) / 2 {
 		f.heap[at], f.heap[(at-1)/2] = f.heap[(at-1)/2], f.heap[at]
@@ -157,7 +160,7 @@ func (f *frontier) push(c *cursor) {
 }
 
 // lowerChild returns 0 if there is none.
-func (f *frontier) lowerChild(at int) int {
+func (f *cursorHeap) lowerChild(at int) int {
 	switch left := 2*at + 1; {
 	case left >= len(f.heap):
 		return 0
@@ -168,7 +171,7 @@ func (f *frontier) lowerChild(at int) int {
 	}
 }
 
-func (f *frontier) less(i, j int) bool {
+func (f *cursorHeap) less(i, j int) bool {
 	a, b := f.heap[i], f.heap[j]
 	return a.head.less(b.head) || a.head == b.head && f.precedes(a, a.row, b, b.row)
 }

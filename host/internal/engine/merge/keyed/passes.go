@@ -12,7 +12,7 @@ type passes struct {
 	*Merge
 	w     *rewrite.Workspace
 	shape *shape
-	held  *rewrite.Holding // for the output of whichever pass is running
+	held  *rewrite.MemoryCharge // for the output of whichever pass is running
 }
 
 // spilledRun is the result of an earlier pass.
@@ -21,7 +21,7 @@ type spilledRun struct {
 	rows  int64
 }
 
-func (p *passes) mergeAll(ctx context.Context, runs [][]rewrite.Input, out *outlet) error {
+func (p *passes) mergeAll(ctx context.Context, runs [][]rewrite.Input, out *sinkWriter) error {
 	if err := p.held.Raise(3 * p.w.BatchBytes()); err != nil {
 		return err
 	}
@@ -29,7 +29,8 @@ func (p *passes) mergeAll(ctx context.Context, runs [][]rewrite.Input, out *outl
 	for len(runs) > 0 {
 		n := p.w.Fit(runs[:min(len(runs), maxReaders)], p.shape.layout)
 		cursors := p.openFiles(runs[:n])
-		if runs = runs[n:]; len(runs) == 0 && len(spilled) == 0 {
+		runs = runs[n:]
+		if len(runs) == 0 && len(spilled) == 0 {
 			return p.lastPass(ctx, cursors, out)
 		}
 		run, err := p.spill(ctx, cursors)
@@ -56,7 +57,7 @@ func (p *passes) mergeAll(ctx context.Context, runs [][]rewrite.Input, out *outl
 	return p.lastPass(ctx, p.openSpills(spilled), out)
 }
 
-func (p *passes) lastPass(ctx context.Context, cursors []*cursor, out *outlet) error {
+func (p *passes) lastPass(ctx context.Context, cursors []*cursor, out *sinkWriter) error {
 	output := p.newOutput(func(batch *column.Batch) error { return out.write(ctx, batch) })
 	output.dropRetractions = p.DropRetractions
 	if p.Rules.Engine.folds() {
@@ -109,7 +110,8 @@ func (p *passes) openSpills(runs []spilledRun) []*cursor {
 func (p *passes) fitSpills(runs []spilledRun) int {
 	room := p.w.Room()
 	for i, run := range runs {
-		if room -= 2 * run.spill.ReaderBytes(); i == maxReaders || room < 0 && i >= 2 {
+		room -= 2 * run.spill.ReaderBytes()
+		if i == maxReaders || room < 0 && i >= 2 {
 			return i
 		}
 	}

@@ -50,10 +50,10 @@ type wholeKeys struct {
 	source      column.Source // nil after its last batch
 	shape       *shape
 	given, rest *column.Batch // rest has the last key that was read
-	held        *rewrite.Holding
+	held        *rewrite.MemoryCharge
 }
 
-func newWholeKeys(source column.Source, shape *shape, held *rewrite.Holding) *wholeKeys {
+func newWholeKeys(source column.Source, shape *shape, held *rewrite.MemoryCharge) *wholeKeys {
 	return &wholeKeys{source, shape, column.NewBatch(shape.layout.Leaves), column.NewBatch(shape.layout.Leaves), held}
 }
 
@@ -65,7 +65,8 @@ func (k *wholeKeys) Next(ctx context.Context) (*column.Batch, error) {
 			return nil, err
 		}
 		if batch == nil {
-			if k.source = nil; k.rest.Rows > 0 {
+			k.source = nil
+			if k.rest.Rows > 0 {
 				return k.rest, nil
 			}
 			break

@@ -74,7 +74,8 @@ func (d *Dictionary) Stats(c, scratch *Column) Stats {
 			to++
 		}
 		scratch.AppendRows(&d.Column, from, to)
-		if from = bytes.IndexByte(used[to:], 1); from >= 0 {
+		from = bytes.IndexByte(used[to:], 1)
+		if from >= 0 {
 			from += to
 		}
 	}

@@ -32,7 +32,8 @@ func (d *Digest) addLevels(c *Column, s Span) {
 // Add takes in rows from..to.
 func (d *Digest) Add(c *Column, from, to int) {
 	s := c.Span(from, to)
-	if d.addLevels(c, s); c.Leaf.isOwnMark() {
+	d.addLevels(c, s)
+	if c.Leaf.isOwnMark() {
 		_, _ = d.values.Write(c.Data[c.offset(s.FirstValue):c.offset(s.EndValue)])
 		return
 	}

@@ -64,7 +64,8 @@ func (c *Column) gatherFlat(sources []*Batch, used uint64, leaf int, refs []Ref)
 		values := space[:0]
 		for _, ref := range some {
 			source := from[ref.Batch]
-			if c.Def = append(c.Def, source.Def[ref.Row]); source.Def[ref.Row] == c.Leaf.MaxDef {
+			c.Def = append(c.Def, source.Def[ref.Row])
+			if source.Def[ref.Row] == c.Leaf.MaxDef {
 				values = append(values, Ref{ref.Batch, source.start(int(ref.Row)).value})
 			}
 		}

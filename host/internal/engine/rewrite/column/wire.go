@@ -41,7 +41,8 @@ func (b *Batch) SetEncoded(encoded []byte) {
 	b.Rows = number()
 	for _, c := range b.Columns {
 		levels, size := number(), number()
-		if c.Rows = b.Rows; c.Leaf.MaxDef > 0 {
+		c.Rows = b.Rows
+		if c.Leaf.MaxDef > 0 {
 			c.Def = takeLevels(c.Def, levels)
 		}
 		if c.Leaf.MaxRep > 0 {

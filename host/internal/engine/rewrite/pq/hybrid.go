@@ -71,7 +71,8 @@ func readHybrid[T small](h *hybrid, out []T, limit uint32, count bool) (highest 
 			if h.value >= limit {
 				return 0, errRuns
 			}
-			if repeat(run, T(h.value)); h.value == limit-1 {
+			repeat(run, T(h.value))
+			if h.value == limit-1 {
 				highest += len(run)
 			}
 			continue
@@ -213,7 +214,8 @@ func appendPacked[T small](dst []byte, values []T, width int) []byte {
 	var count uint
 	for _, v := range values {
 		pending |= uint64(v) << (count & 31)
-		if count += uint(width); count >= 32 {
+		count += uint(width)
+		if count >= 32 {
 			dst = le.AppendUint32(dst, uint32(pending))
 			pending, count = pending>>32, count-32
 		}

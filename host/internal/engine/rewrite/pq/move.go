@@ -67,7 +67,8 @@ func (f *File) Groups(name string, projection Projection, leaves int) iter.Seq2[
 		var position int64
 		for _, record := range f.groups {
 			g := &Group{Name: name, Rows: record.Int(3), Position: position, file: f, projection: projection, sources: sources}
-			if position += g.Rows; g.Rows == 0 {
+			position += g.Rows
+			if g.Rows == 0 {
 				continue
 			}
 			var err error
@@ -137,7 +138,8 @@ type Part struct {
 func (r *Reader) Move(ctx context.Context, w *Writer, parts []Part) (furthest int64, err error) {
 	for _, part := range parts {
 		g := part.Group
-		if g.entire = (g.entire || part.From == 0) && g.Deleted == nil && part.Limit == g.Rows; part.From == 0 {
+		g.entire = (g.entire || part.From == 0) && g.Deleted == nil && part.Limit == g.Rows
+		if part.From == 0 {
 			if err := r.fetchIndexes(ctx, g); err != nil {
 				return 0, g.failed(err)
 			}

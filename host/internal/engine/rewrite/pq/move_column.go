@@ -54,7 +54,8 @@ func (l *lane) move(ctx context.Context, w *chunkWriter, part Part, splicing boo
 	}()
 	if m.group != g {
 		m.group, m.row, m.pending, m.index.loaded, m.unseen = g, 0, nil, false, false
-		if _, m.asStored = g.projection.Source(w.leaf.Index); source != nil {
+		_, m.asStored = g.projection.Source(w.leaf.Index)
+		if source != nil {
 			g.set.start(&l.cursor, source)
 		}
 	}
@@ -107,7 +108,8 @@ func (l *lane) advance(w *chunkWriter, source *column.Leaf, part Part, splicing 
 	if err := l.decode(l.ahead, 4*l.step, m.asStored && !w.plainOnly); err != nil {
 		return err
 	}
-	if m.pending = l.ahead; !m.asStored {
+	m.pending = l.ahead
+	if !m.asStored {
 		m.pending, err = g.projection.Make(w.leaf.Index, l.ahead, l.ahead.Rows, g.Position+m.row)
 	}
 	return err
@@ -204,7 +206,8 @@ func (l *lane) copyPage(w *chunkWriter, part Part, splicing bool) error {
 	stored.rows = rows
 	w.add(stored)
 	w.digest.AddPage(stored.hash)
-	if m.row += int64(rows); splicing {
+	m.row += int64(rows)
+	if splicing {
 		w.paths.Spliced += int64(rows)
 	} else {
 		w.paths.Copied += int64(rows)
@@ -279,7 +282,9 @@ func (l *lane) give(w *chunkWriter, n int) error {
 		}
 		rows, from, to = &m.kept, 0, m.kept.Rows
 	}
-	if m.row, m.taken = m.row+int64(n), m.taken+n; m.taken == m.pending.Rows {
+	m.row = m.row + int64(n)
+	m.taken += n
+	if m.taken == m.pending.Rows {
 		m.pending = nil
 	}
 	if !m.asStored {

@@ -82,7 +82,8 @@ func (c *cursor) turn() error {
 			return errPageHeader
 		}
 		c.page = p
-		if c.chunk.plain -= int64(len(p.header) + p.size); c.seen != nil {
+		c.chunk.plain -= int64(len(p.header) + p.size)
+		if c.seen != nil {
 			c.seen(&c.page)
 		}
 		switch p.kind {
@@ -158,7 +159,8 @@ func (c *cursor) unpack() error {
 	rest, sound := c.data.data, true
 	levels := func(highest int16, size int) hybrid {
 		if c.page.kind == dataPage && highest > 0 {
-			if sound = sound && len(rest) >= 4 && int(le.Uint32(rest)) <= len(rest)-4; sound {
+			sound = sound && len(rest) >= 4 && int(le.Uint32(rest)) <= len(rest)-4
+			if sound {
 				size, rest = int(le.Uint32(rest)), rest[4:]
 			}
 		}

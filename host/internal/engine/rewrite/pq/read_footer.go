@@ -87,7 +87,8 @@ func (r *Reader) Open(ctx context.Context, bytes Bytes) (*File, error) {
 	f.Layout = r.layout
 	f.soundIndexes = hasSoundIndexes(footer, len(f.Layout.Leaves))
 	for _, group := range f.groups {
-		if f.Rows += group.Int(3); group.Int(3) < 0 || f.Rows < 0 {
+		f.Rows += group.Int(3)
+		if group.Int(3) < 0 || f.Rows < 0 {
 			return nil, errors.New("its footer is damaged: a row count is negative")
 		}
 	}

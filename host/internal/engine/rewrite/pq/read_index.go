@@ -52,7 +52,8 @@ func (x *pageIndex) load(leaf *column.Leaf, metadata thrift.Struct, raw []byte) 
 	pages := 0
 	for count := range metadata.Structs(13) {
 		if count.Int(1) != dictionaryPage {
-			if pages += int(count.Int(3)); isIndexEncoding(int(count.Int(2))) {
+			pages += int(count.Int(3))
+			if isIndexEncoding(int(count.Int(2))) {
 				x.indexedPages += int(count.Int(3))
 			}
 		}
@@ -62,7 +63,8 @@ func (x *pageIndex) load(leaf *column.Leaf, metadata thrift.Struct, raw []byte) 
 	}
 	var total column.Stats
 	for i, low := range x.lows {
-		if total.Nulls += x.nulls[i]; x.allNull[i] {
+		total.Nulls += x.nulls[i]
+		if x.allNull[i] {
 			continue
 		}
 		high := x.highs[i]

@@ -25,7 +25,8 @@ func (h *heldRange) get(ctx context.Context, file Bytes, start, end, block, stop
 	}
 	var kept, arrived []byte
 	if ok := h.wait(); start >= h.start && start <= heldEnd {
-		if kept = h.buffer.data[start-h.start:]; ok {
+		kept = h.buffer.data[start-h.start:]
+		if ok {
 			arrived = h.ahead.data
 		}
 	}
@@ -38,7 +39,8 @@ func (h *heldRange) get(ctx context.Context, file Bytes, start, end, block, stop
 	}
 	h.start = start
 	have := copy(h.buffer.data, kept)
-	if have += copy(h.buffer.data[have:], arrived); int64(have) < size {
+	have += copy(h.buffer.data[have:], arrived)
+	if int64(have) < size {
 		if err := file.ReadAt(ctx, h.buffer.data[have:], start+int64(have)); err != nil {
 			h.forget()
 			return nil, err

@@ -40,7 +40,8 @@ func (v *pageValues) start(c *cursor, data []byte) error {
 	switch isBoolean := c.leaf.Physical == column.Boolean; {
 	case len(data) == 0: // fit only for nulls
 	case c.page.isIndexed():
-		if v.runs = (hybrid{width: uint(data[0]), rest: data[1:]}); v.runs.width > 32 {
+		v.runs = hybrid{width: uint(data[0]), rest: data[1:]}
+		if v.runs.width > 32 {
 			return errRuns
 		}
 	case isBoolean && c.page.encoding == plain:

@@ -155,7 +155,8 @@ func (l *lane) cut(rows int) {
 func (r *Reader) startGroup(ctx context.Context, lanes []*lane) error {
 	group := r.file.groups[r.nextGroup]
 	r.nextGroup++
-	if r.rowsLeft = group.Int(3); r.rowsLeft == 0 {
+	r.rowsLeft = group.Int(3)
+	if r.rowsLeft == 0 {
 		return nil
 	}
 	chunks, err := r.file.chunks(group)

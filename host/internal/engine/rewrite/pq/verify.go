@@ -85,7 +85,8 @@ func (r *Reader) inWaves(ctx context.Context, f *File, chunks []chunk, leaves []
 	for first, end := 0, 0; first < len(leaves); first = end {
 		for size := int64(0); end < len(leaves); end++ {
 			if leaf := leaves[end]; leaf != nil {
-				if size += chunks[leaf.Index].end - chunks[leaf.Index].start; size > bytes && end > first {
+				size += chunks[leaf.Index].end - chunks[leaf.Index].start
+				if size > bytes && end > first {
 					break
 				}
 			}
@@ -111,7 +112,8 @@ func (l *lane) verify(ctx context.Context, rows int64, proof *chunkProof) error 
 	var current pageProof
 	pages, same := proof.pages, true
 	l.seen = func(p *page) {
-		if same = same && len(pages) > 0 && pages[0].hash == hashPage(p.header, p.body); same {
+		same = same && len(pages) > 0 && pages[0].hash == hashPage(p.header, p.body)
+		if same {
 			current, pages = pages[0], pages[1:]
 		}
 	}
@@ -132,7 +134,8 @@ func (l *lane) verify(ctx context.Context, rows int64, proof *chunkProof) error 
 		if err := l.decode(l.ahead, l.step*4, true); err != nil {
 			return err
 		}
-		if rows -= int64(l.ahead.Rows); l.ahead.Leaf == &l.indexLeaf {
+		rows -= int64(l.ahead.Rows)
+		if l.ahead.Leaf == &l.indexLeaf {
 			digest.AddIndexed(l.ahead, 0, l.ahead.Rows, &l.dictionary)
 		} else {
 			digest.Add(l.ahead, 0, l.ahead.Rows)

@@ -71,7 +71,8 @@ func newChunkWriter(leaf *column.Leaf, options *WriteOptions) *chunkWriter {
 	w := &chunkWriter{leaf: leaf, indexLeaf: leaf.IndexLeaf(), options: options, pageBytes: min(options.PageBytes, options.ColumnMemory/3)}
 	w.dictionary.maxBytes, w.dictionary.maxMemory = options.DictionaryBytes, options.ColumnMemory/2
 	if rate, ok := options.BloomFilters[leaf.ID]; ok && leaf.Physical != column.Boolean && leaf.Physical != column.Int96 {
-		if w.bloomRate = rate; rate <= 0 || rate >= 1 {
+		w.bloomRate = rate
+		if rate <= 0 || rate >= 1 {
 			w.bloomRate = 0.01
 		}
 	}
@@ -158,7 +159,8 @@ func (w *chunkWriter) appendIndices(source *column.Column, from, to int, number 
 			w.dictionary.Truncate(entries)
 			return from, w.closeDictionary()
 		}
-		if from += n; from < to || w.isPageFull() {
+		from += n
+		if from < to || w.isPageFull() {
 			if err := w.sealPage(); err != nil {
 				return from, err
 			}
@@ -184,7 +186,8 @@ func (w *chunkWriter) appendPlain(source *column.Column, from, to int) error {
 	for from < to {
 		n := w.fit(from, to, func(end int) int { return source.RangeBytes(from, end) })
 		w.open.AppendRows(source, from, from+n)
-		if from += n; from < to || w.isPageFull() {
+		from += n
+		if from < to || w.isPageFull() {
 			if err := w.sealPage(); err != nil {
 				return err
 			}
@@ -199,7 +202,8 @@ func (w *chunkWriter) closeDictionary() error {
 	if err := w.sealPage(); err != nil || w.plainOnly {
 		return err
 	}
-	if w.plainOnly = true; w.indexedPages == 0 {
+	w.plainOnly = true
+	if w.indexedPages == 0 {
 		w.dropDictionary()
 	}
 	w.resetOpen()
@@ -247,7 +251,8 @@ func (w *chunkWriter) sealPage() error {
 	h := pageHeader{kind: w.options.pageKind(), levels: page.Levels(), rows: page.Rows, nulls: page.Levels() - page.Values()}
 	s.body = w.appendLevels(s.body[:0], page.Rep, w.leaf.MaxRep)
 	repBytes := len(s.body)
-	if s.body = w.appendLevels(s.body, page.Def, w.leaf.MaxDef); w.options.PageV2 {
+	s.body = w.appendLevels(s.body, page.Def, w.leaf.MaxDef)
+	if w.options.PageV2 {
 		h.repBytes, h.defBytes = repBytes, len(s.body)-repBytes
 	}
 	var entries *column.Dictionary
@@ -277,7 +282,8 @@ func (w *chunkWriter) measure(s *scratch, page *column.Column, entries *column.D
 	if entries != nil {
 		w.note(entries.Stats(page, &s.values))
 	} else {
-		if w.note(page.Stats()); w.bloomRate > 0 {
+		w.note(page.Stats())
+		if w.bloomRate > 0 {
 			w.hashes = appendBloomHashes(w.hashes, page)
 		}
 	}
@@ -289,7 +295,8 @@ func (w *chunkWriter) measure(s *scratch, page *column.Column, entries *column.D
 func (w *chunkWriter) note(stats column.Stats) {
 	w.stats.Add(w.leaf, stats)
 	w.total.Add(w.leaf, stats)
-	if w.index.add(w.leaf, stats); w.leaf.MaxDef == 1 {
+	w.index.add(w.leaf, stats)
+	if w.leaf.MaxDef == 1 {
 		w.absent += stats.Nulls
 	}
 }
@@ -386,7 +393,8 @@ func store(h pageHeader, body []byte) storedPage {
 	case dataPage:
 		record.Struct(5, details.I32(2, h.encoding).I32(3, runLength).I32(4, runLength))
 	default:
-		if details.I32(2, h.nulls).I32(3, h.rows).I32(4, h.encoding).I32(5, h.defBytes).I32(6, h.repBytes); h.uncompressed {
+		details.I32(2, h.nulls).I32(3, h.rows).I32(4, h.encoding).I32(5, h.defBytes).I32(6, h.repBytes)
+		if h.uncompressed {
 			details.Bool(7, false)
 		}
 		record.Struct(8, details)

@@ -57,7 +57,8 @@ func (d *dictionary) index(out []uint32, values *column.Column, first int) bool 
 		}
 		value := values.Value(first + i)
 		slot := d.find(value)
-		if out[i] = *slot - 1; *slot == 0 {
+		out[i] = *slot - 1
+		if *slot == 0 {
 			if len(d.Data)+len(value) > d.maxBytes || d.Bytes()+4*len(d.slots) > d.maxMemory {
 				return false
 			}

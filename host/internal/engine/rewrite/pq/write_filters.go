@@ -30,7 +30,8 @@ func filterBounds(leaf *column.Leaf, s column.Stats, limit int) (low, high []byt
 		return nil, nil, false
 	case leaf.Physical == column.ByteArray:
 		if len(high) > limit {
-			if high = above(prefix(high, limit)); high == nil {
+			high = above(prefix(high, limit))
+			if high == nil {
 				return nil, nil, false
 			}
 		}
@@ -69,12 +70,14 @@ func above(start []byte) []byte {
 	for len(start) > 0 {
 		if isText {
 			last, size := utf8.DecodeLastRune(start)
-			if start = start[:len(start)-size]; utf8.ValidRune(last + 1) {
+			start = start[:len(start)-size]
+			if utf8.ValidRune(last + 1) {
 				return utf8.AppendRune(slices.Clip(start), last+1)
 			}
 		} else {
 			last := start[len(start)-1]
-			if start = start[:len(start)-1]; last < 0xff {
+			start = start[:len(start)-1]
+			if last < 0xff {
 				return append(slices.Clip(start), last+1)
 			}
 		}

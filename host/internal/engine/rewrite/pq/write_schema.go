@@ -30,7 +30,8 @@ var repeatedGroups = map[schema.Kind]string{schema.List: "list", schema.Map: "ke
 func schemaRecord(n *column.Node, options *WriteOptions) *thrift.Record {
 	r := thrift.New()
 	if n.Leaf != nil {
-		if r.I32(1, int(n.Leaf.Physical)); n.Leaf.Physical == column.FixedBytes {
+		r.I32(1, int(n.Leaf.Physical))
+		if n.Leaf.Physical == column.FixedBytes {
 			r.I32(2, n.Leaf.Width)
 		}
 	}

@@ -143,10 +143,12 @@ func (l *leafPlan) generate(sibling *column.Column, rows int) (*column.Column, e
 		if rep > l.parentRep { // a further entry of a list inside the sibling
 			continue
 		}
-		if def = l.defs[min(int(def), len(l.defs)-1)]; def == forbidden {
+		def = l.defs[min(int(def), len(l.defs)-1)]
+		if def == forbidden {
 			return nil, l.nullError()
 		}
-		if out.AppendLevel(def, rep); def == out.Leaf.MaxDef {
+		out.AppendLevel(def, rep)
+		if def == out.Leaf.MaxDef {
 			out.AppendValue(l.constant)
 		}
 	}

@@ -132,7 +132,8 @@ func (p *Projection) pair(stored, wanted *column.Node, names []Name, defs []int1
 	}
 	for i, child := range wanted.Children {
 		value, constant := p.constants[child.ID]
-		if constant = constant && wanted.Kind == schema.Struct; !constant {
+		constant = constant && wanted.Kind == schema.Struct
+		if !constant {
 			value = child.Default
 		}
 		if found := children[i]; found.node != nil && !constant {

@@ -238,7 +238,8 @@ func (s *scanner) uvarint() uint64 {
 
 func (s *scanner) listHeader() (length uint64, kind byte) {
 	header := s.byte()
-	if length = uint64(header >> 4); length == 15 {
+	length = uint64(header >> 4)
+	if length == 15 {
 		length = s.uvarint()
 	}
 	return length, header & 15
@@ -255,7 +256,8 @@ func (s *scanner) record(depth int, into Struct) Struct {
 		if count == maxFields {
 			s.fail(ErrMalformed)
 		}
-		if id += int16(header >> 4); header>>4 == 0 {
+		id += int16(header >> 4)
+		if header>>4 == 0 {
 			zigzag := s.uvarint()
 			id = int16(zigzag>>1) ^ -int16(zigzag&1)
 		}

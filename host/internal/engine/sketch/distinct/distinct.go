@@ -31,7 +31,8 @@ func (c *Counter) insert(hash uint64) {
 	if c.hashes == nil {
 		c.hashes = map[uint64]struct{}{}
 	}
-	if c.hashes[hash] = struct{}{}; len(c.hashes) > exactLimit {
+	c.hashes[hash] = struct{}{}
+	if len(c.hashes) > exactLimit {
 		c.startSketch()
 	}
 }

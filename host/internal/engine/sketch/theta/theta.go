@@ -53,7 +53,8 @@ func (s *Sketch) insert(hash uint64) {
 		}
 	}
 	s.slots[at] = hash
-	if s.count++; s.count > len(s.slots)*3/4 {
+	s.count++
+	if s.count > len(s.slots)*3/4 {
 		s.rebuild(min(2*len(s.slots), maxSlots))
 	}
 }
@@ -75,7 +76,8 @@ func (s *Sketch) sample() (hashes []uint64, theta uint64) {
 			hashes = append(hashes, hash)
 		}
 	}
-	if slices.Sort(hashes); len(hashes) > nominal {
+	slices.Sort(hashes)
+	if len(hashes) > nominal {
 		return hashes[:nominal], hashes[nominal]
 	}
 	return hashes, s.theta
