@@ -22,7 +22,8 @@ func Canonical(location string) string {
 		return LocalPath(location)
 	}
 	scheme, rest, _ := strings.Cut(location, "://")
-	if scheme = strings.ToLower(scheme); schemeAliases[scheme] != "" {
+	scheme = strings.ToLower(scheme)
+	if schemeAliases[scheme] != "" {
 		scheme = schemeAliases[scheme]
 	}
 	return scheme + "://" + strings.TrimRight(rest, "/")

@@ -129,7 +129,8 @@ func (p gcsProvider) copy(ctx context.Context, from, to string, _ int64, ifAbsen
 
 func (gcsProvider) listed(object *blob.ListObject) (string, bool) {
 	var listed storage.ObjectAttrs
-	if object.As(&listed); listed.Prefix != "" {
+	object.As(&listed)
+	if listed.Prefix != "" {
 		return listed.Prefix, true
 	}
 	return listed.Name, false

@@ -160,7 +160,8 @@ func (h *leaseHolder) current(ctx context.Context) (*term, error) {
 		return t, nil
 	}
 	defer h.renewing.Unlock()
-	if t = h.term.Load(); time.Now().Before(t.renewAt) {
+	t = h.term.Load()
+	if time.Now().Before(t.renewAt) {
 		return t, nil
 	}
 	lease, err := h.renew(ctx)

@@ -168,7 +168,8 @@ func (f file) eachChild(ctx context.Context, visit func(Entry)) error {
 		if err != nil {
 			return err
 		}
-		if listed += len(objects); listed > maxListEntries {
+		listed += len(objects)
+		if listed > maxListEntries {
 			return errTooManyEntries
 		}
 		token = next

@@ -166,7 +166,8 @@ func (w *fileWriter) Close() error {
 	if w.blob == nil {
 		return w.err
 	}
-	if w.detach(); w.ctx.Err() != nil {
+	w.detach()
+	if w.ctx.Err() != nil {
 		w.discard(w.ctx.Err())
 		return w.err
 	}

@@ -159,7 +159,8 @@ func namesBelow(key, prefix string) (names []string) {
 		return []string{rest}
 	}
 	for found {
-		if _, rest, found = strings.Cut(rest, "."); found {
+		_, rest, found = strings.Cut(rest, ".")
+		if found {
 			names = append(names, rest)
 		}
 	}

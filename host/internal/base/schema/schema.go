@@ -76,7 +76,8 @@ func (t Type) String() string {
 	case Struct, List, Map:
 		parts := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
-			if parts[i] = f.Type.String(); t.Kind == Struct {
+			parts[i] = f.Type.String()
+			if t.Kind == Struct {
 				parts[i] = f.Name + ": " + parts[i]
 			}
 		}

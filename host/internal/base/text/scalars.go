@@ -77,10 +77,12 @@ func ParseJavaDuration(s string) (time.Duration, error) {
 			break
 		}
 		amount, _ := strconv.ParseFloat(m[1], 64)
-		if total += amount * float64(unit); total >= math.MaxInt64 {
+		total += amount * float64(unit)
+		if total >= math.MaxInt64 {
 			return 0, fmt.Errorf("%q is %w", s, ErrTooLong)
 		}
-		if rest = rest[len(m[0]):]; rest == "" {
+		rest = rest[len(m[0]):]
+		if rest == "" {
 			return time.Duration(math.Round(total)), nil
 		}
 	}

@@ -176,7 +176,8 @@ func (c *cursor) split(r *Record) {
 }
 
 func (c *cursor) skip(t *Type) {
-	switch t = c.branch(t); t.kind {
+	t = c.branch(t)
+	switch t.kind {
 	case boolean:
 		c.take(1)
 	case integer:
@@ -208,7 +209,8 @@ func (c *cursor) skip(t *Type) {
 
 // value decodes what split has already found to be well formed.
 func (c *cursor) value(t *Type) any {
-	switch t = c.branch(t); t.kind {
+	t = c.branch(t)
+	switch t.kind {
 	case boolean:
 		return c.take(1)[0] != 0
 	case integer:

@@ -104,7 +104,9 @@ func (named namedTypes) parse(tree any, depth int) (*Type, error) {
 			named[simpleName(name)] = t
 			return t, err
 		case "fixed":
-			if t.kind, t.size = fixed, number(tree["size"]); t.size < 0 {
+			t.kind = fixed
+			t.size = number(tree["size"])
+			if t.size < 0 {
 				return nil, fmt.Errorf("fixed type %q has no size", name)
 			}
 			named[simpleName(name)] = t

@@ -106,7 +106,8 @@ func (f *Faulty) record(call Call) (due []*rule) {
 	f.calls = append(f.calls, call)
 	for _, r := range f.rules {
 		if (r.op == Any || r.op == call.Op) && strings.Contains(call.Location, r.text) {
-			if r.seen++; r.n == Every || r.n == r.seen {
+			r.seen++
+			if r.n == Every || r.n == r.seen {
 				due = append(due, r)
 			}
 		}

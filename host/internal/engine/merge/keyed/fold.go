@@ -183,7 +183,8 @@ func (f *field) appendTo(columns []*column.Column) error {
 		value := f.cell.value
 		if width := f.node.Leaf.Width; width > 0 && len(value) > width {
 			var fits bool
-			if value, fits = f.aggregator.narrow(value); !fits {
+			value, fits = f.aggregator.narrow(value)
+			if !fits {
 				return f.aggregator.overflow()
 			}
 		}

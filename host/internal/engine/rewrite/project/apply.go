@@ -91,7 +91,8 @@ func (l *leafPlan) carry(in *column.Column) (*column.Column, error) {
 	var value []byte
 	for i := range in.Values() {
 		var exact bool
-		if value, exact = l.convert(value[:0], in.Value(i)); !exact {
+		value, exact = l.convert(value[:0], in.Value(i))
+		if !exact {
 			return nil, fmt.Errorf("column %s is stored as %s, and has a value that the table's type %s cannot hold",
 				in.Leaf.Name(), in.Leaf.Type, out.Leaf.Type)
 		}

@@ -179,7 +179,8 @@ func (c *Client) connection(ctx context.Context) (*connection, error) {
 	c.mutex.Lock()
 	for len(c.idle) > 0 {
 		conn := c.idle[len(c.idle)-1]
-		if c.idle = c.idle[:len(c.idle)-1]; time.Since(conn.lastUsed) < maxIdleTime {
+		c.idle = c.idle[:len(c.idle)-1]
+		if time.Since(conn.lastUsed) < maxIdleTime {
 			c.mutex.Unlock()
 			return conn, nil
 		}

@@ -187,7 +187,8 @@ func (c *Client) build(ctx context.Context, r Request, body []byte, contentType 
 		request.Header.Set(name, value)
 	}
 	for name := range c.headers {
-		if request.Header.Set(name, c.headers.Get(name)); c.headers.Get(name) == "" {
+		request.Header.Set(name, c.headers.Get(name))
+		if c.headers.Get(name) == "" {
 			request.Header.Del(name)
 		}
 	}

@@ -98,7 +98,8 @@ func (e *Error) broken(ctx context.Context, err error, connected bool) *Error {
 	}
 	e.message, e.mayHaveActed = cmp.Or(context.Cause(ctx), err).Error(), connected
 	e.timedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
-	if _, e.permanent = errors.AsType[*tls.CertificateVerificationError](err); e.permanent {
+	_, e.permanent = errors.AsType[*tls.CertificateVerificationError](err)
+	if e.permanent {
 		e.remedy = "to trust a private authority, name its certificate in SSL_CERT_FILE"
 	} else if errors.Is(ctx.Err(), context.Canceled) {
 		e.cancelled = ctx.Err()

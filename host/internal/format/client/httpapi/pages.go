@@ -25,7 +25,8 @@ func Pages[T any](fetch func(token string) (items []T, next string, err error)) 
 			return nil, err
 		}
 		digest := sha256.Sum256([]byte(next))
-		switch all = append(all, items...); {
+		all = append(all, items...)
+		switch {
 		case len(all) > MaxItems:
 			return nil, fmt.Errorf("the catalog's listing has more than the limit of %d entries", MaxItems)
 		case next == "":

@@ -72,7 +72,9 @@ func (c *ClientCredentials) fetch(ctx context.Context) error {
 	if err := c.server.Do(ctx, Request{Path: c.path, Body: c.form, ReadOnly: true, Limit: 1 << 20}, &reply); err != nil {
 		return err
 	}
-	if c.token, c.renewAt = strings.TrimSpace(reply.Token), (time.Time{}); c.token == "" {
+	c.token = strings.TrimSpace(reply.Token)
+	c.renewAt = time.Time{}
+	if c.token == "" {
 		return errors.New("the reply has no access_token")
 	}
 	if seconds, err := reply.ExpiresIn.Float64(); err == nil && seconds > 0 {

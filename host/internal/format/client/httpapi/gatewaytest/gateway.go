@@ -60,7 +60,8 @@ func (g *Gateway) next(r *http.Request, body []byte) Fault {
 	if !strings.HasSuffix(r.URL.Path, "/commit") && !bytes.Contains(body, []byte(`"requirements"`)) && !bytes.Contains(body, []byte(`"TableInput"`)) {
 		return Pass
 	}
-	if g.commits++; len(g.faults) == 0 {
+	g.commits++
+	if len(g.faults) == 0 {
 		return Pass
 	}
 	fault := g.faults[0]
