@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 )
 
@@ -48,13 +49,6 @@ func editSnapshot(file string, edit func(map[string]json.RawMessage)) (string, e
 	return string(edited), err
 }
 
-func orUnknown(n *int64) int64 {
-	if n == nil || *n < 0 {
-		return unknown
-	}
-	return *n
-}
-
 func (r *Registry) getSnapshot(request *http.Request) (any, error) {
 	e, err := r.load(request.Context(), addressOf(request))
 	if err != nil {
@@ -68,8 +62,8 @@ func (r *Registry) getSnapshot(request *http.Request) (any, error) {
 	}
 	head, err := parseSnapshot(e.snapshotFile)
 	return object{"snapshot": restapi.TableSnapshot{Snapshot: json.RawMessage(e.snapshotFile), Counts: restapi.Counts{
-		RecordCount: orUnknown(head.TotalRecordCount), FileCount: orUnknown(head.NumFiles),
-		FileSizeInBytes: orUnknown(head.TotalFileSizeInBytes), LastFileCreationTime: e.lastCreated,
+		RecordCount: meta.OrUnknown(head.TotalRecordCount), FileCount: meta.OrUnknown(head.NumFiles),
+		FileSizeInBytes: meta.OrUnknown(head.TotalFileSizeInBytes), LastFileCreationTime: e.lastCreated,
 	}}}, err
 }
 
@@ -144,7 +138,7 @@ func (r *Registry) advance(s session, e *entry, head, next snapshot, asked resta
 
 // foldTotals adds a commit's statistics to its parent's totals, if they are all that lies between the two.
 func foldTotals(head, next snapshot, statistics []restapi.PartitionStatistics, change restapi.Counts) (files, bytes int64, exact bool) {
-	files, bytes = orUnknown(head.NumFiles), orUnknown(head.TotalFileSizeInBytes)
+	files, bytes = meta.OrUnknown(head.NumFiles), meta.OrUnknown(head.TotalFileSizeInBytes)
 	switch {
 	case next.NumFiles != nil || next.TotalFileSizeInBytes != nil: // the writer has counted for itself
 	case files == unknown || bytes == unknown || statistics == nil:

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"maintd/host/internal/format/managedcatalog/definition"
 	"maintd/host/internal/format/paimon/restapi"
+	"maintd/host/internal/format/paimon/tableschema"
 )
 
 // folderMark makes a new format table's folder exist, on an object store too. Readers skip it.
@@ -42,10 +42,13 @@ func (s session) checkNameIsFree(at address) error {
 func (r *Registry) createTable(request *http.Request) (any, error) {
 	var asked struct {
 		Identifier restapi.Identifier
-		Schema     definition.Table
+		Schema     tableschema.File
 	}
 	if err := decode(request, &asked); err != nil {
 		return nil, err
+	}
+	if err := tableschema.CheckComplete(asked.Schema.Fields); err != nil {
+		return nil, malformed(err)
 	}
 	e, err := newEntry(request, asked.Identifier)
 	if err != nil {
@@ -61,7 +64,7 @@ func (r *Registry) createTable(request *http.Request) (any, error) {
 }
 
 // define gives a new table its first schema, or an external one that which its folder has.
-func (r *Registry) define(s session, e *entry, asked *definition.Table) (steps []step, err error) {
+func (r *Registry) define(s session, e *entry, asked *tableschema.File) (steps []step, err error) {
 	if e.external && e.hasFiles() {
 		if e.schemaFile, err = r.newest(s.ctx, e, "schema"); err != nil {
 			return nil, err

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/format/client/sqldb"
-	"maintd/host/internal/format/managedcatalog/definition"
+	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -54,7 +54,7 @@ type entry struct {
 }
 
 // hasFiles reports whether the table keeps schemas and snapshots in its folder.
-func (e *entry) hasFiles() bool { return definition.HasSnapshots(e.kind) }
+func (e *entry) hasFiles() bool { return tableschema.HasSnapshots(e.kind) }
 
 // dir is the branch's folder within the table's, as a prefix.
 func (a address) dir() string {
@@ -71,7 +71,9 @@ func (a address) file(kind string, id int64) string {
 
 func (e *entry) locate(name string) string { return store.Join(e.path, strings.TrimSuffix(name, "/")) }
 
-func (e *entry) schema() (*definition.Table, error) { return definition.Parse([]byte(e.schemaFile)) }
+func (e *entry) schema() (*tableschema.File, error) {
+	return tableschema.ParseFile([]byte(e.schemaFile))
+}
 
 // requireSnapshots refuses a table whose snapshots are not the catalog's business.
 func (e *entry) requireSnapshots() error {

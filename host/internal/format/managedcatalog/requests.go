@@ -10,11 +10,12 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"maintd/host/internal/format/paimon/tableschema"
 )
 
 const (
 	maxBodyBytes = 32 << 20
-	maxBodyDepth = 400
 	maxNameBytes = 255
 	maxPageSize  = 1000
 )
@@ -30,31 +31,17 @@ func decode(request *http.Request, into any) error {
 	if request.ContentLength > maxBodyBytes || len(body) > maxBodyBytes {
 		return refuse(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes; send less at a time", maxBodyBytes)
 	}
-	if !utf8.Valid(body) || nestsTooDeep(body) {
-		return invalid("a request must be UTF-8, and nest at most %d deep", maxBodyDepth)
+	if !utf8.Valid(body) || tableschema.NestsTooDeep(body) {
+		return invalid("a request must be UTF-8, and nest at most %d deep", tableschema.MaxJSONDepth)
 	}
 	if err := json.Unmarshal(body, into); err != nil {
-		return invalid("the request is not the JSON that this call takes: %.300v", err.Error())
+		return malformed(err)
 	}
 	return nil
 }
 
-func nestsTooDeep(body []byte) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(body) && depth <= maxBodyDepth; i++ {
-		switch c := body[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return depth > maxBodyDepth
+func malformed(err error) error {
+	return invalid("the request is not the JSON that this call takes: %.300v", err.Error())
 }
 
 // isText reports whether both databases can hold a string as it is.

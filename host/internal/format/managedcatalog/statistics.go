@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"maintd/host/internal/format/paimon/meta"
 )
 
 // report is the statistics that ride in a registration.
@@ -63,7 +65,7 @@ func (r report) applyTo(batch map[string]*partition, keys []string) error {
 }
 
 func merge(stored, reported *int64, combine func(stored, reported int64) int64) {
-	if orUnknown(reported) != unknown {
+	if meta.OrUnknown(reported) != unknown {
 		*stored = combine(*stored, *reported)
 	}
 }

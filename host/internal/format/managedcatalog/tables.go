@@ -1,12 +1,13 @@
 package managedcatalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
 
-	"maintd/host/internal/format/managedcatalog/definition"
 	"maintd/host/internal/format/paimon/restapi"
+	"maintd/host/internal/format/paimon/tableschema"
 )
 
 func (r *Registry) tableNames(request *http.Request) (*page, []string, error) {
@@ -84,9 +85,14 @@ func (e *entry) describe() (restapi.Table, error) {
 }
 
 func (r *Registry) alterTable(request *http.Request) (any, error) {
-	var asked struct{ Changes []definition.Change }
+	var asked struct{ Changes []tableschema.Change }
 	if err := decode(request, &asked); err != nil {
 		return nil, err
+	}
+	for _, change := range asked.Changes {
+		if err := cmp.Or(change.DataType.CheckComplete(), change.NewDataType.CheckComplete()); err != nil {
+			return nil, malformed(err)
+		}
 	}
 	return nil, r.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
 		schema, err := e.schema()
@@ -118,7 +124,7 @@ func (r *Registry) alterTable(request *http.Request) (any, error) {
 }
 
 func schemaRefusal(err error) error {
-	if column, ok := errors.AsType[definition.ColumnError](err); ok && column.Exists {
+	if column, ok := errors.AsType[tableschema.ColumnError](err); ok && column.Exists {
 		return taken("COLUMN", column.Name)
 	} else if ok {
 		return missing("COLUMN", column.Name)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
 )
 
@@ -29,7 +30,7 @@ func TestBadRequestsAndOtherCallsAreRefused(t *testing.T) {
 	f.want(501, "POST "+dbPath+"/views", "{}")
 	f.want(501, "POST "+partitionsPath, "{}")
 	f.want(400, "GET /databases/%00", "")
-	f.want(400, "POST /databases", strings.Repeat("[", maxBodyDepth+1))
+	f.want(400, "POST /databases", strings.Repeat("[", tableschema.MaxJSONDepth+1))
 	f.want(413, "POST /databases", strings.Repeat(" ", maxBodyBytes+1))
 	for _, name := range []string{"", "..", "../x", "t$files", "a\n", strings.Repeat("x", maxNameBytes+1)} {
 		f.create(400, name, "")

@@ -62,7 +62,7 @@ type Committer struct {
 	delta *Delta // nil until it is written
 	// MayBeVisible is set once someone may have seen a snapshot of ours.
 	MayBeVisible bool
-	// Published tells a commit of ours from finding the change already applied.
+	// Published is false if the commit failed, or found the change already applied.
 	Published bool
 }
 

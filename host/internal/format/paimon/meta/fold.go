@@ -85,7 +85,7 @@ func (t *Table) ReadDeltaTotals(ctx context.Context, delta []manifest.Meta, visi
 	return sum, nil
 }
 
-// LeadsFrom reports whether the step is all that lies between two snapshots. It
+// LeadsFrom reports whether the delta is all that lies between two snapshots. It
 // is not where a repair replaced the manifest list, which Java commits as an
 // OVERWRITE with an empty delta.
 func (s DeltaTotals) LeadsFrom(parent, child *Snapshot) bool {

@@ -26,7 +26,7 @@ func MarkOf(s *Snapshot) HeadMark {
 
 func (m HeadMark) String() string { return fmt.Sprintf(HeadMarkFormat, m.ID, m.Hash) }
 
-// HeadProber is a publisher with a cheaper test for a new head than latest.
+// HeadProber is a publisher with a cheaper test for a new head than Latest.
 type HeadProber interface {
 	IsHead(ctx context.Context, b *Branch, mark HeadMark) (bool, error)
 }

@@ -51,7 +51,7 @@ func RefuseFeatures(options tableschema.Options, features []Feature, job string)
 
 // RefuseTableType refuses tables that have no snapshots to scan.
 func RefuseTableType(s *tableschema.Schema) error {
-	if kind := s.Options.Word("type", "table"); kind != "table" && kind != "materialized-table" {
+	if kind := s.Options.Word("type", "table"); !tableschema.HasSnapshots(kind) {
 		return fault.Unsupportedf("Paimon tables with type=%s are not supported", kind)
 	}
 	return nil

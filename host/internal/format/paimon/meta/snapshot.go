@@ -135,7 +135,7 @@ func CountBefore(snapshots []*Snapshot, id int64) int {
 	return n
 }
 
-// IsCopyOf holds however the two are spelled: each commit has a base list of its own.
+// IsCopyOf ignores how the two files are formatted: each commit has a base list of its own.
 func (s *Snapshot) IsCopyOf(other *Snapshot) bool {
 	return s.ID == other.ID && s.BaseManifestList == other.BaseManifestList
 }

@@ -139,7 +139,8 @@ func ReadHead(ctx context.Context, b *meta.Branch) (*Scan, error) {
 	return s, nil
 }
 
-// Verify is for a job that applies the scan's deletes.
+// Verify checks that the snapshot's metadata has lost no entries. A job that applies
+// the scan's deletes calls it first.
 func (s *Scan) Verify(ctx context.Context) error {
 	if s.Snapshot == nil {
 		return nil

@@ -1,5 +1,6 @@
-// Package tableschema reads and writes Paimon's schema files: columns, keys and
-// table options. It does no I/O.
+// Package tableschema is Paimon's schema file. A File keeps everything as it is declared,
+// and is created and altered by Java's rules. A Schema is what maintenance derives from
+// one: columns with the types in which they are stored. The package does no I/O.
 package tableschema
 
 import (
@@ -19,7 +20,7 @@ const (
 	MaxFileBytes = 64 << 20
 )
 
-// Schema is one version of a table's definition.
+// Schema is a File with its types and keys resolved.
 type Schema struct {
 	ID      int64
 	Version int
@@ -36,36 +37,18 @@ type Schema struct {
 	AmbiguousIDs bool
 }
 
-type schemaJSON struct {
-	Version        int         `json:"version"`
-	ID             int64       `json:"id"`
-	Fields         []fieldJSON `json:"fields"`
-	HighestFieldID int         `json:"highestFieldId"`
-	PartitionKeys  []string    `json:"partitionKeys"`
-	PrimaryKeys    []string    `json:"primaryKeys"`
-	Options        Options     `json:"options"`
-	TimeMillis     int64       `json:"timeMillis"`
-}
-
-type fieldJSON struct {
-	ID   int    `json:"id"`
-	Name string `json:"name"`
-	// Type is a string or an object.
-	Type any `json:"type"`
-}
-
-// Parse decodes a schema file.
+// Parse decodes a schema file for maintenance. A type that is not known becomes opaque.
 func Parse(data []byte) (*Schema, error) {
-	file := schemaJSON{Version: 1}
-	if err := json.Unmarshal(data, &file); err != nil {
+	file, err := decode(data)
+	if err != nil {
 		return nil, err
 	}
 	if len(file.Fields) == 0 {
 		return nil, errors.New("the schema has no fields")
 	}
-	s := &Schema{ID: file.ID, Version: file.Version, Options: withOldDefaults(file.Options, file.Version), declared: map[int]string{}}
+	s := &Schema{ID: file.ID, Version: file.Version, Options: file.Options, declared: map[int]string{}}
 	for _, column := range file.Fields {
-		field, err := s.parseField(column.Name, column.Type, position{id: column.ID, owner: column.ID})
+		field, err := s.parseField(column.Name, &column.Type, position{id: column.ID, owner: column.ID})
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Name, err)
 		}
@@ -75,20 +58,6 @@ func Parse(data []byte) (*Schema, error) {
 	s.PartitionKeys, partitionErr = s.columnsNamed(file.PartitionKeys)
 	s.PrimaryKeys, primaryErr = s.columnsNamed(file.PrimaryKeys)
 	return s, errors.Join(partitionErr, primaryErr)
-}
-
-// withOldDefaults spells out the defaults that later versions changed.
-func withOldDefaults(options Options, version int) Options {
-	if options == nil {
-		options = Options{}
-	}
-	if version <= 1 {
-		options["bucket"] = options.Text("bucket", "1")
-	}
-	if version <= 2 {
-		options["file.format"] = options.Text("file.format", "orc")
-	}
-	return options
 }
 
 func (s *Schema) columnsNamed(names []string) ([]schema.Field, error) {
@@ -117,16 +86,14 @@ func TypesOf(fields []schema.Field) []schema.Type {
 
 // EncodeFirst returns the first schema file of an append table of primitive columns.
 func EncodeFirst(columns schema.Schema, partitionKeys []string, options Options) ([]byte, error) {
-	file := schemaJSON{
-		Version: Version, PartitionKeys: append([]string{}, partitionKeys...), PrimaryKeys: []string{},
-		Options: withOldDefaults(options, Version), TimeMillis: time.Now().UnixMilli(),
-	}
+	file := File{Version: Version, PartitionKeys: partitionKeys, Options: options, TimeMillis: time.Now().UnixMilli()}
+	file.fillEmpty()
 	for _, column := range columns {
 		declared, err := declare(column)
 		if err != nil {
 			return nil, err
 		}
-		file.Fields = append(file.Fields, fieldJSON{column.ID, column.Name, declared})
+		file.Fields = append(file.Fields, Field{ID: column.ID, Name: column.Name, Type: Type{declared: declared, notNull: column.Required}})
 		file.HighestFieldID = max(file.HighestFieldID, column.ID)
 	}
 	return json.MarshalIndent(file, "", "  ")

@@ -1,6 +1,7 @@
 package tableschema
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,5 +106,36 @@ func TestMalformedNumbersAreNamed(t *testing.T) {
 	}
 	if err := numbers.Err(); err == nil || !strings.Contains(err.Error(), `ratio is "1.5"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileKeepsWhatIsDeclared(t *testing.T) {
+	const fields = `[{"id":0,"name":"c","type":{"type":"ROW NOT NULL","fields":[` +
+		`{"id":1,"name":"x","type":"VARCHAR(3)","description":"d","defaultValue":"'a'"}]}}]`
+	file, err := ParseFile([]byte(`{"version":3,"fields":` + fields + `}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := json.Marshal(file.Fields); err != nil || string(got) != fields {
+		t.Errorf("got %s and %v, want %s", got, err, fields)
+	}
+}
+
+func TestOnlyACatalogRefusesWhatItCouldNotWriteBack(t *testing.T) {
+	for _, field := range []string{`"type":{"type":"ARRAY","element":{"type":"TENSOR"}}`, `"defaultValue":5,"type":"INT"`} {
+		data := []byte(`{"fields":[{"id":0,"name":"c",` + field + `}]}`)
+		if _, err := Parse(data); err != nil {
+			t.Errorf("%s: maintenance got %v, want no error", field, err)
+		}
+		if _, err := ParseFile(data); err == nil {
+			t.Errorf("%s: the catalog got no error", field)
+		}
+	}
+}
+
+func TestAFieldOfARowNeedsItsID(t *testing.T) {
+	_, err := parseColumn(`{"type":"ROW","fields":[{"name":"x","type":"INT"}]}`)
+	if err == nil || !strings.Contains(err.Error(), "lacks its id") {
+		t.Errorf("got %v, want an error about the id", err)
 	}
 }

@@ -25,7 +25,7 @@ const (
 type BranchRefs struct {
 	*meta.Branch
 	Schema *tableschema.Schema
-	// Snapshots and changelogs, the long-lived ones, ascend by id.
+	// Snapshots and Changelogs, the long-lived ones, ascend by id.
 	Snapshots, Changelogs []*meta.Snapshot
 	Tags                  []meta.Tag
 	// Head is the catalog's word, or nil. Its file may be unwritten, or not the newest.

@@ -41,7 +41,7 @@ type Walk struct {
 	Visit func(Reached) error
 	// OnGap returns nil to go on.
 	OnGap func(Gap) error
-	// CertainOnly leaves out the data files of incomplete roots.
+	// CertainOnly leaves out the data files of roots whose deletes are unknown.
 	CertainOnly bool
 
 	mu        sync.Mutex
@@ -231,7 +231,8 @@ func (w *Walk) readLists(ctx context.Context) error {
 	})
 }
 
-// SizeError matters because an Avro file that is cut between two blocks still decodes.
+// SizeError is a file whose size is not the recorded one. Only that shows a cut between
+// two Avro blocks, after which the file still decodes.
 type SizeError struct{ found, recorded int64 }
 
 func (e *SizeError) Error() string {

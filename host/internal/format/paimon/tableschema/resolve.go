@@ -31,25 +31,19 @@ func (p position) part(sign int) position {
 	return position{id: id, owner: p.owner, depth: p.depth + 1, nesting: p.nesting + 1}
 }
 
-func (s *Schema) parseField(name string, declaration any, at position) (schema.Field, error) {
+func (s *Schema) parseField(name string, t *Type, at position) (schema.Field, error) {
 	if at.nesting > schema.MaxDepth {
 		return schema.Field{}, fault.Unsupportedf("types nested more than %d deep are not supported", schema.MaxDepth)
 	}
-	nested, isNested := declaration.(map[string]any)
-	if isNested {
-		declaration = nested["type"]
-	}
-	declared, ok := declaration.(string)
-	if !ok {
+	if t == nil || t.declared == "" {
 		return schema.Field{}, errors.New("a type is missing")
 	}
-	field := schema.Field{ID: at.id, Name: name}
-	declared, field.Required = strings.CutSuffix(strings.ToUpper(strings.TrimSpace(declared)), " NOT NULL")
+	declared, notNull := strings.CutSuffix(strings.ToUpper(t.declared), " NOT NULL")
 	declared = strings.TrimSuffix(declared, " NULL")
+	field := schema.Field{ID: at.id, Name: name, Required: notNull || t.notNull}
 	var err error
-	if isNested {
-		declared, _, _ = strings.Cut(declared, "<")
-		field.Type, err = s.parseNested(declared, nested, at)
+	if t.parts != nil {
+		field.Type, err = s.parseNested(declared, t, at)
 	} else {
 		field.Type = parsePrimitive(declared)
 	}
@@ -60,40 +54,36 @@ func (s *Schema) parseField(name string, declaration any, at position) (schema.F
 	return field, err
 }
 
-func (s *Schema) parseNested(root string, nested map[string]any, at position) (schema.Type, error) {
+func (s *Schema) parseNested(root string, t *Type, at position) (schema.Type, error) {
 	switch root {
 	case "ARRAY":
-		element, err := s.parseField("element", nested["element"], at.part(+1))
+		element, err := s.parseField("element", t.parts.Element, at.part(+1))
 		return schema.Type{Kind: schema.List, Fields: []schema.Field{element}}, err
 	case "MAP":
-		return s.parseMap(nested["key"], nested["value"], at)
+		return s.parseMap(t.parts.Key, t.parts.Value, at)
 	case "MULTISET":
-		return s.parseMap(nested["element"], "INT NOT NULL", at)
+		return s.parseMap(t.parts.Element, &Type{declared: "INT", notNull: true}, at)
 	case "ROW":
-		return s.parseRow(nested, at)
+		return s.parseRow(t, at)
 	default:
 		return schema.Type{Kind: schema.Opaque, Name: root}, nil
 	}
 }
 
-func (s *Schema) parseMap(keyType, valueType any, at position) (schema.Type, error) {
+func (s *Schema) parseMap(keyType, valueType *Type, at position) (schema.Type, error) {
 	key, keyErr := s.parseField("key", keyType, at.part(-1))
 	key.Required = true // Parquet has no null keys, whatever the schema says
 	value, valueErr := s.parseField("value", valueType, at.part(+1))
 	return schema.Type{Kind: schema.Map, Fields: []schema.Field{key, value}}, errors.Join(keyErr, valueErr)
 }
 
-func (s *Schema) parseRow(nested map[string]any, at position) (schema.Type, error) {
+func (s *Schema) parseRow(t *Type, at position) (schema.Type, error) {
 	row := schema.Type{Kind: schema.Struct}
-	members, _ := nested["fields"].([]any)
-	for _, member := range members {
-		object, _ := member.(map[string]any)
-		id, hasID := object["id"].(float64)
-		name, hasName := object["name"].(string)
-		if !hasID || !hasName {
+	for _, member := range t.members() {
+		if member.lacksIDOrName {
 			return row, errors.New("a field of a ROW lacks its id or its name")
 		}
-		field, err := s.parseField(name, object["type"], position{id: int(id), owner: int(id), nesting: at.nesting + 1})
+		field, err := s.parseField(member.Name, &member.Type, position{id: member.ID, owner: member.ID, nesting: at.nesting + 1})
 		if err != nil {
 			return row, err
 		}
@@ -147,7 +137,7 @@ func parsePrimitive(declared string) schema.Type {
 	return t
 }
 
-// declare spells a primitive column's type as a schema file does.
+// declare spells a primitive column's type as a schema file does, without NOT NULL.
 func declare(column schema.Field) (string, error) {
 	t := column.Type
 	declared := strings.ToUpper(t.String())
@@ -161,8 +151,6 @@ func declare(column schema.Field) (string, error) {
 	case !t.Kind.IsPrimitive() || t.Kind == schema.Fixed || t.Kind == schema.UUID:
 		return "", fault.Unsupportedf("a new Paimon table cannot have the column %q of type %s", column.Name, t)
 	}
-	if column.Required {
-		declared += " NOT NULL"
-	}
+
 	return declared, nil
 }

@@ -1,4 +1,4 @@
-package definition
+package tableschema
 
 import (
 	"cmp"
@@ -18,7 +18,7 @@ var choices = map[string][]string{
 }
 
 // validate makes those of Java's checks that guard columns, keys, buckets and retention.
-func (t *Table) validate() error {
+func (t *File) validate() error {
 	if len(t.Fields) == 0 {
 		return errors.New("a table needs a column")
 	}
@@ -77,7 +77,7 @@ func checkDefault(f *Field) (err error) {
 	return nil
 }
 
-func (t *Table) checkKeys(what string, keys []string) error {
+func (t *File) checkKeys(what string, keys []string) error {
 	for n, key := range keys {
 		if i := indexOf(t.Fields, key); i < 0 || slices.Contains(keys[:n], key) {
 			return fmt.Errorf("the %s %q is not a column, or is given twice", what, key)
@@ -88,7 +88,7 @@ func (t *Table) checkKeys(what string, keys []string) error {
 	return nil
 }
 
-func (t *Table) checkBuckets() error {
+func (t *File) checkBuckets() error {
 	keys, keyed := splitList(t.Options["bucket-key"]), len(t.PrimaryKeys) > 0
 	inPartition := func(key string) bool { return slices.Contains(t.PartitionKeys, key) }
 	notPrimary := func(key string) bool { return !slices.Contains(t.PrimaryKeys, key) }
@@ -112,7 +112,7 @@ func (t *Table) checkBuckets() error {
 	}
 }
 
-func (t *Table) checkMerging() error {
+func (t *File) checkMerging() error {
 	for key, allowed := range choices {
 		if !slices.Contains(allowed, strings.ToLower(t.Options.Text(key, allowed[0]))) {
 			return fmt.Errorf("the option %s must be one of %s", key, strings.Join(allowed, ", "))
@@ -141,7 +141,7 @@ func (t *Table) checkMerging() error {
 	return nil
 }
 
-func (t *Table) checkRetention() error {
+func (t *File) checkRetention() error {
 	least, leastErr := strconv.ParseInt(t.Options.Text("snapshot.num-retained.min", "10"), 10, 32)
 	most, mostErr := strconv.ParseInt(t.Options.Text("snapshot.num-retained.max", "2147483647"), 10, 32)
 	if leastErr != nil || mostErr != nil || least < 1 || least > most {

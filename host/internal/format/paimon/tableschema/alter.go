@@ -1,4 +1,4 @@
-package definition
+package tableschema
 
 import (
 	"errors"
@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"maintd/host/internal/format/paimon/tableschema"
 )
 
 const maxChanges = 10_000
@@ -40,13 +38,13 @@ func (e ColumnError) Error() string {
 
 // alteration is a table that is being changed. The rules come from the options that it had before.
 type alteration struct {
-	*Table
-	before  tableschema.Options
+	*File
+	before  Options
 	hasData bool
 }
 
 // Alter makes t its own next version. After an error, t is of no use.
-func (t *Table) Alter(changes []Change, hasData bool) error {
+func (t *File) Alter(changes []Change, hasData bool) error {
 	if len(changes) > maxChanges {
 		return fmt.Errorf("%d changes are more than the limit of %d at once", len(changes), maxChanges)
 	}

@@ -1,7 +1,4 @@
-// Package definition creates and alters the content of Paimon's schema files by
-// Java's rules. Unlike tableschema, which reads them for maintenance, it keeps
-// every type as declared, with comments and defaults. It does no I/O.
-package definition
+package tableschema
 
 import (
 	"cmp"
@@ -12,30 +9,31 @@ import (
 	"strings"
 	"time"
 
-	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
 )
 
-// Table is a schema file.
-type Table struct {
-	Version        int                 `json:"version"`
-	ID             int64               `json:"id"`
-	Fields         []Field             `json:"fields"`
-	HighestFieldID int                 `json:"highestFieldId"`
-	PartitionKeys  []string            `json:"partitionKeys"`
-	PrimaryKeys    []string            `json:"primaryKeys"`
-	Options        tableschema.Options `json:"options"`
-	Comment        *string             `json:"comment,omitempty"`
-	TimeMillis     int64               `json:"timeMillis"`
+// File is a schema file.
+type File struct {
+	Version        int      `json:"version"`
+	ID             int64    `json:"id"`
+	Fields         []Field  `json:"fields"`
+	HighestFieldID int      `json:"highestFieldId"`
+	PartitionKeys  []string `json:"partitionKeys"`
+	PrimaryKeys    []string `json:"primaryKeys"`
+	Options        Options  `json:"options"`
+	Comment        *string  `json:"comment,omitempty"`
+	TimeMillis     int64    `json:"timeMillis"`
 }
 
-// Parse decodes a schema file, and spells out the defaults of an older version.
-func Parse(file []byte) (*Table, error) {
-	t := &Table{Version: 1}
-	if err := json.Unmarshal(file, t); err != nil {
-		return nil, err
+// decode spells out the defaults that later versions changed.
+func decode(data []byte) (*File, error) {
+	if NestsTooDeep(data) {
+		return nil, fault.Unsupportedf("types nested more than %d deep are not supported", schema.MaxDepth)
 	}
-	if t.Version > tableschema.Version {
-		return nil, fmt.Errorf("the schema file has version %d, and maintd knows only up to %d", t.Version, tableschema.Version)
+	t := &File{Version: 1}
+	if err := json.Unmarshal(data, t); err != nil {
+		return nil, err
 	}
 	t.fillEmpty()
 	if t.Version <= 1 {
@@ -47,39 +45,54 @@ func Parse(file []byte) (*Table, error) {
 	return t, nil
 }
 
-func (t *Table) fillEmpty() {
+// ParseFile decodes a schema file for a catalog, which must understand all of it to alter it.
+func ParseFile(data []byte) (*File, error) {
+	t, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := CheckComplete(t.Fields); err != nil {
+		return nil, err
+	}
+	if t.Version > Version {
+		return nil, fmt.Errorf("the schema file has version %d, and maintd knows only up to %d", t.Version, Version)
+	}
+	return t, nil
+}
+
+func (t *File) fillEmpty() {
 	t.Fields = append([]Field{}, t.Fields...)
 	t.PartitionKeys, t.PrimaryKeys = append([]string{}, t.PartitionKeys...), append([]string{}, t.PrimaryKeys...)
 	if t.Options == nil {
-		t.Options = tableschema.Options{}
+		t.Options = Options{}
 	}
 }
 
 // Encode returns the file, if the table is valid.
-func (t *Table) Encode() (string, error) {
-	t.Version, t.TimeMillis = tableschema.Version, time.Now().UnixMilli()
+func (t *File) Encode() (string, error) {
+	t.Version, t.TimeMillis = Version, time.Now().UnixMilli()
 	t.fillEmpty()
 	if err := t.validate(); err != nil {
 		return "", err
 	}
 	file, err := json.MarshalIndent(t, "", "  ")
-	if len(file) > tableschema.MaxFileBytes {
-		return "", fmt.Errorf("the schema is larger than the limit of %d bytes", tableschema.MaxFileBytes)
+	if len(file) > MaxFileBytes {
+		return "", fmt.Errorf("the schema is larger than the limit of %d bytes", MaxFileBytes)
 	}
 	if err == nil && HasSnapshots(t.Kind()) {
-		_, err = tableschema.Parse(file)
+		_, err = Parse(file)
 	}
 	return string(file), err
 }
 
 // Kind is the table's type.
-func (t *Table) Kind() string { return strings.ToLower(cmp.Or(t.Options["type"], "table")) }
+func (t *File) Kind() string { return strings.ToLower(cmp.Or(t.Options["type"], "table")) }
 
 // HasSnapshots reports whether a kind of table keeps schemas and snapshots in its folder.
 func HasSnapshots(kind string) bool { return kind == "table" || kind == "materialized-table" }
 
 // MakeFirst turns what a client asks for into schema 0.
-func (t *Table) MakeFirst() error {
+func (t *File) MakeFirst() error {
 	if !HasSnapshots(t.Kind()) && t.Kind() != "format-table" {
 		return fmt.Errorf("tables of type %q are not supported; the types are table, materialized-table and format-table", t.Kind())
 	}
@@ -105,7 +118,7 @@ func (t *Table) MakeFirst() error {
 }
 
 // CheckMatches fails unless all that asked says is true of t.
-func (t *Table) CheckMatches(asked *Table) error {
+func (t *File) CheckMatches(asked *File) error {
 	if len(asked.Fields) > 0 && !sameFields(t.Fields, asked.Fields) {
 		return errors.New("its columns differ")
 	}
@@ -136,4 +149,26 @@ func checkNoDirective(comment *string) error {
 		return fmt.Errorf("the column directive %q is not supported; declare the type and its table option instead", *comment)
 	}
 	return nil
+}
+
+// MaxJSONDepth bounds the cost of decoding types, which is quadratic in their depth.
+const MaxJSONDepth = 400
+
+// NestsTooDeep reports whether a JSON text nests deeper than MaxJSONDepth.
+func NestsTooDeep(body []byte) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(body) && depth <= MaxJSONDepth; i++ {
+		switch c := body[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return depth > MaxJSONDepth
 }

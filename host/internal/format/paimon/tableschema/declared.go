@@ -1,6 +1,7 @@
-package definition
+package tableschema
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -15,6 +16,23 @@ type Field struct {
 	Type         Type    `json:"type"`
 	Description  *string `json:"description,omitempty"`
 	DefaultValue *string `json:"defaultValue,omitempty"`
+
+	lacksIDOrName bool
+	// notText is set if the description or the default is not a string, which Java reads all the same.
+	notText error
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Field) UnmarshalJSON(data []byte) error {
+	type plain Field
+	var given struct{ ID, Name any }
+	err := cmp.Or(json.Unmarshal(data, (*plain)(f)), json.Unmarshal(data, &given))
+	f.lacksIDOrName = given.ID == nil || given.Name == nil
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && (wrong.Field == "description" || wrong.Field == "defaultValue") {
+		f.notText = err
+		return nil
+	}
+	return err
 }
 
 // Type is a string in JSON if it is simple, and an object if it has parts.
@@ -45,17 +63,38 @@ func (t *Type) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	t.declared, t.notNull = strings.CutSuffix(strings.TrimSpace(text), " NOT NULL")
+	if t.parts != nil {
+		t.declared, _, _ = strings.Cut(t.declared, "<") // pypaimon repeats the parts there
+	}
+	return nil
+}
+
+// CheckComplete refuses a nested type that is unknown or lacks a part. Only a type that
+// passes may be altered.
+func (t *Type) CheckComplete() error {
 	if t.parts == nil {
 		return nil
 	}
-	t.declared, _, _ = strings.Cut(t.declared, "<") // pypaimon repeats the parts there
-	if complete := map[string]bool{
+	complete := map[string]bool{
 		"ARRAY": t.parts.Element != nil, "MULTISET": t.parts.Element != nil, "VECTOR": t.parts.Element != nil && t.parts.Length != nil,
 		"MAP": t.parts.Key != nil && t.parts.Value != nil, "ROW": t.parts.Fields != nil,
-	}; !complete[t.declared] {
+	}
+	if !complete[t.declared] {
 		return errors.New("a nested type is unknown, or lacks a part")
 	}
-	return nil
+	var err error
+	for _, inner := range t.inner() {
+		err = cmp.Or(err, inner.CheckComplete())
+	}
+	return cmp.Or(err, CheckComplete(t.members()))
+}
+
+// CheckComplete refuses fields that could not be written back as they were declared.
+func CheckComplete(fields []Field) (err error) {
+	for _, field := range fields {
+		err = cmp.Or(err, field.notText, field.Type.CheckComplete())
+	}
+	return err
 }
 
 // MarshalJSON implements json.Marshaler.

@@ -1,4 +1,4 @@
-package definition
+package tableschema
 
 import (
 	"errors"
@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"maintd/host/internal/format/paimon/tableschema"
 )
 
 // fixedByData are the options that cannot change once a table has a snapshot.
@@ -63,7 +61,7 @@ func columnOption(key string) (columns, setting string, ok bool) {
 	return columns, setting, ok && found
 }
 
-func (t *Table) renameInKeysAndOptions(from, to string) {
+func (t *File) renameInKeysAndOptions(from, to string) {
 	rename := func(names []string) []string {
 		if i := slices.Index(names, from); i >= 0 {
 			names[i] = to
@@ -78,7 +76,7 @@ func (t *Table) renameInKeysAndOptions(from, to string) {
 	}
 	t.PrimaryKeys = rename(t.PrimaryKeys)
 	old := maps.Clone(t.Options)
-	t.Options = tableschema.Options{}
+	t.Options = Options{}
 	for key, value := range old {
 		columns, setting, ok := columnOption(key)
 		if key == "bucket-key" || key == "sequence.field" || ok && (setting == "sequence-group" || setting == "nested-key") {
