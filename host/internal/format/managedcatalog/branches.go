@@ -13,8 +13,8 @@ func checkBranchName(name string) error {
 	return checkName("branch", name)
 }
 
-func (r *Registry) listBranches(request *http.Request) (any, error) {
-	e, err := r.load(request.Context(), addressOf(request))
+func (c *Catalog) listBranches(request *http.Request) (any, error) {
+	e, err := c.load(request.Context(), addressOf(request))
 	if err != nil {
 		return nil, err
 	}
@@ -22,12 +22,12 @@ func (r *Registry) listBranches(request *http.Request) (any, error) {
 		return nil, err
 	}
 	names := []string{}
-	err = r.db.reader(request.Context()).pairs(func(name, _ string) bool { names = append(names, name); return true },
+	err = c.db.reader(request.Context()).pairs(func(name, _ string) bool { names = append(names, name); return true },
 		`SELECT name, table_id FROM maintd_branches WHERE table_id = ? AND name <> '' ORDER BY name`, e.id)
 	return object{"branches": names}, err
 }
 
-func (r *Registry) createBranch(request *http.Request) (any, error) {
+func (c *Catalog) createBranch(request *http.Request) (any, error) {
 	var asked struct{ Branch, FromTag string }
 	if err := decode(request, &asked); err != nil {
 		return nil, err
@@ -35,20 +35,22 @@ func (r *Registry) createBranch(request *http.Request) (any, error) {
 	if err := checkBranchName(asked.Branch); err != nil {
 		return nil, err
 	}
-	return nil, r.update(request.Context(), addressOf(request), func(s session, source *entry) ([]step, error) {
+	return nil, c.update(request.Context(), addressOf(request), func(s session, source *entry) ([]step, error) {
 		b, err := s.entry(source.onBranch(asked.Branch))
-		if err = errors.Join(err, source.requireSnapshots()); err != nil {
+		err = errors.Join(err, source.requireSnapshots())
+		if err != nil {
 			return nil, err
 		}
 		// A folder without a row is another writer's, or that of a name in another case.
-		if found, err := r.numbered(s.ctx, b.locate(b.dir()+"schema")); err != nil {
+		if found, err := c.listIDs(s.ctx, b.locate(b.dir()+"schema")); err != nil {
 			return nil, err
 		} else if b.schemaFile != "" || len(found) > 0 {
-			return nil, taken("BRANCH", asked.Branch)
+			return nil, alreadyExists("BRANCH", asked.Branch)
 		}
 		var steps []step
-		if b.schemaFile = source.schemaFile; asked.FromTag != "" {
-			if steps, err = r.startAtTag(s, source, b, asked.FromTag); err != nil {
+		b.schemaFile = source.schemaFile
+		if asked.FromTag != "" {
+			if steps, err = c.startAtTag(s, source, b, asked.FromTag); err != nil {
 				return nil, err
 			}
 		}
@@ -56,23 +58,24 @@ func (r *Registry) createBranch(request *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return append([]step{{Do: doCopy, Name: b.dir() + "schema", Text: source.dir() + "schema", ID: schema.ID}}, steps...), s.saveBranch(b)
+		return append([]step{{Do: doCopy, Name: b.dir() + "schema", Text: source.dir() + "schema", ID: schema.ID}},
+			steps...), s.saveBranch(b)
 	})
 }
 
-func (r *Registry) startAtTag(s session, source, b *entry, name string) ([]step, error) {
-	t, err := r.readTag(s.ctx, source, name)
+func (c *Catalog) startAtTag(s session, source, b *entry, name string) ([]step, error) {
+	t, err := c.readTag(s.ctx, source, name)
 	if err != nil {
 		return nil, err
 	}
-	if b.snapshotFile, err = r.snapshotFile(s.ctx, source, t.ID, map[string]tag{name: t}); err != nil {
+	if b.snapshotFile, err = c.snapshotFile(s.ctx, source, t.ID, map[string]tag{name: t}); err != nil {
 		return nil, err
 	}
-	b.schemaFile, err = r.read(s.ctx, source, source.file("schema", t.SchemaID))
+	b.schemaFile, err = c.read(s.ctx, source, source.file("schema", t.SchemaID))
 	return []step{
 		{Do: doWrite, Name: b.tagFile(name), Text: t.file},
 		{Do: doWrite, Name: b.file("snapshot", t.ID), Text: b.snapshotFile},
-		hint(b.dir()+"snapshot/LATEST", t.ID),
+		writeHint(b.dir()+"snapshot/LATEST", t.ID),
 	}, err
 }
 
@@ -80,15 +83,16 @@ func (r *Registry) startAtTag(s session, source, b *entry, name string) ([]step,
 func namedBranch(s session, request *http.Request, e *entry) (*entry, error) {
 	name := pathName(request, "branch")
 	b, err := s.entry(e.onBranch(name))
-	if err = errors.Join(err, e.requireSnapshots()); err == nil && (name == "" || b.schemaFile == "") {
-		err = missing("BRANCH", name)
+	err = errors.Join(err, e.requireSnapshots())
+	if err == nil && (name == "" || b.schemaFile == "") {
+		err = notFound("BRANCH", name)
 	}
 	return b, err
 }
 
 // dropBranch deletes the branch's own folder. Data files are the table's, and stay.
-func (r *Registry) dropBranch(request *http.Request) (any, error) {
-	return nil, r.update(request.Context(), addressOf(request).onBranch(""), func(s session, e *entry) ([]step, error) {
+func (c *Catalog) dropBranch(request *http.Request) (any, error) {
+	return nil, c.update(request.Context(), addressOf(request).onBranch(""), func(s session, e *entry) ([]step, error) {
 		b, err := namedBranch(s, request, e)
 		if err != nil {
 			return nil, err
@@ -107,14 +111,14 @@ func (r *Registry) dropBranch(request *http.Request) (any, error) {
 }
 
 // fastForward replaces the history from a branch's first snapshot on with the branch's.
-func (r *Registry) fastForward(request *http.Request) (any, error) {
+func (c *Catalog) fastForward(request *http.Request) (any, error) {
 	at := addressOf(request)
-	err := r.update(request.Context(), at, func(s session, e *entry) ([]step, error) {
+	err := c.update(request.Context(), at, func(s session, e *entry) ([]step, error) {
 		b, err := namedBranch(s, request, e)
 		if err != nil {
 			return nil, err
 		}
-		steps, err := r.forwardSteps(s, e, b)
+		steps, err := c.forwardSteps(s, e, b)
 		if err != nil {
 			return nil, err
 		}
@@ -122,15 +126,15 @@ func (r *Registry) fastForward(request *http.Request) (any, error) {
 		return steps, s.saveBranch(e)
 	})
 	if err == nil {
-		r.announce(at)
+		c.notifyCommit(at)
 	}
 	return nil, err
 }
 
-func (r *Registry) forwardSteps(s session, e, b *entry) ([]step, error) {
-	ids, listErr := r.numbered(s.ctx, b.locate(b.dir()+"snapshot"))
-	ownTags, ownErr := r.readTags(s.ctx, e)
-	newTags, newErr := r.readTags(s.ctx, b)
+func (c *Catalog) forwardSteps(s session, e, b *entry) ([]step, error) {
+	ids, listErr := c.listIDs(s.ctx, b.locate(b.dir()+"snapshot"))
+	ownTags, ownErr := c.readTags(s.ctx, e)
+	newTags, newErr := c.readTags(s.ctx, b)
 	schema, schemaErr := b.schema()
 	oldHead, oldErr := parseSnapshot(e.snapshotFile)
 	head, headErr := parseSnapshot(b.snapshotFile)
@@ -148,12 +152,12 @@ func (r *Registry) forwardSteps(s session, e, b *entry) ([]step, error) {
 	steps := append(e.deleteTagsAfter(ids[0]-1, ownTags),
 		step{Do: doCopy, Name: e.dir() + "schema", Text: b.dir() + "schema", ID: schema.ID},
 		step{Do: doCopy, Name: e.dir() + "snapshot", Text: b.dir() + "snapshot", ID: head.ID},
-		hint(e.dir()+"snapshot/LATEST", head.ID),
+		writeHint(e.dir()+"snapshot/LATEST", head.ID),
 		step{Do: doTrim, Name: e.dir() + "snapshot", ID: head.ID},
 		step{Do: doTrim, Name: e.dir() + "schema", ID: schema.ID},
 		step{Do: doDelete, Name: e.dir() + "snapshot/EARLIEST"},
 	)
-	own, err := r.numbered(s.ctx, e.locate(e.dir()+"snapshot"))
+	own, err := c.listIDs(s.ctx, e.locate(e.dir()+"snapshot"))
 	for _, id := range own {
 		if id > kept && id < ids[0] {
 			steps = append(steps, step{Do: doDelete, Name: e.file("snapshot", id)})

@@ -15,7 +15,8 @@ const (
 	maxSnapshotBytes = 16 << 20
 )
 
-// snapshot is what the catalog reads of one. The zero value comes before a table's first.
+// snapshot is the part of a snapshot file that the catalog reads. The zero value stands for an empty
+// table.
 type snapshot struct {
 	ID, SchemaID                        int64
 	UUID, CommitKind                    string
@@ -49,8 +50,8 @@ func editSnapshot(file string, edit func(map[string]json.RawMessage)) (string, e
 	return string(edited), err
 }
 
-func (r *Registry) getSnapshot(request *http.Request) (any, error) {
-	e, err := r.load(request.Context(), addressOf(request))
+func (c *Catalog) getSnapshot(request *http.Request) (any, error) {
+	e, err := c.load(request.Context(), addressOf(request))
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,7 @@ func (r *Registry) getSnapshot(request *http.Request) (any, error) {
 		return nil, err
 	}
 	if e.snapshotFile == "" {
-		return nil, missing(restapi.ResourceSnapshot, e.String())
+		return nil, notFound(restapi.ResourceSnapshot, e.String())
 	}
 	head, err := parseSnapshot(e.snapshotFile)
 	return object{"snapshot": restapi.TableSnapshot{Snapshot: json.RawMessage(e.snapshotFile), Counts: restapi.Counts{
@@ -67,7 +68,7 @@ func (r *Registry) getSnapshot(request *http.Request) (any, error) {
 	}}}, err
 }
 
-func (r *Registry) commit(request *http.Request) (any, error) {
+func (c *Catalog) commit(request *http.Request) (any, error) {
 	var asked restapi.Commit
 	if err := decode(request, &asked); err != nil {
 		return nil, err
@@ -79,21 +80,22 @@ func (r *Registry) commit(request *http.Request) (any, error) {
 		return nil, invalid("a commit needs a snapshot, of at most %d bytes", maxSnapshotBytes)
 	}
 	at, won := addressOf(request), false
-	err = r.update(request.Context(), at, func(s session, e *entry) ([]step, error) {
+	err = c.update(request.Context(), at, func(s session, e *entry) ([]step, error) {
 		if err := e.requireSnapshots(); err != nil {
 			return nil, err
 		}
 		if asked.TableID != e.id { // meant for an earlier table of this name
-			return nil, missing("TABLE", at.String())
+			return nil, notFound("TABLE", at.String())
 		}
 		head, err := parseSnapshot(e.snapshotFile)
-		if won = next.follows(head, asked.BaseSnapshotUUID); err != nil || !won {
+		won = next.follows(head, asked.BaseSnapshotUUID)
+		if err != nil || !won {
 			return nil, err
 		}
-		return r.advance(s, e, head, next, asked)
+		return c.appendSnapshot(s, e, head, next, asked)
 	})
 	if err == nil && won {
-		r.announce(at)
+		c.notifyCommit(at)
 	}
 	return object{"success": won}, err
 }
@@ -106,7 +108,7 @@ func (s snapshot) follows(head snapshot, base *string) bool {
 	return s.ID == head.ID+1 && *base == head.UUID
 }
 
-func (r *Registry) advance(s session, e *entry, head, next snapshot, asked restapi.Commit) ([]step, error) {
+func (c *Catalog) appendSnapshot(s session, e *entry, head, next snapshot, asked restapi.Commit) ([]step, error) {
 	schema, err := e.schema()
 	if err != nil {
 		return nil, err
@@ -115,7 +117,7 @@ func (r *Registry) advance(s session, e *entry, head, next snapshot, asked resta
 		return nil, invalid("the snapshot has schema %d, and the table's newest is %d", next.SchemaID, schema.ID)
 	}
 	name := e.file("snapshot", next.ID)
-	if err := r.requireAbsent(s.ctx, e.locate(name)); err != nil {
+	if err := c.requireAbsent(s.ctx, e.locate(name)); err != nil {
 		return nil, err
 	}
 	var change restapi.Counts
@@ -133,7 +135,7 @@ func (r *Registry) advance(s session, e *entry, head, next snapshot, asked resta
 	if change.LastFileCreationTime > 0 {
 		e.lastCreated = max(e.lastCreated, change.LastFileCreationTime)
 	}
-	return []step{{Do: doCreate, Name: name, Text: e.snapshotFile}, hint(e.dir()+"snapshot/LATEST", next.ID)}, s.saveBranch(e)
+	return []step{{Do: doCreate, Name: name, Text: e.snapshotFile}, writeHint(e.dir()+"snapshot/LATEST", next.ID)}, s.saveBranch(e)
 }
 
 // foldTotals adds a commit's statistics to its parent's totals, if they are all that lies between the two.

@@ -34,12 +34,12 @@ func (s session) checkNameIsFree(at address) error {
 	}
 	_, found, err := s.text(`SELECT id FROM maintd_tables WHERE db = ? AND name = ?`, at.database, at.table)
 	if found {
-		return taken("TABLE", at.String())
+		return alreadyExists("TABLE", at.String())
 	}
 	return err
 }
 
-func (r *Registry) createTable(request *http.Request) (any, error) {
+func (c *Catalog) createTable(request *http.Request) (any, error) {
 	var asked struct {
 		Identifier restapi.Identifier
 		Schema     tableschema.File
@@ -54,19 +54,21 @@ func (r *Registry) createTable(request *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.path, e.external = asked.Schema.Options["path"]; !e.external {
-		e.path = r.newFolder(e)
+	e.path, e.external = asked.Schema.Options["path"]
+	if !e.external {
+		e.path = c.newFolder(e)
 	} else if err := checkLocation(e.path); err != nil {
 		return nil, err
 	}
 	e.path, e.kind = strings.TrimRight(e.path, "/"), asked.Schema.Kind()
-	return nil, r.insert(request, e, func(s session) ([]step, error) { return r.define(s, e, &asked.Schema) })
+	return nil, c.insert(request, e, func(s session) ([]step, error) { return c.defineSchema(s, e, &asked.Schema) })
 }
 
-// define gives a new table its first schema, or an external one that which its folder has.
-func (r *Registry) define(s session, e *entry, asked *tableschema.File) (steps []step, err error) {
+// defineSchema gives a new table its first schema, or, for an external table, the schema that its
+// folder has.
+func (c *Catalog) defineSchema(s session, e *entry, asked *tableschema.File) (steps []step, err error) {
 	if e.external && e.hasFiles() {
-		if e.schemaFile, err = r.newest(s.ctx, e, "schema"); err != nil {
+		if e.schemaFile, err = c.readNewest(s.ctx, e, "schema"); err != nil {
 			return nil, err
 		}
 	}
@@ -94,13 +96,13 @@ func (r *Registry) define(s session, e *entry, asked *tableschema.File) (steps [
 	return steps, s.saveBranch(e)
 }
 
-// insert adds a table, whose branches fill saves.
-func (r *Registry) insert(request *http.Request, e *entry, fill func(session) ([]step, error)) error {
-	err := r.changeNames(request, func(s session) error {
+// insert adds a table, and calls fill to save its branches.
+func (c *Catalog) insert(request *http.Request, e *entry, fill func(session) ([]step, error)) error {
+	err := c.changeNames(request, func(s session) error {
 		if err := s.checkNameIsFree(e.address); err != nil {
 			return err
 		}
-		if err := r.checkFolderIsFree(s, e.path); err != nil {
+		if err := c.checkFolderIsFree(s, e.path); err != nil {
 			return err
 		}
 		if !isText(e.kind) {
@@ -120,13 +122,13 @@ func (r *Registry) insert(request *http.Request, e *entry, fill func(session) ([
 		return s.setPending(e, steps)
 	})
 	if err == nil {
-		_, err = r.settle(context.WithoutCancel(request.Context()), e.address)
+		_, err = c.applyPending(context.WithoutCancel(request.Context()), e.address)
 	}
 	return err
 }
 
 // registerTable adopts a data table's folder with its branches. From then on its commits must come here.
-func (r *Registry) registerTable(request *http.Request) (any, error) {
+func (c *Catalog) registerTable(request *http.Request) (any, error) {
 	var asked struct {
 		Identifier restapi.Identifier
 		Path       string
@@ -135,18 +137,19 @@ func (r *Registry) registerTable(request *http.Request) (any, error) {
 		return nil, err
 	}
 	e, err := newEntry(request, asked.Identifier)
-	if err = errors.Join(err, checkLocation(asked.Path)); err != nil {
-		return nil, err
-	}
-	e.path = strings.TrimRight(asked.Path, "/")
-	if err := r.refuseClaimed(request.Context(), e.path); err != nil {
-		return nil, err
-	}
-	branches, err := r.readBranches(request.Context(), e)
+	err = errors.Join(err, checkLocation(asked.Path))
 	if err != nil {
 		return nil, err
 	}
-	return nil, r.insert(request, e, func(s session) ([]step, error) {
+	e.path = strings.TrimRight(asked.Path, "/")
+	if err := c.refuseClaimed(request.Context(), e.path); err != nil {
+		return nil, err
+	}
+	branches, err := c.readBranches(request.Context(), e)
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.insert(request, e, func(s session) ([]step, error) {
 		for _, b := range branches {
 			if err := s.saveBranch(b); err != nil {
 				return nil, err
@@ -156,13 +159,13 @@ func (r *Registry) registerTable(request *http.Request) (any, error) {
 	})
 }
 
-func (r *Registry) readBranches(ctx context.Context, main *entry) ([]*entry, error) {
-	if err := r.readBranch(ctx, main); err != nil {
+func (c *Catalog) readBranches(ctx context.Context, main *entry) ([]*entry, error) {
+	if err := c.readBranch(ctx, main); err != nil {
 		return nil, err
 	} else if main.schemaFile == "" {
 		return nil, invalid("there is no Paimon table at %s: it has no schema/schema-N file", main.path)
 	}
-	folders, err := r.settings.Store.List(ctx, main.locate("branch"))
+	folders, err := c.settings.Store.List(ctx, main.locate("branch"))
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +174,7 @@ func (r *Registry) readBranches(ctx context.Context, main *entry) ([]*entry, err
 		if name, ok := strings.CutPrefix(folder.Name, "branch-"); ok && folder.IsDir && name != "" {
 			b := *main
 			b.branch = name
-			if err := r.readBranch(ctx, &b); err != nil {
+			if err := c.readBranch(ctx, &b); err != nil {
 				return nil, err
 			} else if b.schemaFile != "" {
 				branches = append(branches, &b)
@@ -181,17 +184,18 @@ func (r *Registry) readBranches(ctx context.Context, main *entry) ([]*entry, err
 	return branches, nil
 }
 
-func (r *Registry) readBranch(ctx context.Context, e *entry) (err error) {
+func (c *Catalog) readBranch(ctx context.Context, e *entry) (err error) {
 	// The snapshot comes first, so that the schema is at least as new.
-	if e.snapshotFile, err = r.newest(ctx, e, "snapshot"); err != nil {
+	if e.snapshotFile, err = c.readNewest(ctx, e, "snapshot"); err != nil {
 		return err
 	}
-	if e.schemaFile, err = r.newest(ctx, e, "schema"); err != nil || e.schemaFile == "" {
+	if e.schemaFile, err = c.readNewest(ctx, e, "schema"); err != nil || e.schemaFile == "" {
 		return err
 	}
 	schema, err := e.schema()
 	_, snapshotErr := parseSnapshot(e.snapshotFile)
-	if err = errors.Join(err, snapshotErr); err != nil {
+	err = errors.Join(err, snapshotErr)
+	if err != nil {
 		return invalid("the table at %s cannot be read: %v", e.locate(e.dir()), err)
 	}
 	e.kind = schema.Kind()

@@ -37,14 +37,14 @@ const catalogLock = 0x6d61696e7464
 
 type database struct {
 	*sqldb.DB
-	// turn queues this process's writers on SQLite, whose own waiting is by polling.
-	turn chan struct{}
+	// writerSlot queues this process's writers on SQLite, whose own waiting is by polling.
+	writerSlot chan struct{}
 	// upgraded is set if opening it took it from an earlier version.
 	upgraded bool
 }
 
 func openDatabase(ctx context.Context, uri string, properties map[string]string) (_ *database, err error) {
-	db := &database{turn: make(chan struct{}, 1)}
+	db := &database{writerSlot: make(chan struct{}, 1)}
 	switch scheme, rest, _ := strings.Cut(strings.TrimPrefix(uri, "jdbc:"), ":"); scheme {
 	case "sqlite":
 		db.DB, err = openSQLite(rest)
@@ -69,7 +69,8 @@ func openDatabase(ctx context.Context, uri string, properties map[string]string)
 }
 
 func openSQLite(name string) (*sqldb.DB, error) {
-	if name = strings.TrimPrefix(name, "file:"); name == "" || strings.Contains(name, ":memory:") || strings.Contains(name, "?") {
+	name = strings.TrimPrefix(name, "file:")
+	if name == "" || strings.Contains(name, ":memory:") || strings.Contains(name, "?") {
 		return nil, fault.Usagef("the uri must name a file and nothing more, as sqlite:/data/catalog.db does")
 	}
 	file, err := filepath.Abs(name)
@@ -111,7 +112,8 @@ func (db *database) migrate(ctx context.Context) error {
 		db.upgraded = version > 0 && version < len(migrations)
 		name := map[sqldb.Dialect]string{sqldb.SQLite: "TEXT", sqldb.Postgres: `TEXT COLLATE "C"`}[db.Dialect]
 		for ; version < len(migrations); version++ {
-			script := fmt.Sprintf("%s; INSERT INTO maintd_catalog VALUES (%d)", strings.ReplaceAll(migrations[version], "NAME", name), version+1)
+			script := fmt.Sprintf("%s; INSERT INTO maintd_catalog VALUES (%d)",
+				strings.ReplaceAll(migrations[version], "NAME", name), version+1)
 			for statement := range strings.SplitSeq(script, ";") {
 				if err := s.exec(statement); err != nil {
 					return err
@@ -123,7 +125,8 @@ func (db *database) migrate(ctx context.Context) error {
 }
 
 func newerVersion(version int) error {
-	return fault.Unsupportedf("the catalog's database has version %d, and this maintd knows only up to %d; upgrade maintd", version, len(migrations))
+	return fault.Unsupportedf("the catalog's database has version %d, and this maintd knows only up to %d; upgrade maintd",
+		version, len(migrations))
 }
 
 // session runs statements, within a transaction or each by itself.
@@ -139,13 +142,13 @@ type session struct {
 
 func (db *database) reader(ctx context.Context) session { return session{ctx, db.Dialect, db.DB.DB} }
 
-// write runs a transaction that is durable when it returns. Its locks outlast a
-// cancelled context until change has returned, as change may be writing files.
+// write runs a transaction that is durable when it returns. Even if the context is cancelled, it
+// keeps its locks until change returns, because change may be writing files.
 func (db *database) write(ctx context.Context, change func(session) error) error {
 	if db.Dialect == sqldb.SQLite {
 		select {
-		case db.turn <- struct{}{}:
-			defer func() { <-db.turn }()
+		case db.writerSlot <- struct{}{}:
+			defer func() { <-db.writerSlot }()
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

@@ -31,7 +31,7 @@ func (s session) database(name string) (d databaseDescription, err error) {
 	if err != nil {
 		return d, err
 	} else if !found {
-		return d, missing("DATABASE", name)
+		return d, notFound("DATABASE", name)
 	}
 	return d, json.Unmarshal([]byte(text), &d)
 }
@@ -44,9 +44,9 @@ func (s session) saveDatabase(d databaseDescription) error {
 	return s.exec(`INSERT INTO maintd_databases VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET description = excluded.description`, d.Name, string(text))
 }
 
-// changeNames runs a transaction beside which nothing is created, renamed or dropped.
-func (r *Registry) changeNames(request *http.Request, change func(session) error) error {
-	return r.db.change(request.Context(), func(s session) error {
+// changeNames runs a transaction during which nobody else creates, renames or drops anything.
+func (c *Catalog) changeNames(request *http.Request, change func(session) error) error {
+	return c.db.change(request.Context(), func(s session) error {
 		if err := s.lockNames(); err != nil {
 			return err
 		}
@@ -54,16 +54,16 @@ func (r *Registry) changeNames(request *http.Request, change func(session) error
 	})
 }
 
-func (r *Registry) listDatabases(request *http.Request) (any, error) {
+func (c *Catalog) listDatabases(request *http.Request) (any, error) {
 	p, err := pageOf(request, "databaseNamePattern")
 	if err != nil {
 		return nil, err
 	}
-	names, err := p.fetch(r.db.reader(request.Context()), `SELECT name, name AS value FROM maintd_databases WHERE TRUE`)
+	names, err := p.fetch(c.db.reader(request.Context()), `SELECT name, name AS value FROM maintd_databases WHERE TRUE`)
 	return p.reply("databases", names), err
 }
 
-func (r *Registry) createDatabase(request *http.Request) (any, error) {
+func (c *Catalog) createDatabase(request *http.Request) (any, error) {
 	var asked struct {
 		Name    string
 		Options map[string]string
@@ -77,23 +77,23 @@ func (r *Registry) createDatabase(request *http.Request) (any, error) {
 	now := time.Now().UnixMilli()
 	d := databaseDescription{ID: uuid.NewString(), Name: asked.Name, Options: map[string]string{}, Audit: audit(now, now)}
 	maps.Copy(d.Options, asked.Options)
-	return nil, r.changeNames(request, func(s session) error {
+	return nil, c.changeNames(request, func(s session) error {
 		if _, found, err := s.text(`SELECT name FROM maintd_databases WHERE name = ?`, d.Name); err != nil {
 			return err
 		} else if found {
-			return taken("DATABASE", d.Name)
+			return alreadyExists("DATABASE", d.Name)
 		}
 		return s.saveDatabase(d)
 	})
 }
 
-func (r *Registry) getDatabase(request *http.Request) (any, error) {
-	d, err := r.db.reader(request.Context()).database(pathName(request, "database"))
-	d.Location = r.databaseFolder(d.Name)
+func (c *Catalog) getDatabase(request *http.Request) (any, error) {
+	d, err := c.db.reader(request.Context()).database(pathName(request, "database"))
+	d.Location = c.databaseFolder(d.Name)
 	return d, err
 }
 
-func (r *Registry) alterDatabase(request *http.Request) (any, error) {
+func (c *Catalog) alterDatabase(request *http.Request) (any, error) {
 	var asked struct {
 		Removals []string
 		Updates  map[string]string
@@ -102,7 +102,7 @@ func (r *Registry) alterDatabase(request *http.Request) (any, error) {
 		return nil, err
 	}
 	removed, absent := []string{}, []string{}
-	err := r.changeNames(request, func(s session) error {
+	err := c.changeNames(request, func(s session) error {
 		d, err := s.database(pathName(request, "database"))
 		if err != nil {
 			return err
@@ -123,10 +123,10 @@ func (r *Registry) alterDatabase(request *http.Request) (any, error) {
 }
 
 // dropDatabase drops its tables too: in this protocol it is the client that checks for CASCADE.
-func (r *Registry) dropDatabase(request *http.Request) (any, error) {
+func (c *Catalog) dropDatabase(request *http.Request) (any, error) {
 	name := pathName(request, "database")
 	var dropped []*entry
-	err := r.changeNames(request, func(s session) error {
+	err := c.changeNames(request, func(s session) error {
 		dropped = nil
 		if _, err := s.database(name); err != nil {
 			return err
@@ -137,7 +137,7 @@ func (r *Registry) dropDatabase(request *http.Request) (any, error) {
 			return err
 		}
 		for _, table := range tables {
-			e, err := r.forget(s, address{database: name, table: table})
+			e, err := c.deleteTableRow(s, address{database: name, table: table})
 			if err != nil {
 				return err
 			}
@@ -146,7 +146,7 @@ func (r *Registry) dropDatabase(request *http.Request) (any, error) {
 		return s.exec(`DELETE FROM maintd_databases WHERE name = ?`, name)
 	})
 	if err == nil {
-		r.release(request.Context(), dropped...)
+		c.release(request.Context(), dropped...)
 	}
 	return nil, err
 }

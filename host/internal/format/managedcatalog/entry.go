@@ -75,7 +75,7 @@ func (e *entry) schema() (*tableschema.File, error) {
 	return tableschema.ParseFile([]byte(e.schemaFile))
 }
 
-// requireSnapshots refuses a table whose snapshots are not the catalog's business.
+// requireSnapshots refuses a table whose snapshots the catalog does not keep.
 func (e *entry) requireSnapshots() error {
 	if e.external || !e.hasFiles() {
 		return notImplemented("the catalog keeps no snapshots for %q, which is external or not a data table", e.address)
@@ -83,7 +83,7 @@ func (e *entry) requireSnapshots() error {
 	return nil
 }
 
-// entry reads both rows in one statement, so that they are of one moment.
+// entry reads both rows in one statement, so that they are consistent.
 func (s session) entry(at address) (*entry, error) {
 	e, pending := &entry{address: at}, ""
 	err := s.row(`SELECT t.id, t.path, t.type, t.external, t.created_at, t.pending,
@@ -92,7 +92,7 @@ func (s session) entry(at address) (*entry, error) {
 		at.branch, at.database, at.table,
 	).Scan(&e.id, &e.path, &e.kind, &e.external, &e.createdAt, &pending, &e.schemaFile, &e.snapshotFile, &e.lastCreated)
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil, missing("TABLE", at.String())
+		return nil, notFound("TABLE", at.String())
 	} else if err == nil && pending != "" {
 		err = json.Unmarshal([]byte(pending), &e.pending)
 	}
@@ -105,7 +105,7 @@ func (s session) lockedEntry(at address) (*entry, error) {
 		if _, found, err := s.text(`SELECT id FROM maintd_tables WHERE db = ? AND name = ? FOR UPDATE`, at.database, at.table); err != nil {
 			return nil, err
 		} else if !found {
-			return nil, missing("TABLE", at.String())
+			return nil, notFound("TABLE", at.String())
 		}
 	}
 	return s.entry(at)
@@ -118,26 +118,27 @@ func (s session) saveBranch(e *entry) error {
 }
 
 // load returns a branch whose files agree with the database.
-func (r *Registry) load(ctx context.Context, at address) (*entry, error) {
-	e, err := r.db.reader(ctx).entry(at)
+func (c *Catalog) load(ctx context.Context, at address) (*entry, error) {
+	e, err := c.db.reader(ctx).entry(at)
 	if err == nil && e.pending != nil {
-		e, err = r.settle(ctx, at)
+		e, err = c.applyPending(ctx, at)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return e, r.findBranch(ctx, e)
+	return e, c.findBranch(ctx, e)
 }
 
-// findBranch fails if there is none. An external table's folder has the last word.
-func (r *Registry) findBranch(ctx context.Context, e *entry) (err error) {
+// findBranch fails if the branch does not exist. For an external table, the schema is read from the
+// folder.
+func (c *Catalog) findBranch(ctx context.Context, e *entry) (err error) {
 	if e.external && e.hasFiles() && (e.branch == "" || checkBranchName(e.branch) == nil) {
-		if e.schemaFile, err = r.newest(ctx, e, "schema"); err != nil {
+		if e.schemaFile, err = c.readNewest(ctx, e, "schema"); err != nil {
 			return err
 		}
 	}
 	if e.schemaFile == "" {
-		return missing("TABLE", e.String())
+		return notFound("TABLE", e.String())
 	}
 	return nil
 }
@@ -145,14 +146,14 @@ func (r *Registry) findBranch(ctx context.Context, e *entry) (err error) {
 // update changes a table under its lock. The steps that change returns are recorded in
 // the same transaction, and carried out only once that is durable. From then on the
 // change stands, and a step that fails is left to the next request.
-func (r *Registry) update(ctx context.Context, at address, change func(session, *entry) ([]step, error)) error {
+func (c *Catalog) update(ctx context.Context, at address, change func(session, *entry) ([]step, error)) error {
 	var steps []step
-	err := r.db.change(ctx, func(s session) error {
-		e, err := r.settled(s, at)
+	err := c.db.change(ctx, func(s session) error {
+		e, err := c.lockAndApplyPending(s, at)
 		if err != nil {
 			return err
 		}
-		if err := r.findBranch(ctx, e); err != nil {
+		if err := c.findBranch(ctx, e); err != nil {
 			return err
 		}
 		if steps, err = change(s, e); err != nil || steps == nil {
@@ -161,17 +162,17 @@ func (r *Registry) update(ctx context.Context, at address, change func(session, 
 		return s.setPending(e, steps)
 	})
 	if err == nil && steps != nil {
-		if _, err := r.settle(context.WithoutCancel(ctx), at); errors.Is(err, errBypassed) {
+		if _, err := c.applyPending(context.WithoutCancel(ctx), at); errors.Is(err, errBypassed) {
 			return err // readers of the folder see another's file, so this is no success
 		} else if err != nil {
-			r.settings.Log.Warn("a change is recorded, and its files are yet to be written", "table", at.String(), "error", err)
+			c.settings.Log.Warn("a change is recorded, and its files are yet to be written", "table", at.String(), "error", err)
 		}
 	}
 	return err
 }
 
-func (r *Registry) announce(at address) {
-	if r.settings.OnCommit != nil {
-		r.settings.OnCommit(table.Identifier{Database: at.database, Table: at.table}, at.branch)
+func (c *Catalog) notifyCommit(at address) {
+	if c.settings.OnCommit != nil {
+		c.settings.OnCommit(table.Identifier{Database: at.database, Table: at.table}, at.branch)
 	}
 }

@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 // fixture is one process's view of a catalog with the table db.t, partitioned by dt.
 type fixture struct {
 	*testing.T
-	*Registry
+	*Catalog
 	files *storetest.Faulty
 	table restapi.Table
 }
@@ -40,7 +40,7 @@ func newFixture(t *testing.T, kind string) *fixture {
 	t.Parallel()
 	settings := Settings{Name: "own", Warehouse: t.TempDir(), Token: "secret"}
 	settings.URI, settings.Properties = newDatabase(t)
-	f := (&fixture{T: t, Registry: &Registry{settings: settings}}).another()
+	f := (&fixture{T: t, Catalog: &Catalog{settings: settings}}).another()
 	f.want(200, "POST /databases", `{"name": "db"}`)
 	f.create(200, "t", fmt.Sprintf(`"type": %q`, kind))
 	f.table = f.describe("t")
@@ -51,7 +51,7 @@ func newFixture(t *testing.T, kind string) *fixture {
 func (f *fixture) another() *fixture {
 	other, settings := &fixture{T: f.T, files: storetest.Wrap(store.New(nil)), table: f.table}, f.settings
 	settings.Store = other.files
-	other.Registry = must(Open(f.Context(), settings))
+	other.Catalog = must(Open(f.Context(), settings))
 	f.Cleanup(func() { _ = other.Close() })
 	return other
 }
@@ -105,7 +105,8 @@ func (f *fixture) describe(name string) restapi.Table {
 
 // proposal adds a file of 100 bytes and 10 rows, as each before it has.
 func (f *fixture) proposal(id int, base, uuid string) string {
-	if base = `"` + base + `"`; base == `""` {
+	base = `"` + base + `"`
+	if base == `""` {
 		base = "null"
 	}
 	return fmt.Sprintf(`{"tableId": %q, "baseSnapshotUuid": %s, "snapshot": {"id": %d, "uuid": %q, "schemaId": 0, "commitKind": "APPEND",

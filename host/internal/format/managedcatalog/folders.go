@@ -13,28 +13,30 @@ import (
 const maxPathBytes = 2000
 
 var (
-	unplain    = regexp.MustCompile(`^[^A-Za-z0-9]|[^A-Za-z0-9_-]`)
-	isAbsolute = regexp.MustCompile(`^(/|file:/|[A-Za-z][A-Za-z0-9]*://[^/])`).MatchString
+	unsafeInFolderName = regexp.MustCompile(`^[^A-Za-z0-9]|[^A-Za-z0-9_-]`)
+	isAbsolute         = regexp.MustCompile(`^(/|file:/|[A-Za-z][A-Za-z0-9]*://[^/])`).MatchString
 )
 
-// plain is a name as a hint to people who browse the warehouse: safe in any path or URL, and not hidden.
-func plain(name string) string {
-	name = unplain.ReplaceAllString(name, "-")
+// folderName turns a name into one that is safe in any path or URL, and not hidden. It only helps
+// people who browse the warehouse.
+func folderName(name string) string {
+	name = unsafeInFolderName.ReplaceAllString(name, "-")
 	return name[:min(len(name), 100)]
 }
 
-func (r *Registry) databaseFolder(database string) string {
-	return store.Join(strings.TrimRight(r.settings.Warehouse, "/"), plain(database)+".db")
+func (c *Catalog) databaseFolder(database string) string {
+	return store.Join(strings.TrimRight(c.settings.Warehouse, "/"), folderName(database)+".db")
 }
 
 // newFolder holds the table's id, so that no rename, drop or spelling gives two tables one folder.
-func (r *Registry) newFolder(e *entry) string {
-	return store.Join(r.databaseFolder(e.database), plain(e.table)+"-"+e.id)
+func (c *Catalog) newFolder(e *entry) string {
+	return store.Join(c.databaseFolder(e.database), folderName(e.table)+"-"+e.id)
 }
 
 func checkLocation(location string) error {
 	elements := strings.Split(location, "/")
-	if !isAbsolute(strings.TrimRight(location, "/")) || len(location) > maxPathBytes || !isText(location) || slices.Contains(elements, "..") || slices.Contains(elements, ".") {
+	if !isAbsolute(strings.TrimRight(location, "/")) || len(location) > maxPathBytes || !isText(location) ||
+		slices.Contains(elements, "..") || slices.Contains(elements, ".") {
 		return invalid("%.300q is not the absolute path or URL of a folder below the root, in at most %d bytes and without . or .. in it", location, maxPathBytes)
 	}
 	return nil
@@ -57,8 +59,8 @@ func folderKey(location string) string {
 }
 
 // checkFolderIsFree keeps tables apart, or cleaning one would delete the other's files.
-func (r *Registry) checkFolderIsFree(s session, location string) error {
-	key, warehouse := folderKey(location), folderKey(r.settings.Warehouse)
+func (c *Catalog) checkFolderIsFree(s session, location string) error {
+	key, warehouse := folderKey(location), folderKey(c.settings.Warehouse)
 	below, inside := strings.CutPrefix(key, warehouse)
 	if strings.HasPrefix(warehouse, key) || inside && strings.Count(below, "/") == 1 && strings.HasSuffix(below, ".db/") {
 		return invalid("%s holds the warehouse or a database; give the table a folder of its own", location)

@@ -8,15 +8,15 @@ import (
 )
 
 // RoundTrip answers a client in this process, which needs no socket and no token.
-func (r *Registry) RoundTrip(request *http.Request) (*http.Response, error) {
-	if r.closed.Load() {
+func (c *Catalog) RoundTrip(request *http.Request) (*http.Response, error) {
+	if c.closed.Load() {
 		return nil, errors.New("the catalog is closed")
 	}
 	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}
 	reply := &recorder{header: http.Header{}, status: http.StatusOK}
-	r.routes.ServeHTTP(reply, request.Clone(request.Context()))
+	c.routes.ServeHTTP(reply, request.Clone(request.Context()))
 	return &http.Response{StatusCode: reply.status, Header: reply.header, Body: io.NopCloser(&reply.Buffer), Request: request}, nil
 }
 

@@ -38,12 +38,12 @@ type Settings struct {
 	Token string
 	Store store.Store // owned by the caller
 	Log   *slog.Logger
-	// OnCommit, if set, is told of each new head made through this Registry. It must not block.
+	// OnCommit, if set, is told of each new head made through this Catalog. It must not block.
 	OnCommit func(id table.Identifier, branch string)
 }
 
-// Registry is an open catalog. It is safe for concurrent use.
-type Registry struct {
+// Catalog is an open managed catalog. It is safe for concurrent use.
+type Catalog struct {
 	settings Settings
 	db       *database
 	routes   http.Handler
@@ -52,7 +52,7 @@ type Registry struct {
 }
 
 // Open connects to the database, and sets it up if it is new.
-func Open(ctx context.Context, settings Settings) (_ *Registry, err error) {
+func Open(ctx context.Context, settings Settings) (_ *Catalog, err error) {
 	if settings.Warehouse == "" {
 		return nil, fault.Usagef("a managed catalog needs a warehouse, the folder for its tables")
 	}
@@ -65,12 +65,12 @@ func Open(ctx context.Context, settings Settings) (_ *Registry, err error) {
 		return nil, fault.Usagef("the warehouse %w", err)
 	}
 	settings.Log = cmp.Or(settings.Log, slog.New(slog.DiscardHandler))
-	r := &Registry{settings: settings}
+	r := &Catalog{settings: settings}
 	if r.db, err = openDatabase(ctx, settings.URI, settings.Properties); err != nil {
 		return nil, err
 	}
 	if r.db.upgraded {
-		r.settleMarks(ctx)
+		r.writePendingMarks(ctx)
 	}
 	r.routes = r.newRoutes()
 	return r, nil
@@ -94,8 +94,8 @@ func OpenCatalog(ctx context.Context, settings table.CatalogSettings) (table.Cat
 
 // Direct turns a catalog's settings into those of a REST catalog that is this one,
 // reached through RoundTrip.
-func (r *Registry) Direct(settings table.CatalogSettings) table.CatalogSettings {
-	settings.Type, settings.URI, settings.Warehouse = "rest", httpapi.InProcessURI, r.settings.Name
+func (c *Catalog) Direct(settings table.CatalogSettings) table.CatalogSettings {
+	settings.Type, settings.URI, settings.Warehouse = "rest", httpapi.InProcessURI, c.settings.Name
 	settings.Properties = maps.Clone(settings.Properties)
 	for _, key := range []string{"token", "token.provider", "prefix", "data-token.enabled"} {
 		delete(settings.Properties, key)
@@ -104,21 +104,22 @@ func (r *Registry) Direct(settings table.CatalogSettings) table.CatalogSettings 
 }
 
 // ServeHTTP answers clients that have the token.
-func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+func (c *Catalog) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	token, isBearer := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
-	wanted := strings.TrimSpace(r.settings.Token)
+	wanted := strings.TrimSpace(c.settings.Token)
 	// Digests have one length, so the time taken does not tell the token's.
 	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(wanted))
 	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !isBearer || wanted == "" {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		respond(w, nil, refuse(http.StatusUnauthorized, "the token is missing or wrong; set token.provider=bear, and token to the catalog's"))
+		respond(w, nil, refuse(http.StatusUnauthorized,
+			"the token is missing or wrong; set token.provider=bear, and token to the catalog's"))
 		return
 	}
-	r.routes.ServeHTTP(w, request)
+	c.routes.ServeHTTP(w, request)
 }
 
 // Close disconnects from the database.
-func (r *Registry) Close() error {
-	r.closed.Store(true)
-	return r.db.Close()
+func (c *Catalog) Close() error {
+	c.closed.Store(true)
+	return c.db.Close()
 }

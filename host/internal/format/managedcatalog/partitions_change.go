@@ -31,7 +31,7 @@ func (e *entry) registeredNames(specs []spec) ([]string, error) {
 	return names, err
 }
 
-func (r *Registry) createPartitions(request *http.Request) (any, error) {
+func (c *Catalog) createPartitions(request *http.Request) (any, error) {
 	var asked registration
 	if err := decode(request, &asked); err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (r *Registry) createPartitions(request *http.Request) (any, error) {
 		return nil, invalid("partitionOptions must have one entry for each of partitionSpecs")
 	}
 	created, existed := []spec{}, []spec{}
-	err := r.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
+	err := c.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
 		names, err := e.registeredNames(asked.PartitionSpecs)
 		if err != nil {
 			return nil, err
@@ -57,13 +57,14 @@ func (r *Registry) createPartitions(request *http.Request) (any, error) {
 				continue
 			}
 			p, exists, err := s.partitionOrNew(e, name, asked.PartitionSpecs[i])
-			switch batch[name] = p; {
+			batch[name] = p
+			switch {
 			case err != nil:
 				return nil, err
 			case !exists:
 				created = append(created, p.Spec)
 			case asked.IgnoreIfExists != nil && !*asked.IgnoreIfExists:
-				return nil, taken("PARTITION", name)
+				return nil, alreadyExists("PARTITION", name)
 			default:
 				existed = append(existed, p.Spec)
 			}
@@ -72,7 +73,7 @@ func (r *Registry) createPartitions(request *http.Request) (any, error) {
 			}
 		}
 		if err := asked.applyTo(batch, schema.PartitionKeys); err != nil {
-			r.settings.Log.Warn("a report of partition statistics was dropped", "table", e.String(), "reason", err)
+			c.settings.Log.Warn("a report of partition statistics was dropped", "table", e.String(), "reason", err)
 		}
 		return nil, s.savePartitions(e, batch)
 	})
@@ -135,7 +136,8 @@ func (p *partition) setOptions(e *entry, keys []string, options map[string]strin
 func (p *partition) isDefaultFolder(keys []string, within string) bool {
 	return slices.EqualFunc(keys, strings.Split(strings.TrimSuffix(within, "/"), "/"), func(key, element string) bool {
 		for range 2 { // as a URI, the folder's own escapes are escaped again
-			if element, _ = url.PathUnescape(element); element == key+"="+p.Spec[key] || element == p.Spec[key] {
+			element, _ = url.PathUnescape(element)
+			if element == key+"="+p.Spec[key] || element == p.Spec[key] {
 				return true
 			}
 		}
@@ -144,7 +146,7 @@ func (p *partition) isDefaultFolder(keys []string, within string) bool {
 }
 
 // dropPartitions unregisters partitions, and leaves their files.
-func (r *Registry) dropPartitions(request *http.Request) (any, error) {
+func (c *Catalog) dropPartitions(request *http.Request) (any, error) {
 	var asked struct {
 		PartitionSpecs    []spec
 		IgnoreIfNotExists *bool
@@ -153,7 +155,7 @@ func (r *Registry) dropPartitions(request *http.Request) (any, error) {
 		return nil, err
 	}
 	dropped, absent := []spec{}, []spec{}
-	err := r.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
+	err := c.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
 		names, err := e.registeredNames(asked.PartitionSpecs)
 		if err != nil {
 			return nil, err
@@ -164,13 +166,14 @@ func (r *Registry) dropPartitions(request *http.Request) (any, error) {
 				continue
 			}
 			_, found, err := s.text(`DELETE FROM maintd_partitions WHERE table_id = ? AND name = ? RETURNING name`, e.id, name)
-			switch seen[name] = true; {
+			seen[name] = true
+			switch {
 			case err != nil:
 				return nil, err
 			case found:
 				dropped = append(dropped, asked.PartitionSpecs[i])
 			case asked.IgnoreIfNotExists != nil && !*asked.IgnoreIfNotExists:
-				return nil, missing("PARTITION", name)
+				return nil, notFound("PARTITION", name)
 			default:
 				absent = append(absent, asked.PartitionSpecs[i])
 			}

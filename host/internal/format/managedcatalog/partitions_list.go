@@ -41,7 +41,8 @@ func partitionName(keys []string, values spec) (string, error) {
 	}
 	name := strings.Join(parts, "/")
 	if len(parts) != len(keys) || len(values) != len(keys) || len(name) > maxPartitionNameBytes {
-		return "", invalid("a partition needs a value for each of the keys %q and no other, in at most %d bytes; got %.100q", keys, maxPartitionNameBytes, values)
+		return "", invalid("a partition needs a value for each of the keys %q and no other, in at most %d bytes; got %.100q",
+			keys, maxPartitionNameBytes, values)
 	}
 	return name, nil
 }
@@ -67,16 +68,16 @@ func (s session) partition(e *entry, name string) (string, bool, error) {
 	return s.text(`SELECT description FROM maintd_partitions WHERE table_id = ? AND name = ?`, e.id, name)
 }
 
-func (r *Registry) listPartitions(request *http.Request) (any, error) {
+func (c *Catalog) listPartitions(request *http.Request) (any, error) {
 	p, err := pageOf(request, "partitionNamePattern")
 	if err != nil {
 		return nil, err
 	}
-	return r.partitionPage(request, p)
+	return c.partitionPage(request, p)
 }
 
 // listPartitionsByFilter applies only the pattern. The protocol allows a superset, as clients filter again.
-func (r *Registry) listPartitionsByFilter(request *http.Request) (any, error) {
+func (c *Catalog) listPartitionsByFilter(request *http.Request) (any, error) {
 	var asked struct {
 		PartitionNamePattern, PageToken string
 		MaxResults                      int
@@ -88,38 +89,38 @@ func (r *Registry) listPartitionsByFilter(request *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.partitionPage(request, p)
+	return c.partitionPage(request, p)
 }
 
-func (r *Registry) partitionPage(request *http.Request, p *page) (any, error) {
-	e, err := r.load(request.Context(), addressOf(request))
+func (c *Catalog) partitionPage(request *http.Request, p *page) (any, error) {
+	e, err := c.load(request.Context(), addressOf(request))
 	if err != nil {
 		return nil, err
 	}
 	found := []json.RawMessage{}
 	if !e.hasFiles() {
-		stored, err := p.fetch(r.db.reader(request.Context()), `SELECT name, description FROM maintd_partitions WHERE table_id = ?`, e.id)
+		stored, err := p.fetch(c.db.reader(request.Context()), `SELECT name, description FROM maintd_partitions WHERE table_id = ?`, e.id)
 		for _, text := range stored {
 			found = append(found, json.RawMessage(text))
 		}
 		return p.reply("partitions", found), err
 	}
-	m, err := r.measure(request.Context(), e)
+	m, err := c.measure(request.Context(), e)
 	if err != nil {
 		return nil, err
 	}
-	for i, _ := slices.BinarySearch(m.names, p.from); i < len(m.names) && p.takes(m.names[i]); i++ {
+	for i, _ := slices.BinarySearch(m.names, p.from); i < len(m.names) && p.accepts(m.names[i]); i++ {
 		found = append(found, m.partitions[m.names[i]])
 	}
 	return p.reply("partitions", found), nil
 }
 
-func (r *Registry) listPartitionsByNames(request *http.Request) (any, error) {
+func (c *Catalog) listPartitionsByNames(request *http.Request) (any, error) {
 	var asked struct{ Specs []spec }
 	if err := decode(request, &asked); err != nil {
 		return nil, err
 	}
-	e, err := r.load(request.Context(), addressOf(request))
+	e, err := c.load(request.Context(), addressOf(request))
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +128,9 @@ func (r *Registry) listPartitionsByNames(request *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	find := r.db.reader(request.Context()).partition
+	find := c.db.reader(request.Context()).partition
 	if e.hasFiles() {
-		m, err := r.measure(request.Context(), e)
+		m, err := c.measure(request.Context(), e)
 		if err != nil {
 			return nil, err
 		}
@@ -181,18 +182,18 @@ func (c *measurements) add(m *measurement) {
 	c.recent[c.next], c.next = m, (c.next+1)%len(c.recent)
 }
 
-func (r *Registry) measure(ctx context.Context, e *entry) (*measurement, error) {
+func (c *Catalog) measure(ctx context.Context, e *entry) (*measurement, error) {
 	if err := e.requireSnapshots(); err != nil || e.snapshotFile == "" {
 		return &measurement{}, err
 	}
-	if m := r.measured.find(e); m != nil {
+	if m := c.measured.find(e); m != nil {
 		return m, nil
 	}
 	schema, err := e.schema()
 	if err != nil {
 		return nil, err
 	}
-	all, err := paimon.MeasurePartitions(ctx, r.settings.Store, e.path, []byte(e.schemaFile), []byte(e.snapshotFile))
+	all, err := paimon.MeasurePartitions(ctx, c.settings.Store, e.path, []byte(e.schemaFile), []byte(e.snapshotFile))
 	if err != nil {
 		return nil, err
 	}
@@ -207,6 +208,6 @@ func (r *Registry) measure(ctx context.Context, e *entry) (*measurement, error) 
 		}
 	}
 	m.names = slices.Sorted(maps.Keys(m.partitions))
-	r.measured.add(m)
+	c.measured.add(m)
 	return m, nil
 }

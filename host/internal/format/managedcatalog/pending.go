@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// settleTimeout bounds how long storage can hold a lock: on SQLite, the only one.
-	settleTimeout = 45 * time.Second
-	maxFileBytes  = 64 << 20
+	// stepsTimeout bounds how long storage can hold a lock: on SQLite, the only one.
+	stepsTimeout = 45 * time.Second
+	maxFileBytes = 64 << 20
 )
 
 // step is a file operation that a recorded change calls for. A list of them can be run
@@ -40,7 +40,7 @@ const (
 	doMark   = "mark"  // claim the table's folder for the catalog
 )
 
-func hint(name string, id int64) step {
+func writeHint(name string, id int64) step {
 	return step{Do: doWrite, Name: name, Text: strconv.FormatInt(id, 10)}
 }
 
@@ -54,44 +54,44 @@ func (s session) setPending(e *entry, steps []step) (err error) {
 	return s.exec(`UPDATE maintd_tables SET pending = ? WHERE id = ?`, string(text), e.id)
 }
 
-func (r *Registry) settle(ctx context.Context, at address) (e *entry, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*settleTimeout)
+func (c *Catalog) applyPending(ctx context.Context, at address) (e *entry, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*stepsTimeout)
 	defer cancel()
-	err = r.db.change(ctx, func(s session) (err error) {
-		e, err = r.settled(s, at)
+	err = c.db.change(ctx, func(s session) (err error) {
+		e, err = c.lockAndApplyPending(s, at)
 		return err
 	})
 	return e, err
 }
 
-// settled locks a table and carries out its pending steps. Under the lock, a slow
+// lockAndApplyPending locks a table and carries out its pending steps. Under the lock, a slow
 // process cannot write a file that a later change has already removed.
-func (r *Registry) settled(s session, at address) (*entry, error) {
+func (c *Catalog) lockAndApplyPending(s session, at address) (*entry, error) {
 	e, err := s.lockedEntry(at)
 	if err != nil || e.pending == nil {
 		return e, err
 	}
-	if err := r.carryOut(s.ctx, e); err != nil {
+	if err := c.runSteps(s.ctx, e); err != nil {
 		return nil, err
 	}
 	e.pending = nil
 	return e, s.setPending(e, nil)
 }
 
-func (r *Registry) carryOut(ctx context.Context, e *entry) error {
+func (c *Catalog) runSteps(ctx context.Context, e *entry) error {
 	// A write that is abandoned may still land, so a client that leaves does not end one.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepsTimeout)
 	defer cancel()
 	for _, next := range e.pending {
-		if err := r.do(ctx, e, next); err != nil {
+		if err := c.runStep(ctx, e, next); err != nil {
 			return fmt.Errorf("the last change to %q is recorded, but the table is unavailable until its files can be written: %w", e.address, err)
 		}
 	}
 	return nil
 }
 
-func (r *Registry) do(ctx context.Context, e *entry, s step) error {
-	files, location := r.settings.Store, e.locate(s.Name)
+func (c *Catalog) runStep(ctx context.Context, e *entry, s step) error {
+	files, location := c.settings.Store, e.locate(s.Name)
 	switch s.Do {
 	case doCreate:
 		if err := files.WriteIfAbsent(ctx, location, []byte(s.Text)); !errors.Is(err, store.ErrExists) {
@@ -105,15 +105,15 @@ func (r *Registry) do(ctx context.Context, e *entry, s step) error {
 	case doWrite:
 		return files.Write(ctx, location, []byte(s.Text))
 	case doMark:
-		return r.writeMark(ctx, e, false)
+		return c.writeMark(ctx, e, false)
 	case doDelete:
 		return files.Delete(ctx, location)
 	case doPurge:
-		return r.purge(ctx, location)
+		return c.purge(ctx, location)
 	case doCopy:
-		return r.copyNumbered(ctx, e.locate(s.Text), location, s.ID)
+		return c.copyNumbered(ctx, e.locate(s.Text), location, s.ID)
 	case doTrim:
-		ids, err := r.numbered(ctx, location)
+		ids, err := c.listIDs(ctx, location)
 		for i := len(ids) - 1; err == nil && i >= 0 && ids[i] > s.ID; i-- {
 			err = files.Delete(ctx, numberedFile(location, ids[i]))
 		}
@@ -126,8 +126,8 @@ func (r *Registry) do(ctx context.Context, e *entry, s step) error {
 var errBypassed = errors.New("it was written without the catalog; stop that writer, then drop the table, which keeps its files, and register its folder again")
 
 // requireAbsent keeps a change from being recorded whose file another has written.
-func (r *Registry) requireAbsent(ctx context.Context, location string) error {
-	_, err := r.settings.Store.Stat(ctx, location)
+func (c *Catalog) requireAbsent(ctx context.Context, location string) error {
+	_, err := c.settings.Store.Stat(ctx, location)
 	if err == nil {
 		return invalid("%s: %v", location, errBypassed)
 	} else if errors.Is(err, store.ErrNotFound) {
@@ -136,8 +136,8 @@ func (r *Registry) requireAbsent(ctx context.Context, location string) error {
 	return err
 }
 
-func (r *Registry) copyNumbered(ctx context.Context, from, to string, last int64) error {
-	ids, err := r.numbered(ctx, from)
+func (c *Catalog) copyNumbered(ctx context.Context, from, to string, last int64) error {
+	ids, err := c.listIDs(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -145,26 +145,26 @@ func (r *Registry) copyNumbered(ctx context.Context, from, to string, last int64
 		if id > last {
 			break
 		}
-		data, err := r.settings.Store.Read(ctx, numberedFile(from, id), maxFileBytes)
+		data, err := c.settings.Store.Read(ctx, numberedFile(from, id), maxFileBytes)
 		if err != nil {
 			return err
 		}
-		if err := r.settings.Store.Write(ctx, numberedFile(to, id), data); err != nil {
+		if err := c.settings.Store.Write(ctx, numberedFile(to, id), data); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Registry) purge(ctx context.Context, dir string) error {
-	children, err := r.settings.Store.List(ctx, dir)
+func (c *Catalog) purge(ctx context.Context, dir string) error {
+	children, err := c.settings.Store.List(ctx, dir)
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		remove := r.settings.Store.Delete
+		remove := c.settings.Store.Delete
 		if child.IsDir {
-			remove = r.purge
+			remove = c.purge
 		}
 		if err := remove(ctx, store.Join(dir, child.Name)); err != nil {
 			return err
@@ -182,9 +182,9 @@ func numberedFile(dir string, id int64) string {
 	return store.Join(dir, path.Base(dir)+"-"+strconv.FormatInt(id, 10))
 }
 
-// numbered lists the ids in a folder of schemas, snapshots or changelogs, in order.
-func (r *Registry) numbered(ctx context.Context, dir string) (ids []int64, err error) {
-	files, err := r.settings.Store.List(ctx, dir)
+// listIDs lists the ids in a folder of schemas, snapshots or changelogs, in order.
+func (c *Catalog) listIDs(ctx context.Context, dir string) (ids []int64, err error) {
+	files, err := c.settings.Store.List(ctx, dir)
 	for _, file := range files {
 		digits, ok := strings.CutPrefix(file.Name, path.Base(dir)+"-")
 		if id, err := strconv.ParseInt(digits, 10, 64); ok && err == nil {
@@ -195,17 +195,17 @@ func (r *Registry) numbered(ctx context.Context, dir string) (ids []int64, err e
 	return ids, err
 }
 
-// newest reads a branch's last schema or snapshot file, if it has any.
-func (r *Registry) newest(ctx context.Context, e *entry, kind string) (string, error) {
-	ids, err := r.numbered(ctx, e.locate(e.dir()+kind))
+// readNewest reads a branch's last schema or snapshot file, if it has any.
+func (c *Catalog) readNewest(ctx context.Context, e *entry, kind string) (string, error) {
+	ids, err := c.listIDs(ctx, e.locate(e.dir()+kind))
 	if err != nil || len(ids) == 0 {
 		return "", err
 	}
-	return r.read(ctx, e, e.file(kind, ids[len(ids)-1]))
+	return c.read(ctx, e, e.file(kind, ids[len(ids)-1]))
 }
 
-func (r *Registry) read(ctx context.Context, e *entry, name string) (string, error) {
-	data, err := r.settings.Store.Read(ctx, e.locate(name), maxFileBytes)
+func (c *Catalog) read(ctx context.Context, e *entry, name string) (string, error) {
+	data, err := c.settings.Store.Read(ctx, e.locate(name), maxFileBytes)
 	if err == nil && (!json.Valid(data) || !isText(string(data))) {
 		err = invalid("%s is damaged: it is not JSON", e.locate(name))
 	}

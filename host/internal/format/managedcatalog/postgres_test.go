@@ -13,7 +13,8 @@ import (
 
 // newDatabase gives each test a schema of its own on the server that test/interop starts.
 func newDatabase(t *testing.T) (uri string, properties map[string]string) {
-	if uri = os.Getenv("MAINTD_TEST_POSTGRES_URI"); uri == "" {
+	uri = os.Getenv("MAINTD_TEST_POSTGRES_URI")
+	if uri == "" {
 		t.Fatal("MAINTD_TEST_POSTGRES_URI is not set; run this through test/interop/managed_catalog")
 	}
 	schema := "test_" + strings.ToLower(rand.Text())

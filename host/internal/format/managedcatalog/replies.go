@@ -27,13 +27,19 @@ func notImplemented(format string, args ...any) error {
 	return refuse(http.StatusNotImplemented, format, args...)
 }
 
-// missing and taken give the kind of thing, by which Java picks its exception.
-func missing(kind, name string) error {
-	return refusal{Code: http.StatusNotFound, ResourceType: kind, ResourceName: name, Message: fmt.Sprintf("%s %q does not exist", strings.ToLower(kind), name)}
+// notFound and alreadyExists give the kind of thing, by which Java picks its exception.
+func notFound(kind, name string) error {
+	return refusal{
+		Code: http.StatusNotFound, ResourceType: kind, ResourceName: name,
+		Message: fmt.Sprintf("%s %q does not exist", strings.ToLower(kind), name),
+	}
 }
 
-func taken(kind, name string) error {
-	return refusal{Code: http.StatusConflict, ResourceType: kind, ResourceName: name, Message: fmt.Sprintf("%s %q already exists", strings.ToLower(kind), name)}
+func alreadyExists(kind, name string) error {
+	return refusal{
+		Code: http.StatusConflict, ResourceType: kind, ResourceName: name,
+		Message: fmt.Sprintf("%s %q already exists", strings.ToLower(kind), name),
+	}
 }
 
 func respond(w http.ResponseWriter, reply any, err error) {

@@ -29,7 +29,8 @@ func decode(request *http.Request, into any) error {
 		}
 	}
 	if request.ContentLength > maxBodyBytes || len(body) > maxBodyBytes {
-		return refuse(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes; send less at a time", maxBodyBytes)
+		return refuse(http.StatusRequestEntityTooLarge,
+			"the request is larger than the limit of %d bytes; send less at a time", maxBodyBytes)
 	}
 	if !utf8.Valid(body) || tableschema.NestsTooDeep(body) {
 		return invalid("a request must be UTF-8, and nest at most %d deep", tableschema.MaxJSONDepth)
@@ -81,7 +82,7 @@ func checkName(kind, name string) error {
 type page struct {
 	from, prefix string
 	exact        bool
-	room         int
+	remaining    int
 	next         *string
 }
 
@@ -108,19 +109,19 @@ func newPage(pattern, token string, size int) (*page, error) {
 	if size == 0 || size > maxPageSize {
 		size = maxPageSize
 	}
-	return &page{from: max(string(from), prefix), prefix: prefix, exact: !open && pattern != "", room: size}, nil
+	return &page{from: max(string(from), prefix), prefix: prefix, exact: !open && pattern != "", remaining: size}, nil
 }
 
-// takes is asked about the names at or after p.from, until it first says no.
-func (p *page) takes(name string) bool {
+// accepts is asked about the names at or after p.from, until it first says no.
+func (p *page) accepts(name string) bool {
 	if !strings.HasPrefix(name, p.prefix) || p.exact && name != p.prefix {
 		return false
 	}
-	if p.room == 0 {
+	if p.remaining == 0 {
 		p.next = new(base64.RawURLEncoding.EncodeToString([]byte(name)))
 		return false
 	}
-	p.room--
+	p.remaining--
 	return true
 }
 
@@ -128,12 +129,12 @@ func (p *page) takes(name string) bool {
 func (p *page) fetch(s session, query string, args ...any) ([]string, error) {
 	values := []string{}
 	err := s.pairs(func(name, value string) bool {
-		taken := p.takes(name)
+		taken := p.accepts(name)
 		if taken {
 			values = append(values, value)
 		}
 		return taken
-	}, query+` AND name >= ? ORDER BY name LIMIT ?`, append(args, p.from, p.room+1)...)
+	}, query+` AND name >= ? ORDER BY name LIMIT ?`, append(args, p.from, p.remaining+1)...)
 	return values, err
 }
 

@@ -22,12 +22,12 @@ type tag struct {
 
 func (a address) tagFile(name string) string { return a.dir() + "tag/tag-" + name }
 
-func (r *Registry) readTag(ctx context.Context, e *entry, name string) (t tag, err error) {
+func (c *Catalog) readTag(ctx context.Context, e *entry, name string) (t tag, err error) {
 	if strings.ContainsAny(name, `/\`) || !isText(name) || len(name) > maxNameBytes {
 		return t, invalid("%.300q cannot name a tag", name)
 	}
-	if t.file, err = r.read(ctx, e, e.tagFile(name)); errors.Is(err, store.ErrNotFound) {
-		return t, missing("TAG", name)
+	if t.file, err = c.read(ctx, e, e.tagFile(name)); errors.Is(err, store.ErrNotFound) {
+		return t, notFound("TAG", name)
 	} else if err != nil {
 		return t, err
 	}
@@ -41,15 +41,15 @@ func (r *Registry) readTag(ctx context.Context, e *entry, name string) (t tag, e
 	return t, err
 }
 
-func (r *Registry) readTags(ctx context.Context, e *entry) (map[string]tag, error) {
-	files, err := r.settings.Store.List(ctx, e.locate(e.dir()+"tag"))
+func (c *Catalog) readTags(ctx context.Context, e *entry) (map[string]tag, error) {
+	files, err := c.settings.Store.List(ctx, e.locate(e.dir()+"tag"))
 	if err != nil {
 		return nil, err
 	}
 	tags := map[string]tag{}
 	for _, file := range files {
 		if name, ok := strings.CutPrefix(file.Name, "tag-"); ok && !file.IsDir {
-			if tags[name], err = r.readTag(ctx, e, name); err != nil {
+			if tags[name], err = c.readTag(ctx, e, name); err != nil {
 				return nil, err
 			}
 		}
@@ -58,8 +58,8 @@ func (r *Registry) readTags(ctx context.Context, e *entry) (map[string]tag, erro
 }
 
 // snapshotFile prefers a snapshot's own file to a tag's copy, which lacks the totals.
-func (r *Registry) snapshotFile(ctx context.Context, e *entry, id int64, tags map[string]tag) (string, error) {
-	file, err := r.read(ctx, e, e.file("snapshot", id))
+func (c *Catalog) snapshotFile(ctx context.Context, e *entry, id int64, tags map[string]tag) (string, error) {
+	file, err := c.read(ctx, e, e.file("snapshot", id))
 	if !errors.Is(err, store.ErrNotFound) {
 		return file, err
 	}
@@ -68,10 +68,10 @@ func (r *Registry) snapshotFile(ctx context.Context, e *entry, id int64, tags ma
 			return t.snapshotFile, nil
 		}
 	}
-	return "", missing(restapi.ResourceSnapshot, strconv.FormatInt(id, 10))
+	return "", notFound(restapi.ResourceSnapshot, strconv.FormatInt(id, 10))
 }
 
-func (r *Registry) rollback(request *http.Request) (any, error) {
+func (c *Catalog) rollback(request *http.Request) (any, error) {
 	var asked struct {
 		Instant struct {
 			Type, TagName string
@@ -86,60 +86,62 @@ func (r *Registry) rollback(request *http.Request) (any, error) {
 		return nil, invalid("the instant's type must be snapshot or tag")
 	}
 	at := addressOf(request)
-	err := r.update(request.Context(), at, func(s session, e *entry) ([]step, error) {
+	err := c.update(request.Context(), at, func(s session, e *entry) ([]step, error) {
 		head, err := parseSnapshot(e.snapshotFile)
-		if err = errors.Join(err, e.requireSnapshots()); err != nil {
+		err = errors.Join(err, e.requireSnapshots())
+		if err != nil {
 			return nil, err
 		}
 		if asked.FromSnapshot != nil && *asked.FromSnapshot != head.ID {
 			return nil, refuse(http.StatusConflict, "the latest snapshot is %d, not %d", head.ID, *asked.FromSnapshot)
 		}
-		tags, err := r.readTags(s.ctx, e)
+		tags, err := c.readTags(s.ctx, e)
 		if err != nil {
 			return nil, err
 		}
 		id := asked.Instant.SnapshotID
 		if asked.Instant.Type == "tag" {
 			t, ok := tags[asked.Instant.TagName]
-			if id = t.ID; !ok {
-				return nil, missing("TAG", asked.Instant.TagName)
+			id = t.ID
+			if !ok {
+				return nil, notFound("TAG", asked.Instant.TagName)
 			}
 		}
 		if id > head.ID {
-			return nil, missing(restapi.ResourceSnapshot, strconv.FormatInt(id, 10))
+			return nil, notFound(restapi.ResourceSnapshot, strconv.FormatInt(id, 10))
 		}
-		return r.retreat(s, e, id, tags)
+		return c.rollBackTo(s, e, id, tags)
 	})
 	if err == nil {
-		r.announce(at)
+		c.notifyCommit(at)
 	}
 	return nil, err
 }
 
-// retreat makes an earlier snapshot the head. As in Java, later snapshots, changelogs
+// rollBackTo makes an earlier snapshot the head. As in Java, later snapshots, changelogs
 // and tags go, and their data files are left to orphan removal.
-func (r *Registry) retreat(s session, e *entry, id int64, tags map[string]tag) (steps []step, err error) {
-	if e.snapshotFile, err = r.snapshotFile(s.ctx, e, id, tags); err != nil {
+func (c *Catalog) rollBackTo(s session, e *entry, id int64, tags map[string]tag) (steps []step, err error) {
+	if e.snapshotFile, err = c.snapshotFile(s.ctx, e, id, tags); err != nil {
 		return nil, err
 	}
 	if target, err := parseSnapshot(e.snapshotFile); err != nil || target.ID != id {
 		return nil, invalid("%s is damaged", e.locate(e.file("snapshot", id)))
 	}
-	snapshots, err := r.numbered(s.ctx, e.locate(e.dir()+"snapshot"))
+	snapshots, err := c.listIDs(s.ctx, e.locate(e.dir()+"snapshot"))
 	if err != nil {
 		return nil, err
 	}
-	changelogs, err := r.numbered(s.ctx, e.locate(e.dir()+"changelog"))
+	changelogs, err := c.listIDs(s.ctx, e.locate(e.dir()+"changelog"))
 	if err != nil {
 		return nil, err
 	}
 	steps = []step{
 		{Do: doWrite, Name: e.file("snapshot", id), Text: e.snapshotFile},
-		hint(e.dir()+"snapshot/LATEST", id),
+		writeHint(e.dir()+"snapshot/LATEST", id),
 		{Do: doTrim, Name: e.dir() + "snapshot", ID: id},
 	}
 	if !slices.Contains(snapshots, id) {
-		steps = append(steps, hint(e.dir()+"snapshot/EARLIEST", id))
+		steps = append(steps, writeHint(e.dir()+"snapshot/EARLIEST", id))
 	}
 	if len(changelogs) > 0 && slices.Max(changelogs) > id {
 		steps = append(steps, step{Do: doDelete, Name: e.dir() + "changelog/LATEST"}, step{Do: doTrim, Name: e.dir() + "changelog", ID: id})

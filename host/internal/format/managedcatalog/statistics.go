@@ -8,16 +8,16 @@ import (
 	"maintd/host/internal/format/paimon/meta"
 )
 
-// report is the statistics that ride in a registration.
+// report is the statistics that a registration may include.
 type report struct {
-	PartitionStatistics []figures
+	PartitionStatistics []reportedStatistics
 	// The mode has two spellings: Paimon's released one, and that of its proposal.
 	ReplaceStatistics *bool
 	StatisticsMode    any
 }
 
-// figures are unknown where negative or left out.
-type figures struct {
+// reportedStatistics are unknown where they are negative or left out.
+type reportedStatistics struct {
 	Spec                                                          spec
 	RecordCount, FileSizeInBytes, FileCount, LastFileCreationTime *int64
 }
@@ -47,13 +47,14 @@ func (r report) applyTo(batch map[string]*partition, keys []string) error {
 	targets := make([]*partition, len(r.PartitionStatistics))
 	for i, reported := range r.PartitionStatistics {
 		name, err := partitionName(keys, reported.Spec)
-		if targets[i] = batch[name]; err != nil || targets[i] == nil {
+		targets[i] = batch[name]
+		if err != nil || targets[i] == nil {
 			return fmt.Errorf("it names %.100q, which is not a partition of its request", reported.Spec)
 		}
 	}
 	count, later := sum, func(stored, reported int64) int64 { return max(stored, reported) }
 	if replace {
-		count, later = second, second
+		count, later = overwrite, overwrite
 	}
 	for i, reported := range r.PartitionStatistics {
 		merge(&targets[i].RecordCount, reported.RecordCount, count)
@@ -74,4 +75,4 @@ func merge(stored, reported *int64, combine func(stored, reported int64) int64) 
 // before it reports on it. An overflow gives unknown.
 func sum(stored, reported int64) int64 { return max(max(stored, 0)+reported, unknown) }
 
-func second(_, reported int64) int64 { return reported }
+func overwrite(_, reported int64) int64 { return reported }

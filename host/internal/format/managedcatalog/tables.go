@@ -10,12 +10,12 @@ import (
 	"maintd/host/internal/format/paimon/tableschema"
 )
 
-func (r *Registry) tableNames(request *http.Request) (*page, []string, error) {
+func (c *Catalog) tableNames(request *http.Request) (*page, []string, error) {
 	p, err := pageOf(request, "tableNamePattern")
 	if err != nil {
 		return nil, nil, err
 	}
-	s, database := r.db.reader(request.Context()), pathName(request, "database")
+	s, database := c.db.reader(request.Context()), pathName(request, "database")
 	if _, err := s.database(database); err != nil {
 		return nil, nil, err
 	}
@@ -29,8 +29,8 @@ func (r *Registry) tableNames(request *http.Request) (*page, []string, error) {
 	return p, names, err
 }
 
-func (r *Registry) listTables(request *http.Request) (any, error) {
-	p, names, err := r.tableNames(request)
+func (c *Catalog) listTables(request *http.Request) (any, error) {
+	p, names, err := c.tableNames(request)
 	if err != nil {
 		return nil, err
 	}
@@ -38,14 +38,14 @@ func (r *Registry) listTables(request *http.Request) (any, error) {
 }
 
 // listTableDetails touches no storage, so that one table's trouble does not hide the others.
-func (r *Registry) listTableDetails(request *http.Request) (any, error) {
-	p, names, err := r.tableNames(request)
+func (c *Catalog) listTableDetails(request *http.Request) (any, error) {
+	p, names, err := c.tableNames(request)
 	if err != nil {
 		return nil, err
 	}
 	details := []restapi.Table{}
 	for _, name := range names {
-		e, err := r.db.reader(request.Context()).entry(address{database: pathName(request, "database"), table: name})
+		e, err := c.db.reader(request.Context()).entry(address{database: pathName(request, "database"), table: name})
 		if _, dropped := errors.AsType[refusal](err); dropped {
 			continue
 		} else if err != nil {
@@ -60,8 +60,8 @@ func (r *Registry) listTableDetails(request *http.Request) (any, error) {
 	return p.reply("tableDetails", details), nil
 }
 
-func (r *Registry) getTable(request *http.Request) (any, error) {
-	e, err := r.load(request.Context(), addressOf(request))
+func (c *Catalog) getTable(request *http.Request) (any, error) {
+	e, err := c.load(request.Context(), addressOf(request))
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (e *entry) describe() (restapi.Table, error) {
 	}, err
 }
 
-func (r *Registry) alterTable(request *http.Request) (any, error) {
+func (c *Catalog) alterTable(request *http.Request) (any, error) {
 	var asked struct{ Changes []tableschema.Change }
 	if err := decode(request, &asked); err != nil {
 		return nil, err
@@ -94,15 +94,16 @@ func (r *Registry) alterTable(request *http.Request) (any, error) {
 			return nil, malformed(err)
 		}
 	}
-	return nil, r.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
+	return nil, c.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
 		schema, err := e.schema()
 		if err != nil || len(asked.Changes) == 0 {
 			return nil, err
 		}
 		hasData := e.snapshotFile != ""
 		if e.external && e.hasFiles() {
-			ids, err := r.numbered(s.ctx, e.locate(e.dir()+"snapshot"))
-			if hasData = len(ids) > 0; err != nil {
+			ids, err := c.listIDs(s.ctx, e.locate(e.dir()+"snapshot"))
+			hasData = len(ids) > 0
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -116,7 +117,7 @@ func (r *Registry) alterTable(request *http.Request) (any, error) {
 			return nil, s.saveBranch(e)
 		}
 		name := e.file("schema", schema.ID)
-		if err := r.requireAbsent(s.ctx, e.locate(name)); err != nil {
+		if err := c.requireAbsent(s.ctx, e.locate(name)); err != nil {
 			return nil, err
 		}
 		return []step{{Do: doCreate, Name: name, Text: e.schemaFile}}, s.saveBranch(e)
@@ -125,14 +126,14 @@ func (r *Registry) alterTable(request *http.Request) (any, error) {
 
 func schemaRefusal(err error) error {
 	if column, ok := errors.AsType[tableschema.ColumnError](err); ok && column.Exists {
-		return taken("COLUMN", column.Name)
+		return alreadyExists("COLUMN", column.Name)
 	} else if ok {
-		return missing("COLUMN", column.Name)
+		return notFound("COLUMN", column.Name)
 	}
 	return invalid("%.1000s", err.Error())
 }
 
-func (r *Registry) renameTable(request *http.Request) (any, error) {
+func (c *Catalog) renameTable(request *http.Request) (any, error) {
 	var asked struct{ Source, Destination restapi.Identifier }
 	if err := decode(request, &asked); err != nil {
 		return nil, err
@@ -142,7 +143,7 @@ func (r *Registry) renameTable(request *http.Request) (any, error) {
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return nil, err
 	}
-	return nil, r.changeNames(request, func(s session) error {
+	return nil, c.changeNames(request, func(s session) error {
 		e, err := s.lockedEntry(from)
 		if err != nil {
 			return err
@@ -154,31 +155,31 @@ func (r *Registry) renameTable(request *http.Request) (any, error) {
 	})
 }
 
-func (r *Registry) dropTable(request *http.Request) (any, error) {
+func (c *Catalog) dropTable(request *http.Request) (any, error) {
 	at := addressOf(request)
 	if at.branch != "" {
 		return nil, invalid("%q is a branch; drop it as one", at)
 	}
 	var dropped *entry
-	err := r.changeNames(request, func(s session) (err error) {
-		dropped, err = r.forget(s, at)
+	err := c.changeNames(request, func(s session) (err error) {
+		dropped, err = c.deleteTableRow(s, at)
 		return err
 	})
 	if err == nil {
-		r.release(request.Context(), dropped)
+		c.release(request.Context(), dropped)
 	}
 	return nil, err
 }
 
-// forget drops a table and deletes no file, so that its folder can be registered again.
-func (r *Registry) forget(s session, at address) (*entry, error) {
+// deleteTableRow drops a table and deletes no file, so that its folder can be registered again.
+func (c *Catalog) deleteTableRow(s session, at address) (*entry, error) {
 	e, err := s.lockedEntry(at)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.carryOut(s.ctx, e); err != nil { // or a table on storage that is gone could never be dropped
-		r.settings.Log.Warn("the folder of a dropped table lacks its last change", "table", at.String(), "error", err)
+	if err := c.runSteps(s.ctx, e); err != nil { // or a table on storage that is gone could never be dropped
+		c.settings.Log.Warn("the folder of a dropped table lacks its last change", "table", at.String(), "error", err)
 	}
-	r.settings.Log.Info("dropping a table; its files stay", "table", at.String(), "path", e.path)
+	c.settings.Log.Info("dropping a table; its files stay", "table", at.String(), "path", e.path)
 	return e, s.exec(`DELETE FROM maintd_tables WHERE id = ?`, e.id)
 }

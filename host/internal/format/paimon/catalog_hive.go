@@ -63,7 +63,8 @@ func (c *hiveCatalog) Identify(ctx context.Context, location string) (table.Iden
 	folder := store.Canonical(location)
 	found, err := c.list(ctx, table.AllNamespaces, func(other string) bool { return store.Canonical(other) == folder })
 	if len(found) > 1 {
-		err = fault.Usagef("tables %q of catalog %q share the folder %s; name the one that its writers use", found, c.settings.Name, location)
+		err = fault.Usagef("tables %q of catalog %q share the folder %s; name the one that its writers use",
+			found, c.settings.Name, location)
 	}
 	if err != nil || len(found) == 0 {
 		return table.Identifier{}, false, err

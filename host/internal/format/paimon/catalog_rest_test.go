@@ -86,7 +86,8 @@ func (s *served) wantOneCompaction(id int64, ids ...int64) {
 	s.Helper()
 	s.wantIDs(ids...)
 	history := must(s.table.Snapshots(s.Context(), "", time.Time{}))
-	if history = slices.DeleteFunc(history, func(c table.Snapshot) bool { return c.Kind != meta.KindCompact }); len(history) != 1 || history[0].ID != id {
+	history = slices.DeleteFunc(history, func(c table.Snapshot) bool { return c.Kind != meta.KindCompact })
+	if len(history) != 1 || history[0].ID != id {
 		s.Fatalf("the compactions are %v, want only %d", history, id)
 	}
 }
@@ -99,7 +100,8 @@ func TestARESTCommitLandsOnceWhateverBecomesOfItsRequest(t *testing.T) {
 			p, faults := s.rewrite(2), gatewaytest.Mishaps(func() { s.append(3); ids = append(ids, 3) })[name]
 			s.gateway.Inject(faults...)
 			id := must(p.commit())
-			if s.wantOneCompaction(id, ids...); s.gateway.Commits() < len(faults) {
+			s.wantOneCompaction(id, ids...)
+			if s.gateway.Commits() < len(faults) {
 				t.Fatal("a fault was not met")
 			}
 		})
@@ -216,7 +218,8 @@ func TestDataTokensAreRenewed(t *testing.T) {
 	s.settings.Store = store.New(s.settings.Properties)
 	files := must(s.load("t")).Store()
 	time.Sleep(1100 * time.Millisecond)
-	if must(0, files.Write(t.Context(), "s3://lake/f", nil)); !strings.Contains(authorization.Load().(string), "key-2") {
+	must(0, files.Write(t.Context(), "s3://lake/f", nil))
+	if !strings.Contains(authorization.Load().(string), "key-2") {
 		t.Fatal(authorization.Load())
 	}
 }

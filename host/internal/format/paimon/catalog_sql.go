@@ -76,7 +76,8 @@ func (c *sqlCatalog) checkKey(ctx context.Context) error {
 }
 
 func (c *sqlCatalog) list(ctx context.Context, clause string, args ...any) ([]table.Identifier, error) {
-	rows, err := c.query(ctx, "SELECT database_name, table_name FROM paimon_tables WHERE catalog_key = ? "+clause, append([]any{c.key}, args...)...)
+	rows, err := c.query(ctx, "SELECT database_name, table_name FROM paimon_tables WHERE catalog_key = ? "+clause,
+		append([]any{c.key}, args...)...)
 	ids := make([]table.Identifier, len(rows))
 	for i, row := range rows {
 		ids[i] = table.Identifier{Database: row["database_name"], Table: row["table_name"]}

@@ -189,7 +189,8 @@ func TestASnapshotInheritsOnlyWhatItShould(t *testing.T) {
 	}
 
 	f.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1})
-	if must(f.rewrite(1).commit()); f.head().Statistics != "" {
+	must(f.rewrite(1).commit())
+	if f.head().Statistics != "" {
 		t.Error("statistics of an older schema were kept")
 	}
 }

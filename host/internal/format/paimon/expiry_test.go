@@ -70,7 +70,8 @@ func TestCommitChecksThePlanAgainstFreshMetadata(t *testing.T) {
 			plan := c.plan(keepLast(1))
 			change(c)
 			_, err := plan.Commit(t.Context(), c.discard)
-			if c.wantError(err, fault.Conflict, "after the expiry was planned"); len(c.trash) > 0 {
+			c.wantError(err, fault.Conflict, "after the expiry was planned")
+			if len(c.trash) > 0 {
 				t.Fatalf("%d files were discarded", len(c.trash))
 			}
 		})
@@ -94,7 +95,8 @@ func TestARollbackDuringTheCommitLeavesTheTableASnapshot(t *testing.T) {
 	expired, err := c.plan(keepLast(1)).Commit(t.Context(), func(ctx context.Context, ref table.Reference) error {
 		return errors.Join(os.RemoveAll(c.path("snapshot/snapshot-3")), c.discard(ctx, ref))
 	})
-	if c.wantError(err, fault.Conflict, "snapshot-3"); expired != 1 {
+	c.wantError(err, fault.Conflict, "snapshot-3")
+	if expired != 1 {
 		t.Errorf("%d expired", expired)
 	}
 	c.wantNumbered("snapshot", 2)

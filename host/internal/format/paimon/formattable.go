@@ -86,7 +86,8 @@ func registeredPartitions(listed []restapi.Partition, err error) ([]table.Regist
 	for i, from := range listed {
 		p := &partitions[i]
 		p.Spec, p.Location = from.Spec, from.Options[restapi.PathOption]
-		p.Rows, p.Files, p.Bytes = max(from.RecordCount, table.Unknown), max(from.FileCount, table.Unknown), max(from.FileSizeInBytes, table.Unknown)
+		p.Rows, p.Files, p.Bytes = max(from.RecordCount, table.Unknown), max(from.FileCount,
+			table.Unknown), max(from.FileSizeInBytes, table.Unknown)
 		if from.LastFileCreationTime >= 0 {
 			p.LastCreated = time.UnixMilli(from.LastFileCreationTime).UTC()
 		}
@@ -97,11 +98,15 @@ func registeredPartitions(listed []restapi.Partition, err error) ([]table.Regist
 func (r restPartitions) Register(ctx context.Context, registration table.Registration) error {
 	request := restapi.Registration{Specs: registration.Specs, Replace: registration.Replace}
 	for _, report := range registration.Reports {
-		counts := restapi.Counts{RecordCount: report.Rows, FileCount: report.Files, FileSizeInBytes: report.Bytes, LastFileCreationTime: restapi.Unknown}
+		counts := restapi.Counts{
+			RecordCount: report.Rows, FileCount: report.Files, FileSizeInBytes: report.Bytes, LastFileCreationTime: restapi.Unknown,
+		}
 		if !report.LastCreated.IsZero() {
 			counts.LastFileCreationTime = report.LastCreated.UnixMilli()
 		}
-		request.Statistics = append(request.Statistics, restapi.PartitionStatistics{Spec: report.Spec, Counts: counts, TotalBuckets: restapi.Unknown})
+		request.Statistics = append(request.Statistics, restapi.PartitionStatistics{
+			Spec: report.Spec, Counts: counts, TotalBuckets: restapi.Unknown,
+		})
 	}
 	for _, location := range registration.Locations {
 		request.Options = append(request.Options, map[string]string{restapi.PathOption: location})

@@ -142,7 +142,8 @@ func TestAGroupIsCutAroundFilesThatNeedNoRewrite(t *testing.T) {
 		group.Unit, group.OutputLevel = &table.Unit{Files: group.Files}, 5
 		var got []string
 		for _, part := range must(c.Prepare(group)).Parts {
-			if got = append(got, "|"); part.Upgrade {
+			got = append(got, "|")
+			if part.Upgrade {
 				got = append(got, "up")
 			}
 			for _, file := range part.Files {
@@ -231,7 +232,8 @@ func TestAnUpgradeDeletesFirstAndKeepsTheWholeRecord(t *testing.T) {
 	if deleted.Kind != manifest.Delete || deleted.Identity() != written.Identity() || !reflect.DeepEqual(deleted.File.ValueStats, manifest.EmptyStats()) {
 		t.Errorf("the DELETE is %+v", deleted)
 	}
-	if written.File.Level = 5; !reflect.DeepEqual(upgraded, written) {
+	written.File.Level = 5
+	if !reflect.DeepEqual(upgraded, written) {
 		t.Errorf("got %+v, want %+v", upgraded, written)
 	}
 }

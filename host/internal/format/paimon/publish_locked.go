@@ -59,7 +59,9 @@ func (o lockOptions) openTable(ctx context.Context, settings catalogSettings, id
 		return nil, fault.Usagef("catalog %q has the table %q, but there is no Paimon table at %s; check the catalog's warehouse", settings.Name, id.String(), location)
 	}
 	if o.whyUnlocked != "" {
-		return newTable(settings, location, commit.FilePublisher{AllowUnlocked: settings.AllowUnlockedCommits, WhyUnlocked: o.whyUnlocked}), nil
+		return newTable(settings, location, commit.FilePublisher{
+			AllowUnlocked: settings.AllowUnlockedCommits, WhyUnlocked: o.whyUnlocked,
+		}), nil
 	}
 	locked.table = id.Table
 	return newTable(settings, location, locked), nil

@@ -112,9 +112,10 @@ func (p restPublisher) Publish(ctx context.Context, b *meta.Branch, proposed met
 		}
 		// Even after a refusal: behind a gateway that repeats requests, a commit can lose to itself.
 		holder, lookErr := p.snapshotWithID(ctx, b, proposed.Next.ID)
-		switch err = cmp.Or(sendErr, lookErr); {
+		err = cmp.Or(sendErr, lookErr)
+		switch {
 		case errors.Is(lookErr, store.ErrNotFound):
-			return meta.Uncertain, meta.ErrLostRace // expired already, whoever's it was
+			return meta.Uncertain, meta.ErrLostRace // the snapshot has expired already, so we cannot tell whose it was
 		case lookErr != nil:
 		case holder != nil && holder.BaseManifestList == proposed.Next.BaseManifestList:
 			return meta.Published, nil // the list is new in each attempt, and servers may drop the UUID

@@ -66,7 +66,8 @@ func TestReachReadsEachFileOnce(t *testing.T) {
 	c.reached()
 	reads := map[string]int{}
 	for _, call := range c.faults.Calls() {
-		if reads[string(call.Op)+call.Location]++; call.Op == storetest.Read && reads[string(call.Op)+call.Location] > 1 {
+		reads[string(call.Op)+call.Location]++
+		if call.Op == storetest.Read && reads[string(call.Op)+call.Location] > 1 {
 			t.Errorf("%s was read again", call.Location)
 		}
 	}
@@ -220,7 +221,8 @@ func BenchmarkReach(b *testing.B) {
 					entries[i] = template
 					entries[i].File.Name = fmt.Sprintf("data-%030d-%d.parquet", i, commit)
 				}
-				if f.commitEntries(entries...); commit%2 == 0 {
+				f.commitEntries(entries...)
+				if commit%2 == 0 {
 					for i := range entries {
 						entries[i].Kind = manifest.Delete
 					}
@@ -231,7 +233,8 @@ func BenchmarkReach(b *testing.B) {
 			var peak uint64
 			for b.Loop() {
 				must(0, f.table.Reach(b.Context(), func(ref table.Reference) error {
-					if visits++; visits%10_000 == 0 && filepath.Ext(ref.Location) == ".parquet" {
+					visits++
+					if visits%10_000 == 0 && filepath.Ext(ref.Location) == ".parquet" {
 						var memory runtime.MemStats
 						runtime.ReadMemStats(&memory)
 						peak = max(peak, memory.HeapInuse)

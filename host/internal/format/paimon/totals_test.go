@@ -239,7 +239,8 @@ func TestMergedManifestsReachTheTargetAndAreThenLeftAlone(t *testing.T) {
 	// The streamed summary is what the whole-manifest encoder gives.
 	meta := f.scan().Manifests[0]
 	_, want, _ := manifest.Encode(meta.Name, before[:meta.Added], f.scan().Schemas.Current.PartitionTypes(), "null")
-	if want.Size = meta.Size; !reflect.DeepEqual(meta, want) {
+	want.Size = meta.Size
+	if !reflect.DeepEqual(meta, want) {
 		t.Errorf("the summary is %+v, want %+v", meta, want)
 	}
 	f.commitEntries(asDelete(before[len(before)-1]))

@@ -35,7 +35,7 @@ func sure[T any](value T, err error) T {
 // loadCatalog is a managed catalog with the database db.
 type loadCatalog struct {
 	table.Catalog
-	server *managedcatalog.Registry
+	server *managedcatalog.Catalog
 	tables int
 }
 

@@ -101,7 +101,7 @@ func (a *analysis) Reading(ctx context.Context) (*table.Reading, error) {
 		return nil, err
 	}
 	columns := a.missing
-	if len(columns) == 0 { // any one serves to count the rows
+	if len(columns) == 0 { // any column serves to count the rows
 		candidates := slices.Concat(a.schema.PartitionKeys, a.schema.PrimaryKeys, a.schema.Columns)
 		first := slices.IndexFunc(candidates, func(f schema.Field) bool { return f.Type.Kind.IsPrimitive() })
 		if first < 0 {
@@ -136,7 +136,8 @@ func (a *analysis) Publish(ctx context.Context, _ *rewrite.Engine, rows *table.S
 		return table.Published{}, err
 	}
 	if len(data) > meta.MaxStatisticsBytes {
-		return table.Published{}, fault.Usagef("the statistics take more than the limit of %d MiB; choose fewer --columns", meta.MaxStatisticsBytes>>20)
+		return table.Published{}, fault.Usagef("the statistics take more than the limit of %d MiB; choose fewer --columns",
+			meta.MaxStatisticsBytes>>20)
 	}
 	change := &statisticsChange{analysis: a, data: data}
 	id, err := commit.Run(ctx, a.branch, change, origin)

@@ -36,7 +36,8 @@ func (p *columnProfile) Add(c *column.Column) {
 		return
 	}
 	stats := c.Stats()
-	if p.hasNaN = p.hasNaN || stats.NaNs > 0; stats.Min != nil {
+	p.hasNaN = p.hasNaN || stats.NaNs > 0
+	if stats.Min != nil {
 		p.widen(c.Leaf.Decode(stats.Min), c.Leaf.Decode(stats.Max))
 	}
 	var room [16]byte
@@ -130,8 +131,8 @@ func nominalLength(t schema.Type) int64 {
 	return 8
 }
 
-// isSafeBound leaves out what planners cannot calculate with, and the years that
-// Java cannot parse: every commit does so, and would fail.
+// isSafeBound leaves out what planners cannot calculate with, and the years that Java cannot parse.
+// Java parses the statistics in every commit, which would then fail.
 func isSafeBound(bound schema.Value) bool {
 	switch v := bound.(type) {
 	case float64:

@@ -60,7 +60,8 @@ func (c *Cursor) Advance(timeMillis int64, watermark *int64) (string, bool) {
 	if c.started && wall.Add(-s.Delay).Before(period.Add(s.Period)) {
 		return "", false
 	}
-	if length := s.Period.Milliseconds(); !c.started || !s.Complete {
+	if !c.started || !s.Complete {
+		length := s.Period.Milliseconds()
 		period = time.UnixMilli(wall.UnixMilli()/length*length - length).UTC()
 	}
 	if period.Year() < 0 || period.Year() > 9999 {

@@ -30,7 +30,8 @@ func FuzzRowsOfManyFields(f *testing.F) {
 		}
 		var values []schema.Value
 		var err error
-		if fuzztest.Bounded(t, len(row), func() { values, err = Decode(row, types) }); err != nil {
+		fuzztest.Bounded(t, len(row), func() { values, err = Decode(row, types) })
+		if err != nil {
 			return
 		}
 		again, err := Encode(types, values)

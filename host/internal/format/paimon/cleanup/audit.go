@@ -101,7 +101,7 @@ func auditBypass(ctx context.Context, h *reach.BranchRefs, report func(table.Dam
 	return context.Cause(ctx)
 }
 
-// reportGaps passes over those whose roots have all expired meanwhile.
+// reportGaps leaves out the gaps whose roots have all expired meanwhile.
 func reportGaps(ctx context.Context, t *meta.Table, gaps []reach.Gap, report func(table.Damage)) error {
 	affected := map[*reach.Root]bool{}
 	var roots []*reach.Root
@@ -115,12 +115,12 @@ func reportGaps(ctx context.Context, t *meta.Table, gaps []reach.Gap, report fun
 	if len(roots) == 0 {
 		return nil
 	}
-	standing, err := reach.StoredRoots(ctx, t, roots)
+	stored, err := reach.StoredRoots(ctx, t, roots)
 	if err != nil {
 		return err
 	}
 	clear(affected)
-	for _, r := range standing {
+	for _, r := range stored {
 		affected[r] = true
 	}
 	for _, g := range gaps {
@@ -148,7 +148,10 @@ func auditIDs(h *reach.BranchRefs, report func(table.Damage)) {
 	for i, entry := range h.ListedSnapshots {
 		id, _ := meta.ParseID(entry.Name[len(meta.SnapshotPrefix):])
 		if i > 0 && id != previous+1 {
-			report(table.Damage{Code: "missing_file", Location: h.SnapshotLocation(previous + 1), Detail: fmt.Sprintf("the snapshots go from %d to %d", previous, id)})
+			report(table.Damage{
+				Code: "missing_file", Location: h.SnapshotLocation(previous + 1),
+				Detail: fmt.Sprintf("the snapshots go from %d to %d", previous, id),
+			})
 		}
 		previous = id
 	}
@@ -182,7 +185,8 @@ func auditHead(ctx context.Context, h *reach.BranchRefs, gaps []reach.Gap, repor
 				return
 			}
 			key := xxh3.Hash128(fmt.Appendf(nil, "%s/%d/%s", entry.Partition, entry.Bucket, entry.File.Name))
-			if totals.add(entry); seen[key] {
+			totals.add(entry)
+			if seen[key] {
 				repeated = append(repeated, entry)
 			}
 			seen[key] = true
@@ -199,11 +203,16 @@ func auditHead(ctx context.Context, h *reach.BranchRefs, gaps []reach.Gap, repor
 		if err != nil {
 			return err
 		}
-		report(table.Damage{Code: "duplicate_entry", Location: place.Location, Detail: "it is live twice in " + h.SnapshotLocation(head.ID)})
+		report(table.Damage{
+			Code: "duplicate_entry", Location: place.Location, Detail: "it is live twice in " + h.SnapshotLocation(head.ID),
+		})
 	}
 	check := func(key string, recorded *int64, found int64) {
 		if recorded != nil && *recorded != found {
-			report(table.Damage{Code: "wrong_totals", Location: h.SnapshotLocation(head.ID), Detail: fmt.Sprintf("%s is %d, but the live files come to %d", key, *recorded, found)})
+			report(table.Damage{
+				Code: "wrong_totals", Location: h.SnapshotLocation(head.ID),
+				Detail: fmt.Sprintf("%s is %d, but the live files come to %d", key, *recorded, found),
+			})
 		}
 	}
 	check("totalRecordCount", head.TotalRecordCount, totals.rows)

@@ -16,7 +16,7 @@ import (
 // Cleaner plans what may go from a table, and checks what stays.
 type Cleaner struct{ Table *meta.Table }
 
-// Retained implements table.Retainer.
+// Retained implements table.Table.
 func (c Cleaner) Retained(ctx context.Context, branchName string) (count int, oldest time.Time, err error) {
 	b, err := c.Table.OpenBranch(ctx, branchName)
 	if err != nil {
@@ -33,7 +33,7 @@ func (c Cleaner) Retained(ctx context.Context, branchName string) (count int, ol
 	return len(ids), first.Time(), nil
 }
 
-// StatedRetention implements table.Retainer.
+// StatedRetention implements table.Table.
 func (c Cleaner) StatedRetention(ctx context.Context) (table.StatedRetention, error) {
 	main, err := c.Table.OpenBranch(ctx, "")
 	if err != nil {

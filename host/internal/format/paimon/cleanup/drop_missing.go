@@ -22,7 +22,7 @@ import (
 	"maintd/host/internal/table"
 )
 
-// mergeMemory is room for manifests while those of a salvage are merged.
+// mergeMemory bounds the manifests that are kept in memory while the remaining ones are merged.
 const mergeMemory = 64 << 20
 
 // dropMissingChange is the change that takes missing files and manifests out of a branch.
@@ -57,10 +57,14 @@ func (c Cleaner) DropMissing(ctx context.Context, options table.DropOptions) (ta
 	committer := commit.New(b, s, options.Origin)
 	if options.DryRun {
 		err = s.preview(ctx)
-	} else if id, runErr := committer.Run(ctx); committer.Published {
-		s.result.Committed, s.result.SnapshotID = true, id
 	} else {
-		s.result, err = table.Dropped{}, runErr
+		var id int64
+		id, err = committer.Run(ctx)
+		if committer.Published {
+			s.result.Committed, s.result.SnapshotID = true, id
+		} else {
+			s.result = table.Dropped{}
+		}
 	}
 	if errors.Is(err, store.ErrNotFound) && strings.Contains(err.Error(), "/manifest-list-") {
 		err = fmt.Errorf("nothing says which files a snapshot has without its manifest lists; roll back to a snapshot that has them: %w", err)
@@ -129,7 +133,8 @@ func (s *dropMissingChange) Check(ctx context.Context, base *commit.Base) error 
 	if err := s.checkIndexes(ctx, base, indexes); err != nil {
 		return err
 	}
-	if s.fillResult(base, vectors); s.result.IsEmpty() {
+	s.fillResult(base, vectors)
+	if s.result.IsEmpty() {
 		return commit.ErrAlreadyApplied
 	}
 	if s.options.Approve == nil {
@@ -216,11 +221,13 @@ func (s *dropMissingChange) findDataFiles(ctx context.Context) error {
 		if place, failure = s.locator.LocateEntry(ctx, s.refs, entry); failure != nil {
 			return
 		}
-		if batch[place.Location] = append(batch[place.Location], entry); len(batch) == statsInBatch {
+		batch[place.Location] = append(batch[place.Location], entry)
+		if len(batch) == statsInBatch {
 			failure = flush()
 		}
 	})
-	if err = cmp.Or(err, failure); err == nil {
+	err = cmp.Or(err, failure)
+	if err == nil {
 		err = flush()
 	}
 	if err == nil {
@@ -300,7 +307,8 @@ func (s *dropMissingChange) checkIndexes(ctx context.Context, base *commit.Base,
 		if err != nil {
 			return err
 		}
-		if needed = append(needed, place.Location); index.Type != manifest.DeletionVectorIndex {
+		needed = append(needed, place.Location)
+		if index.Type != manifest.DeletionVectorIndex {
 			continue
 		}
 		if inside, ok := strings.CutPrefix(place.Location, s.Location()+"/"); ok && index.ExternalPath == nil {
@@ -319,7 +327,9 @@ func (s *dropMissingChange) checkIndexes(ctx context.Context, base *commit.Base,
 // fillResult counts the rows that no vector had deleted.
 func (s *dropMissingChange) fillResult(base *commit.Base, vectors map[meta.VectorKey]scan.Vector) {
 	for _, listed := range s.gone {
-		s.result.Files = append(s.result.Files, table.Reference{Location: s.ManifestLocation(listed.Name), Kind: meta.FileManifest, Size: listed.Size})
+		s.result.Files = append(s.result.Files, table.Reference{
+			Location: s.ManifestLocation(listed.Name), Kind: meta.FileManifest, Size: listed.Size,
+		})
 	}
 	lostNames := map[string]bool{}
 	for _, file := range s.lost {
@@ -378,7 +388,10 @@ func (s *dropMissingChange) Amend(ctx context.Context, base *commit.Base, files 
 	if next.IndexManifest == "" || len(s.orphaned) == 0 && !acceptsLoss {
 		return nil
 	}
-	edit := &commit.IndexEdit{VectorFiles: scan.VectorFiles{Table: s.Table, InDataDir: base.Schema.Options.Bool(meta.IndexInDataDirOption, false)}, Base: base, Files: files, Dirs: s.dirs}
+	edit := &commit.IndexEdit{
+		VectorFiles: scan.VectorFiles{Table: s.Table, InDataDir: base.Schema.Options.Bool(meta.IndexInDataDirOption, false)},
+		Base:        base, Files: files, Dirs: s.dirs,
+	}
 	if edit.Paths, err = commit.NewOutputPaths(s.Location(), base.Schema.Options); err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ func planExpiry(ctx context.Context, t *meta.Table, retention table.Retention) (
 	e := &expiry{table: t, retention: retention}
 	for _, h := range all {
 		b := &branchExpiry{BranchRefs: h}
-		if e.branches = append(e.branches, b); h.InTransition || len(h.Snapshots) == 0 {
+		e.branches = append(e.branches, b)
+		if h.InTransition || len(h.Snapshots) == 0 {
 			continue
 		}
 		if b.rules, err = meta.ReadRetention(h.Schema.Options, all[0].Schema.Options, retention); err != nil {
@@ -83,7 +84,7 @@ func (e *expiry) planBranch(ctx context.Context, b *branchExpiry) error {
 			readers = append(readers, consumerHold(b.BranchRefs, c))
 		}
 	}
-	// Files beyond the catalog's head are a rollback's to remove, or newer than the plan.
+	// Files beyond the catalog's head are about to be removed by a rollback, or are newer than the plan.
 	history := b.Snapshots
 	if b.Head != nil {
 		history = history[:meta.CountBefore(history, b.Head.ID+1)]
@@ -115,7 +116,7 @@ func (e *expiry) readHolds(ctx context.Context, b *branchExpiry) ([]hold, error)
 	return slices.Concat(writerHolds(b.BranchRefs, e.retention.Now.Add(-e.retention.WriterGrace)), tags, iceberg), err
 }
 
-// applyHolds returns those of the due that no hold keeps, and notes the holds that keep any.
+// applyHolds returns the due snapshots that no hold keeps, and records each hold that keeps one.
 func (e *expiry) applyHolds(b *branchExpiry, due []*meta.Snapshot, holds []hold) []*meta.Snapshot {
 	free := len(due)
 	for _, h := range holds {
@@ -123,7 +124,8 @@ func (e *expiry) applyHolds(b *branchExpiry, due []*meta.Snapshot, holds []hold)
 		if b.Name() != "" {
 			h.why.Reason = fmt.Sprintf("on branch %q, %s", b.Name(), h.why.Reason)
 		}
-		if free = min(free, n); n < len(due) && !slices.Contains(e.spared, h.why) {
+		free = min(free, n)
+		if n < len(due) && !slices.Contains(e.spared, h.why) {
 			e.spared = append(e.spared, h.why)
 		}
 	}

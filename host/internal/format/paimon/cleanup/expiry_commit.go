@@ -44,7 +44,7 @@ func (b *branchExpiry) filesToDiscard() (files []table.Reference) {
 	return files
 }
 
-// Commit plans again, and goes ahead if the new plan takes all that this one does.
+// Commit plans again, and goes ahead only if the new plan removes everything that this one does.
 func (e *expiry) Commit(ctx context.Context, discard discardFunc) (expired int, err error) {
 	fresh, err := planExpiry(ctx, e.table, e.retention)
 	if err != nil {
@@ -56,13 +56,15 @@ func (e *expiry) Commit(ctx context.Context, discard discardFunc) (expired int, 
 		if i < 0 || len(fresh.branches[i].Snapshots) == 0 {
 			return 0, errChangedSincePlan(b.Dir)
 		}
-		if planned[n] = b.from(fresh.branches[i].Snapshots[0].ID); !fresh.branches[i].covers(planned[n]) {
+		planned[n] = b.from(fresh.branches[i].Snapshots[0].ID)
+		if !fresh.branches[i].covers(planned[n]) {
 			return 0, errChangedSincePlan(b.Dir)
 		}
 	}
 	for _, b := range planned {
 		n, err := b.commit(ctx, discard)
-		if expired += n; err != nil {
+		expired += n
+		if err != nil {
 			return expired, err
 		}
 	}
@@ -121,10 +123,10 @@ func (b *branchExpiry) discardSnapshots(ctx context.Context, discard discardFunc
 		return 0, err
 	}
 	for i, s := range b.expiring {
-		// A rollback removes the newest first, and together we could leave none.
-		if stands, err := b.IsUnchanged(ctx, b.boundary()); err != nil {
+		// A concurrent rollback removes the newest first, so the two of us could remove every snapshot.
+		if unchanged, err := b.IsUnchanged(ctx, b.boundary()); err != nil {
 			return i, err
-		} else if !stands {
+		} else if !unchanged {
 			return i, errChangedSincePlan(b.SnapshotLocation(b.boundary().ID))
 		}
 		if i >= len(b.expiring)-len(b.copied) {
@@ -140,7 +142,7 @@ func (b *branchExpiry) discardSnapshots(ctx context.Context, discard discardFunc
 }
 
 // advanceLatestHint moves a stale hint out of the expiring range, where Java would
-// believe it. A hint that is ahead of that is the writers' to keep.
+// believe it. A newer hint is left to the writers.
 func (b *branchExpiry) advanceLatestHint(ctx context.Context) error {
 	hint, err := b.Store().Read(ctx, store.Join(b.SnapshotDir(), meta.LatestHint), meta.MaxHintBytes)
 	if err != nil {
@@ -165,7 +167,8 @@ func refreshChangelogHints(ctx context.Context, b *meta.Branch) error {
 	case err != nil:
 		return err
 	case len(ids) == 0:
-		return errors.Join(b.Store().Delete(ctx, store.Join(dir, meta.LatestHint)), b.Store().Delete(ctx, store.Join(dir, meta.EarliestHint)))
+		return errors.Join(b.Store().Delete(ctx, store.Join(dir, meta.LatestHint)),
+			b.Store().Delete(ctx, store.Join(dir, meta.EarliestHint)))
 	default:
 		return errors.Join(b.WriteHint(ctx, dir, meta.LatestHint, ids[len(ids)-1]), b.WriteHint(ctx, dir, meta.EarliestHint, ids[0]))
 	}

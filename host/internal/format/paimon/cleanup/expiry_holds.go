@@ -41,7 +41,8 @@ func writerHolds(h *reach.BranchRefs, since time.Time) (holds []hold) {
 	seen := map[string]bool{}
 	for _, s := range slices.Backward(h.Snapshots) {
 		if !seen[s.CommitUser] && s.CommitIdentifier != meta.BatchIdentifier && s.Time().After(since) {
-			holds = append(holds, newHold(s.ID, "writer", "snapshot %d is the last commit of the streaming writer %q, which needs it to recover", s.ID, s.CommitUser))
+			holds = append(holds, newHold(s.ID, "writer",
+				"snapshot %d is the last commit of the streaming writer %q, which needs it to recover", s.ID, s.CommitUser))
 		}
 		seen[s.CommitUser] = true
 	}
@@ -64,14 +65,17 @@ func icebergHolds(ctx context.Context, h *reach.BranchRefs) (holds []hold, err e
 		return nil, nil
 	}
 	database := store.Parent(h.Location())
-	beside := store.Join(store.Parent(database), "iceberg", strings.TrimSuffix(path.Base(database), meta.DatabaseSuffix), path.Base(h.Location()))
+	beside := store.Join(store.Parent(database), "iceberg",
+		strings.TrimSuffix(path.Base(database), meta.DatabaseSuffix), path.Base(h.Location()))
 	for _, folder := range []string{h.Location(), beside} {
 		location, ids, err := icebergSnapshots(ctx, h.Table, store.Join(folder, "metadata"))
 		if err != nil {
 			return nil, err
 		}
-		if ids = slices.DeleteFunc(ids, func(id int64) bool { return id < h.Snapshots[0].ID }); len(ids) > 0 {
-			holds = append(holds, newHold(slices.Min(ids), "iceberg_metadata", "Iceberg readers can reach snapshot %d through %s", slices.Min(ids), location))
+		ids = slices.DeleteFunc(ids, func(id int64) bool { return id < h.Snapshots[0].ID })
+		if len(ids) > 0 {
+			holds = append(holds, newHold(slices.Min(ids), "iceberg_metadata",
+				"Iceberg readers can reach snapshot %d through %s", slices.Min(ids), location))
 		}
 	}
 	return holds, nil

@@ -88,7 +88,8 @@ var (
 
 func (g *orphanScope) MayBeOrphan(root table.Root, file string) bool {
 	// Only the content of other files names a managed blob. A checksum goes with its file.
-	if name := path.Base(file); strings.HasSuffix(name, ".managed.blob") || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc") {
+	if name := path.Base(file); strings.HasSuffix(name, ".managed.blob") ||
+		strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc") {
 		return false
 	}
 	for _, dir := range g.dataDirs {

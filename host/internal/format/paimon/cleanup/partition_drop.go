@@ -57,7 +57,8 @@ func (d *partitionDrop) Kind() string { return meta.KindOverwrite }
 // Check wants each partition to have exactly the files that the plan saw.
 func (d *partitionDrop) Check(ctx context.Context, base *commit.Base) error {
 	planned := d.plan.schema
-	if !reflect.DeepEqual(base.Schema.PartitionKeys, planned.PartitionKeys) || !maps.Equal(partitionOptions(base.Schema), partitionOptions(planned)) {
+	if !reflect.DeepEqual(base.Schema.PartitionKeys, planned.PartitionKeys) ||
+		!maps.Equal(partitionOptions(base.Schema), partitionOptions(planned)) {
 		return fault.Conflictf("the table's partitioning or its partition options changed while partitions were being expired; run the job again")
 	}
 	contents, err := d.plan.totals.count(ctx, base.Manifests)
@@ -115,7 +116,8 @@ func (d *partitionDrop) Entries(ctx context.Context, base *commit.Base, emit fun
 			return nil
 		}
 		delete(balance, identity)
-		if entry.Kind = manifest.Delete; dropStats {
+		entry.Kind = manifest.Delete
+		if dropStats {
 			entry.File.ValueStats, entry.File.ValueStatsColumns = manifest.EmptyStats(), &[]string{}
 		}
 		return emit(entry)

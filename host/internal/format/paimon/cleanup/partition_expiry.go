@@ -102,7 +102,9 @@ func (e *partitionExpiry) choose(contents map[string]partitionContent) error {
 		if err != nil {
 			return fmt.Errorf("reading a partition's values: %w", err)
 		}
-		candidate := &table.ExpiredPartition{Partition: &table.Partition{Spec: spec, Values: values}, Files: content.files, Rows: content.rows, Bytes: content.bytes}
+		candidate := &table.ExpiredPartition{
+			Partition: &table.Partition{Spec: spec, Values: values}, Files: content.files, Rows: content.rows, Bytes: content.bytes,
+		}
 		e.planned[candidate] = plannedPartition{row, content, partitionOrder(candidate.Partition, layout.DefaultName)}
 		all = append(all, candidate)
 	}
@@ -119,7 +121,8 @@ func (e *partitionExpiry) choose(contents map[string]partitionContent) error {
 			e.spare(candidate.Partition, skip.Code, skip.Reason)
 		case reason == "":
 		case len(expired) == e.lifetime.mostPerRun:
-			e.spare(candidate.Partition, "max_num", fmt.Sprintf("a run drops at most %d partitions (%s); run it again", len(expired), mostExpiredOption))
+			e.spare(candidate.Partition, "max_num",
+				fmt.Sprintf("a run drops at most %d partitions (%s); run it again", len(expired), mostExpiredOption))
 		default:
 			candidate.Reason, expired = reason, append(expired, candidate)
 		}
@@ -131,7 +134,8 @@ func (e *partitionExpiry) choose(contents map[string]partitionContent) error {
 func partitionOrder(partition *table.Partition, nullName string) []uint16 {
 	texts := make([]string, len(partition.Values))
 	for i, value := range partition.Values {
-		if texts[i] = nullName; value != nil {
+		texts[i] = nullName
+		if value != nil {
 			texts[i] = meta.LegacySpelling(partition.Spec.Fields[i].Type, value)
 		}
 	}
@@ -148,5 +152,7 @@ func refuseMetastorePartitions(b *meta.Branch, options tableschema.Options) erro
 	if b.CatalogKeepsHead() {
 		return nil
 	}
-	return meta.RefuseFeatures(options, []meta.Feature{{Name: "partitions that a Hive Metastore lists", Option: "metastore.partitioned-table", Off: "false"}}, "expire-partitions")
+	return meta.RefuseFeatures(options,
+		[]meta.Feature{{Name: "partitions that a Hive Metastore lists", Option: "metastore.partitioned-table", Off: "false"}},
+		"expire-partitions")
 }

@@ -51,7 +51,8 @@ func readPartitionLifetime(s *tableschema.Schema, asked table.PartitionExpiryOpt
 	}
 	zone := cmp.Or(asked.Zone, time.FixedZone("", -int(javatime.MostBehind.Seconds())))
 	l.cutoff = javatime.Wall(asked.Now, zone).Add(-timeToLive)
-	if l.compactedCutoff = asked.Now.Add(-timeToLive); l.cutoff.Before(l.compactedCutoff) {
+	l.compactedCutoff = asked.Now.Add(-timeToLive)
+	if l.cutoff.Before(l.compactedCutoff) {
 		l.compactedCutoff = l.cutoff
 	}
 
@@ -89,7 +90,9 @@ func (l *partitionLifetime) expiryReason(partition *table.Partition, content par
 	}
 	at, ok := l.parse(text)
 	if !ok {
-		return "", &table.Skip{Code: "not_a_time", Reason: fmt.Sprintf("%q is not a date under partition.timestamp-pattern and partition.timestamp-formatter", text)}
+		return "", &table.Skip{
+			Code: "not_a_time", Reason: fmt.Sprintf("%q is not a date under partition.timestamp-pattern and partition.timestamp-formatter", text),
+		}
 	}
 	if at.Before(l.cutoff) {
 		return l.before("its time is", at), nil
@@ -109,7 +112,8 @@ func fillTemplate(template string, partition *table.Partition) (string, bool) {
 	longestFirst := slices.SortedStableFunc(slices.Values(fields), func(a, b table.PartitionField) int { return len(b.Name) - len(a.Name) })
 	for {
 		before, after, found := strings.Cut(template, "$")
-		if filled.WriteString(before); !found {
+		filled.WriteString(before)
+		if !found {
 			return filled.String(), true
 		}
 		named := slices.IndexFunc(longestFirst, func(f table.PartitionField) bool { return strings.HasPrefix(after, f.Name) })

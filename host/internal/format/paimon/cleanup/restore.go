@@ -56,10 +56,12 @@ func (u branchUndo) isSound() bool {
 
 type putBackFunc = func(ctx context.Context, location string) error
 
-// RestoreSnapshots brings back as much as is whole, and fails if that is not all.
+// RestoreSnapshots brings back the snapshots whose files all exist, and fails if that is not all of
+// them.
 func (c Cleaner) RestoreSnapshots(ctx context.Context, undo json.RawMessage, putBack putBackFunc) (table.RestoredSnapshots, error) {
 	var record undoRecord
-	if err := json.Unmarshal(undo, &record); record.Version > undoVersion {
+	err := json.Unmarshal(undo, &record)
+	if record.Version > undoVersion {
 		return table.RestoredSnapshots{}, fault.Unsupportedf("the run's record has version %d; restore it with the maintd that wrote it", record.Version)
 	} else if err != nil || record.Version < 1 || slices.ContainsFunc(record.Branches, func(u branchUndo) bool { return !u.isSound() }) {
 		return table.RestoredSnapshots{}, errors.New("the run's record of its snapshots is damaged")
@@ -74,7 +76,7 @@ func (c Cleaner) RestoreSnapshots(ctx context.Context, undo json.RawMessage, put
 	if record.Tags != nil {
 		return table.RestoredSnapshots{}, restoreTags(ctx, all, record.Tags, putBack)
 	}
-	var revival table.RestoredSnapshots
+	var result table.RestoredSnapshots
 	var errs []error
 	for _, u := range record.Branches {
 		i := slices.IndexFunc(all, func(h *reach.BranchRefs) bool { return h.Name() == u.Name && !h.InTransition })
@@ -84,12 +86,12 @@ func (c Cleaner) RestoreSnapshots(ctx context.Context, undo json.RawMessage, put
 		}
 		r := &restorer{BranchRefs: all[i], undo: u, putBack: putBack}
 		errs = append(errs, r.run(ctx))
-		revival.Snapshots += r.restored
+		result.Snapshots += r.restored
 	}
-	if err = errors.Join(errs...); err != nil && revival.Snapshots > 0 {
+	if err = errors.Join(errs...); err != nil && result.Snapshots > 0 {
 		err = fault.Errorf(fault.Partial, "%w", err)
 	}
-	return revival, err
+	return result, err
 }
 
 // restorer undoes the expiry of one branch, newest first so that ids never have a gap.
@@ -105,8 +107,9 @@ func (r *restorer) run(ctx context.Context) error {
 	if err == nil {
 		err = r.restoreChangelogs(ctx)
 	}
-	// The hints are due after a failure too: Java would not look below EARLIEST.
-	if err = errors.Join(err, r.refreshHints(context.WithoutCancel(ctx))); err != nil {
+	// The hints must be refreshed after a failure too: Java would not look below EARLIEST.
+	err = errors.Join(err, r.refreshHints(context.WithoutCancel(ctx)))
+	if err != nil {
 		return err
 	}
 	for _, name := range r.undo.Consumers {
@@ -144,11 +147,11 @@ func (r *restorer) restoreSnapshots(ctx context.Context) error {
 	case older > 0 || !containsCopy(r.Snapshots, next):
 		return fmt.Errorf("%s was rolled back or fast-forwarded after the run, so the run's snapshots are no longer its history", r.Dir)
 	}
-	revived := *r.BranchRefs
-	revived.Snapshots = slices.Concat(gone, r.Snapshots)
+	after := *r.BranchRefs
+	after.Snapshots = slices.Concat(gone, r.Snapshots)
 	rootsOf := func(snapshots []*meta.Snapshot) (roots []*reach.Root) {
 		for _, s := range snapshots {
-			roots = append(roots, revived.SnapshotRoot(s))
+			roots = append(roots, after.SnapshotRoot(s))
 		}
 		return roots
 	}
@@ -175,13 +178,15 @@ func (r *restorer) restoreChangelogs(ctx context.Context) error {
 	if !slices.ContainsFunc(slices.Concat(r.Changelogs, r.Snapshots, r.undo.Snapshots), func(s *meta.Snapshot) bool { return s.ID <= nextID }) {
 		return errExpiredSince(r.ChangelogLocation(nextID))
 	}
-	revived := *r.BranchRefs
-	revived.Changelogs = slices.Concat(gone, r.Changelogs)
-	return r.restoreComplete(ctx, gone, nil, revived.ChangelogRoots, func(s *meta.Snapshot) error { return r.putBack(ctx, r.ChangelogLocation(s.ID)) })
+	after := *r.BranchRefs
+	after.Changelogs = slices.Concat(gone, r.Changelogs)
+	return r.restoreComplete(ctx, gone, nil, after.ChangelogRoots, func(s *meta.Snapshot) error {
+		return r.putBack(ctx, r.ChangelogLocation(s.ID))
+	})
 }
 
 // restoreComplete brings back the newest of some snapshots or changelogs, as far as all
-// their files exist. Those of a stored snapshot, if one is given, are taken on trust.
+// their files exist. The files of a stored snapshot, if one is given, are not checked.
 func (r *restorer) restoreComplete(ctx context.Context, gone []*meta.Snapshot, stored *meta.Snapshot, rootsOf func([]*meta.Snapshot) []*reach.Root, bringBack func(*meta.Snapshot) error) error {
 	lacks := func(from int) (string, error) {
 		roots := rootsOf(gone[from:])
@@ -196,7 +201,8 @@ func (r *restorer) restoreComplete(ctx context.Context, gone []*meta.Snapshot, s
 	if missing != "" {
 		start = sort.Search(len(gone), func(from int) bool {
 			location, searchErr := lacks(from)
-			if err = errors.Join(err, searchErr); location != "" {
+			err = errors.Join(err, searchErr)
+			if location != "" {
 				missing = location
 			}
 			return location == ""

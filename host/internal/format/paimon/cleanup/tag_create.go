@@ -48,8 +48,8 @@ func (p *tagPlan) Create(ctx context.Context) (created []table.TagChange, _ erro
 // lostSnapshotError says that an expiry or a rollback has reached a snapshot.
 type lostSnapshotError struct{ error }
 
-// create checks the snapshot on both sides of the write. An expiry that read the tags
-// before it may be deleting the snapshot's files.
+// create checks the snapshot before and after it writes the tag. An expiry that read the tags before
+// it may be deleting the snapshot's files.
 func (p *tagPlan) create(ctx context.Context, t meta.Tag) (_ meta.Tag, err error) {
 	b, stored := p.branch, *t.Snapshot
 	if err := p.checkComplete(ctx, t); err != nil {
@@ -61,7 +61,8 @@ func (p *tagPlan) create(ctx context.Context, t meta.Tag) (_ meta.Tag, err error
 		}
 	}
 	location := b.TagLocation(t.Name)
-	switch err = b.Store().WriteIfAbsent(ctx, location, stored.Raw); {
+	err = b.Store().WriteIfAbsent(ctx, location, stored.Raw)
+	switch {
 	case errors.Is(err, store.ErrExists):
 		return t, fault.Conflictf("someone else has just created it; run the job again")
 	case err == nil:
@@ -70,7 +71,8 @@ func (p *tagPlan) create(ctx context.Context, t meta.Tag) (_ meta.Tag, err error
 		}
 	}
 	if withdrawErr := deleteIfOurs(context.WithoutCancel(ctx), b, location, stored.Raw); withdrawErr != nil {
-		return t, fault.Unknownf("%s; the tag may exist all the same, and may lack files, so run `maintd check`: %w", err.Error(), withdrawErr)
+		return t, fault.Unknownf("%s; the tag may exist all the same, and may lack files, so run `maintd check`: %w",
+			err.Error(), withdrawErr)
 	}
 	return t, err
 }
@@ -126,5 +128,6 @@ func (p *tagPlan) writeSuccessFile(ctx context.Context, name string) error {
 	if found, err := fileExists(ctx, p.branch.Store(), location); found || err != nil {
 		return err
 	}
-	return p.branch.Store().Write(ctx, location, fmt.Appendf(nil, `{"creationTime": %[1]d, "modificationTime": %[1]d}`, time.Now().UnixMilli()))
+	return p.branch.Store().Write(ctx, location, fmt.Appendf(nil, `{"creationTime": %[1]d, "modificationTime": %[1]d}`,
+		time.Now().UnixMilli()))
 }

@@ -17,7 +17,7 @@ import (
 
 const mostTagsOption = "tag.num-retained-max"
 
-// tagListeners are told by Java of each tag that comes or goes, and would miss ours.
+// tagListeners are notified by Java when a tag is created or deleted. maintd cannot notify them.
 var tagListeners = []meta.Feature{
 	{Name: "tag callbacks", Option: "tag.callbacks", Off: ""},
 	{Name: "tags that a metastore lists as partitions", Option: "metastore.tag-to-partition", Off: ""},
@@ -44,7 +44,8 @@ func readTagSettings(options tableschema.Options) (s tagSettings, err error) {
 	}
 	numbers := options.Numbers()
 	if _, limited := options[mostTagsOption]; limited {
-		if s.mostRetained = numbers.Int(mostTagsOption, 1); s.mostRetained < 1 {
+		s.mostRetained = numbers.Int(mostTagsOption, 1)
+		if s.mostRetained < 1 {
 			return s, fmt.Errorf("the table option %s is %d; set it to 1 or more", mostTagsOption, s.mostRetained)
 		}
 	}
@@ -125,7 +126,7 @@ func (p *tagPlan) readUntagged(ctx context.Context, head *meta.Snapshot) error {
 }
 
 // findBranchedOff looks for the copy of its tag that a new branch is given. Java's
-// expiry knows nothing of branches, and spares their files only for that tag's sake.
+// expiry knows nothing of branches, and keeps their files only because of that tag.
 func (p *tagPlan) findBranchedOff(ctx context.Context) error {
 	if p.branch.Name() != "" || len(p.tags) == 0 {
 		return nil
@@ -140,7 +141,10 @@ func (p *tagPlan) findBranchedOff(ctx context.Context) error {
 			return err
 		}
 		for _, copied := range copies {
-			if slices.ContainsFunc(p.tags, func(t meta.Tag) bool { return t.Name == copied.Name && t.BaseManifestList == copied.BaseManifestList }) {
+			if slices.ContainsFunc(p.tags, func(t meta.Tag) bool {
+				return t.Name == copied.Name &&
+					t.BaseManifestList == copied.BaseManifestList
+			}) {
 				p.branchedOff[copied.Name] = other.Name()
 			}
 		}
@@ -182,9 +186,15 @@ func (p *tagPlan) outcome() (o tagOutcome) {
 		switch branch := p.branchedOff[t.Name]; {
 		case reason == "":
 		case t.Name == newest.Name:
-			o.spared = append(o.spared, table.Skip{Code: "newest_automatic_tag", Reason: fmt.Sprintf("tag %q stays until there is a newer automatic tag, or its period would be tagged again", t.Name)})
+			o.spared = append(o.spared, table.Skip{
+				Code:   "newest_automatic_tag",
+				Reason: fmt.Sprintf("tag %q stays until there is a newer automatic tag, or its period would be tagged again", t.Name),
+			})
 		case branch != "":
-			o.spared = append(o.spared, table.Skip{Code: "branch_origin", Reason: fmt.Sprintf("tag %q stays while branch %q, which was made of it, has it too", t.Name, branch)})
+			o.spared = append(o.spared, table.Skip{
+				Code:   "branch_origin",
+				Reason: fmt.Sprintf("tag %q stays while branch %q, which was made of it, has it too", t.Name, branch),
+			})
 		default:
 			o.expired = append(o.expired, expiredTag{t, reason})
 		}
@@ -200,7 +210,8 @@ func (p *tagPlan) surplusOf(tags []meta.Tag) map[string]bool {
 		ids[i] = t.ID
 	}
 	slices.Sort(ids)
-	if ids = slices.Compact(ids); p.mostRetained > 0 && len(ids) > p.mostRetained {
+	ids = slices.Compact(ids)
+	if p.mostRetained > 0 && len(ids) > p.mostRetained {
 		for _, t := range automatic {
 			surplus[t.Name] = t.ID < ids[len(ids)-p.mostRetained]
 		}

@@ -31,7 +31,8 @@ func (r *tagRemoval) ownFiles(t expiredTag) []table.Reference {
 	b := r.plan.branch
 	own := []table.Reference{{Location: b.TagLocation(t.Name), Kind: meta.FileTag, Size: int64(len(t.Raw)), ByCommit: true}}
 	if r.plan.successFile {
-		return slices.Insert(own, 0, table.Reference{Location: b.SuccessLocation(t.Name), Kind: meta.FileTagSuccess, Size: table.Unknown, ByCommit: true})
+		return slices.Insert(own, 0,
+			table.Reference{Location: b.SuccessLocation(t.Name), Kind: meta.FileTagSuccess, Size: table.Unknown, ByCommit: true})
 	}
 	return own
 }
@@ -59,7 +60,8 @@ func (r *tagRemoval) Survivors(ctx context.Context, visit table.Visitor) error {
 	for _, t := range r.expired {
 		going[b.TagLocation(t.Name)] = true
 	}
-	return reach.VisitNeeded(ctx, b.Table, slices.DeleteFunc(reach.RootsOf(all), func(r *reach.Root) bool { return going[r.Location] }), visit)
+	return reach.VisitNeeded(ctx, b.Table,
+		slices.DeleteFunc(reach.RootsOf(all), func(r *reach.Root) bool { return going[r.Location] }), visit)
 }
 
 // Commit leaves a tag that someone has replaced since the plan.
@@ -104,7 +106,8 @@ func (r *tagRemoval) Undo() json.RawMessage {
 // restoreTags brings back each tag whose files all exist, and fails if that is not all of them.
 func restoreTags(ctx context.Context, all []*reach.BranchRefs, record json.RawMessage, putBack putBackFunc) error {
 	var tags []tagUndo
-	if err := json.Unmarshal(record, &tags); err != nil || slices.ContainsFunc(tags, func(u tagUndo) bool { return u.Snapshot == nil || !meta.IsPlainName(meta.TagPrefix+u.Name) }) {
+	if err := json.Unmarshal(record, &tags); err != nil ||
+		slices.ContainsFunc(tags, func(u tagUndo) bool { return u.Snapshot == nil || !meta.IsPlainName(meta.TagPrefix+u.Name) }) {
 		return errors.New("the run's record of its tags is damaged")
 	}
 	var errs []error

@@ -38,8 +38,10 @@ func readTagSchedule(options tableschema.Options) (*autotag.Schedule, error) {
 		return nil, err
 	}
 	numbers := options.Numbers()
-	if schedule.Delay = numbers.Duration("tag.creation-delay", 0); schedule.Delay >= schedule.Period {
-		return nil, fmt.Errorf("the table option tag.creation-delay is %s; set it to less than the period, which is %s", schedule.Delay, schedule.Period)
+	schedule.Delay = numbers.Duration("tag.creation-delay", 0)
+	if schedule.Delay >= schedule.Period {
+		return nil, fmt.Errorf("the table option tag.creation-delay is %s; set it to less than the period, which is %s",
+			schedule.Delay, schedule.Period)
 	}
 	return schedule, numbers.Err()
 }
@@ -62,7 +64,8 @@ func readTagPeriod(options tableschema.Options) (length time.Duration, layout st
 	const customOption = "tag.creation-period-duration"
 	if _, isCustom := options[customOption]; isCustom {
 		numbers := options.Numbers()
-		if length = numbers.Duration(customOption, time.Hour); length < time.Millisecond {
+		length = numbers.Duration(customOption, time.Hour)
+		if length < time.Millisecond {
 			return 0, "", fmt.Errorf("the table option %s is %s; set it to 1 ms or more", customOption, length)
 		}
 		return length, "200601021504", numbers.Err()

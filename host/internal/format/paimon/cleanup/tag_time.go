@@ -30,7 +30,8 @@ func withRetention(file []byte, wall time.Time, retained time.Duration) ([]byte,
 	if err := json.Unmarshal(file, &stored); err != nil {
 		return nil, err
 	}
-	stored["tagCreateTime"] = fmt.Appendf(nil, "[%d,%d,%d,%d,%d,%d,%d]", wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), wall.Nanosecond())
+	stored["tagCreateTime"] = fmt.Appendf(nil, "[%d,%d,%d,%d,%d,%d,%d]",
+		wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), wall.Nanosecond())
 	stored["tagTimeRetained"] = fmt.Appendf(nil, "%d.%09d", retained/time.Second, retained%time.Second)
 	return json.MarshalIndent(stored, "", "  ")
 }

@@ -56,11 +56,12 @@ type Committer struct {
 	*meta.Branch
 	change Change
 	origin table.Origin
-	// user is ours alone: a writer that recovers looks for its own snapshots by it.
+	// user is unique to this commit, because a recovering writer finds its own snapshots by the user.
 	user  string
 	files *MetadataFiles
 	delta *Delta // nil until it is written
-	// MayBeVisible is set once someone may have seen a snapshot of ours.
+	// MayBeVisible is set once someone may have seen a snapshot of ours. From then on no file is
+	// removed.
 	MayBeVisible bool
 	// Published is false if the commit failed, or found the change already applied.
 	Published bool
@@ -72,8 +73,11 @@ func Run(ctx context.Context, b *meta.Branch, change Change, origin table.Origin
 	return New(b, change, origin).Run(ctx)
 }
 
+// New is for a caller that needs to know more of the outcome than Run tells.
 func New(b *meta.Branch, change Change, origin table.Origin) *Committer {
-	return &Committer{Branch: b, change: change, origin: origin, user: meta.CommitUserPrefix + uuid.NewString(), files: NewMetadataFiles(b.Table)}
+	return &Committer{
+		Branch: b, change: change, origin: origin, user: meta.CommitUserPrefix + uuid.NewString(), files: NewMetadataFiles(b.Table),
+	}
 }
 
 func (c *Committer) Run(ctx context.Context) (int64, error) {
@@ -91,7 +95,8 @@ func (c *Committer) Run(ctx context.Context) (int64, error) {
 		}
 		return id, nil
 	case c.MayBeVisible:
-		return 0, fault.Unknownf("the commit may have landed, so its files are kept; look for the commit user %s in %s: %w", c.user, c.SnapshotDir(), err)
+		return 0, fault.Unknownf("the commit may have landed, so its files are kept; look for the commit user %s in %s: %w",
+			c.user, c.SnapshotDir(), err)
 	default:
 		return 0, errors.Join(err, c.files.RemoveSince(ctx, 0))
 	}
@@ -183,7 +188,7 @@ func (c *Committer) prepare(ctx context.Context, parent *meta.Snapshot) (*Base, 
 	return base, nil
 }
 
-// lostIfExpired excuses a missing file if the parent has gone too.
+// lostIfExpired treats a missing file as a lost race if the parent is no longer the head.
 func (c *Committer) lostIfExpired(ctx context.Context, parent *meta.Snapshot, err error) error {
 	if parent == nil || !errors.Is(err, store.ErrNotFound) {
 		return err

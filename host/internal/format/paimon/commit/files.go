@@ -34,7 +34,7 @@ func (f *MetadataFiles) write(ctx context.Context, name string, data []byte) err
 	return f.WriteAt(ctx, f.Table.ManifestLocation(name), data)
 }
 
-// WriteAt is write for a file outside the manifest folder.
+// WriteAt writes a file that is removed if the commit fails.
 func (f *MetadataFiles) WriteAt(ctx context.Context, location string, data []byte) error {
 	f.written = append(f.written, location) // a write that fails may still land
 	return f.Table.Store().Write(ctx, location, data)
@@ -136,7 +136,8 @@ func (f *MetadataFiles) writeDelta(ctx context.Context, change Change, base *Bas
 		d.Fold(entry)
 		sum.Count(entry)
 		buffer = append(buffer, *entry)
-		if buffered += bytesBesideStats + len(entry.File.ValueStats.Min) + len(entry.File.ValueStats.Max); buffered < manifestBufferBytes {
+		buffered += bytesBesideStats + len(entry.File.ValueStats.Min) + len(entry.File.ValueStats.Max)
+		if buffered < manifestBufferBytes {
 			return nil
 		}
 		return flush()

@@ -102,7 +102,8 @@ func (e *IndexEdit) copyVectors(ctx context.Context, index *manifest.IndexEntry,
 		if err != nil {
 			return nil, fmt.Errorf("the vector of %s: %w", place.DataFile, err)
 		}
-		if file.add(place.DataFile, frame, width, place.Cardinality); len(file.data) > len(data) {
+		file.add(place.DataFile, frame, width, place.Cardinality)
+		if len(file.data) > len(data) {
 			return nil, fmt.Errorf("the vector of %s overlaps another", place.DataFile)
 		}
 	}
@@ -147,7 +148,9 @@ func (e *IndexEdit) Add(ctx context.Context, key meta.VectorKey, positions *roar
 func (e *IndexEdit) flush(ctx context.Context, bucket meta.BucketKey) error {
 	file := e.Open[bucket]
 	delete(e.Open, bucket)
-	return e.write(ctx, manifest.IndexEntry{Partition: []byte(bucket.Partition), Bucket: bucket.Bucket, Type: manifest.DeletionVectorIndex}, file)
+	return e.write(ctx, manifest.IndexEntry{
+		Partition: []byte(bucket.Partition), Bucket: bucket.Bucket, Type: manifest.DeletionVectorIndex,
+	}, file)
 }
 
 // write stores a file where Java would, and lists it in a copy of an entry.

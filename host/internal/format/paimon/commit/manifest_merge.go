@@ -54,7 +54,8 @@ func MergeManifests(ctx context.Context, files *MetadataFiles, base *Base, targe
 		err     error
 	)
 	merged.Dropped, err = meta.FoldLive(ctx, source.Read, base.Manifests, func(i int, entry *manifest.Entry, live bool) {
-		if loses[i] = loses[i] || !live; live {
+		loses[i] = loses[i] || !live
+		if live {
 			merged.Totals = merged.Totals.Plus(meta.SignedAmount(entry))
 			writer.Expect(entry)
 		}

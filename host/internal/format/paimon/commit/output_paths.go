@@ -31,7 +31,8 @@ type externalRoot struct {
 
 func NewOutputPaths(location string, options tableschema.Options) (OutputPaths, error) {
 	paths := OutputPaths{table: location, prefix: options.Text("data-file.prefix", "data-"), suffix: ".parquet"}
-	if codec := options.Text("file.compression", "zstd"); options.Bool("file.suffix.include.compression", false) {
+	if options.Bool("file.suffix.include.compression", false) {
+		codec := options.Text("file.compression", "zstd")
 		if extension, ok := codecExtensions[strings.ToLower(codec)]; ok {
 			codec = extension
 		}
@@ -97,7 +98,8 @@ func (p OutputPaths) place(bucketDir, name string) string {
 	case len(p.external) == 0:
 		return store.Join(p.table, bucketDir, name)
 	case p.entropy:
-		return store.Join(p.pickRoot(), bucketDir, fmt.Sprintf("%04b/%04b/%04b/%08b", rand.N(16), rand.N(16), rand.N(16), rand.N(256)), name)
+		return store.Join(p.pickRoot(), bucketDir, fmt.Sprintf("%04b/%04b/%04b/%08b",
+			rand.N(16), rand.N(16), rand.N(16), rand.N(256)), name)
 	default:
 		return store.Join(p.pickRoot(), bucketDir, name)
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// publishTimeout bounds the time from the last look at the parent to the verdict.
+	// publishTimeout bounds the time from the last read of the parent until the outcome is known.
 	publishTimeout = 2 * time.Minute
 	// ConfirmAttempts bounds how often storage is asked about one snapshot.
 	ConfirmAttempts = 8
@@ -73,12 +73,12 @@ func (FilePublisher) Publish(ctx context.Context, b *meta.Branch, p meta.Proposa
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
 	defer cancel()
 	// The id is also free if it has expired, or if the parent was rolled back.
-	switch stands, err := b.IsUnchanged(ctx, parent); {
+	switch unchanged, err := b.IsUnchanged(ctx, parent); {
 	case errors.Is(err, context.DeadlineExceeded):
 		return meta.Rejected, stall.Unavailable(err) // The next attempt waits for the store without the lock.
 	case err != nil:
 		return meta.Rejected, err
-	case !stands:
+	case !unchanged:
 		return meta.Rejected, meta.ErrLostRace
 	}
 	if result, err := createSnapshot(ctx, b, next); result != meta.Published {
@@ -89,7 +89,7 @@ func (FilePublisher) Publish(ctx context.Context, b *meta.Branch, p meta.Proposa
 	}
 	ctx = stall.WithoutWaiting(ctx) // A late hint would replace a newer one.
 	if err := b.WriteHint(ctx, b.SnapshotDir(), meta.LatestHint, next.ID); err != nil {
-		b.Log.Warn("the commit stands, but the LATEST hint is stale, which costs readers a listing", "error", err)
+		b.Log.Warn("the commit unchanged, but the LATEST hint is stale, which costs readers a listing", "error", err)
 	}
 	return meta.Published, nil
 }
@@ -125,13 +125,15 @@ func createSnapshot(ctx context.Context, b *meta.Branch, next *meta.Snapshot) (m
 				return meta.Rejected, err
 			}
 			mayHaveLanded = mayHaveLanded || !errors.Is(err, store.ErrExists)
-			if exists = err == nil || errors.Is(err, store.ErrExists); !exists {
+			exists = err == nil || errors.Is(err, store.ErrExists)
+			if !exists {
 				continue
 			}
 		}
 		// Even after ErrExists: a client that retries can lose to its own request.
 		var stored *meta.Snapshot
-		switch stored, err = finalSnapshot(ctx, b, next.ID); {
+		stored, err = finalSnapshot(ctx, b, next.ID)
+		switch {
 		case err == nil && stored.SameAs(next):
 			return meta.Published, nil
 		case err != nil && !errors.Is(err, store.ErrNotFound):

@@ -63,7 +63,7 @@ func (c *Committer) totalsOf(base *Base) (table.Amount, bool) {
 	return c.CachedTotals(base.Manifests)
 }
 
-// inherit is all else that a snapshot takes from its parent.
+// inherit copies the remaining fields that a snapshot takes from its parent.
 func (c *Committer) inherit(ctx context.Context, next *meta.Snapshot, base *Base) (err error) {
 	parent := base.Snapshot
 	next.ID = parent.ID + 1

@@ -13,6 +13,7 @@ import (
 // Compactor compacts the data files and the manifests of a table.
 type Compactor struct{ Table *meta.Table }
 
+// New returns the kind of compaction that the scanned table needs, or says why it cannot have one.
 func New(ctx context.Context, s *scan.Scan) (table.Compaction, error) {
 	current := s.Schemas.Current
 	_, malformed := scan.ReadCompactionOptions(current)

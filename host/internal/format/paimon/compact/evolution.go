@@ -56,7 +56,8 @@ func wholeRanges(files []*table.File) (ranges []*scan.RowRange) {
 	chosen := map[*scan.RowRange]int{}
 	for _, file := range files {
 		if r := scan.LiveFileOf(file).RowRange; r != nil {
-			if chosen[r]++; chosen[r] == len(r.Files) {
+			chosen[r]++
+			if chosen[r] == len(r.Files) {
 				ranges = append(ranges, r)
 			}
 		}
@@ -68,7 +69,8 @@ func wholeRanges(files []*table.File) (ranges []*scan.RowRange) {
 func contiguousRanges(files []*table.File) ([]*scan.RowRange, error) {
 	ranges, covered := wholeRanges(files), 0
 	for i, r := range ranges {
-		if covered += len(r.Files); i > 0 && (ranges[i-1].End() != r.First || ranges[i-1].Files[0].Bucket != r.Files[0].Bucket) {
+		covered += len(r.Files)
+		if i > 0 && (ranges[i-1].End() != r.First || ranges[i-1].Files[0].Bucket != r.Files[0].Bucket) {
 			return nil, fmt.Errorf("the row ids of %s do not follow those of the file before it", r.Files[0].Location)
 		}
 	}
@@ -113,7 +115,8 @@ func (c evolutionCompaction) join(task *rewrite.Task, ranges []*scan.RowRange, d
 		joined[i].Rows = r.Rows
 		for _, file := range r.Files {
 			input := c.input(file, dir, constants)
-			if task.Inputs = append(task.Inputs, input); len(fields[file]) > 0 {
+			task.Inputs = append(task.Inputs, input)
+			if len(fields[file]) > 0 {
 				joined[i].Parts = append(joined[i].Parts, merge.Part{Inputs: []rewrite.Input{input}, Fields: fields[file]})
 			}
 		}
@@ -128,7 +131,8 @@ func writeRanges(ctx context.Context, source column.Source, sink *rewrite.Sink, 
 	next, rowID, outputStart := 0, ranges[0].First, ranges[0].First
 	return column.Each(ctx, source, func(batch *column.Batch) error {
 		if next < len(ranges) && rowID == ranges[next].First {
-			if r := ranges[next]; next > 1 {
+			if next > 1 {
+				r := ranges[next]
 				full, err := sink.Holds(min(sizes.Split, sizes.Max-r.LeastSize()+1))
 				if err == nil && (full || r.End()-outputStart > maxJoinedRows) {
 					outputStart, err = rowID, sink.Start(rewrite.Target{})

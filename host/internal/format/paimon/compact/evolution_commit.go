@@ -108,20 +108,20 @@ func (r *rangeReplacement) Check(ctx context.Context, base *commit.Base) error {
 	if err := r.checkFiles(ctx, base); err != nil {
 		return err
 	}
-	intruders := map[manifest.Identity][]*scan.LiveFile{}
+	conflicting := map[manifest.Identity][]*scan.LiveFile{}
 	for _, meta := range base.Manifests {
-		for _, intruder := range r.effects[meta.Name].conflicting {
-			intruders[intruder.identity] = intruder.inputs
+		for _, file := range r.effects[meta.Name].conflicting {
+			conflicting[file.identity] = file.inputs
 		}
 	}
 	// A merged manifest can repeat a file that was deleted long ago.
 	for _, meta := range base.Manifests {
-		if len(intruders) == 0 || meta.Deleted == 0 {
+		if len(conflicting) == 0 || meta.Deleted == 0 {
 			continue
 		}
 		err := r.scan.Branch.ReadAndCacheEntries(ctx, meta, func(entry *manifest.Entry) error {
 			if entry.Kind == manifest.Delete {
-				delete(intruders, entry.Identity())
+				delete(conflicting, entry.Identity())
 			}
 			return nil
 		})
@@ -130,13 +130,15 @@ func (r *rangeReplacement) Check(ctx context.Context, base *commit.Base) error {
 		}
 	}
 	var updated []*scan.LiveFile
-	for _, inputs := range intruders {
+	for _, inputs := range conflicting {
 		updated = append(updated, inputs...)
 	}
 	if len(updated) == 0 {
 		return nil
 	}
-	return r.groupConflict(updated, fault.Conflictf("another commit wrote columns for rows that were being merged with those of %s; run the job again", updated[0].Location))
+	return r.groupConflict(updated,
+		fault.Conflictf("another commit wrote columns for rows that were being merged with those of %s; run the job again",
+			updated[0].Location))
 }
 
 func (r *rangeReplacement) Amend(ctx context.Context, base *commit.Base, files *commit.MetadataFiles, next *meta.Snapshot) error {

@@ -93,7 +93,9 @@ func (c *keyedCompaction) prepare(ctx context.Context, part table.Group, writer 
 			names[written] = append(meta.StoredNames([]schema.Field{recordSequence, recordKind}), written.Names...)
 		}
 		input.Names = names[written]
-		merge.Files = append(merge.Files, keyed.File{Input: input, Min: file.Keys.Min, Max: file.Keys.Max, Settled: c.rules.Engine == keyed.FirstRow && file.Level > 0})
+		merge.Files = append(merge.Files, keyed.File{
+			Input: input, Min: file.Keys.Min, Max: file.Keys.Max, Settled: c.rules.Engine == keyed.FirstRow && file.Level > 0,
+		})
 	}
 	return writer.Task(dir, part.Sizes), merge, nil
 }

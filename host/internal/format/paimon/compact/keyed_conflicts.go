@@ -18,8 +18,8 @@ import (
 	"maintd/host/internal/table"
 )
 
-// runReplacement is a replacement that also moves files between levels, and keeps
-// to the rules for sorted runs.
+// runReplacement is a replacement that also moves files between levels, and follows the rules for
+// sorted runs.
 type runReplacement struct {
 	*replacement
 	compaction *keyedCompaction
@@ -41,7 +41,9 @@ type runPart struct {
 func (p runPart) bucket() meta.BucketKey { return scan.LiveFileOf(p.Files[0]).Bucket.BucketKey }
 
 func newRunReplacement(c *keyedCompaction) *runReplacement {
-	return &runReplacement{replacement: newReplacement(c.scan), compaction: c, watch: newBucketWatch(c.scan), newLevels: map[manifest.Identity]int32{}}
+	return &runReplacement{
+		replacement: newReplacement(c.scan), compaction: c, watch: newBucketWatch(c.scan), newLevels: map[manifest.Identity]int32{},
+	}
 }
 
 func (r *runReplacement) addPart(group table.Group, outputs []manifest.Entry) error {
@@ -84,14 +86,15 @@ func (r *runReplacement) Check(ctx context.Context, base *commit.Base) error {
 }
 
 // checkUpgrades looks for a DELETE since the scan that would hide an upgraded
-// file. Split has seen to those in the scan.
+// file. Prepare has dealt with those in the scan.
 func (r *runReplacement) checkUpgrades(base *commit.Base) error {
-	vacated := r.watch.deletedPlacementsAt(base)
+	deletedAt := r.watch.deletedPlacementsAt(base)
 	for _, part := range r.parts {
 		for _, file := range part.Files {
-			if part.Upgrade && vacated[scan.PlacementAt(file, part.OutputLevel)] {
+			if part.Upgrade && deletedAt[scan.PlacementAt(file, part.OutputLevel)] {
 				return r.groupConflict([]*scan.LiveFile{scan.LiveFileOf(file)},
-					fault.Conflictf("a rollback removed %s from level %d, to which it was to move; run the job again", file.Location, part.OutputLevel))
+					fault.Conflictf("a rollback removed %s from level %d, to which it was to move; run the job again",
+						file.Location, part.OutputLevel))
 			}
 		}
 	}
@@ -173,7 +176,8 @@ func (r *runReplacement) checkNewFiles(part runPart, newcomers bucketFiles) erro
 		switch {
 		case !ours.overlaps(file):
 		case file.Level > 0:
-			return fault.Conflictf("another commit put %s at level %d while its keys were being compacted; run the job again", file.Location, file.Level)
+			return fault.Conflictf("another commit put %s at level %d while its keys were being compacted; run the job again",
+				file.Location, file.Level)
 		case reliesOnOrder && file.MinSequence <= ours.maxSequence:
 			return fault.Conflictf("another writer added %s, whose records may be older than those that were being compacted; run the job again", file.Location)
 		}

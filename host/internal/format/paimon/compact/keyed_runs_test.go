@@ -42,7 +42,8 @@ func TestOneRunAtItsLevelGainsOnlyByLosingRetractions(t *testing.T) {
 	if runsGain(group) {
 		t.Error("a finished bucket would be rewritten for ever")
 	}
-	if unit.Files[1].Keys.Retractions = 1; !runsGain(group) {
+	unit.Files[1].Keys.Retractions = 1
+	if !runsGain(group) {
 		t.Error("retractions at the top level would stay for ever")
 	}
 }

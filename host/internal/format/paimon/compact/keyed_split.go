@@ -73,7 +73,7 @@ func (c *keyedCompaction) Prepare(group table.Group) (table.Prepared, error) {
 // split does as Java does: a large file that overlaps nothing only changes its level,
 // and each stretch between such files is one part.
 func (c *keyedCompaction) split(group table.Group, all [][]*table.File) []table.Group {
-	// One run stays as it is cut, or no job would be the last.
+	// A single run keeps its file boundaries, or every job would find more to do.
 	isOneRun := group.Files[0].Level == group.OutputLevel && !group.RewriteAll
 	var parts [][]*table.File
 	var stretch, upgraded []*table.File
@@ -90,7 +90,8 @@ func (c *keyedCompaction) split(group table.Group, all [][]*table.File) []table.
 		if standsAlone {
 			endStretch()
 		}
-		if stretch = append(stretch, section...); standsAlone {
+		stretch = append(stretch, section...)
+		if standsAlone {
 			endStretch()
 		}
 	}
@@ -127,7 +128,8 @@ func (c *keyedCompaction) mustRewrite(group table.Group, file *table.File) bool 
 	case file.Level == group.OutputLevel:
 		return false
 	default:
-		return c.scan.DeletedPlacements[scan.PlacementAt(file, group.OutputLevel)] || c.scan.Schemas.Current.Options.Bool("compaction.force-rewrite-all-files", false)
+		return c.scan.DeletedPlacements[scan.PlacementAt(file, group.OutputLevel)] ||
+			c.scan.Schemas.Current.Options.Bool("compaction.force-rewrite-all-files", false)
 	}
 }
 

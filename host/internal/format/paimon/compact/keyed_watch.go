@@ -35,7 +35,10 @@ type bucketEntry struct {
 }
 
 func newBucketWatch(s *scan.Scan) *bucketWatch {
-	return &bucketWatch{scan: s, keyTypes: tableschema.TypesOf(scan.SortKey(s.Schemas.Current)), units: map[meta.BucketKey]*table.Unit{}, read: map[string][]bucketEntry{}}
+	return &bucketWatch{
+		scan: s, keyTypes: tableschema.TypesOf(scan.SortKey(s.Schemas.Current)), units: map[meta.BucketKey]*table.Unit{},
+		read: map[string][]bucketEntry{},
+	}
 }
 
 func (w *bucketWatch) add(unit *table.Unit) {
@@ -45,7 +48,9 @@ func (w *bucketWatch) add(unit *table.Unit) {
 // describe gives what the rules for sorted runs look at.
 func (w *bucketWatch) describe(data *manifest.DataFile) *table.File {
 	keys, _ := scan.KeysOf(data, w.keyTypes)
-	return &table.File{Location: data.Name, Level: int(data.Level), MinSequence: data.MinSequence, MaxSequence: data.MaxSequence, Keys: keys}
+	return &table.File{
+		Location: data.Name, Level: int(data.Level), MinSequence: data.MinSequence, MaxSequence: data.MaxSequence, Keys: keys,
+	}
 }
 
 func (w *bucketWatch) filesAt(ctx context.Context, base *commit.Base) (map[meta.BucketKey]bucketFiles, error) {
@@ -53,7 +58,7 @@ func (w *bucketWatch) filesAt(ctx context.Context, base *commit.Base) (map[meta.
 	for _, meta := range w.scan.Manifests {
 		scanned[meta.Name] = true
 	}
-	// The scan stands for its manifests, unless some were merged or rolled back.
+	// The scan already covers its own manifests, unless some were merged or rolled back.
 	manifests := slices.DeleteFunc(slices.Clone(base.Manifests), func(m manifest.Meta) bool { return scanned[m.Name] })
 	extendsScan := len(base.Manifests)-len(manifests) == len(w.scan.Manifests)
 	if !extendsScan {
@@ -64,7 +69,8 @@ func (w *bucketWatch) filesAt(ctx context.Context, base *commit.Base) (map[meta.
 	}
 	live := map[meta.BucketKey]bucketFiles{}
 	for key, unit := range w.units {
-		if live[key] = (bucketFiles{}); extendsScan {
+		live[key] = (bucketFiles{})
+		if extendsScan {
 			for _, file := range unit.Files {
 				live[key][scan.LiveFileOf(file).Identity] = file
 			}
@@ -72,7 +78,8 @@ func (w *bucketWatch) filesAt(ctx context.Context, base *commit.Base) (map[meta.
 	}
 	for _, meta := range manifests {
 		for _, entry := range w.read[meta.Name] {
-			if live[entry.bucket][entry.identity] = entry.file; entry.file == nil {
+			live[entry.bucket][entry.identity] = entry.file
+			if entry.file == nil {
 				delete(live[entry.bucket], entry.identity)
 			}
 		}
@@ -82,15 +89,15 @@ func (w *bucketWatch) filesAt(ctx context.Context, base *commit.Base) (map[meta.
 
 // deletedPlacementsAt returns what a base deletes in the manifests that filesAt has read.
 func (w *bucketWatch) deletedPlacementsAt(base *commit.Base) map[scan.Placement]bool {
-	vacated := map[scan.Placement]bool{}
+	deletedAt := map[scan.Placement]bool{}
 	for _, meta := range base.Manifests {
 		for _, entry := range w.read[meta.Name] {
 			if entry.file == nil {
-				vacated[entry.place] = true
+				deletedAt[entry.place] = true
 			}
 		}
 	}
-	return vacated
+	return deletedAt
 }
 
 func (w *bucketWatch) readManifests(ctx context.Context, manifests []manifest.Meta) error {

@@ -69,7 +69,8 @@ func (*manifestCompaction) Entries(context.Context, *commit.Base, func(*manifest
 }
 
 func (m *manifestCompaction) Check(ctx context.Context, base *commit.Base) error {
-	if m.list = base.Manifests; base.Snapshot == nil {
+	m.list = base.Manifests
+	if base.Snapshot == nil {
 		return commit.ErrAlreadyApplied
 	}
 	target, err := commit.ManifestTargetSize(base)
@@ -102,7 +103,8 @@ func (m *manifestCompaction) Check(ctx context.Context, base *commit.Base) error
 }
 
 func (m *manifestCompaction) merge(ctx context.Context, base *commit.Base, target int64) (err error) {
-	if m.merges++; m.merges > maxMerges {
+	m.merges++
+	if m.merges > maxMerges {
 		return fault.Conflictf("other commits replaced the manifests %d times while they were being merged; run the job again when the table is quieter", maxMerges)
 	}
 	b := m.committer.Branch
@@ -132,7 +134,7 @@ func (m *manifestCompaction) catchUp(ctx context.Context, base *commit.Base) (bo
 		_, read := m.later[meta.Name]
 		return read
 	})
-	// An ADD that a dropped DELETE hides would come to life.
+	// The merge drops DELETE entries, which would expose a later ADD of the same file.
 	sums, repeats := make([]table.Amount, len(unread)), make([]bool, len(unread))
 	err := parallel.Range(ctx, meta.ParallelReads, len(unread), func(ctx context.Context, i int) error {
 		return m.files.Table.ReadEntries(ctx, unread[i], func(entry *manifest.Entry) error {
@@ -149,8 +151,8 @@ func (m *manifestCompaction) catchUp(ctx context.Context, base *commit.Base) (bo
 	return true, nil
 }
 
-// Amend makes the snapshot its parent's double, as Java does: writers look for
-// their own properties in the newest snapshot.
+// Amend copies the parent's schema, statistics and properties, as Java does: writers look for their
+// own properties in the newest snapshot.
 func (m *manifestCompaction) Amend(_ context.Context, base *commit.Base, _ *commit.MetadataFiles, next *meta.Snapshot) error {
 	parent := base.Snapshot
 	next.SchemaID, next.Statistics, next.Properties = parent.SchemaID, parent.Statistics, maps.Clone(parent.Properties)

@@ -34,7 +34,7 @@ type replacement struct {
 	ordered []*scan.LiveFile
 	groupOf map[*scan.LiveFile]int
 	groups  int
-	// conflictsWith, if set, returns the inputs whose rows another file has a claim on.
+	// conflictsWith, if set, returns the inputs whose rows another writer's file also covers.
 	conflictsWith func(*manifest.Entry) []*scan.LiveFile
 
 	// indexes is the content of indexManifest, that of the base checked last.
@@ -42,7 +42,8 @@ type replacement struct {
 	indexManifest string
 }
 
-// conflictingFile is another writer's file that cannot stand beside some inputs' outputs.
+// conflictingFile is another writer's file that readers could not combine with the outputs of some
+// inputs.
 type conflictingFile struct {
 	identity manifest.Identity
 	inputs   []*scan.LiveFile
@@ -94,7 +95,8 @@ func (r *replacement) replace(inputs []*table.File, outputs []manifest.Entry) er
 	return nil
 }
 
-// groupConflict confines a conflict to the groups of some inputs.
+// groupConflict reports a conflict for only the groups of some inputs, so that the others can still
+// commit.
 func (r *replacement) groupConflict(inputs []*scan.LiveFile, conflict error) error {
 	groups := make([]int, len(inputs))
 	for i, input := range inputs {
@@ -204,13 +206,17 @@ func (r *replacement) checkInputsLive(base *commit.Base) error {
 		}
 	}
 	if len(removed) > 0 {
-		return r.groupConflict(removed, fault.Conflictf("another commit removed %s while it was being compacted; run the job again", removed[0].Location))
+		return r.groupConflict(removed,
+			fault.Conflictf("another commit removed %s while it was being compacted; run the job again", removed[0].Location))
 	}
 	if miscounted := slices.DeleteFunc(slices.Clone(r.ordered), func(f *scan.LiveFile) bool { return entriesOf[f] == 1 }); len(miscounted) > 0 {
-		return r.groupConflict(miscounted, fault.Conflictf("%d files were compacted, but after another commit or a rollback the table has %d entries for them; run the job again", len(r.inputs), live))
+		return r.groupConflict(miscounted,
+			fault.Conflictf("%d files were compacted, but after another commit or a rollback the table has %d entries for them; run the job again", len(r.inputs), live))
 	}
 	if len(moved) > 0 {
-		return r.groupConflict(moved, fault.Conflictf("another commit reassigned the row ids of %s while it was being compacted; run the job again", moved[0].Location))
+		return r.groupConflict(moved,
+			fault.Conflictf("another commit reassigned the row ids of %s while it was being compacted; run the job again",
+				moved[0].Location))
 	}
 	for _, files := range rescaled {
 		if files > 0 {
@@ -221,7 +227,7 @@ func (r *replacement) checkInputsLive(base *commit.Base) error {
 }
 
 // checkSchema lets columns change meanwhile: the outputs name the schema that
-// they were written under, so that one must still stand.
+// they were written under, so that schema must be unchanged.
 func (r *replacement) checkSchema(ctx context.Context, base *commit.Base) error {
 	planned, stored := r.scan.Schemas.Current, base.Schema
 	if stored.ID > planned.ID {
@@ -245,7 +251,9 @@ func (r *replacement) checkSchema(ctx context.Context, base *commit.Base) error 
 // Entries repeats each input's own record as a DELETE. Deletes come first, since
 // Java's expiry spares a file only for an ADD that follows its DELETE.
 func (r *replacement) Entries(ctx context.Context, base *commit.Base, emit func(*manifest.Entry) error) error {
-	sources := slices.DeleteFunc(slices.Clone(base.Manifests), func(m manifest.Meta) bool { return len(r.effects[m.Name].inputsAdded) == 0 })
+	sources := slices.DeleteFunc(slices.Clone(base.Manifests), func(m manifest.Meta) bool {
+		return len(r.effects[m.Name].inputsAdded) == 0
+	})
 	dropStats := base.Schema.Options.Bool("manifest.delete-file-drop-stats", false)
 	for batch := range meta.BatchesBySize(sources) {
 		deletes := make([][]*manifest.Entry, len(batch))

@@ -11,9 +11,7 @@ import (
 	"maintd/host/internal/format/paimon/tableschema"
 )
 
-var (
-	trackingNames = meta.StoredNames(scan.TrackingColumns)
-)
+var trackingNames = meta.StoredNames(scan.TrackingColumns)
 
 // withTrackingColumns is the schema of a file of rows that have moved.
 func withTrackingColumns(s *tableschema.Schema) *tableschema.Schema {
@@ -51,7 +49,8 @@ func (w DataWriter) recordTracking(file *manifest.DataFile, output rewrite.Outpu
 	// pypaimon fails on a list of statistics that names a tracking column.
 	stats := w.stats
 	stats.columns = columns[:len(columns)-len(scan.TrackingColumns)]
-	if file.ValueStats, file.ValueStatsColumns, err = stats.encode(output); file.ValueStatsColumns == nil {
+	file.ValueStats, file.ValueStatsColumns, err = stats.encode(output)
+	if file.ValueStatsColumns == nil {
 		file.ValueStatsColumns = new(names[:len(stats.columns)])
 	}
 	return err

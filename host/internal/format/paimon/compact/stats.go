@@ -90,7 +90,7 @@ func (w statsWriter) encode(output rewrite.Output) (manifest.Stats, *[]string, e
 	return stats, &names, err
 }
 
-// bounds gives both or neither. Readers skip files on their word.
+// bounds returns both bounds or neither. They must be right, since readers skip files by them.
 func (m statsMode) bounds(t schema.Type, stats schema.Stats) (lower, upper schema.Value) {
 	if m.boundLength == 0 || stats.Lower == nil || stats.Upper == nil {
 		return nil, nil
@@ -136,7 +136,8 @@ func stringBounds(lower, upper string, length int) (schema.Value, schema.Value) 
 	}
 	runes := []rune(prefix)
 	for i, r := range slices.Backward(runes) {
-		if r++; r == 0xd800 {
+		r++
+		if r == 0xd800 {
 			r = 0xe000 // past the surrogates
 		}
 		if r <= utf8.MaxRune {
@@ -148,7 +149,8 @@ func stringBounds(lower, upper string, length int) (schema.Value, schema.Value) 
 
 func firstRunes(s string, n int) string {
 	for offset := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return s[:offset]
 		}
 	}

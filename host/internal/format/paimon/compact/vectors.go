@@ -61,7 +61,9 @@ func (r *vectorReplacement) Check(ctx context.Context, base *commit.Base) error 
 	if len(changed) == 0 {
 		return nil
 	}
-	return r.groupConflict(changed, fault.Conflictf("another commit changed which rows of %s are deleted while it was being compacted; run the job again", changed[0].Location))
+	return r.groupConflict(changed,
+		fault.Conflictf("another commit changed which rows of %s are deleted while it was being compacted; run the job again",
+			changed[0].Location))
 }
 
 // deletesWhatWasApplied goes by content, since a vector moves to another index

@@ -111,7 +111,8 @@ func TestEachOfSevenPartsChangesTheIdentity(t *testing.T) {
 		func(e *Entry) { e.File.ExternalPath = new("x") },
 	} {
 		entry := entryIn(nil, Add, 0)
-		if edit(&entry); seen[entry.Identity()] {
+		edit(&entry)
+		if seen[entry.Identity()] {
 			t.Errorf("edit %d made no new identity", i)
 		}
 		seen[entry.Identity()] = true

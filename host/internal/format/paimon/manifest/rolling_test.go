@@ -15,7 +15,9 @@ func TestARollingWriterCarriesUnknownFieldsThatOnlyLaterEntriesHave(t *testing.T
 	var saved []map[string]any
 	w := NewRollingWriter(partitionTypes, "zstd", 1<<20)
 	w.Save = func(data []byte, got Meta) error {
-		if got.Name, got.Size = want.Name, want.Size; !reflect.DeepEqual(got, want) {
+		got.Name = want.Name
+		got.Size = want.Size
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("the summary is %+v, want %+v", got, want)
 		}
 		saved, _ = asMaps(data)

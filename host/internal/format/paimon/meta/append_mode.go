@@ -7,6 +7,7 @@ type AppendMode struct {
 	Vectors, Tracking, Evolution bool
 }
 
+// ModeOf reads the mode from a schema's options.
 func ModeOf(s *tableschema.Schema) AppendMode {
 	return AppendMode{
 		Vectors:   s.Options.Bool("deletion-vectors.enabled", false),

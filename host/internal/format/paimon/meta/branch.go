@@ -16,6 +16,7 @@ const (
 	SchemaPrefix   = "schema-"
 	SnapshotPrefix = "snapshot-"
 	LatestHint     = "LATEST"
+	EarliestHint   = "EARLIEST"
 	MaxHintBytes   = 1 << 10
 )
 
@@ -144,8 +145,6 @@ func HasSchema(ctx context.Context, st store.Store, dir string) (bool, error) {
 	ids, err := ListIDs(ctx, st, store.Join(dir, "schema"), SchemaPrefix)
 	return len(ids) > 0, err
 }
-
-const EarliestHint = "EARLIEST"
 
 func (b *Branch) WriteHint(ctx context.Context, dir, name string, id int64) error {
 	return b.store.Write(ctx, store.Join(dir, name), []byte(strconv.FormatInt(id, 10)))

@@ -21,7 +21,8 @@ const (
 	maxMarkBytes       = 64 << 10
 )
 
-// CatalogMark says that a catalog's database, and not the folder, has a table's head.
+// CatalogMark says that a catalog's database, and not the folder, decides which snapshot is the
+// latest.
 type CatalogMark struct {
 	Version int    `json:"version"`
 	Catalog string `json:"catalog,omitempty"`

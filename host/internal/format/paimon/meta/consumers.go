@@ -14,7 +14,7 @@ import (
 const (
 	ConsumerPrefix   = "consumer-"
 	maxConsumerBytes = 1 << 20
-	// consumerReads outlasts a reader that is overwriting its file in place.
+	// consumerReads is enough attempts to wait for a consumer that is overwriting its file in place.
 	consumerReads = 12
 )
 
@@ -30,6 +30,7 @@ func (b *Branch) ConsumerLocation(name string) string {
 	return store.Join(b.Dir, "consumer", ConsumerPrefix+name)
 }
 
+// ReadConsumers leaves out a consumer that was deleted since the listing.
 func (b *Branch) ReadConsumers(ctx context.Context) ([]Consumer, error) {
 	entries, err := b.ListNamed(ctx, "consumer")
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 // DamageHandler returns nil to go on without a file. It must be safe for concurrent use.
 type DamageHandler func(*DamagedError) error
 
+// FailOnDamage is the DamageHandler that ignores nothing.
 func FailOnDamage(damage *DamagedError) error { return damage }
 
 // DamagedError is a metadata file that storage delivered, but that cannot be decoded.
@@ -30,7 +31,7 @@ func (e *DamagedError) Error() string {
 
 func (e *DamagedError) Unwrap() error { return e.Cause }
 
-// IsLoss tells a file that is missing or damaged from storage that fails.
+// IsLoss reports whether a file is missing or damaged, as opposed to a failure of the storage.
 func IsLoss(err error) bool {
 	_, damaged := errors.AsType[*DamagedError](err)
 	return (damaged || errors.Is(err, store.ErrNotFound)) && fault.ClassOf(err) != fault.Conflict

@@ -31,6 +31,7 @@ func ListIDs(ctx context.Context, st store.Store, dir, prefix string) ([]int64, 
 	return ids, nil
 }
 
+// ParseID accepts only a number as Paimon writes it: without a sign or leading zeros.
 func ParseID(s string) (int64, bool) {
 	id, err := strconv.ParseUint(s, 10, 62)
 	return int64(id), err == nil && strconv.FormatUint(id, 10) == s
@@ -50,6 +51,7 @@ func IsPlainName(name string) bool {
 	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
 }
 
+// ByNumber orders files whose names differ only in a number.
 func ByNumber(a, b store.Entry) int {
 	return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 }

@@ -95,6 +95,7 @@ func (s DeltaTotals) LeadsFrom(parent, child *Snapshot) bool {
 	return parent.TotalRecordCount != nil && child.TotalRecordCount != nil && *parent.TotalRecordCount+s.rows == *child.TotalRecordCount
 }
 
+// SignedAmount is what an entry adds to the totals, which is negative for a DELETE.
 func SignedAmount(entry *manifest.Entry) table.Amount {
 	if entry.Kind == manifest.Delete {
 		return table.Amount{Files: -1, Bytes: -entry.File.Size}

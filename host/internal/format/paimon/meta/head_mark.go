@@ -21,7 +21,9 @@ func MarkOf(s *Snapshot) HeadMark {
 	if s == nil {
 		return HeadMark{}
 	}
-	return HeadMark{s.ID, xxh3.HashString(fmt.Sprintln(s.BaseManifestList, s.DeltaManifestList, s.IndexManifest, s.CommitUser, s.TimeMillis))}
+	return HeadMark{
+		s.ID, xxh3.HashString(fmt.Sprintln(s.BaseManifestList, s.DeltaManifestList, s.IndexManifest, s.CommitUser, s.TimeMillis)),
+	}
 }
 
 func (m HeadMark) String() string { return fmt.Sprintf(HeadMarkFormat, m.ID, m.Hash) }

@@ -10,8 +10,8 @@ import (
 	"maintd/host/internal/format/paimon/manifest"
 )
 
-// ManifestCache spares a merge, which passes over manifests up to three times,
-// fetching them again, as far as its room goes.
+// ManifestCache keeps manifests in memory up to a limit, for callers that decode them more than
+// once.
 type ManifestCache struct {
 	table *Table
 
@@ -35,7 +35,8 @@ func (c *ManifestCache) Fetch(ctx context.Context, meta manifest.Meta) ([]byte, 
 	err := c.table.ReadManifestFile(ctx, meta.Name, func(read []byte) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if data = read; int64(len(data)) <= c.room {
+		data = read
+		if int64(len(data)) <= c.room {
 			c.data[meta.Name], c.room = data, c.room-int64(len(data))
 		}
 		return nil

@@ -89,6 +89,7 @@ func (t *Table) Snapshots(ctx context.Context, branchName string, since time.Tim
 	return history, nil
 }
 
+// OpenBranch fails if the branch does not exist. The empty name means main.
 func (t *Table) OpenBranch(ctx context.Context, name string) (*Branch, error) {
 	if name == "" || name == "main" {
 		return t.Main(), nil
@@ -108,7 +109,7 @@ func (t *Table) OpenBranch(ctx context.Context, name string) (*Branch, error) {
 // Main returns the branch that every table has.
 func (t *Table) Main() *Branch { return &Branch{t, t.location} }
 
-// HasPrimaryKey implements table.Keyed.
+// HasPrimaryKey implements table.Table.
 func (t *Table) HasPrimaryKey(ctx context.Context, branch string) (bool, error) {
 	b, err := t.OpenBranch(ctx, branch)
 	if err != nil {

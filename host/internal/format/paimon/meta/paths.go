@@ -103,6 +103,8 @@ func BucketOfEntry(entry *manifest.Entry) BucketKey {
 
 const IndexInDataDirOption = "index-file-in-data-file-dir"
 
+// PossibleDirsUnder returns the folders that writers could give a bucket under a schema, Java's
+// first.
 func PossibleDirsUnder(s *tableschema.Schema, bucket BucketKey) ([]string, error) {
 	values, err := binaryrow.Decode([]byte(bucket.Partition), s.PartitionTypes())
 	if err != nil {
@@ -112,6 +114,7 @@ func PossibleDirsUnder(s *tableschema.Schema, bucket BucketKey) ([]string, error
 	return layout.PossibleDirs(&table.Partition{Spec: layout.Spec(s), Values: values}, bucket.Bucket), nil
 }
 
+// BucketKey names one bucket of one partition.
 type BucketKey struct {
 	Partition string // the binary row, which is never encoded anew
 	Bucket    int32

@@ -8,18 +8,17 @@ import (
 	"maintd/host/internal/format/paimon/tableschema"
 )
 
-// Publisher is a catalog's way of knowing and of advancing a branch's head.
+// Publisher is how a catalog reads and advances a branch's head.
 type Publisher interface {
-	// CheckSafe refuses a branch on which a commit could cost a writer its own.
+	// CheckSafe refuses a branch on which our commit and a writer's could overwrite each other.
 	CheckSafe(ctx context.Context, b *Branch) error
 	// Latest returns the newest snapshot, or nil, and changes nothing.
 	Latest(ctx context.Context, b *Branch) (*Snapshot, error)
-	// Head is latest for a caller that will build on the snapshot: no writer can
-	// replace it any more. It may fail with ErrLostRace.
+	// Head is Latest for a caller that will build on the snapshot: no writer can replace it any more. It
+	// may fail with ErrLostRace.
 	Head(ctx context.Context, b *Branch) (*Snapshot, error)
-	// Publish makes next the child of parent, and settles the outcome even if
-	// ctx is cancelled. Unless that is published there is an error, which is
-	// ErrLostRace if another attempt is due.
+	// Publish makes next the child of parent, and finds out the outcome even if ctx is cancelled. Any
+	// outcome but Published comes with an error, which is ErrLostRace if another attempt is due.
 	Publish(ctx context.Context, b *Branch, p Proposal) (Outcome, error)
 }
 

@@ -40,6 +40,7 @@ func (f Feature) EnabledBy(options tableschema.Options) (string, bool) {
 	return "", false
 }
 
+// RefuseFeatures fails, in the name of a job, if the options turn one of the features on.
 func RefuseFeatures(options tableschema.Options, features []Feature, job string) error {
 	for _, f := range features {
 		if key, enabled := f.EnabledBy(options); enabled {
@@ -63,7 +64,8 @@ func RefuseCommit(s *tableschema.Schema, parent *Snapshot) error {
 	case s.Version > tableschema.Version:
 		return fault.Unsupportedf("schema version %d is not supported; this maintd knows versions up to %d", s.Version, tableschema.Version)
 	case parent != nil && parent.Version > SnapshotVersion:
-		return fault.Unsupportedf("snapshot version %d is not supported; this maintd knows versions up to %d", parent.Version, SnapshotVersion)
+		return fault.Unsupportedf("snapshot version %d is not supported; this maintd knows versions up to %d",
+			parent.Version, SnapshotVersion)
 	case parent != nil && parent.TotalRecordCount == nil:
 		return fault.Unsupportedf("snapshots without totalRecordCount are not supported; commit once with a newer Paimon")
 	case format != "avro":
@@ -107,7 +109,8 @@ func RefuseHiddenReferences(s *Snapshot) error {
 }
 
 func RefuseOuterDataDir(options tableschema.Options) error {
-	if dir := path.Clean(options.Text("data-file.path-directory", "")); path.IsAbs(dir) || strings.Contains(dir, ":/") || strings.HasPrefix(dir+"/", "../") {
+	if dir := path.Clean(options.Text("data-file.path-directory", "")); path.IsAbs(dir) || strings.Contains(dir, ":/") ||
+		strings.HasPrefix(dir+"/", "../") {
 		return fault.Unsupportedf("a data-file.path-directory outside the table's folder is not supported")
 	}
 	return nil

@@ -69,6 +69,7 @@ func (h *SchemaHistory) Get(ctx context.Context, id int64) (*FileSchema, error) 
 	return s, nil
 }
 
+// StoredNames returns the names under which a data file stores some fields.
 func StoredNames(fields []schema.Field) []rewrite.Name {
 	var names []rewrite.Name
 	for _, field := range fields {

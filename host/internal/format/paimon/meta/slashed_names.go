@@ -71,7 +71,8 @@ func (b *Branch) findBelow(ctx context.Context, dir, folder, prefix string) (fou
 	}
 	entries, err := b.store.List(ctx, store.Join(dir, folder))
 	for _, entry := range entries {
-		if child := path.Join(folder, entry.Name); entry.IsDir {
+		child := path.Join(folder, entry.Name)
+		if entry.IsDir {
 			found, err = b.findBelow(ctx, dir, child, prefix)
 		} else if strings.HasPrefix(entry.Name, prefix) && !strings.HasPrefix(entry.Name, ".") {
 			found = child

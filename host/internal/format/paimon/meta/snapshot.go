@@ -88,6 +88,7 @@ func (s *Snapshot) Encode() (err error) {
 	return err
 }
 
+// SameAs compares the stored bytes. See also IsCopyOf.
 func (s *Snapshot) SameAs(other *Snapshot) bool { return bytes.Equal(s.Raw, other.Raw) }
 
 func (s *Snapshot) Time() time.Time { return time.UnixMilli(s.TimeMillis).UTC() }
@@ -140,7 +141,7 @@ func (s *Snapshot) IsCopyOf(other *Snapshot) bool {
 	return s.ID == other.ID && s.BaseManifestList == other.BaseManifestList
 }
 
-// ReadSnapshots reads listed files. One that has gone, or whose damage is excused, is nil.
+// ReadSnapshots reads listed files. One that has gone, or whose damage onDamage ignores, is nil.
 func (t *Table) ReadSnapshots(ctx context.Context, dir string, entries []store.Entry, onDamage DamageHandler) ([]*Snapshot, error) {
 	read := make([]*Snapshot, len(entries))
 	return read, parallel.Range(ctx, ParallelReads, len(entries), func(ctx context.Context, i int) (err error) {
@@ -165,8 +166,8 @@ func (t *Table) SnapshotAt(ctx context.Context, location string) (*Snapshot, err
 	return s, nil
 }
 
-// AcceptedProperty marks a snapshot that takes the table as it read then. What was lost
-// before it is not looked for again.
+// AcceptedProperty marks a snapshot whose author accepted the table's losses. What was lost before
+// it is not looked for again.
 const AcceptedProperty = "maintd.accepted-loss"
 
 func (s *Snapshot) AcceptsLoss() bool {

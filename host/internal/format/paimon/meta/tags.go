@@ -7,9 +7,7 @@ import (
 	"maintd/host/internal/store"
 )
 
-const (
-	TagPrefix = "tag-"
-)
+const TagPrefix = "tag-"
 
 // Tag is a named copy of a snapshot. The copy's file has the tag's own keys too.
 type Tag struct {

@@ -46,35 +46,35 @@ type cachedSum struct {
 	sum      *ManifestSum
 }
 
-func (l cachedSum) weight() int {
+func (c cachedSum) weight() int {
 	const overhead = 48
-	return overhead + cap(l.sum.added) + cap(l.sum.deleted)
+	return overhead + cap(c.sum.added) + cap(c.sum.deleted)
 }
 
 func NewManifestTotalsCache(entries int) *ManifestTotalsCache {
 	return &ManifestTotalsCache{room: entries, byLocation: map[string]*list.Element{}}
 }
 
-func (l *ManifestTotalsCache) Put(location string, sum *ManifestSum) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if known := l.byLocation[location]; known != nil {
-		l.byAge.MoveToBack(known)
+func (c *ManifestTotalsCache) Put(location string, sum *ManifestSum) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.byLocation[location]; known != nil {
+		c.byAge.MoveToBack(known)
 		return
 	}
 	line := cachedSum{location, sum}
-	l.byLocation[location] = l.byAge.PushBack(line)
-	for l.room -= line.weight(); l.room < 0; {
-		oldest := l.byAge.Remove(l.byAge.Front()).(cachedSum)
-		delete(l.byLocation, oldest.location)
-		l.room += oldest.weight()
+	c.byLocation[location] = c.byAge.PushBack(line)
+	for c.room -= line.weight(); c.room < 0; {
+		oldest := c.byAge.Remove(c.byAge.Front()).(cachedSum)
+		delete(c.byLocation, oldest.location)
+		c.room += oldest.weight()
 	}
 }
 
-func (l *ManifestTotalsCache) get(location string) *ManifestSum {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if known := l.byLocation[location]; known != nil {
+func (c *ManifestTotalsCache) get(location string) *ManifestSum {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.byLocation[location]; known != nil {
 		return known.Value.(cachedSum).sum
 	}
 	return nil
@@ -84,7 +84,8 @@ func (l *ManifestTotalsCache) get(location string) *ManifestSum {
 func (t *Table) CachedTotals(manifests []manifest.Meta) (totals table.Amount, known bool) {
 	sums := make([]*ManifestSum, len(manifests))
 	for i, meta := range manifests {
-		if sums[i] = t.TotalsCache.get(t.ManifestLocation(meta.Name)); sums[i] == nil {
+		sums[i] = t.TotalsCache.get(t.ManifestLocation(meta.Name))
+		if sums[i] == nil {
 			return totals, false
 		}
 		totals = totals.Plus(sums[i].Amount)

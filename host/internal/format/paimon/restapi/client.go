@@ -37,7 +37,8 @@ func Connect(ctx context.Context, transport http.RoundTripper, uri, warehouse st
 	}
 	first.Auth, first.Transport = auth, transport
 	request := httpapi.Request{Path: "/v1/config"}
-	if warehouse = cmp.Or(warehouse, options["warehouse"]); warehouse != "" {
+	warehouse = cmp.Or(warehouse, options["warehouse"])
+	if warehouse != "" {
 		request.Query = url.Values{"warehouse": {warehouse}}
 	}
 	var config Config
@@ -144,19 +145,19 @@ func (c *Client) LatestSnapshot(ctx context.Context, id Identifier) (json.RawMes
 
 // Commit reports whether the server says that it took the snapshot.
 func (c *Client) Commit(ctx context.Context, id Identifier, commit Commit) (bool, error) {
-	var reply verdict
+	var reply commitReply
 	err := c.http.Do(ctx, httpapi.Request{Path: c.tablePath(id) + "/commit", Body: commit}, &reply)
 	return bool(reply), err
 }
 
-// verdict refuses a reply that gives none, so that it does not pass for a defeat.
-type verdict bool
+// commitReply refuses a reply without "success", so that it is not taken for a lost race.
+type commitReply bool
 
-func (v *verdict) UnmarshalJSON(data []byte) error {
+func (v *commitReply) UnmarshalJSON(data []byte) error {
 	var reply struct{ Success *bool }
 	if err := json.Unmarshal(data, &reply); err != nil || reply.Success == nil {
 		return errors.New("it does not say whether the commit succeeded")
 	}
-	*v = verdict(*reply.Success)
+	*v = commitReply(*reply.Success)
 	return nil
 }

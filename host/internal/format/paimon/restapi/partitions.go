@@ -124,7 +124,8 @@ func (o *once) Authorize(request *http.Request, body []byte) error {
 	if o.sent {
 		return errors.New("the catalog is busy or out of reach, and a report that adds is never sent twice; try again later")
 	}
-	if o.sent = true; o.Authorizer == nil {
+	o.sent = true
+	if o.Authorizer == nil {
 		return nil
 	}
 	return o.Authorizer.Authorize(request, body)
@@ -137,7 +138,8 @@ func (c *Client) Unregister(ctx context.Context, id Identifier, specs []map[stri
 	for from := 0; from < len(specs); from += partitionBatch {
 		// Not repeated: a writer may have registered one of them again since.
 		body := DropPartitions{Specs: specs[from:min(from+partitionBatch, len(specs))], IgnoreIfNotExists: new(true)}
-		if err := c.http.Do(ctx, httpapi.Request{Path: c.tablePath(id) + "/partitions/drop", Body: body}, &DroppedPartitions{}); err != nil {
+		if err := c.http.Do(ctx, httpapi.Request{Path: c.tablePath(id) + "/partitions/drop",
+			Body: body}, &DroppedPartitions{}); err != nil {
 			return afterBatches(err, "dropped", from, len(specs))
 		}
 	}

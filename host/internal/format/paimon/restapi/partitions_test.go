@@ -28,7 +28,8 @@ func recording(t *testing.T, statuses ...int) (*restapi.Client, func() []string)
 			t.Errorf("%s has no token", r.URL)
 		}
 		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPost {
-			if bodies = append(bodies, string(body)); len(bodies) <= len(statuses) {
+			bodies = append(bodies, string(body))
+			if len(bodies) <= len(statuses) {
 				w.WriteHeader(statuses[len(bodies)-1])
 			}
 		}

@@ -10,7 +10,9 @@ import (
 )
 
 var (
-	skipRowTracking = &table.Skip{Code: "row_tracking", Reason: "the file has row ids, or only some of the table's columns, and the table's options do not say so"}
+	skipRowTracking = &table.Skip{
+		Code: "row_tracking", Reason: "the file has row ids, or only some of the table's columns, and the table's options do not say so",
+	}
 	skipNoRowIDs    = &table.Skip{Code: "row_range", Reason: "the file covers no range of row ids"}
 	skipPartColumns = &table.Skip{Code: "nested_field", Reason: "the file holds parts of a nested column, or columns that its schema lacks"}
 )

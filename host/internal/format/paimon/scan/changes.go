@@ -51,8 +51,10 @@ func (s *Scan) Changes(ctx context.Context, last int, statsFor []int, visit func
 	bare := *s
 	bare.Indexes = nil
 	r := &replay{
-		entryReader: &entryReader{Scan: &bare, statsFor: statsFor, buckets: map[meta.BucketKey]*bucket{}, partitions: map[string]*table.Partition{}},
-		live:        map[string]bool{}, places: map[meta.BucketKey]*table.Unit{}, locations: map[meta.VectorKey]string{},
+		entryReader: &entryReader{
+			Scan: &bare, statsFor: statsFor, buckets: map[meta.BucketKey]*bucket{}, partitions: map[string]*table.Partition{},
+		},
+		live: map[string]bool{}, places: map[meta.BucketKey]*table.Unit{}, locations: map[meta.VectorKey]string{},
 	}
 	if err = r.each(ctx, ids, visit); errors.Is(err, store.ErrNotFound) {
 		return fmt.Errorf("%w; if snapshots are expiring, leave out the oldest with --last", err)
@@ -63,7 +65,9 @@ func (s *Scan) Changes(ctx context.Context, last int, statsFor []int, visit func
 func (r *replay) each(ctx context.Context, ids []int64, visit func(*table.Change) error) error {
 	for batch := range slices.Chunk(ids, 4*meta.ParallelReads) {
 		deltas := make([]snapshotDelta, len(batch))
-		err := parallel.Range(ctx, meta.ParallelReads, len(batch), func(ctx context.Context, i int) error { return r.readDelta(ctx, batch[i], &deltas[i]) })
+		err := parallel.Range(ctx, meta.ParallelReads, len(batch), func(ctx context.Context, i int) error {
+			return r.readDelta(ctx, batch[i], &deltas[i])
+		})
 		if err != nil {
 			return err
 		}
@@ -155,7 +159,8 @@ func (r *replay) compareWhole(ctx context.Context, s *meta.Snapshot) (added []*L
 	files, err := at.liveFiles(ctx, r.statsFor)
 	gone := maps.Clone(r.live)
 	for _, file := range files {
-		if delete(gone, file.Location); !r.live[file.Location] {
+		delete(gone, file.Location)
+		if !r.live[file.Location] {
 			added = append(added, file)
 		}
 	}
@@ -180,8 +185,10 @@ func (r *replay) changedVectors(ctx context.Context, s *meta.Snapshot) (deletes 
 			if vector == nil {
 				continue
 			}
-			file, rows := meta.VectorKey{BucketKey: meta.BucketOfIndex(&index), Name: vector.DataFile}, max(1, meta.OrUnknown(vector.Cardinality))
-			if r.vectors[file] = rows; rows != before[file] && r.locations[file] != "" {
+			file, rows := meta.VectorKey{BucketKey: meta.BucketOfIndex(&index), Name: vector.DataFile}, max(1,
+				meta.OrUnknown(vector.Cardinality))
+			r.vectors[file] = rows
+			if rows != before[file] && r.locations[file] != "" {
 				deletes = append(deletes, table.RowDelete{Location: r.locations[file], Rows: rows, Replaces: true})
 			}
 		}

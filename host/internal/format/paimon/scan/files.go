@@ -68,19 +68,20 @@ func PlacementAt(file *table.File, level int) Placement {
 func (s *Scan) liveFiles(ctx context.Context, statsFor []int) ([]*LiveFile, error) {
 	var entries int64
 	for _, meta := range s.Manifests {
-		if entries += min(meta.Added, maxScannedEntries) + min(meta.Deleted, maxScannedEntries); entries >= maxScannedEntries {
+		entries += min(meta.Added, maxScannedEntries) + min(meta.Deleted, maxScannedEntries)
+		if entries >= maxScannedEntries {
 			return nil, fault.Unsupportedf("snapshots of %d manifest entries or more are not supported", maxScannedEntries)
 		}
 	}
 	reader := &entryReader{Scan: s, statsFor: statsFor, buckets: map[meta.BucketKey]*bucket{}, partitions: map[string]*table.Partition{}}
 	added, deleted := make([][]*LiveFile, len(s.Manifests)), make([][]manifest.Identity, len(s.Manifests))
-	vacated := make([][]Placement, len(s.Manifests))
+	deletedAt := make([][]Placement, len(s.Manifests))
 	err := parallel.Range(ctx, meta.ParallelReads, len(s.Manifests), func(ctx context.Context, i int) error {
 		return s.Branch.ReadAndCacheEntries(ctx, s.Manifests[i], func(entry *manifest.Entry) error {
 			if entry.Kind == manifest.Delete {
 				deleted[i] = append(deleted[i], entry.Identity())
 				if entry.File.Level > 0 {
-					vacated[i] = append(vacated[i], PlacementOf(&entry.File))
+					deletedAt[i] = append(deletedAt[i], PlacementOf(&entry.File))
 				}
 				return nil
 			}
@@ -93,7 +94,7 @@ func (s *Scan) liveFiles(ctx context.Context, statsFor []int) ([]*LiveFile, erro
 		return nil, err
 	}
 	s.DeletedPlacements = map[Placement]bool{}
-	for _, place := range slices.Concat(vacated...) {
+	for _, place := range slices.Concat(deletedAt...) {
 		s.DeletedPlacements[place] = true
 	}
 	isDeleted := map[manifest.Identity]bool{}

@@ -31,7 +31,8 @@ func (s *Scan) describeKeys(file *LiveFile, data *manifest.DataFile) {
 	key := SortKey(s.Schemas.Current)
 	isSame := func(a, b schema.Field) bool { return a.ID == b.ID && reflect.DeepEqual(a.Type, b.Type) }
 	var usable bool
-	switch file.Keys, usable = KeysOf(data, tableschema.TypesOf(key)); {
+	file.Keys, usable = KeysOf(data, tableschema.TypesOf(key))
+	switch {
 	case file.SkipReason != nil:
 	case file.Bucket.Bucket < 0:
 		file.SkipReason = skipPostponed

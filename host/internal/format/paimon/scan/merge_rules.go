@@ -45,7 +45,7 @@ func IDsOf(fields []schema.Field) []int {
 	return ids
 }
 
-// ruleReader keeps the first fault that it meets.
+// ruleReader keeps the first error that it meets.
 type ruleReader struct {
 	*tableschema.Schema
 	err error

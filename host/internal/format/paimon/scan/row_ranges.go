@@ -97,8 +97,8 @@ func (r *RowRange) shareStats(statsFor []int) {
 		return
 	}
 	var stats map[int]schema.Stats
-	withheld := r.skipReason()
-	if len(statsFor) > 0 && withheld == nil {
+	skip := r.skipReason()
+	if len(statsFor) > 0 && skip == nil {
 		stats = make(map[int]schema.Stats, len(statsFor))
 		for _, id := range statsFor {
 			stats[id] = r.Supplier(id).StatsOf(id)
@@ -107,7 +107,7 @@ func (r *RowRange) shareStats(statsFor []int) {
 	for _, file := range r.Files {
 		// To a planner, the files laid over a range are its delete files: they replace
 		// values, cost every reader a merge, and go away in a rewrite.
-		file.Stats, file.SkipReason, file.DeleteFiles = stats, withheld, len(r.Files)-1
+		file.Stats, file.SkipReason, file.DeleteFiles = stats, skip, len(r.Files)-1
 	}
 }
 

@@ -60,7 +60,10 @@ func Start(ctx context.Context, b *meta.Branch, snapshotID *int64) (*Scan, error
 	if err := meta.RefuseTableType(current); err != nil {
 		return nil, err
 	}
-	s := &Scan{Branch: b, Snapshot: snapshot, Schemas: meta.NewSchemaHistory(b, current), Layout: meta.NewDataLayout(current.Options), Mode: meta.ModeOf(current)}
+	s := &Scan{
+		Branch: b, Snapshot: snapshot, Schemas: meta.NewSchemaHistory(b, current), Layout: meta.NewDataLayout(current.Options),
+		Mode: meta.ModeOf(current),
+	}
 	return s, s.Schemas.CheckPartitioning(ctx, s.Snapshot)
 }
 

@@ -58,7 +58,9 @@ func (s Scan) OpenTask(ctx context.Context, task table.Task) (*Scan, table.Group
 	if len(details.Files) != len(part.Files) {
 		return nil, part, table.ErrDamagedTask
 	}
-	bucket := &bucket{BucketKey: meta.BucketKey{Partition: string(details.Partition), Bucket: details.Bucket}, PartitionValues: part.Unit.Partition}
+	bucket := &bucket{
+		BucketKey: meta.BucketKey{Partition: string(details.Partition), Bucket: details.Bucket}, PartitionValues: part.Unit.Partition,
+	}
 	for i, stored := range details.Files {
 		file := &LiveFile{
 			File: *part.Files[i], Bucket: bucket,

@@ -15,7 +15,9 @@ var (
 		Code:   "mixed_buckets",
 		Reason: "the partition's files disagree on the number of buckets; rescale it with INSERT OVERWRITE",
 	}
-	skipDuplicate = &table.Skip{Code: "duplicate_entry", Reason: "the manifests add this file more than once, so readers see its rows repeated"}
+	skipDuplicate = &table.Skip{
+		Code: "duplicate_entry", Reason: "the manifests add this file more than once, so readers see its rows repeated",
+	}
 )
 
 // groupIntoUnits makes a unit of each bucket, ordered by partition and bucket.

@@ -175,7 +175,8 @@ func (l *lock) Release(ctx context.Context) error {
 	if tx := l.pinned; tx != nil {
 		released := l.delete(ctx, tx) == nil && tx.Commit() == nil
 		l.unpin()
-		if l.pinned = nil; released {
+		l.pinned = nil
+		if released {
 			return nil
 		}
 	}

@@ -68,7 +68,8 @@ func (a alteration) apply(c Change) error {
 		a.Comment = c.Comment
 		return nil
 	case "dropPrimaryKey":
-		if a.PrimaryKeys = nil; a.hasData {
+		a.PrimaryKeys = nil
+		if a.hasData {
 			return errors.New("the primary key of a table with snapshots cannot be dropped")
 		}
 		return nil
@@ -217,14 +218,16 @@ func (a alteration) renameColumn(c Change, at place) error {
 	if at.field().Type.root() == "BLOB" {
 		return fmt.Errorf("cannot rename BLOB column %q", at.name)
 	}
-	if at.field().Name = c.NewName; len(c.FieldNames) == 1 {
+	at.field().Name = c.NewName
+	if len(c.FieldNames) == 1 {
 		a.renameInKeysAndOptions(c.FieldNames[0], c.NewName)
 	}
 	return a.checkFree(c, "rename", false)
 }
 
 func (a alteration) dropColumn(c Change, at place) error {
-	if *at.siblings = slices.Delete(*at.siblings, at.index, at.index+1); len(*at.siblings) == 0 {
+	*at.siblings = slices.Delete(*at.siblings, at.index, at.index+1)
+	if len(*at.siblings) == 0 {
 		return fmt.Errorf("cannot drop %q, as no field would be left", at.name)
 	}
 	return a.checkFree(c, "drop", true)

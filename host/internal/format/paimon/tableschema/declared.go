@@ -153,7 +153,8 @@ func sameFields(a, b []Field) bool {
 }
 
 func sameType(a, b *Type) bool {
-	return a.declared == b.declared && a.notNull == b.notNull && slices.EqualFunc(a.inner(), b.inner(), sameType) && sameFields(a.members(), b.members())
+	return a.declared == b.declared && a.notNull == b.notNull && slices.EqualFunc(a.inner(), b.inner(), sameType) &&
+		sameFields(a.members(), b.members())
 }
 
 var simpleType = regexp.MustCompile(`^([A-Z_]+)(\([^()]*\))?( WITH LOCAL TIME ZONE| WITHOUT TIME ZONE)?$`)

@@ -136,7 +136,8 @@ func (t *File) CheckMatches(asked *File) error {
 
 func splitList(list string) (names []string) {
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			names = append(names, name)
 		}
 	}

@@ -121,13 +121,16 @@ func parsePrimitive(declared string) schema.Type {
 	t := schema.Type{Kind: primitiveKinds[match[1]]}
 	switch t.Kind {
 	case schema.Decimal:
-		if t.Precision, t.Scale = parameter(2, 10), parameter(3, 0); t.Precision < 1 || t.Precision > 38 || t.Scale > t.Precision {
+		t.Precision = parameter(2, 10)
+		t.Scale = parameter(3, 0)
+		if t.Precision < 1 || t.Precision > 38 || t.Scale > t.Precision {
 			return opaque
 		}
 	case schema.Time:
 		t.Precision = min(parameter(2, 0), 3) // always stored as milliseconds
 	case schema.Timestamp, schema.TimestampTZ:
-		if t.Precision = parameter(2, 6); t.Precision > 9 {
+		t.Precision = parameter(2, 6)
+		if t.Precision > 9 {
 			return opaque
 		}
 		if match[4] == " WITH LOCAL TIME ZONE" {

@@ -62,7 +62,8 @@ func deriveHistory(ctx context.Context, b *meta.Branch) ([]table.Snapshot, error
 					return nil, err
 				}
 			}
-			if parent = s; !isRecorded && totals.Files != line.netFiles {
+			parent = s
+			if !isRecorded && totals.Files != line.netFiles {
 				parent = nil
 			}
 			summary := s.Summary()

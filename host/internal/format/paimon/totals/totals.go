@@ -118,8 +118,8 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head 
 	return tally, countVectors(ctx, b, tally, head.Snapshot)
 }
 
-// advance applies the deltas since the tally's snapshot. It spoils the tally if
-// it reports false: after a rollback, a gap, or in another table of the same name.
+// advance applies the deltas since the tally's snapshot. It reports false after a rollback or a gap,
+// or for another table of the same name. The tally must then be discarded.
 func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.Scan) (bool, error) {
 	if tally == nil || tally.Irregular || tally.Head.ID == 0 || head.Snapshot == nil {
 		return false, nil
@@ -136,7 +136,7 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.
 	if err != nil || meta.MarkOf(line[0]) != tally.Head {
 		return false, err
 	}
-	// A rollback takes the head first, so while that stands these are its ancestors.
+	// A rollback removes the head first. So if the head is unchanged, these are its ancestors.
 	if line[behind], err = b.ReadSnapshot(ctx, head.Snapshot.ID); err != nil || meta.MarkOf(line[behind]) != meta.MarkOf(head.Snapshot) {
 		return false, err
 	}
@@ -187,7 +187,8 @@ func (t *savedTally) pruneAndCheck(manifests []manifest.Meta) bool {
 	for key, p := range t.Files {
 		files += p.Figures.Files
 		for place, n := range p.Levels {
-			if possible = possible && n >= 0; n == 0 {
+			possible = possible && n >= 0
+			if n == 0 {
 				delete(p.Levels, place)
 			}
 		}
@@ -214,7 +215,9 @@ func countVectors(ctx context.Context, b *meta.Branch, tally *savedTally, head *
 		for _, vector := range index.Vectors {
 			if vector != nil {
 				sum := tally.Vectors[string(index.Partition)]
-				tally.Vectors[string(index.Partition)] = partitionVectors{sum.Count + 1, table.AddCounts(sum.Rows, meta.OrUnknown(vector.Cardinality))}
+				tally.Vectors[string(index.Partition)] = partitionVectors{
+					sum.Count + 1, table.AddCounts(sum.Rows, meta.OrUnknown(vector.Cardinality)),
+				}
 			}
 		}
 	}

@@ -47,7 +47,8 @@ func (w *Walk) readManifests(ctx context.Context) error {
 	failures := make([]error, len(all))
 	err := parallel.Range(ctx, meta.ParallelReads, len(all), func(ctx context.Context, i int) error {
 		if m := all[i]; m.Deleted > 0 && w.isRead(m) {
-			if failures[i] = e.readDeletes(ctx, m); failures[i] != nil {
+			failures[i] = e.readDeletes(ctx, m)
+			if failures[i] != nil {
 				w.markDeletesUnknown(m.uses)
 				return w.handleRead(w.manifestReference(m), m.uses, failures[i])
 			}
@@ -63,7 +64,8 @@ func (w *Walk) readManifests(ctx context.Context) error {
 			return err
 		}
 		// Only a read checks the list's counts, so one that claims no entries is not believed.
-		if (m.Added > 0 || m.Deleted <= 0) && w.isRead(m) && slices.ContainsFunc(m.uses, func(u use) bool { return !w.Roots[u.root].Excludes }) {
+		if (m.Added > 0 || m.Deleted <= 0) && w.isRead(m) &&
+			slices.ContainsFunc(m.uses, func(u use) bool { return !w.Roots[u.root].Excludes }) {
 			err = e.readAdds(ctx, m)
 		}
 		return w.handleRead(w.manifestReference(m), m.uses, err)
@@ -87,14 +89,16 @@ func (w *Walk) visitSidecars(m *listedManifest) error {
 		if !meta.IsPlainName(name) {
 			continue
 		}
-		if err := w.emit(table.Reference{Location: w.Table.ManifestLocation(name), Kind: meta.FileSidecar, Size: table.Unknown}, wanted); err != nil {
+		if err := w.emit(table.Reference{Location: w.Table.ManifestLocation(name), Kind: meta.FileSidecar,
+			Size: table.Unknown}, wanted); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// callbackError keeps a visitor's or the storage's failure from passing for a gap.
+// callbackError marks a failure of the visitor or the storage, so that it is not mistaken for
+// damaged metadata.
 type callbackError struct{ error }
 
 func (e callbackError) Unwrap() error { return e.error }
@@ -109,7 +113,8 @@ func (e *entryWalk) each(ctx context.Context, m *listedManifest, kind int32, do 
 			if entry.Kind != kind {
 				return nil
 			}
-			if file := &entry.File; !meta.IsPlainName(file.Name) || slices.ContainsFunc(file.ExtraFiles, func(name string) bool { return !meta.IsPlainName(name) }) {
+			if file := &entry.File; !meta.IsPlainName(file.Name) ||
+				slices.ContainsFunc(file.ExtraFiles, func(name string) bool { return !meta.IsPlainName(name) }) {
 				return fmt.Errorf("the entry for %q names a file outside its folder", file.Name)
 			}
 			if err := do(entry); err != nil {
@@ -204,7 +209,7 @@ func (e *entryWalk) needOfAdd(m *listedManifest, chain *deleters, fromWriter boo
 	return most
 }
 
-// needAfter says what a chain's deletes leave of an ADD in one root. An earlier DELETE
+// needAfter says how much one root needs an added file, given the chain's deletes. An earlier DELETE
 // hides it from scans, but a merge of manifests folds in order and would bring it back.
 func (d *deleters) needAfter(add use) Need {
 	n := Required
@@ -227,7 +232,10 @@ func (e *entryWalk) visitEntry(ctx context.Context, m *listedManifest, entry *ma
 	if err != nil {
 		return err
 	}
-	file := table.Audited{Reference: table.Reference{Kind: meta.FileData, Size: data.Size}, Parquet: strings.HasSuffix(data.Name, ".parquet"), Rows: data.Rows}
+	file := table.Audited{
+		Reference: table.Reference{Kind: meta.FileData, Size: data.Size}, Parquet: strings.HasSuffix(data.Name, ".parquet"),
+		Rows: data.Rows,
+	}
 	if first.inChangelog() {
 		file.Kind = meta.FileChangelog
 	}
@@ -235,7 +243,8 @@ func (e *entryWalk) visitEntry(ctx context.Context, m *listedManifest, entry *ma
 		return err
 	}
 	for _, name := range data.ExtraFiles {
-		if err := e.emit(table.Reference{Location: store.Join(store.Parent(place.Location), name), Kind: meta.FileExtra, Size: table.Unknown}, n); err != nil {
+		if err := e.emit(table.Reference{Location: store.Join(store.Parent(place.Location), name), Kind: meta.FileExtra,
+			Size: table.Unknown}, n); err != nil {
 			return err
 		}
 	}

@@ -21,14 +21,15 @@ const (
 	inventoryAttempts = 5
 )
 
-// BranchRefs is all that keeps files alive on one branch.
+// BranchRefs is everything on one branch that keeps files alive: snapshots, changelogs and tags.
 type BranchRefs struct {
 	*meta.Branch
 	Schema *tableschema.Schema
 	// Snapshots and Changelogs, the long-lived ones, ascend by id.
 	Snapshots, Changelogs []*meta.Snapshot
 	Tags                  []meta.Tag
-	// Head is the catalog's word, or nil. Its file may be unwritten, or not the newest.
+	// Head is the latest snapshot according to the catalog, or nil if the folder decides. Its file may
+	// not be written yet, or may not be the newest.
 	Head *meta.Snapshot
 	// InTransition is set for a branch that is half made or half dropped.
 	InTransition bool
@@ -36,9 +37,9 @@ type BranchRefs struct {
 	ListedSnapshots, listedTags []store.Entry
 }
 
-// Inventory reads the holdings of every branch, main's first. A reference that moves
-// between folders, as in a fast-forward or a renaming, could be missed in both, so
-// the folders are listed again afterwards.
+// Inventory reads the references of every branch, main's first. A reference that moves between
+// folders, as in a fast-forward or a renaming, could be missed in both, so the folders are listed
+// again afterwards.
 func Inventory(ctx context.Context, t *meta.Table, onDamage meta.DamageHandler) ([]*BranchRefs, error) {
 	for range t.Attempts(ctx, inventoryAttempts, 0) {
 		branches, err := t.Branches(ctx)
@@ -70,7 +71,8 @@ func readBranchRefs(ctx context.Context, b *meta.Branch, main *BranchRefs, onDam
 	h = &BranchRefs{Branch: b}
 	if b.CatalogKeepsHead() {
 		h.Head, err = b.Latest(ctx)
-		if h.InTransition = main != nil && IsUnknownToCatalog(err); err != nil && !h.InTransition {
+		h.InTransition = main != nil && IsUnknownToCatalog(err)
+		if err != nil && !h.InTransition {
 			return nil, err
 		}
 	}
@@ -98,6 +100,7 @@ func readBranchRefs(ctx context.Context, b *meta.Branch, main *BranchRefs, onDam
 
 func IsUnknownToCatalog(err error) bool { return httpapi.HasStatus(err, http.StatusNotFound) }
 
+// LoadSchema sets Schema. A branch in transition gets main's, and main is nil for main itself.
 func (h *BranchRefs) LoadSchema(ctx context.Context, main *BranchRefs) (err error) {
 	if main != nil && !h.InTransition {
 		found, err := meta.HasSchema(ctx, h.Store(), h.Dir)
@@ -135,7 +138,9 @@ func readNumbered(ctx context.Context, t *meta.Table, dir, prefix string, onDama
 	read, err := t.ReadSnapshots(ctx, dir, entries, onDamage)
 	for i, s := range read {
 		if err == nil && s != nil && entries[i].Name != prefix+strconv.FormatInt(s.ID, 10) {
-			read[i], err = nil, onDamage(&meta.DamagedError{Location: store.Join(dir, entries[i].Name), Cause: fmt.Errorf("it holds snapshot %d", s.ID)})
+			read[i], err = nil, onDamage(&meta.DamagedError{
+				Location: store.Join(dir, entries[i].Name), Cause: fmt.Errorf("it holds snapshot %d", s.ID),
+			})
 		}
 	}
 	return entries, slices.DeleteFunc(read, func(s *meta.Snapshot) bool { return s == nil }), err

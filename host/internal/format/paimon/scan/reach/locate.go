@@ -83,7 +83,8 @@ func (l *Locator) LocateIndex(ctx context.Context, r *Root, index *manifest.Inde
 	if err != nil {
 		return FilePlace{}, err
 	}
-	if inDataDir := written.Options.Bool(meta.IndexInDataDirOption, false); inDataDir || r.Branch.Schema.Options.Bool(meta.IndexInDataDirOption, false) {
+	if inDataDir := written.Options.Bool(meta.IndexInDataDirOption, false); inDataDir ||
+		r.Branch.Schema.Options.Bool(meta.IndexInDataDirOption, false) {
 		bucketDirs, err := l.bucketDirs(ctx, folderKey{key, meta.BucketOfIndex(index)})
 		switch {
 		case err != nil:

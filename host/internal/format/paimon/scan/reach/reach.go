@@ -30,6 +30,8 @@ func (w Walker) Reach(ctx context.Context, visit table.Visitor) error {
 	return VisitNeeded(ctx, w.Table, RootsOf(all), visit)
 }
 
+// VisitNeeded visits the files that some roots need, and fails if required metadata is missing or
+// damaged.
 func VisitNeeded(ctx context.Context, t *meta.Table, roots []*Root, visit table.Visitor) error {
 	var first *Gap
 	w := &Walk{Table: t, Roots: roots}
@@ -43,14 +45,14 @@ func VisitNeeded(ctx context.Context, t *meta.Table, roots []*Root, visit table.
 	if err := w.Run(ctx); first == nil || !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	standing, err := StoredRoots(ctx, t, first.Roots)
+	stored, err := StoredRoots(ctx, t, first.Roots)
 	switch {
 	case err != nil:
 		return err
-	case len(standing) == 0:
+	case len(stored) == 0:
 		return fault.Conflictf("the table was expired or rolled back while it was being read; run the job again: %w", first.Cause)
 	}
-	r := standing[len(standing)-1]
+	r := stored[len(stored)-1]
 	return fmt.Errorf("%s needs a %s that is missing; %s: %w", r.Describe(), first.Kind, r.remedy(), first.Cause)
 }
 
@@ -75,11 +77,11 @@ func StoredRoots(ctx context.Context, t *meta.Table, roots []*Root) ([]*Root, er
 	roots = slices.Clone(roots)
 	for range t.Attempts(ctx, ExpiryWaits+1, 2) {
 		// Roots expire in order, so the last one is worth waiting for.
-		stands, err := isStored(ctx, t, roots[len(roots)-1])
+		isStillStored, err := isStored(ctx, t, roots[len(roots)-1])
 		if err != nil {
 			return nil, err
 		}
-		if !stands {
+		if !isStillStored {
 			break
 		}
 	}
@@ -87,8 +89,8 @@ func StoredRoots(ctx context.Context, t *meta.Table, roots []*Root) ([]*Root, er
 		return nil, err
 	}
 	err := parallel.Range(ctx, meta.ParallelReads, len(roots), func(ctx context.Context, i int) error {
-		stands, err := isStored(ctx, t, roots[i])
-		if !stands {
+		isStillStored, err := isStored(ctx, t, roots[i])
+		if !isStillStored {
 			roots[i] = nil
 		}
 		return err
@@ -105,8 +107,8 @@ func isStored(ctx context.Context, t *meta.Table, r *Root) (bool, error) {
 	return err == nil && stored.IsCopyOf(r.Snapshot), meta.IgnoreNotFound(err)
 }
 
-// VisitFreed visits what some roots need and the sparing ones among them do not. It
-// passes over metadata that is missing or damaged, so it may visit too little.
+// VisitFreed visits the files that some roots need, except those that the excluding roots among them
+// need. It passes over metadata that is missing or damaged, so it may visit too little.
 func VisitFreed(ctx context.Context, t *meta.Table, roots []*Root, visit table.Visitor) error {
 	w := &Walk{Table: t, Roots: roots}
 	w.Visit = func(file Reached) error {
@@ -150,7 +152,8 @@ func FirstMissing(ctx context.Context, t *meta.Table, roots []*Root) (missing st
 	var batch []string
 	flush := func() error {
 		lost, err := t.MissingFiles(ctx, batch)
-		if batch = batch[:0]; err == nil && len(lost) > 0 {
+		batch = batch[:0]
+		if err == nil && len(lost) > 0 {
 			missing, err = lost[0], errFound
 		}
 		return err

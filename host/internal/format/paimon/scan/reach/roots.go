@@ -29,7 +29,7 @@ type Root struct {
 	base, delta, changelog Need
 	// keepsOverwritten is set if a stream may retract the files that the delta deletes.
 	keepsOverwritten bool
-	// Excludes makes a walk leave out what the root requires.
+	// Excludes makes a walk leave out the files that this root requires, whoever else needs them.
 	Excludes bool
 	// deletesUnknown is set by a walk that could not tell which of the root's files are deleted.
 	deletesUnknown bool
@@ -43,7 +43,10 @@ func producesChangelog(options tableschema.Options) bool {
 }
 
 func (h *BranchRefs) SnapshotRoot(s *meta.Snapshot) *Root {
-	r := &Root{Snapshot: s, Branch: h, kind: meta.FileSnapshot, Location: h.SnapshotLocation(s.ID), base: Required, delta: Required, changelog: Required}
+	r := &Root{
+		Snapshot: s, Branch: h, kind: meta.FileSnapshot, Location: h.SnapshotLocation(s.ID), base: Required, delta: Required,
+		changelog: Required,
+	}
 	if len(h.Snapshots) == 0 || s.ID <= h.Snapshots[0].ID {
 		r.changelog = wanted // it may have come back from a tag, which keeps none
 	}

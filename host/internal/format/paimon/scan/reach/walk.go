@@ -25,8 +25,8 @@ type Reached struct {
 	Need Need
 }
 
-// Gap is metadata that a walk could not follow: cause is a *DamagedError, or
-// store.ErrNotFound for a required file.
+// Gap is metadata that a walk could not follow. Cause is a *DamagedError, or store.ErrNotFound for a
+// required file.
 type Gap struct {
 	table.Reference
 	Cause error
@@ -101,8 +101,8 @@ func (w *Walk) emitRows(file table.Audited, n Need) error {
 	return w.Visit(Reached{file, n})
 }
 
-// needOfAll is the most that some uses need of a metadata file. It is spared if a
-// sparing root has it.
+// needOfAll is the most that some uses need of a metadata file. The file is left out if an excluding
+// root has it.
 func (w *Walk) needOfAll(uses []use) (n Need, spared bool) {
 	for _, u := range uses {
 		n, spared = max(n, w.needOf(u)), spared || w.Roots[u.root].Excludes
@@ -192,7 +192,8 @@ func (w *Walk) visitRoots(context.Context) error {
 		}
 	}
 	for name, uses := range statistics {
-		if err := w.handleRead(table.Reference{Location: w.Table.StatisticsLocation(name), Kind: meta.FileStatistics, Size: table.Unknown}, uses, nil); err != nil {
+		if err := w.handleRead(table.Reference{Location: w.Table.StatisticsLocation(name), Kind: meta.FileStatistics,
+			Size: table.Unknown}, uses, nil); err != nil {
 			return err
 		}
 	}
@@ -293,8 +294,8 @@ func (w *Walk) readIndex(ctx context.Context, name string, uses []use, seen map[
 		return err
 	})
 	ref := table.Reference{Location: w.Table.ManifestLocation(name), Kind: meta.FileIndexManifest, Size: table.Unknown}
-	if settled := w.handleRead(ref, uses, err); settled != nil || err != nil {
-		return settled
+	if failure := w.handleRead(ref, uses, err); failure != nil || err != nil {
+		return failure
 	}
 	_, spared := w.needOfAll(uses)
 	for i := range entries {
@@ -318,7 +319,8 @@ func (w *Walk) readIndex(ctx context.Context, name string, uses []use, seen map[
 }
 
 func (w *Walk) emitAt(place FilePlace, file table.Audited, n Need) error {
-	if file.Location = place.usual; place.usual != "" {
+	file.Location = place.usual
+	if place.usual != "" {
 		if err := w.emitRows(file, min(n, wanted)); err != nil {
 			return err
 		}

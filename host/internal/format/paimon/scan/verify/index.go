@@ -64,7 +64,8 @@ func (v *Verifier) CheckIndex(ctx context.Context, s *meta.Snapshot, schema *tab
 	kept, vanished := vectorKeys(newer.entries), map[meta.VectorKey]vectorLoss{}
 	var changes []*meta.Snapshot // those that brought each manifest, newest first
 	for step := 0; newer != nil && !newer.since.AcceptsLoss(); step++ {
-		isVouchedFor := step > 0 && newer.since.CommitKind == meta.KindCompact && strings.HasPrefix(newer.since.CommitUser, meta.CommitUserPrefix)
+		isVouchedFor := step > 0 && newer.since.CommitKind == meta.KindCompact &&
+			strings.HasPrefix(newer.since.CommitUser, meta.CommitUserPrefix)
 		if isVouchedFor || step > 0 && (how == asPast || !meta.ModeOf(schema).Vectors) {
 			break
 		}
@@ -168,15 +169,16 @@ func (v *Verifier) checkStrayIndexFiles(ctx context.Context, version, older *ind
 		isLater := stray.Modified.After(written.Modified.Add(timeTolerance))
 		isEarlier := older != nil && stray.Modified.Before(written.Modified.Add(-longestWrite))
 		if !isLater && !isEarlier {
-			return v.incomplete(version.since.IndexManifest, "it ends early, and nothing lists the index file %s, so deleted rows may have come back in snapshot %d",
+			return v.incomplete(version.since.IndexManifest,
+				"it ends early, and nothing lists the index file %s, so deleted rows may have come back in snapshot %d",
 				stray.location, version.since.ID)
 		}
 	}
 	return err
 }
 
-// inheritsIndex reports whether a snapshot has a manifest that is judged where it arose: if
-// it is a rollback, or the copy of main's with which a branch begins.
+// inheritsIndex reports whether a snapshot took its index manifest from another snapshot, where it
+// is checked instead. A rollback does that, and so does the first snapshot of a branch.
 func (v *Verifier) inheritsIndex(ctx context.Context, s *meta.Snapshot) (bool, error) {
 	if rolledBack, err := v.isRollback(ctx, s); rolledBack || err != nil || v.Name() == "" {
 		return rolledBack, err
@@ -188,7 +190,8 @@ func (v *Verifier) inheritsIndex(ctx context.Context, s *meta.Snapshot) (bool, e
 // mayEmptyIndex reports whether a commit can take a table's last index file away. A
 // compaction leaves a primary-key bucket an empty one, and a dynamic bucket always has one.
 func mayEmptyIndex(s *meta.Snapshot, schema *tableschema.Schema) bool {
-	return len(schema.PrimaryKeys) == 0 || s.CommitKind == meta.KindOverwrite && (schema.Options.Word("bucket", "-1") != "-1" || meta.OrUnknown(s.TotalRecordCount) == 0)
+	return len(schema.PrimaryKeys) == 0 ||
+		s.CommitKind == meta.KindOverwrite && (schema.Options.Word("bucket", "-1") != "-1" || meta.OrUnknown(s.TotalRecordCount) == 0)
 }
 
 // forgetDeadFiles forgets the vectors whose data files are not live in a snapshot.
@@ -228,7 +231,7 @@ func (v *Verifier) forgetDeadFiles(ctx context.Context, s *meta.Snapshot, change
 	return err
 }
 
-// latestLoss names the latest loss, unless a rollback since has taken the deletes back.
+// latestLoss reports the most recent loss, unless a rollback since has taken the deletes back.
 func (v *Verifier) latestLoss(ctx context.Context, changes []*meta.Snapshot, vanished map[meta.VectorKey]vectorLoss) error {
 	key := slices.MinFunc(slices.Collect(maps.Keys(vanished)), func(a, b meta.VectorKey) int { return vanished[a].step - vanished[b].step })
 	latest := vanished[key]
@@ -237,7 +240,8 @@ func (v *Verifier) latestLoss(ctx context.Context, changes []*meta.Snapshot, van
 			return err
 		}
 	}
-	return v.incomplete(latest.in.IndexManifest, "snapshot %d has lost the deletion vector of the live file %s, whose deleted rows have come back", latest.in.ID, key.Name)
+	return v.incomplete(latest.in.IndexManifest,
+		"snapshot %d has lost the deletion vector of the live file %s, whose deleted rows have come back", latest.in.ID, key.Name)
 }
 
 // isRollback knows rollback_to_as_latest, which is an overwrite that writes its whole base anew.

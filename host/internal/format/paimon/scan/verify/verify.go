@@ -19,7 +19,7 @@ import (
 	"maintd/host/internal/table"
 )
 
-// Verifier judges the snapshots of one branch.
+// Verifier checks the snapshots of one branch.
 type Verifier struct {
 	*meta.Branch
 	snapshots reach.Memo[int64, *meta.Snapshot]
@@ -29,6 +29,7 @@ type Verifier struct {
 	searchesFolder bool
 }
 
+// New returns a Verifier that does not read the known snapshots again.
 func New(b *meta.Branch, known ...*meta.Snapshot) *Verifier {
 	v := &Verifier{Branch: b}
 	for _, s := range known {
@@ -48,7 +49,7 @@ func (v *Verifier) snapshotOrNil(ctx context.Context, id int64) (*meta.Snapshot,
 	})
 }
 
-// Branch judges the head, the tags and some snapshots. It passes over a file that is
+// Branch checks a branch's head, its tags and some of its snapshots. It passes over a file that is
 // missing or cannot be decoded, since a walk finds those and can tell them from an expiry.
 func Branch(ctx context.Context, h *reach.BranchRefs, snapshots []*meta.Snapshot, onIncomplete func(*table.Incomplete) error) error {
 	head := h.Newest()
@@ -120,7 +121,7 @@ func (v *Verifier) sum(ctx context.Context, manifests []manifest.Meta) (total ro
 	return total, err
 }
 
-// listedRows is what a snapshot's two lists hold.
+// listedRows is the manifests of a snapshot's two lists, and the rows that they come to.
 type listedRows struct {
 	*meta.Snapshot
 	base, delta         []manifest.Meta
@@ -168,7 +169,8 @@ func (v *Verifier) listedRowsAt(ctx context.Context, id int64) (*listedRows, err
 	return l, err
 }
 
-// CheckHeadLists judges a head's lists, and those from which it has inherited a wrong count.
+// CheckHeadLists checks a head's manifest lists, and those from which it has inherited a wrong
+// count.
 func (v *Verifier) CheckHeadLists(ctx context.Context, head *meta.Snapshot) error {
 	own, err := v.readListedRows(ctx, head)
 	if err != nil {
@@ -192,7 +194,8 @@ func (v *Verifier) CheckHeadLists(ctx context.Context, head *meta.Snapshot) erro
 		return v.checkListing(ctx, oldest)
 	}
 	for l := own; !l.AcceptsLoss(); {
-		if l, err = v.listedRowsAt(ctx, l.ID-1); l == nil || l.miscount() == 0 {
+		l, err = v.listedRowsAt(ctx, l.ID-1)
+		if l == nil || l.miscount() == 0 {
 			return err
 		}
 		if err := v.checkListing(ctx, l); err != nil {
@@ -217,7 +220,8 @@ func (v *Verifier) checkListing(ctx context.Context, own *listedRows) error {
 		return nil
 	}
 	if own.miscount() != 0 && !own.deltaAgrees() && own.DeltaManifestListSize == nil {
-		return v.incomplete(own.DeltaManifestList, "snapshot %d records a change of %d rows, but the list comes to %d", own.ID, own.DeltaRecordCount, own.deltaRows.net())
+		return v.incomplete(own.DeltaManifestList, "snapshot %d records a change of %d rows, but the list comes to %d",
+			own.ID, own.DeltaRecordCount, own.deltaRows.net())
 	}
 	parent, err := v.listedRowsAt(ctx, own.ID-1)
 	switch {
@@ -240,8 +244,8 @@ func isCutFrom(list, whole []manifest.Meta) bool {
 	return len(list) < len(whole) && slices.EqualFunc(list, whole[:len(list)], sameName) && meta.NetFiles(list) != meta.NetFiles(whole)
 }
 
-// checkWithoutParent asks the child what the snapshot had. The child may have been built on
-// the loss, so it asks the folder too.
+// checkWithoutParent compares the snapshot with its child's base. The child may have inherited the
+// loss, so it also searches the folder for unlisted manifests.
 func (v *Verifier) checkWithoutParent(ctx context.Context, own *listedRows) error {
 	if own.miscount() == 0 {
 		return nil
@@ -252,7 +256,8 @@ func (v *Verifier) checkWithoutParent(ctx context.Context, own *listedRows) erro
 		return err
 	}
 	if child != nil && child.baseRows.net() != own.rows() && !own.RecordsListSizes() {
-		return v.incomplete(own.BaseManifestList, counts+", and it had %d when the next was committed", own.ID, *own.TotalRecordCount, own.rows(), child.baseRows.net())
+		return v.incomplete(own.BaseManifestList, counts+", and it had %d when the next was committed", own.ID,
+			*own.TotalRecordCount, own.rows(), child.baseRows.net())
 	}
 	if !v.searchesFolder && (child != nil || own.RecordsListSizes()) {
 		return nil
@@ -261,7 +266,8 @@ func (v *Verifier) checkWithoutParent(ctx context.Context, own *listedRows) erro
 	if err != nil || !table.SomeAddUpTo(unlisted, table.ManifestTotals{Rows: own.miscount()}) {
 		return err
 	}
-	return v.incomplete(own.BaseManifestList, counts+", and manifests that nothing lists hold just the difference", own.ID, *own.TotalRecordCount, own.rows())
+	return v.incomplete(own.BaseManifestList, counts+", and manifests that nothing lists hold just the difference", own.ID,
+		*own.TotalRecordCount, own.rows())
 }
 
 func (v *Verifier) incomplete(name, format string, args ...any) error {
