@@ -80,8 +80,8 @@ type file struct {
 
 func (f file) namesDirectory() bool { return f.key == "" || strings.HasSuffix(f.key, "/") }
 
-// with runs one operation on a location and words its error.
-func (s *blobStore) with(ctx context.Context, verb, location string, operation func(context.Context, file) error) error {
+// withFile runs one operation on a location, and describes its error.
+func (s *blobStore) withFile(ctx context.Context, verb, location string, operation func(context.Context, file) error) error {
 	id, key, err := parseLocation(location)
 	if err != nil {
 		return &failure{message: verb + ": " + err.Error()}
@@ -101,11 +101,11 @@ func (s *blobStore) open(ctx context.Context, id bucketID, location string) (b *
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	term, err := s.leases.current(ctx)
+	lease, err := s.leases.current(ctx)
 	if err != nil {
 		return nil, err
 	}
-	key := scopedBucket{id, term.scope(location)}
+	key := scopedBucket{id, lease.scope(location)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.buckets == nil {
@@ -115,7 +115,7 @@ func (s *blobStore) open(ctx context.Context, id bucketID, location string) (b *
 		return b, nil
 	}
 	ctx = context.WithoutCancel(ctx) // Clients keep it, to refresh their credentials.
-	p, latest := term.byPrefix[key.scope], s.leases.latest(key.scope)
+	p, latest := lease.byPrefix[key.scope], s.leases.latest(key.scope)
 	switch id.service {
 	case serviceDisk:
 		b = openDisk(s.tuning)

@@ -56,7 +56,7 @@ func (d disk) eachChild(ctx context.Context, dir string, visit func(Entry)) erro
 	} else if err != nil {
 		return err
 	}
-	// All the names come first, so that they are as nearly of one moment as can be.
+	// All the names are read first, so that the listing is as close to a single moment as possible.
 	names, err := f.Readdirnames(maxListEntries + 1)
 	_ = f.Close()
 	if len(names) > maxListEntries {
@@ -91,8 +91,8 @@ func (d disk) eachChild(ctx context.Context, dir string, visit func(Entry)) erro
 	return nil
 }
 
-// brokenLink fails if a path is missing because it leads through a symbolic
-// link whose target is: a volume that is not mounted is not an empty one.
+// brokenLink fails if a path is missing because it leads through a symbolic link whose target is
+// missing. A volume that is not mounted must not pass for an empty one.
 func brokenLink(path string) error {
 	for ; path != "/"; path = filepath.Dir(path) {
 		if info, err := os.Lstat(path); err == nil {
@@ -126,7 +126,9 @@ func (disk) NewRangeReader(_ context.Context, path string, offset, length int64,
 	if length < 0 {
 		length = info.Size() - offset
 	}
-	return &diskReader{io.NewSectionReader(f, offset, length), f, driver.ReaderAttributes{Size: info.Size(), ModTime: info.ModTime()}}, nil
+	return &diskReader{
+		io.NewSectionReader(f, offset, length), f, driver.ReaderAttributes{Size: info.Size(), ModTime: info.ModTime()},
+	}, nil
 }
 
 type diskReader struct {

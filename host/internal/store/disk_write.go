@@ -31,8 +31,8 @@ func (d disk) NewTypedWriter(ctx context.Context, path, _ string, opts *driver.W
 // tempPrefix starts the names under which a file is written.
 func tempPrefix(name string) string { return fmt.Sprintf(".maintd-%016x-", xxh3.HashString(name)) }
 
-// Unfinished returns what a process that died while creating a file left of it on
-// local disk. An object store keeps such parts out of sight.
+// Unfinished returns the temporary files on local disk of a process that died while it created a file.
+// An object store does not list such parts.
 func Unfinished(ctx context.Context, files Store, location string) ([]string, error) {
 	if !IsLocal(location) {
 		return nil, nil
@@ -57,7 +57,8 @@ func (d disk) createTemp(ctx context.Context, final string) (f *os.File, err err
 	path := filepath.Join(dir, tempPrefix(name)+rand.Text()+".tmp")
 	// An engine's expiry may remove the directory while it is still empty.
 	for range (retry.Policy{Limit: 3}).Attempts(ctx) {
-		if err = d.makeDirs(dir); err == nil {
+		err = d.makeDirs(dir)
+		if err == nil {
 			f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -81,7 +82,8 @@ func (w *diskWriter) Close() error {
 	if err == nil {
 		err = cmp.Or(w.Flush(), w.disk.syncFile(w.temp))
 	}
-	if err = cmp.Or(err, w.temp.Close(), w.ctx.Err()); err == nil {
+	err = cmp.Or(err, w.temp.Close(), w.ctx.Err())
+	if err == nil {
 		err = w.publish()
 	}
 	if err != nil || w.ifAbsent {
@@ -112,7 +114,7 @@ func (w *diskWriter) publish() error {
 		if os.SameFile(ours, there) {
 			return nil
 		}
-		return errTaken
+		return errExists
 	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.EPERM):
 		return fmt.Errorf("a safe commit needs a file system with hard links: %w", err)
 	}

@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/aws/smithy-go"
+	"google.golang.org/api/googleapi"
 )
 
 // failure is every error that a Store returns. It hides its cause: a missing
@@ -21,10 +27,10 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.kind }
 
-// What the operations return once they are sure, for fail to tell from lookalikes.
+// Operations return these once they are sure, so that fail can tell them from an SDK's similar errors.
 var (
 	errMissing = errors.New("no such file")
-	errTaken   = errors.New("the file already exists")
+	errExists  = errors.New("the file already exists")
 )
 
 var (
@@ -41,7 +47,7 @@ func (s *blobStore) fail(ctx context.Context, verb, location string, err error) 
 	switch {
 	case errors.Is(err, errMissing):
 		kind = ErrNotFound
-	case errors.Is(err, errTaken):
+	case errors.Is(err, errExists):
 		kind = ErrExists
 	default:
 		kind = cmp.Or(refusalOf(err), ctx.Err())
@@ -56,7 +62,7 @@ func (s *blobStore) describe(err error) string {
 		// Azure's own text is a page long and quotes the request.
 		text = strings.Replace(text, response.Error(), response.RawResponse.Status+" "+response.ErrorCode, 1)
 	}
-	for _, secret := range s.leases.term.Load().secrets {
+	for _, secret := range s.leases.active.Load().secrets {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
 	}
 	text = signaturePattern.ReplaceAllString(text, "$1=[redacted]")
@@ -65,4 +71,64 @@ func (s *blobStore) describe(err error) string {
 		text += "; set s3.region to the bucket's region"
 	}
 	return strings.Join(strings.Fields(text), " ")
+}
+
+// Answers of a storage service that is working, which a retry does not change.
+var (
+	// ErrDenied is a call that a permission, a lock or a retention period forbids.
+	ErrDenied = fs.ErrPermission
+	// ErrArchived is the ErrDenied of a file whose bytes are in an archive class.
+	ErrArchived = fmt.Errorf("the file is in an archive class: %w", ErrDenied)
+	// ErrNoSpace is a full disk or an exhausted quota.
+	ErrNoSpace = errors.New("no space is left")
+)
+
+// refusalOf returns which of these errors a service's answer is, or nil. Credentials
+// that are wrong or have expired are none of them, as they say nothing about one file.
+func refusalOf(err error) error {
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		return s3Refusal(answer)
+	}
+	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return azureRefusal(answer.ErrorCode)
+	}
+	if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Code == http.StatusForbidden {
+		return ErrDenied
+	}
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return ErrNoSpace
+	case errors.Is(err, fs.ErrPermission):
+		return ErrDenied
+	default:
+		return nil
+	}
+}
+
+func s3Refusal(answer smithy.APIError) error {
+	switch answer.ErrorCode() {
+	case "InvalidObjectState", "ObjectNotInActiveTierError":
+		return ErrArchived
+	case "AccessDenied", "Forbidden", "ObjectLocked": // The answer to a HEAD has only its status.
+		return ErrDenied
+	case "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded":
+		return ErrNoSpace
+	}
+	// MinIO reports an object lock as a plain InvalidRequest.
+	if strings.Contains(answer.ErrorMessage(), "WORM protected") {
+		return ErrDenied
+	}
+	return nil
+}
+
+func azureRefusal(code string) error {
+	switch code {
+	case "BlobArchived", "BlobBeingRehydrated":
+		return ErrArchived
+	case "AuthorizationPermissionMismatch", "AuthorizationFailure",
+		"BlobImmutableDueToPolicy", "BlobImmutableDueToLegalHold", "LeaseIdMissing", "SnapshotsPresent":
+		return ErrDenied
+	default:
+		return nil
+	}
 }

@@ -46,7 +46,8 @@ func openGCS(ctx context.Context, name string, all properties, latest latestProp
 	}
 	// Our transport signs the requests, so the client need not look for credentials.
 	options := []option.ClientOption{
-		option.WithHTTPClient(&http.Client{Transport: gcsOutageTransport{authorized}}), option.WithoutAuthentication(), storage.WithJSONReads(),
+		option.WithHTTPClient(&http.Client{Transport: gcsOutageTransport{authorized}}),
+		option.WithoutAuthentication(), storage.WithJSONReads(),
 	}
 	if host := p.first("service.host", "storage.root.url"); host != "" {
 		endpoint, err := parseEndpoint("gcs.service.host", host, "https")

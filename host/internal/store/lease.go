@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// unknownLife is assumed of credentials that do not say when they expire.
-	unknownLife = 10 * time.Minute
+	// assumedLifetime is for credentials that do not say when they expire.
+	assumedLifetime = 10 * time.Minute
 	// renewalPause keeps a catalog from being asked on every request.
 	renewalPause = time.Second
 )
@@ -35,7 +35,7 @@ type Lease struct {
 // goes on with the new credentials. It need not be closed.
 func NewLeased(catalogProperties map[string]string, first Lease, renew func(context.Context) (Lease, error)) Store {
 	h := &leaseHolder{own: newProperties(catalogProperties), renew: renew}
-	h.adopt(first)
+	h.activate(first)
 	usual := tuning{syncFile: (*os.File).Sync, stallTimeout: time.Minute, copyPartSize: 512 << 20}
 	return &blobStore{leases: h, tuning: usual, buckets: map[scopedBucket]*bucket{}}
 }
@@ -45,8 +45,8 @@ var (
 	credentialKey = regexp.MustCompile(`access\.key|secret|token|\.sas\.|account\.key|keyfile`)
 )
 
-// Concerns reports whether any of the properties is about storage.
-func Concerns(given map[string]string) bool {
+// HasStorageProperties reports whether any of the properties is about storage.
+func HasStorageProperties(given map[string]string) bool {
 	for key := range given {
 		if storageKey.MatchString(canonicalKey(key)) {
 			return true
@@ -72,8 +72,8 @@ func credentialFor(key, value string) (service, bool) {
 	}
 }
 
-// overlay takes a service's credentials from one side only, since they have many
-// spellings, and half of each side's would be none.
+// overlay returns p with top's properties over it. It takes a service's credentials from one side
+// only: they have many spellings, and a mixture of both sides' would not work.
 func (p properties) overlay(top properties) properties {
 	replaced := map[service]bool{}
 	for key, value := range top {
@@ -94,15 +94,15 @@ func (p properties) overlay(top properties) properties {
 	return merged
 }
 
-// term is the properties in force for a while.
-type term struct {
+// activeLease is the properties that are in force until the next renewal.
+type activeLease struct {
 	byPrefix         map[string]properties // the empty prefix is always there
 	secrets          []string
 	renewAt, expires time.Time
 }
 
 // scope returns the longest prefix that has properties for a location.
-func (t *term) scope(location string) (longest string) {
+func (t *activeLease) scope(location string) (longest string) {
 	location = comparablePrefix(location)
 	for prefix := range t.byPrefix {
 		if len(prefix) > len(longest) && strings.HasPrefix(location, prefix) {
@@ -127,58 +127,58 @@ type leaseHolder struct {
 	renew func(context.Context) (Lease, error)
 
 	renewing sync.Mutex
-	term     atomic.Pointer[term]
+	active   atomic.Pointer[activeLease]
 }
 
-func (h *leaseHolder) adopt(lease Lease) {
+func (h *leaseHolder) activate(lease Lease) {
 	now, common := time.Now(), h.own.overlay(newProperties(lease.Properties))
-	t := &term{byPrefix: map[string]properties{"": common}, expires: lease.Expires}
+	t := &activeLease{byPrefix: map[string]properties{"": common}, expires: lease.Expires}
 	for prefix, given := range lease.ByPrefix {
 		t.byPrefix[comparablePrefix(prefix)] = common.overlay(newProperties(given))
 	}
 	for _, p := range t.byPrefix {
 		t.secrets = append(t.secrets, p.secrets()...)
 	}
-	life := unknownLife
+	life := assumedLifetime
 	if !lease.Expires.IsZero() {
 		life = lease.Expires.Sub(now)
 	}
 	t.renewAt = now.Add(max(life/2, renewalPause))
-	h.term.Store(t)
+	h.active.Store(t)
 }
 
 // current renews the lease if that is due. While the old one lasts, nobody waits for
 // another's renewal, and one that fails does no harm.
-func (h *leaseHolder) current(ctx context.Context) (*term, error) {
-	t := h.term.Load()
+func (h *leaseHolder) current(ctx context.Context) (*activeLease, error) {
+	t := h.active.Load()
 	if h.renew == nil || time.Now().Before(t.renewAt) {
 		return t, nil
 	}
-	if !t.lasts() {
+	if !t.isValid() {
 		h.renewing.Lock()
 	} else if !h.renewing.TryLock() {
 		return t, nil
 	}
 	defer h.renewing.Unlock()
-	t = h.term.Load()
+	t = h.active.Load()
 	if time.Now().Before(t.renewAt) {
 		return t, nil
 	}
 	lease, err := h.renew(ctx)
 	switch {
 	case err == nil:
-		h.adopt(lease)
-	case t.lasts():
+		h.activate(lease)
+	case t.isValid():
 		postponed := *t
 		postponed.renewAt = time.Now().Add(max(min(time.Until(t.expires)/2, time.Minute), renewalPause))
-		h.term.Store(&postponed)
+		h.active.Store(&postponed)
 	default:
 		return nil, fmt.Errorf("the storage credentials have expired, and the catalog gave no new ones: %w", err)
 	}
-	return h.term.Load(), nil
+	return h.active.Load(), nil
 }
 
-func (t *term) lasts() bool { return t.expires.IsZero() || time.Now().Before(t.expires) }
+func (t *activeLease) isValid() bool { return t.expires.IsZero() || time.Now().Before(t.expires) }
 
 // latestProperties gives a bucket the properties for its next request. It is nil
 // where they never change.

@@ -22,7 +22,7 @@ func leasedS3Credentials(bucketName string, latest latestProperties) aws.Credent
 	}
 }
 
-// leasedGCSTransport sits below the transport that authorizes, and has the last word.
+// leasedGCSTransport sits below the transport that authorizes, and replaces its token.
 type leasedGCSTransport struct {
 	http.RoundTripper
 	latest latestProperties

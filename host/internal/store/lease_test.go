@@ -64,9 +64,9 @@ func leaseOf(name string) Lease {
 // age makes a store's lease due, with the given time left.
 func age(s Store, left time.Duration) {
 	h := s.(*blobStore).leases
-	aged := *h.term.Load()
+	aged := *h.active.Load()
 	aged.renewAt, aged.expires = time.Now().Add(-time.Second), time.Now().Add(left)
-	h.term.Store(&aged)
+	h.active.Store(&aged)
 }
 
 func TestALeaseIsRenewedOnEveryService(t *testing.T) {
@@ -74,7 +74,7 @@ func TestALeaseIsRenewedOnEveryService(t *testing.T) {
 		w := newWitness(t, func() {})
 		var failure error
 		s := NewLeased(w.endpoints(), leaseOf("first"), func(context.Context) (Lease, error) { return leaseOf("second"), failure })
-		if due := time.Until(s.(*blobStore).leases.term.Load().renewAt); due > 30*time.Minute || due < 10*time.Minute {
+		if due := time.Until(s.(*blobStore).leases.active.Load().renewAt); due > 30*time.Minute || due < 10*time.Minute {
 			t.Fatalf("a lease of an hour is due in %s", due)
 		}
 		_, _ = s.Stat(t.Context(), location)

@@ -11,7 +11,7 @@ import (
 )
 
 func (s *blobStore) Move(ctx context.Context, from, to string) error {
-	return s.between(ctx, "move", from, to, func(ctx context.Context, source, target file) error {
+	return s.changeFilePair(ctx, "move", from, to, func(ctx context.Context, source, target file) error {
 		if d, local := source.provider.(disk); local {
 			return d.move(ctx, source.key, target.key)
 		}
@@ -27,10 +27,10 @@ func (s *blobStore) Move(ctx context.Context, from, to string) error {
 }
 
 func (s *blobStore) CopyIfAbsent(ctx context.Context, from, to string) error {
-	return s.between(ctx, "copy", from, to, func(ctx context.Context, source, target file) error {
+	return s.changeFilePair(ctx, "copy", from, to, func(ctx context.Context, source, target file) error {
 		// Some S3-compatible stores ignore the condition on a copy.
 		if _, err := target.size(ctx); err == nil {
-			return errTaken
+			return errExists
 		} else if !errors.Is(err, errMissing) {
 			return err
 		}
@@ -39,9 +39,11 @@ func (s *blobStore) CopyIfAbsent(ctx context.Context, from, to string) error {
 	})
 }
 
-// between is change for two files of one bucket.
-func (s *blobStore) between(ctx context.Context, verb, from, to string, operation func(ctx context.Context, source, target file) error) error {
-	return s.change(ctx, verb, from, func(ctx context.Context, source file) error {
+// changeFilePair is changeFile for two files of one bucket.
+func (s *blobStore) changeFilePair(
+	ctx context.Context, verb, from, to string, operation func(ctx context.Context, source, target file) error,
+) error {
+	return s.changeFile(ctx, verb, from, func(ctx context.Context, source file) error {
 		fromID, _, _ := parseLocation(from)
 		toID, key, err := parseLocation(to)
 		target := file{source.bucket, key}
@@ -80,13 +82,13 @@ func (f file) copyTo(ctx context.Context, target file, ifAbsent bool) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	// The services word these two in many ways, so the files say what happened.
+	// The services report a missing source or an existing target in many ways, so look at the files.
 	if _, lookErr := f.size(ctx); errors.Is(lookErr, errMissing) {
 		return errMissing
 	}
 	if ifAbsent {
 		if _, lookErr := target.size(ctx); lookErr == nil {
-			return errTaken
+			return errExists
 		}
 	}
 	return err

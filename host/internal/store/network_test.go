@@ -141,7 +141,8 @@ func brokenOffReadIsRepeatedOrFails(t *testing.T, x target) {
 	breaks.Store(bodyAttempts)
 	p := make([]byte, 50_000)
 	if err := s.ReadAt(t.Context(), x.at("f"), p, 10); err != nil {
-		if wantFailure(t, err, "of 50000 bytes"); errors.Is(err, io.EOF) {
+		wantFailure(t, err, "of 50000 bytes")
+		if errors.Is(err, io.EOF) {
 			t.Errorf("%v would pass for the end of the file", err)
 		}
 	} else if !bytes.Equal(p, data[10:][:len(p)]) {

@@ -18,9 +18,9 @@ import (
 // long as the job waits for an outage. They work on single requests, so an upload
 // goes on with the part that failed.
 
-// outageIn returns an error for stall.Outage if a request's status or failure shows
+// outageError returns an error for stall.Outage if a request's status or failure shows
 // an outage, and otherwise nil. It never quotes a URL, which may hold a token.
-func outageIn(status int, err error) error {
+func outageError(status int, err error) error {
 	if stall.IsOutageStatus(status) {
 		return stall.Unavailable(fmt.Errorf("the store answered %d %s", status, http.StatusText(status)))
 	}
@@ -42,7 +42,7 @@ func resend(ctx context.Context, send func() (*http.Response, error), rewind fun
 		if response != nil {
 			status = response.StatusCode
 		}
-		if !outage.Wait(ctx, outageIn(status, err)) || rewind() != nil {
+		if !outage.Wait(ctx, outageError(status, err)) || rewind() != nil {
 			return response, err
 		}
 		if response != nil {
@@ -51,7 +51,9 @@ func resend(ctx context.Context, send func() (*http.Response, error), rewind fun
 	}
 }
 
-func outlastS3Outage(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+func retryS3Outage(
+	ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+) (middleware.FinalizeOutput, middleware.Metadata, error) {
 	request := in.Request.(*smithyhttp.Request)
 	var outage stall.Outage
 	for {
@@ -60,7 +62,7 @@ func outlastS3Outage(ctx context.Context, in middleware.FinalizeInput, next midd
 		if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
 			status = reply.HTTPStatusCode()
 		}
-		if !outage.Wait(ctx, outageIn(status, err)) || request.RewindStream() != nil {
+		if !outage.Wait(ctx, outageError(status, err)) || request.RewindStream() != nil {
 			return out, metadata, err
 		}
 	}

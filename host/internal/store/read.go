@@ -26,7 +26,7 @@ const (
 
 func (s *blobStore) Read(ctx context.Context, location string, limit int64) ([]byte, error) {
 	var data []byte
-	err := s.with(ctx, "read", location, func(ctx context.Context, f file) error {
+	err := s.withFile(ctx, "read", location, func(ctx context.Context, f file) error {
 		return f.read(ctx, 0, -1, func(size int64) ([]byte, error) {
 			if size < 0 {
 				return nil, errors.New("the server did not give the file's size")
@@ -45,7 +45,7 @@ func (s *blobStore) Read(ctx context.Context, location string, limit int64) ([]b
 }
 
 func (s *blobStore) ReadAt(ctx context.Context, location string, p []byte, offset int64) error {
-	return s.with(ctx, "read", location, func(ctx context.Context, f file) error {
+	return s.withFile(ctx, "read", location, func(ctx context.Context, f file) error {
 		if len(p) == 0 {
 			return nil
 		}
@@ -105,7 +105,7 @@ func expectEnd(r io.Reader) error {
 
 func (s *blobStore) Stat(ctx context.Context, location string) (Entry, error) {
 	var entry Entry
-	err := s.with(ctx, "stat", location, func(ctx context.Context, f file) error {
+	err := s.withFile(ctx, "stat", location, func(ctx context.Context, f file) error {
 		if f.namesDirectory() {
 			return errMissing
 		}
@@ -121,7 +121,7 @@ func (s *blobStore) Stat(ctx context.Context, location string) (Entry, error) {
 
 func (s *blobStore) List(ctx context.Context, dir string) ([]Entry, error) {
 	var entries []Entry
-	err := s.with(ctx, "list", dir, func(ctx context.Context, f file) (err error) {
+	err := s.withFile(ctx, "list", dir, func(ctx context.Context, f file) (err error) {
 		entries, err = f.children(ctx)
 		return err
 	})
@@ -129,7 +129,7 @@ func (s *blobStore) List(ctx context.Context, dir string) ([]Entry, error) {
 }
 
 func (s *blobStore) ListEach(ctx context.Context, dir string, visit func(Entry)) error {
-	return s.with(ctx, "list", dir, func(ctx context.Context, f file) error { return f.eachChild(ctx, visit) })
+	return s.withFile(ctx, "list", dir, func(ctx context.Context, f file) error { return f.eachChild(ctx, visit) })
 }
 
 func (f file) children(ctx context.Context) ([]Entry, error) {

@@ -75,16 +75,18 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 		}
 		o.HTTPClient = progressSender(o.HTTPClient.Do)
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-			return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("maintd", outlastS3Outage), middleware.Before)
+			return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("maintd", retryS3Outage), middleware.Before)
 		})
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
 			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("maintd", correctS3Call), middleware.Before)
 		})
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("label", objects.label), middleware.Before)
+			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("label", objects.applyToRequest), middleware.Before)
 		})
 	})
-	b, err := s3blob.OpenBucket(ctx, client, name, &s3blob.Options{EncryptionType: settings.encryption, KMSEncryptionID: settings.kmsKey})
+	b, err := s3blob.OpenBucket(ctx, client, name, &s3blob.Options{
+		EncryptionType: settings.encryption, KMSEncryptionID: settings.kmsKey,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,9 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 }
 
 // correctS3Call restores the literal key of a request, and checks listings.
-func correctS3Call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+func correctS3Call(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (middleware.InitializeOutput, middleware.Metadata, error) {
 	// Reads and uploads get their key from the before hook.
 	if key, ok := ctx.Value(literalKey{}).(string); ok {
 		switch input := in.Parameters.(type) {

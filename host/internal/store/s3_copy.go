@@ -40,7 +40,9 @@ func (p s3Provider) copy(ctx context.Context, from, to string, size int64, ifAbs
 	if err != nil {
 		return err
 	}
-	parts, err := p.copyParts(ctx, s3.UploadPartCopyInput{Bucket: &p.bucket, Key: &to, CopySource: &source, UploadId: upload.UploadId}, size)
+	parts, err := p.copyParts(ctx, s3.UploadPartCopyInput{
+		Bucket: &p.bucket, Key: &to, CopySource: &source, UploadId: upload.UploadId,
+	}, size)
 	if err == nil {
 		_, err = p.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
 			Bucket: &p.bucket, Key: &to, UploadId: upload.UploadId, IfNoneMatch: ifNoneMatch,

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/middleware"
 
+	"maintd/host/internal/base/fault"
 	known "maintd/host/internal/base/properties"
 	"maintd/host/internal/store/pace"
 )
@@ -48,9 +49,11 @@ func newS3ObjectSettings(bucketName string, all properties) (s3ObjectSettings, e
 	return s, err
 }
 
-// label sets the ACL, the storage class and the tags on every request that creates an
+// applyToRequest sets the ACL, the storage class and the tags on every request that creates an
 // object. A copy brings its own tags.
-func (s s3ObjectSettings) label(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+func (s s3ObjectSettings) applyToRequest(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (middleware.InitializeOutput, middleware.Metadata, error) {
 	switch input := in.Parameters.(type) {
 	case *s3.PutObjectInput:
 		input.ACL, input.StorageClass, input.Tagging = s.acl, s.storageClass, encodeTags(s.writeTags)
@@ -126,6 +129,30 @@ func (p s3Provider) tagAsDeleted(ctx context.Context, key string) error {
 	_, err = p.client.PutObjectTagging(ctx, &s3.PutObjectTaggingInput{Bucket: &p.bucket, Key: &key, Tagging: &tagging})
 	if err != nil {
 		return fmt.Errorf("adding the tags of s3.delete.tags: %w", err)
+	}
+	return nil
+}
+
+var errDeletesDisabled = errors.New("the property s3.delete-enabled is false, and maintd cannot clean up by tags alone, " +
+	"as it could neither keep a trash nor take a tagged file back; " +
+	"leave expire and orphans to an engine, or give maintd a catalog without that property")
+
+func (f file) deletesDisabled() bool {
+	p, isS3 := f.provider.(s3Provider)
+	return isS3 && p.objects.deletesDisabled
+}
+
+func (s *blobStore) CheckDeletes(ctx context.Context, location string) error {
+	id, _, err := parseLocation(location)
+	if err != nil || id.service != serviceS3 {
+		return err
+	}
+	b, err := s.open(ctx, id, location)
+	if err != nil {
+		return s.fail(ctx, "open", location, err)
+	}
+	if (file{bucket: b}).deletesDisabled() {
+		return fault.Unsupportedf("no file of %s is removed: %w", location, errDeletesDisabled)
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ func TestBadLocationsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"s3a://id:hunter2/more@b/f": "properties",
 	} {
 		_, _, err := parseLocation(location)
-		if wantFailure(t, err, remedy); strings.Contains(err.Error(), "hunter2") {
+		wantFailure(t, err, remedy)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v shows the password", err)
 		}
 	}
@@ -136,7 +137,8 @@ func TestErrorsShowNoSecretEvenIfTheServerEchoesIt(t *testing.T) {
 		" adls.sas-token=sv=1&sig=hunter2%2Fsig adls.endpoint="+server.URL))
 	for _, location := range []string{"s3://lake/f", "azblob://lake/f"} {
 		for call, err := range everyCall(t, s, location) {
-			if wantFailure(t, err, "403"); strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
+			wantFailure(t, err, "403")
+			if strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
 				t.Errorf("%s: %v", call, err)
 			}
 		}

@@ -36,7 +36,7 @@ const (
 
 func (s *blobStore) Create(ctx context.Context, location string) (Writer, error) {
 	w := &fileWriter{ctx: ctx, fail: func(err error) error { return s.fail(ctx, "write", location, err) }}
-	err := s.change(ctx, "write", location, func(creating context.Context, f file) (err error) {
+	err := s.changeFile(ctx, "write", location, func(creating context.Context, f file) (err error) {
 		upload, cancel := context.WithCancel(context.WithoutCancel(creating))
 		w.cancel, w.detach = cancel, context.AfterFunc(ctx, cancel)
 		upload, w.call = beginCall(upload, "write", location)
@@ -55,13 +55,13 @@ func (s *blobStore) Create(ctx context.Context, location string) (Writer, error)
 }
 
 func (s *blobStore) Write(ctx context.Context, location string, data []byte) error {
-	return s.change(ctx, "write", location, func(ctx context.Context, f file) error {
+	return s.changeFile(ctx, "write", location, func(ctx context.Context, f file) error {
 		return f.WriteAll(ctx, f.key, data, f.writerOptions(len(data)+1, false))
 	})
 }
 
 func (s *blobStore) WriteIfAbsent(ctx context.Context, location string, data []byte) error {
-	return s.change(ctx, "create", location, func(ctx context.Context, f file) error {
+	return s.changeFile(ctx, "create", location, func(ctx context.Context, f file) error {
 		if err := f.checkAbsentIfNeeded(ctx); err != nil {
 			return err
 		}
@@ -80,13 +80,13 @@ func (s *blobStore) WriteIfAbsent(ctx context.Context, location string, data []b
 		case attributes.Metadata[writeIDKey] == id:
 			return nil
 		default:
-			return errTaken
+			return errExists
 		}
 	})
 }
 
 // checkAbsentIfNeeded looks for the file on an S3-compatible store, since some ignore
-// If-None-Match. Under a catalog's lock, that look alone keeps a rival's file safe.
+// If-None-Match. Under a catalog's lock, that look alone keeps another writer's file safe.
 func (f file) checkAbsentIfNeeded(ctx context.Context) error {
 	p, isS3 := f.provider.(s3Provider)
 	if !isS3 || p.client.Options().BaseEndpoint == nil {
@@ -95,7 +95,7 @@ func (f file) checkAbsentIfNeeded(ctx context.Context) error {
 	pace.Request(ctx)
 	switch _, err := f.size(ctx); {
 	case err == nil:
-		return errTaken
+		return errExists
 	case errors.Is(err, errMissing):
 		return nil
 	default:
@@ -104,13 +104,14 @@ func (f file) checkAbsentIfNeeded(ctx context.Context) error {
 }
 
 func (s *blobStore) Delete(ctx context.Context, location string) error {
-	return s.change(ctx, "delete", location, func(ctx context.Context, f file) error { return f.delete(ctx) })
+	return s.changeFile(ctx, "delete", location, func(ctx context.Context, f file) error { return f.delete(ctx) })
 }
 
-// change is with for calls that must never reach a bucket itself or a directory's marker.
-func (s *blobStore) change(ctx context.Context, verb, location string, operation func(context.Context, file) error) error {
+// changeFile is withFile for a write or a delete, which must never reach a bucket itself or a
+// directory's marker.
+func (s *blobStore) changeFile(ctx context.Context, verb, location string, operation func(context.Context, file) error) error {
 	stall.WorkAtStake(ctx)
-	return s.with(ctx, verb, location, func(ctx context.Context, f file) error {
+	return s.withFile(ctx, verb, location, func(ctx context.Context, f file) error {
 		if f.namesDirectory() {
 			return errors.New("it is a directory, not a file")
 		}

@@ -48,7 +48,7 @@ func openRESTCatalog(ctx context.Context, settings catalogSettings, server Serve
 	if err := properties.CheckServed("paimon", added); err != nil {
 		return nil, err
 	}
-	if store.Concerns(added) {
+	if store.HasStorageProperties(added) {
 		settings.Store = store.New(client.Options)
 	}
 	return restCatalog{settings, client, server}, nil

@@ -70,7 +70,8 @@ func New(uris string, properties map[string]string, log *slog.Logger) (*Client, 
 			value += "s"
 		}
 		var err error
-		if c.timeout, err = text.ParseDuration(value); err != nil || c.timeout <= 0 {
+		c.timeout, err = text.ParseDuration(value)
+		if err != nil || c.timeout <= 0 {
 			return nil, fault.Usagef("%s is %q; give a duration such as 60s", timeoutProperty, value)
 		}
 	}
@@ -107,8 +108,8 @@ func (c *Client) Close() error {
 	return errors.Join(errs...)
 }
 
-// once sends a request at most once.
-func (c *Client) once(ctx context.Context, request func(*service) error) error {
+// sendOnce sends a request at most once.
+func (c *Client) sendOnce(ctx context.Context, request func(*service) error) error {
 	return stall.Do(ctx, "a request to the Hive Metastore", func(ctx context.Context) error {
 		err := c.send(ctx, request)
 		if err != nil && !Answered(err) && ctx.Err() == nil {
@@ -143,13 +144,13 @@ func (c *Client) send(ctx context.Context, request func(*service) error) error {
 	return nil
 }
 
-// repeatable sends a request a second time if its connection broke, and again for as
+// sendWithRetry sends a request a second time if its connection broke, and again for as
 // long as the job waits for an outage.
-func (c *Client) repeatable(ctx context.Context, request func(*service) error) error {
+func (c *Client) sendWithRetry(ctx context.Context, request func(*service) error) error {
 	return stall.Retry(ctx, func() error {
-		err := c.once(ctx, request)
+		err := c.sendOnce(ctx, request)
 		if stall.IsOutage(err) && !errors.Is(err, ErrUnreachable) {
-			return c.once(ctx, request)
+			return c.sendOnce(ctx, request)
 		}
 		return err
 	})
@@ -220,7 +221,8 @@ func (c *Client) dial(ctx context.Context, address string) (*connection, error) 
 	})
 	if !usable {
 		_ = socket.Close()
-		return nil, fmt.Errorf("%s did not answer in plain Thrift; Kerberos (SASL) and TLS are not supported: %w", address, cmp.Or(err, ctx.Err()))
+		return nil, fmt.Errorf("%s did not answer in plain Thrift; Kerberos (SASL) and TLS are not supported: %w",
+			address, cmp.Or(err, ctx.Err()))
 	}
 	if c.catalog == "" {
 		return conn, nil

@@ -94,7 +94,8 @@ func TestAWaiterThatGivesUpLeavesTheQueue(t *testing.T) {
 	if _, err := c.Lock(ctx, time.Hour, "db", "t"); !errors.Is(err, context.Canceled) || server.Locks() != 1 {
 		t.Errorf("after cancellation: %v, %d locks", err, server.Locks())
 	}
-	if must(0, held.Release(ctx)); server.Locks() != 0 {
+	must(0, held.Release(ctx))
+	if server.Locks() != 0 {
 		t.Error("the lock stays")
 	}
 }

@@ -34,11 +34,12 @@ func (c *Client) Lock(ctx context.Context, timeout time.Duration, database strin
 	err := tablelock.Wait(ctx, c.log, name, timeout, func() (granted bool, err error) {
 		var response *hms.LockResponse
 		if held == nil {
-			if response, err = c.requestLock(detached, database, tables); err == nil {
+			response, err = c.requestLock(detached, database, tables)
+			if err == nil {
 				held = &lock{client: c, id: response.Lockid, stopHeartbeat: func() {}}
 			}
 		} else {
-			err = c.repeatable(ctx, func(s *service) (err error) {
+			err = c.sendWithRetry(ctx, func(s *service) (err error) {
 				response, err = s.CheckLock(ctx, &hms.CheckLockRequest{Lockid: held.id})
 				return err
 			})
@@ -66,10 +67,13 @@ func (c *Client) requestLock(ctx context.Context, database string, tables []stri
 	request := &hms.LockRequest{User: c.user, Hostname: cmp.Or(host, "unknown"), AgentInfo: "maintd-" + uuid.NewString()}
 	for _, table := range tables {
 		component := hms.NewLockComponent()
-		component.Type, component.Level, component.Dbname, component.Tablename = hms.LockType_EXCLUSIVE, hms.LockLevel_TABLE, database, &table
+		component.Type = hms.LockType_EXCLUSIVE
+		component.Level = hms.LockLevel_TABLE
+		component.Dbname = database
+		component.Tablename = &table
 		request.Component = append(request.Component, component)
 	}
-	err = c.once(ctx, func(s *service) (err error) {
+	err = c.sendOnce(ctx, func(s *service) (err error) {
 		response, err = s.Lock(ctx, request)
 		return err
 	})
@@ -78,7 +82,7 @@ func (c *Client) requestLock(ctx context.Context, database string, tables []stri
 	}
 	// Only the reply may have been lost.
 	var shown *hms.ShowLocksResponse
-	if c.repeatable(ctx, func(s *service) (err error) {
+	if c.sendWithRetry(ctx, func(s *service) (err error) {
 		shown, err = s.ShowLocks(ctx, &hms.ShowLocksRequest{Dbname: &database, Tablename: &tables[0]})
 		return err
 	}) == nil {
@@ -102,18 +106,18 @@ func (l *lock) startHeartbeat(ctx context.Context) {
 			case <-ctx.Done():
 				return
 			case <-time.After(l.client.heartbeat):
-				_ = l.beat(ctx) // if the lock is lost for it, Check says so
+				_ = l.sendHeartbeat(ctx) // Check reports it if that loses the lock
 			}
 		}
 	}()
 }
 
-func (l *lock) beat(ctx context.Context) error {
-	return l.client.repeatable(ctx, func(s *service) error { return s.Heartbeat(ctx, &hms.HeartbeatRequest{Lockid: &l.id}) })
+func (l *lock) sendHeartbeat(ctx context.Context) error {
+	return l.client.sendWithRetry(ctx, func(s *service) error { return s.Heartbeat(ctx, &hms.HeartbeatRequest{Lockid: &l.id}) })
 }
 
 func (l *lock) Check(ctx context.Context) error {
-	err := l.beat(context.WithoutCancel(ctx))
+	err := l.sendHeartbeat(context.WithoutCancel(ctx))
 	if isNoSuchLock(err) {
 		return fmt.Errorf("%w: %w", tablelock.ErrLost, err)
 	}
@@ -123,7 +127,7 @@ func (l *lock) Check(ctx context.Context) error {
 func (l *lock) Release(ctx context.Context) error {
 	l.stopHeartbeat()
 	ctx = context.WithoutCancel(ctx)
-	err := l.client.repeatable(ctx, func(s *service) error { return s.Unlock(ctx, &hms.UnlockRequest{Lockid: l.id}) })
+	err := l.client.sendWithRetry(ctx, func(s *service) error { return s.Unlock(ctx, &hms.UnlockRequest{Lockid: l.id}) })
 	if isNoSuchLock(err) {
 		return nil
 	}

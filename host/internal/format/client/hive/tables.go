@@ -32,7 +32,8 @@ var (
 // Without this, Hive 3 fails a whole batch for one insert-only table in it.
 var capabilities = &hms.ClientCapabilities{Values: []hms.ClientCapability{hms.ClientCapability_INSERT_ONLY_TABLES}}
 
-// isUnknownMethod tells a server before Hive 2.3, which has only the calls that Hive 4 has dropped.
+// isUnknownMethod recognises a server older than Hive 2.3. It has only the calls that Hive 4 has
+// dropped.
 func isUnknownMethod(err error) bool {
 	e, ok := errors.AsType[thrift.TApplicationException](err)
 	return ok && e.TypeId() == thrift.UNKNOWN_METHOD
@@ -40,9 +41,12 @@ func isUnknownMethod(err error) bool {
 
 // Table returns a table, or nil if there is none of that name.
 func (c *Client) Table(ctx context.Context, database, name string) (found *Table, err error) {
-	err = c.repeatable(ctx, func(s *service) error {
+	err = c.sendWithRetry(ctx, func(s *service) error {
 		request := hms.NewGetTableRequest()
-		request.CatName, request.DbName, request.TblName, request.Capabilities = s.catalogField(), database, name, capabilities
+		request.CatName = s.catalogField()
+		request.DbName = database
+		request.TblName = name
+		request.Capabilities = capabilities
 		result, err := s.GetTableReq(ctx, request)
 		if isUnknownMethod(err) {
 			found, err = s.GetTable(ctx, s.qualify(database), name)
@@ -90,7 +94,7 @@ var denialWords = regexp.MustCompile(`(?i)(permission|access) denied|AccessContr
 func isDenial(err error) bool { return Answered(err) && denialWords.MatchString(err.Error()) }
 
 func (c *Client) names(ctx context.Context, list func(*service) ([]string, error)) (names []string, err error) {
-	err = c.repeatable(ctx, func(s *service) (err error) {
+	err = c.sendWithRetry(ctx, func(s *service) (err error) {
 		names, err = list(s)
 		return err
 	})
@@ -105,7 +109,7 @@ func (c *Client) eachTableIn(ctx context.Context, database string, visit func(*T
 	}
 	for batch := range slices.Chunk(names, tablesPerRequest) {
 		var tables []*Table
-		err := c.repeatable(ctx, func(s *service) error {
+		err := c.sendWithRetry(ctx, func(s *service) error {
 			request := &hms.GetTablesRequest{CatName: s.catalogField(), DbName: database, TblNames: batch, Capabilities: capabilities}
 			result, err := s.GetTableObjectsByNameReq(ctx, request)
 			if isUnknownMethod(err) {
@@ -136,7 +140,7 @@ func (c *Client) Alter(ctx context.Context, t *Table, key, expected string) erro
 		"expected_parameter_key": key, "expected_parameter_value": expected,
 		"DO_NOT_UPDATE_STATS": "true", // or the server lists the table's folder
 	}}
-	err := c.once(ctx, func(s *service) error {
+	err := c.sendOnce(ctx, func(s *service) error {
 		return s.AlterTableWithEnvironmentContext(ctx, s.qualify(t.DbName), t.TableName, t, environment)
 	})
 	if Answered(err) && strings.Contains(err.Error(), "The table has been modified") {

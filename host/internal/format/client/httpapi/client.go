@@ -75,13 +75,15 @@ type Authorizer interface {
 // takes request-timeout and header.NAME; an empty header is never sent.
 func New(uri string, properties map[string]string) (*Client, error) {
 	u, err := url.Parse(uri)
-	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(uri, "?#") || u.Scheme != "http" && u.Scheme != "https" && uri != InProcessURI {
+	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(uri, "?#") ||
+		u.Scheme != "http" && u.Scheme != "https" && uri != InProcessURI {
 		// The text is left out, as it may hold a password.
 		return nil, fault.Usagef("an address must look like https://HOST:PORT/PATH; credentials belong in the catalog's properties")
 	}
 	c := &Client{base: strings.TrimRight(u.String(), "/"), headers: http.Header{}, timeout: defaultTimeout}
 	if text, ok := properties["request-timeout"]; ok {
-		if c.timeout, err = time.ParseDuration(text); err != nil || c.timeout <= 0 {
+		c.timeout, err = time.ParseDuration(text)
+		if err != nil || c.timeout <= 0 {
 			return nil, fault.Usagef("property request-timeout is %q; write a duration such as 30s", text)
 		}
 	}
@@ -113,7 +115,7 @@ type Request struct {
 // Do sends a request and decodes the JSON reply. A request that changes something
 // is sent again only if the service provably did not act on it. A job with work at
 // stake repeats a read for as long as it waits for an outage. A change may be out of
-// date by then, so to wait with one is left to the caller.
+// date by then, so the caller decides whether to wait with one.
 func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 	body, contentType, err := encode(r.Body)
 	if err != nil {
@@ -134,7 +136,7 @@ func (c *Client) Do(ctx context.Context, r Request, reply any) error {
 		if failure == nil {
 			return nil
 		}
-		failure.hide(c.secrets(request, r))
+		failure.redact(c.secrets(request, r))
 		if failure.unauthorized() && !renewed && c.Auth != nil && c.Auth.Renew(request) {
 			renewed = true
 			attempt.Pause = 0
@@ -217,7 +219,7 @@ func (c *Client) send(request *http.Request, limit int64, reply any) *Error {
 	pace.Request(request.Context())
 	late := fmt.Errorf("no complete reply within %s; check the service, or raise the property request-timeout", c.timeout)
 	ctx, call := stall.Begin(request.Context(), failure.request)
-	defer call.End(failure) // which is filled in by then, and is no timeout after a success
+	defer call.End(failure) // failure is filled in by then, and shows no timeout after a success
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
 	defer cancel()
 	var connected atomic.Bool

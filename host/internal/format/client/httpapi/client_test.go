@@ -96,7 +96,8 @@ func TestARequestThatWasNeverSentHasNotActed(t *testing.T) {
 	defer server.Close()
 	c, _ := New(server.URL, nil)
 	err := call(t, c, Request{Body: 1})
-	if wantError(t, err, "SSL_CERT_FILE"); MayHaveActed(err) {
+	wantError(t, err, "SSL_CERT_FILE")
+	if MayHaveActed(err) {
 		t.Fatal("a failed handshake counts as an unknown outcome")
 	}
 }
@@ -133,7 +134,8 @@ func TestCredentialsFollowNoRedirectAndEnterNoError(t *testing.T) {
 		fmt.Fprintf(w, `{"error": {"type": "Denied", "message": "%s\u001b[2J\n%s"}}`, r.Header.Get("Authorization"), r.Header.Get("X-Key"))
 	})
 	c.Auth = Bearer(secret + "\n")
-	if wantError(t, call(t, c, Request{}), "redirects to "+elsewhere.base); visits.Load() != 0 {
+	wantError(t, call(t, c, Request{}), "redirects to "+elsewhere.base)
+	if visits.Load() != 0 {
 		t.Fatal("the redirect was followed")
 	}
 	wantError(t, call(t, c, Request{}), "403 Denied: Bearer [redacted] [2J [redacted]; grant")
@@ -214,7 +216,8 @@ func TestTokensAreReplacedWhenDueOrRefused(t *testing.T) {
 	}
 
 	err := call(t, c, Request{Body: 1})
-	if wantError(t, err, "invalid_client"); HasStatus(err, http.StatusNotFound) || MayHaveActed(err) {
+	wantError(t, err, "invalid_client")
+	if HasStatus(err, http.StatusNotFound) || MayHaveActed(err) {
 		t.Fatal("the token service's answer passes for the catalog's")
 	}
 }

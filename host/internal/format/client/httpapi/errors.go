@@ -157,8 +157,8 @@ func readRefusal(body []byte) (kind, message string) {
 	return cmp.Or(nested.Type, kind, flat.ResourceType, awsType), cmp.Or(nested.Message, flat.Description, flat.Message)
 }
 
-// hide makes the service's words safe to print.
-func (e *Error) hide(secrets []string) {
+// redact makes the service's words safe to print.
+func (e *Error) redact(secrets []string) {
 	const shortest = 4 // blanking "1" would only garble the message
 	for _, text := range []*string{&e.Kind, &e.message} {
 		for _, secret := range secrets {

@@ -46,7 +46,8 @@ func Page[T any](ctx context.Context, c *Client, r Request, listKey, tokenKey st
 	if err := c.Do(ctx, r, &reply); err != nil {
 		return nil, "", err
 	}
-	if err = json.Unmarshal(reply[listKey], &items); err == nil && reply[tokenKey] != nil {
+	err = json.Unmarshal(reply[listKey], &items)
+	if err == nil && reply[tokenKey] != nil {
 		err = json.Unmarshal(reply[tokenKey], &next)
 	}
 	if err != nil {

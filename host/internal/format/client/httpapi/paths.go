@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Escape makes a name one element of a path. It spares neither "+", which Java's
-// servers would read as a space, nor the dots of "..".
+// Escape makes a name one element of a path. It also escapes "+", which Java's servers would read as a
+// space, and the dots of "..".
 func Escape(name string) string {
 	if name == "." || name == ".." {
 		return strings.Repeat("%2E", len(name))

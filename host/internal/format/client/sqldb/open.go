@@ -105,7 +105,9 @@ func parseServer(uri string, properties map[string]string) (*url.URL, url.Values
 }
 
 // libpqNames are the options that JDBC spells differently.
-var libpqNames = map[string]string{"currentSchema": "search_path", "ApplicationName": "application_name", "connectTimeout": "connect_timeout"}
+var libpqNames = map[string]string{
+	"currentSchema": "search_path", "ApplicationName": "application_name", "connectTimeout": "connect_timeout",
+}
 
 // javaOnlyOptions are those that look like libpq's and are not.
 var javaOnlyOptions = []string{"ssl", "stringtype", "sslfactory", "schema-version", "init-catalog-tables", "strict-mode"}
@@ -157,7 +159,8 @@ func mysqlConfig(uri string, properties map[string]string) (*mysql.Config, error
 	// A server may default to transactions that stay open.
 	config.Params = map[string]string{"autocommit": "1"}
 	password, _ := u.User.Password()
-	config.User, config.Passwd = cmp.Or(options.Get("user"), u.User.Username()), cmp.Or(options.Get("password"), password)
+	config.User = cmp.Or(options.Get("user"), u.User.Username())
+	config.Passwd = cmp.Or(options.Get("password"), password)
 
 	mode := strings.ToLower(options.Get("sslMode"))
 	switch {
@@ -171,7 +174,8 @@ func mysqlConfig(uri string, properties map[string]string) (*mysql.Config, error
 	default:
 		mode = "preferred"
 	}
-	if config.TLSConfig, ok = mysqlTLS[mode]; !ok {
+	config.TLSConfig, ok = mysqlTLS[mode]
+	if !ok {
 		return nil, fault.Usagef("sslMode %q is not one of DISABLED, PREFERRED, REQUIRED, VERIFY_CA, VERIFY_IDENTITY", mode)
 	}
 	return config, nil

@@ -64,7 +64,7 @@ func openREST(ctx context.Context, settings table.CatalogSettings) (Catalog, err
 		return nil, fmt.Errorf("in the configuration that the catalog sent: %w", err)
 	}
 	c.client.Auth = client.Auth
-	c.configuresStorage = store.Concerns(config.Defaults) || store.Concerns(config.Overrides)
+	c.configuresStorage = store.HasStorageProperties(config.Defaults) || store.HasStorageProperties(config.Overrides)
 	c.root = "/v1" + httpapi.Prefix(c.properties["prefix"])
 	if c.separator, err = url.QueryUnescape(cmp.Or(c.properties["namespace-separator"], "%1F")); err != nil {
 		return nil, fault.Usagef("property namespace-separator is not URL-encoded text such as %%1F")

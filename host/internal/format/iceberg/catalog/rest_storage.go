@@ -17,7 +17,7 @@ const remoteSigning = "s3.remote-signing-enabled"
 
 // storeFor reaches a table's files with what the server says about storage.
 func (c *restCatalog) storeFor(name restName, loaded *loadedTable) (store.Store, error) {
-	if !c.configuresStorage && !store.Concerns(loaded.Config) && len(loaded.Credentials) == 0 {
+	if !c.configuresStorage && !store.HasStorageProperties(loaded.Config) && len(loaded.Credentials) == 0 {
 		return c.settings.Store, nil
 	}
 	if err := loaded.checkProperties(); err != nil {
