@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
@@ -99,19 +98,20 @@ func (r *replace) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.Fil
 	}
 
 	var remaining, carried []*manifest.File
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		remaining, err = r.remover.Apply(ctx, a, entries)
-		return err
-	})
-	group.Go(func() (err error) {
-		carried, err = r.carrier.publish(ctx, r, a)
-		return err
-	})
-	if r.added == nil {
-		group.Go(func() error { return r.addOutputs(ctx, a) })
+	writes := []func(context.Context) error{
+		func(ctx context.Context) (err error) {
+			remaining, err = r.remover.Apply(ctx, a, entries)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			carried, err = r.carrier.publish(ctx, r, a)
+			return err
+		},
 	}
-	err = group.Wait()
+	if r.added == nil {
+		writes = append(writes, func(ctx context.Context) error { return r.addOutputs(ctx, a) })
+	}
+	err = parallel.Range(ctx, len(writes), len(writes), func(ctx context.Context, i int) error { return writes[i](ctx) })
 	return slices.Concat(r.added, carried, remaining), err
 }
 
