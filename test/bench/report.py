@@ -59,7 +59,7 @@ def markdown(results: Results) -> str:
         "Ten times the rows": _growth(results),
         "Planning a million files through `binpack.wasm`": _planning(results),
     }
-    tables = [f"### {title}\n\n{_table(lines)}" for title, lines in sections.items() if len(lines) > 1]
+    tables = [f"### {title}\n\n{table(lines)}" for title, lines in sections.items() if len(lines) > 1]
     return "\n".join([_setting(results.scale), *tables])
 
 
@@ -138,7 +138,7 @@ def _planning(results: Results) -> list[list[str]]:
     return [["Partitions", "Wall s"], *([f"{count:,}", _at_most(seconds, PLAN_SECONDS)] for count, seconds in figures)]
 
 
-def _table(lines: list[list[str]]) -> str:
+def table(lines: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     header, *body = ([cell.ljust(width) for cell, width in zip(line, widths, strict=True)] for line in lines)
     return "".join(f"| {' | '.join(line)} |\n" for line in (header, ["-" * width for width in widths], *body))
