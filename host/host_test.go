@@ -55,7 +55,7 @@ func TestCommands(t *testing.T) {
 
 // fragmented FORMAT FOLDER makes a table of 160 files in 4 partitions.
 func fragmented(script *testscript.TestScript, _ bool, args []string) {
-	script.Check(demo.Create(context.Background(), catalogs.Formats[args[0]], store.New(nil), script.MkAbs(args[1])))
+	script.Check(demo.Create(context.Background(), catalogs.Formats()[args[0]], store.New(nil), script.MkAbs(args[1])))
 }
 
 // exits CODE ARGS... runs maintd and checks its exit code.

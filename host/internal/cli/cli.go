@@ -18,6 +18,7 @@ import (
 	"maintd/host/internal/base/stall"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job/joblist"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/service/setup"
 )
@@ -139,7 +140,7 @@ func (a *app) configure() error {
 }
 
 func (a *app) use(c *config.Config) {
-	a.config, a.setup = c, setup.New(c, a.log)
+	a.config, a.setup = c, setup.New(c, catalogs.Formats(), a.log)
 	a.closers = append(a.closers, a.setup)
 }
 

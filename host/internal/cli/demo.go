@@ -16,6 +16,8 @@ import (
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/cli/demo"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/config"
@@ -23,11 +25,11 @@ import (
 )
 
 type demoTable struct {
-	Format     string             `json:"format"`
-	Location   string             `json:"location"`
-	Before     *job.Health        `json:"before"`
-	Compaction *job.CompactResult `json:"compaction"`
-	After      *job.Health        `json:"after"`
+	Format     string          `json:"format"`
+	Location   string          `json:"location"`
+	Before     *inspect.Health `json:"before"`
+	Compaction *compact.Result `json:"compaction"`
+	After      *inspect.Health `json:"after"`
 }
 
 func (a *app) demoCommand() *cobra.Command {
@@ -57,7 +59,7 @@ func (a *app) demo(ctx context.Context, dir, planner string) (err error) {
 	a.use(config.Defaults(dir))
 
 	var tables []demoTable
-	for _, format := range slices.Sorted(maps.Keys(catalogs.Formats)) {
+	for _, format := range slices.Sorted(maps.Keys(catalogs.Formats())) {
 		shown := demoTable{Format: format, Location: filepath.Join(dir, format, "orders")}
 		if err := a.demoOn(ctx, &shown, planner); err != nil {
 			return fmt.Errorf("%s demo table: %w", format, err)
@@ -91,19 +93,19 @@ func demoFolder(dir string) (string, error) {
 func (a *app) demoOn(ctx context.Context, shown *demoTable, planner string) error {
 	files := store.New(nil)
 	a.closers = append(a.closers, files)
-	if err := demo.Create(ctx, catalogs.Formats[shown.Format], files, shown.Location); err != nil {
+	if err := demo.Create(ctx, catalogs.Formats()[shown.Format], files, shown.Location); err != nil {
 		return err
 	}
 	request := job.Request{Table: shown.Location, Flags: map[string]string{job.PlannerOption: planner}}
 	var results []job.Result
-	for _, definition := range []*job.Definition{job.InspectJob, job.CompactJob, job.InspectJob} {
+	for _, definition := range []*job.Definition{inspect.Job, compact.Job, inspect.Job} {
 		result, err := a.execute(ctx, a.setup.NewExecutor(version), definition, request)
 		if err != nil {
 			return err
 		}
 		results = append(results, result)
 	}
-	shown.Before, shown.Compaction, shown.After = results[0].(*job.Health), results[1].(*job.CompactResult), results[2].(*job.Health)
+	shown.Before, shown.Compaction, shown.After = results[0].(*inspect.Health), results[1].(*compact.Result), results[2].(*inspect.Health)
 	return nil
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"maintd/host/internal/base/page"
 	"maintd/host/internal/base/text"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 )
 
 // print writes a result as JSON, or else what describe makes of it.
@@ -28,7 +28,7 @@ type describer interface{ Describe(*page.Page) }
 // report prints what a job returned: a result, an error, or both. In JSON it prints
 // value, and a result and an error share the one object.
 func (a *app) report(value any, result describer, err error) error {
-	lister, listsFiles := result.(job.FileLister)
+	lister, listsFiles := result.(cleanup.FileLister)
 	switch {
 	case result == nil:
 		return err
@@ -52,7 +52,7 @@ func (a *app) printJSON(result any) error {
 }
 
 // printDryRun streams the files, of which there can be millions, ahead of the rest.
-func (a *app) printDryRun(result job.FileLister) error {
+func (a *app) printDryRun(result cleanup.FileLister) error {
 	out := bufio.NewWriter(a.stdout)
 	if !a.json {
 		for file := range result.AllFiles() {

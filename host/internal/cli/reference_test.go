@@ -122,7 +122,8 @@ func writeOption(out *strings.Builder, d *job.Definition, spec option.Spec) {
 	if d.Kind == job.Local {
 		httpKey = ""
 	}
-	if least, most := spec.Bounds(); spec.Type == option.Integer || spec.Type == option.Number {
+	if spec.Type == option.Integer || spec.Type == option.Number {
+		least, most := spec.Bounds()
 		kind += fmt.Sprintf(", %d to %d", least, most)
 	}
 	meaning := strings.ToUpper(spec.Help[:1]) + spec.Help[1:]

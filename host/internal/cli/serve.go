@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/daemon"
 	"maintd/host/internal/service/web"
 )
@@ -62,7 +63,7 @@ func (a *app) newDaemon(ctx context.Context) (*daemon.Daemon, error) {
 	if len(a.config.Rules) == 0 {
 		a.log.Warn("the configuration has no [[rules]], so no table is looked after")
 	}
-	d, err := daemon.New(ctx, a.config, version, a.log)
+	d, err := daemon.New(ctx, a.config, catalogs.Formats(), version, a.log)
 	if err == nil {
 		a.closers = append(a.closers, d)
 	}

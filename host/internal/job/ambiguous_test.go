@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store"
 )
 
@@ -18,10 +18,10 @@ func TestAWorkerReportsTheAmbiguousFileThatItLeftOut(t *testing.T) {
 
 	var exported, results bytes.Buffer
 	f.ok(f.plan(f.request()).Export(&exported))
-	worker := must(job.OpenTasks(t.Context(), f.target, exported.Bytes()))
-	f.ok(job.RewriteGroups(t.Context(), f.run(), worker, 0, 1, func(int64) {}, &results))
-	plan := must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
-	f.ok(job.TakeResults(f.run(), plan, 0, 1, &results))
+	worker := must(compact.OpenTasks(t.Context(), f.target, exported.Bytes()))
+	f.ok(compact.RewriteGroups(t.Context(), f.run(), worker, 0, 1, func(int64) {}, &results))
+	plan := must(compact.ImportPlan(t.Context(), f.target, exported.Bytes(), nil))
+	f.ok(compact.TakeResults(f.run(), plan, 0, 1, &results))
 	result := must(f.execute(t.Context(), plan))
 
 	f.expectSkipped(result.Skipped, "ambiguous_columns", foreign)

@@ -10,24 +10,24 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/analyze"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 )
 
-func (f *fixture) planAnalysis(columns ...string) *job.AnalyzePlan {
-	return must(job.PlanAnalysis(f.t.Context(), f.run(), job.AnalyzeOptions{Columns: columns}))
+func (f *fixture) planAnalysis(columns ...string) *analyze.Plan {
+	return must(analyze.MakePlan(f.t.Context(), f.run(), analyze.Options{Columns: columns}))
 }
 
-func (f *fixture) analyze(columns ...string) *job.AnalyzeResult {
-	return must(job.Analyze(f.t.Context(), f.run(), f.planAnalysis(columns...), nil))
+func (f *fixture) analyze(columns ...string) *analyze.Result {
+	return must(analyze.Execute(f.t.Context(), f.run(), f.planAnalysis(columns...), nil))
 }
 
 func (f *fixture) publishedStatistics() *table.Statistics {
 	return must(f.table().Statistics(f.t.Context(), ""))
 }
 
-func distinctCounts(result *job.AnalyzeResult) (counts []int64) {
+func distinctCounts(result *analyze.Result) (counts []int64) {
 	for _, c := range result.Columns {
 		counts = append(counts, c.DistinctCount)
 	}
@@ -117,9 +117,9 @@ func TestAnAnalysisThatFailsAtAnyCallLeavesNoFileOrSaysThatItMayHaveLanded(t *te
 				}
 				return nil
 			})
-			plan, err := job.PlanAnalysis(t.Context(), f.run(), job.AnalyzeOptions{})
+			plan, err := analyze.MakePlan(t.Context(), f.run(), analyze.Options{})
 			if err == nil {
-				_, err = job.Analyze(t.Context(), f.run(), plan, nil)
+				_, err = analyze.Execute(t.Context(), f.run(), plan, nil)
 			}
 			if err != nil && fault.ClassOf(err) != fault.Unknown {
 				if failures++; len(f.newFiles(before)) > 0 {
@@ -162,7 +162,7 @@ func TestAnInterruptedAnalysisPublishesNothing(t *testing.T) {
 		plan, before := f.planAnalysis(), f.filesOnDisk()
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if _, err := job.Analyze(ctx, f.run(), plan, nil); !errors.Is(err, context.Canceled) || len(f.newFiles(before)) > 0 {
+		if _, err := analyze.Execute(ctx, f.run(), plan, nil); !errors.Is(err, context.Canceled) || len(f.newFiles(before)) > 0 {
 			t.Errorf("got %v and %q", err, f.newFiles(before))
 		}
 	})
@@ -177,7 +177,7 @@ func TestSlowerStatisticsDoNotReplaceNewerOnes(t *testing.T) {
 		}
 		f.analyze()
 		before := f.filesOnDisk()
-		if _, err := job.Analyze(t.Context(), f.run(), slow, nil); fault.ClassOf(err) != fault.Conflict || len(f.newFiles(before)) > 0 {
+		if _, err := analyze.Execute(t.Context(), f.run(), slow, nil); fault.ClassOf(err) != fault.Conflict || len(f.newFiles(before)) > 0 {
 			t.Errorf("got %v and %q", err, f.newFiles(before))
 		}
 	})
@@ -185,7 +185,7 @@ func TestSlowerStatisticsDoNotReplaceNewerOnes(t *testing.T) {
 
 func TestAMisspeltColumnIsAUsageError(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
-		_, err := job.PlanAnalysis(t.Context(), f.run(), job.AnalyzeOptions{Columns: []string{"paylod"}})
+		_, err := analyze.MakePlan(t.Context(), f.run(), analyze.Options{Columns: []string{"paylod"}})
 		if fault.ClassOf(err) != fault.Usage || !strings.Contains(err.Error(), `did you mean "payload"`) {
 			t.Errorf("got %v", err)
 		}
@@ -211,7 +211,7 @@ func TestPaimonStatisticsConflictWithASchemaChangeOrARollback(t *testing.T) {
 		plan := f.planAnalysis()
 		interfere(f)
 		before := f.filesOnDisk()
-		_, err := job.Analyze(t.Context(), f.run(), plan, nil)
+		_, err := analyze.Execute(t.Context(), f.run(), plan, nil)
 		if fault.ClassOf(err) != fault.Conflict || !strings.Contains(err.Error(), words) || len(f.newFiles(before)) > 0 {
 			t.Errorf("%s: got %v and %q", words, err, f.newFiles(before))
 		}

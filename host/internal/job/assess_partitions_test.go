@@ -7,6 +7,8 @@ import (
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
 )
@@ -43,8 +45,8 @@ func TestAThousandQuietPartitionsDoNotHideOneThatIsDue(t *testing.T) {
 		last.Figures = needy
 
 		memory := newState(t)
-		answer := must(job.Assess(t.Context(), &job.Run{Target: job.Target{Table: tallied{Table: f.table(), tally: tally}}}, job.AssessRequest{
-			Policy: must(strategy.Open(t.Context(), strategy.Spec{Builtin: "threshold"})), Jobs: []*job.Definition{job.CompactJob}, Batch: memory.NewBatch(),
+		answer := must(assess.Ask(t.Context(), &job.Run{Target: job.Target{Table: tallied{Table: f.table(), tally: tally}}}, assess.Request{
+			Policy: must(strategy.Open(t.Context(), strategy.Spec{Builtin: "threshold"})), Jobs: []*job.Definition{compact.Job}, Batch: memory.NewBatch(),
 		}))
 		if len(answer.Due) != 1 || answer.Due[0].Reason != reason {
 			t.Fatalf("got %+v, want compact to be due for %s", answer.StatsReply, reason)

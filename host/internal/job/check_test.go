@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 )
@@ -14,13 +14,13 @@ import (
 func TestCheckFindsEachKindOfDamage(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.add("a", 4, tiny)
-		deep := job.CheckOptions{Deep: true}
-		if result := must(job.Check(t.Context(), f.run(), deep)); result.FilesRead != 4 || result.Files <= 4 {
+		deep := cleanup.CheckOptions{Deep: true}
+		if result := must(cleanup.Check(t.Context(), f.run(), deep)); result.FilesRead != 4 || result.Files <= 4 {
 			t.Errorf("a sound table gave %+v", result)
 		}
 		for _, op := range []storetest.Op{storetest.Stat, storetest.ReadAt} {
 			f.faults.FailAt(1, op, ".parquet")
-			_, err := job.Check(t.Context(), f.run(), deep)
+			_, err := cleanup.Check(t.Context(), f.run(), deep)
 			f.failsWith(err, fault.Failed, "injected")
 		}
 
@@ -30,8 +30,8 @@ func TestCheckFindsEachKindOfDamage(t *testing.T) {
 		clear(data[4:12]) // the first page's header
 		f.ok(errors.Join(os.Remove(missing), os.Truncate(short, 10), os.WriteFile(garbled, data, 0o666)))
 		want := map[string]string{missing: "missing_file", short: "wrong_size"}
-		for _, request := range []job.CheckOptions{{}, deep} {
-			result, err := job.Check(t.Context(), f.run(), request)
+		for _, request := range []cleanup.CheckOptions{{}, deep} {
+			result, err := cleanup.Check(t.Context(), f.run(), request)
 			f.failsWith(err, fault.Damaged, "problems")
 			for _, damage := range result.Damage {
 				if want[store.LocalPath(damage.Path)] != damage.Code || result.Problems != len(want) {
@@ -42,7 +42,7 @@ func TestCheckFindsEachKindOfDamage(t *testing.T) {
 		}
 
 		for _, dryRun := range []bool{true, false} {
-			result := must(job.DropMissing(t.Context(), f.run(), job.DropOptions{DryRun: dryRun}))
+			result := must(cleanup.DropMissing(t.Context(), f.run(), cleanup.DropOptions{DryRun: dryRun}))
 			if len(result.Files) != 1 || result.Rows != 2 || (len(result.SnapshotIDs) == 0) != dryRun || (len(f.live()) == 4) != dryRun {
 				t.Errorf("dry run %t: got %+v", dryRun, result)
 			}
@@ -58,7 +58,7 @@ func TestAFileThatExpiresDuringACheckIsNoDamage(t *testing.T) {
 			_, err := f.expireToOne()
 			return err
 		})
-		must(job.Check(t.Context(), f.run(), job.CheckOptions{Deep: true}))
+		must(cleanup.Check(t.Context(), f.run(), cleanup.CheckOptions{Deep: true}))
 		f.expectPresent(false, replaced...)
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
@@ -58,30 +59,30 @@ func toOne(options ...string) job.Request {
 	return requestOf(map[string]string{"retain-last": "1", "older-than": "0", "writer-grace": "0"}, options)
 }
 
-func (f *fixture) expireToOne(options ...string) (*job.ExpireResult, error) {
+func (f *fixture) expireToOne(options ...string) (*cleanup.ExpireResult, error) {
 	// Snapshots are timed in milliseconds, and must be older than now.
 	time.Sleep(2 * time.Millisecond)
 	return f.expire(toOne(options...))
 }
 
-func (f *fixture) expire(request job.Request) (*job.ExpireResult, error) {
-	return perform[*job.ExpireResult](f, job.ExpireJob, request)
+func (f *fixture) expire(request job.Request) (*cleanup.ExpireResult, error) {
+	return perform[*cleanup.ExpireResult](f, cleanup.ExpireJob, request)
 }
 
-func (f *fixture) sweepOrphans(options ...string) (*job.OrphansResult, error) {
-	return perform[*job.OrphansResult](f, job.OrphansJob, requestOf(map[string]string{}, options))
+func (f *fixture) sweepOrphans(options ...string) (*cleanup.OrphansResult, error) {
+	return perform[*cleanup.OrphansResult](f, cleanup.OrphansJob, requestOf(map[string]string{}, options))
 }
 
-func (f *fixture) restoreRun(id *string) (*job.RestoreResult, error) {
-	return job.Restore(f.t.Context(), f.run(), *id)
+func (f *fixture) restoreRun(id *string) (*cleanup.RestoreResult, error) {
+	return cleanup.Restore(f.t.Context(), f.run(), *id)
 }
 
 func (f *fixture) snapshotCount() int {
 	return len(must(f.table().Snapshots(f.t.Context(), "", time.Time{})))
 }
 
-func (f *fixture) trashRuns() []job.TrashRun {
-	return must(job.ListTrash(f.t.Context(), f.target)).Runs
+func (f *fixture) trashRuns() []cleanup.TrashRun {
+	return must(cleanup.ListTrash(f.t.Context(), f.target)).Runs
 }
 
 func (f *fixture) trashDir() string { return filepath.Join(f.dir, reach.TrashFolder) }
@@ -159,4 +160,13 @@ func (f *fixture) holdFirstSnapshot() (commit func()) {
 		metadata["metadata-log"] = fmt.Appendf(nil, `[{"timestamp-ms": %s, "metadata-file": %q}]`, metadata["last-updated-ms"], file)
 		f.ok(os.WriteFile(filepath.Join(f.dir, "metadata", fmt.Sprintf("v%d.metadata.json", version+1)), must(json.Marshal(metadata)), 0o666))
 	}
+}
+
+// purgeTrash runs an expiry that retains everything, so that only its purge has work.
+func (f *fixture) purgeTrash() (*cleanup.PurgeResult, error) {
+	result, err := f.expire(job.Request{Options: []string{"retain-last=1000000"}})
+	if result == nil {
+		return nil, err
+	}
+	return &result.Purged, err
 }

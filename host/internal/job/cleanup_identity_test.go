@@ -26,7 +26,7 @@ func (f *fixture) throughCatalog() (giveNameTo func(metadata string)) {
 	db := must(sql.Open("sqlite", file))
 	must(db.ExecContext(ctx, `CREATE TABLE iceberg_tables (catalog_name, table_namespace, table_name, metadata_location, previous_metadata_location);
 		INSERT INTO iceberg_tables VALUES ('lake', 'db', 't', ?, NULL)`, f.newestMetadata()))
-	c := must(catalogs.Formats["iceberg"].OpenCatalog(ctx, table.CatalogSettings{
+	c := must(catalogs.Formats()["iceberg"].OpenCatalog(ctx, table.CatalogSettings{
 		Name: "lake", Type: "sql", URI: "sqlite:" + file, Store: f.faults, Log: slog.New(slog.DiscardHandler),
 	}))
 	f.t.Cleanup(func() { _, _ = c.Close(), db.Close() })

@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
@@ -137,7 +138,7 @@ func TestExpiringWithoutATrashFreesAFullDisk(t *testing.T) {
 		}
 		f.expectPresent(false, replaced...)
 		f.expectWhole()
-		must(job.Check(t.Context(), f.run(), job.CheckOptions{}))
+		must(cleanup.Check(t.Context(), f.run(), cleanup.CheckOptions{}))
 	})
 }
 
@@ -154,7 +155,7 @@ func TestTheTrashCanBeEmptiedOnAFullDisk(t *testing.T) {
 		before := f.filesOnDisk()
 		for _, dryRun := range []bool{true, false} {
 			f.expectPresent(true, before...)
-			if result := must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{DryRun: dryRun})); len(result.Runs) != 2 {
+			if result := must(cleanup.EmptyTrash(t.Context(), f.run(), job.WithDryRun{DryRun: dryRun})); len(result.Runs) != 2 {
 				t.Errorf("dry run %t: emptied %q; want the finished run and the interrupted one", dryRun, result.Runs)
 			}
 		}
@@ -166,7 +167,7 @@ func TestTheTrashCanBeEmptiedOnAFullDisk(t *testing.T) {
 func TestEmptyingTheTrashPutsBackWhatTheTableNeeds(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		live, _ := f.hideFromOrphans()
-		must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
+		must(cleanup.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
 		f.expectPresent(true, live)
 		f.expectPresent(false, f.trashDir())
 	})
@@ -188,7 +189,7 @@ func TestATrashBelowDataIsFoundWithoutBeingNamed(t *testing.T) {
 		must(f.restoreRun(id))
 		f.expectPresent(true, replaced...)
 
-		must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
+		must(cleanup.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
 		must(f.expireToOne("trash-in", "data", "trash-grace", "0"))
 		f.churn()
 		must(f.expireToOne("trash", "false"))
@@ -219,7 +220,7 @@ func TestNoFileThatAnyTrashHoldsIsDropped(t *testing.T) {
 		} {
 			rewind()
 			f.ok(change())
-			_, err := job.DropMissing(t.Context(), f.run(), job.DropOptions{})
+			_, err := cleanup.DropMissing(t.Context(), f.run(), cleanup.DropOptions{})
 			if err == nil || !strings.Contains(err.Error(), "nothing was dropped") || len(f.live()) != 2 {
 				t.Errorf("%s: got %v and %d live files; want a refusal to drop %s", name, err, len(f.live()), live)
 			}
@@ -227,7 +228,7 @@ func TestNoFileThatAnyTrashHoldsIsDropped(t *testing.T) {
 
 		rewind()
 		f.refuse(f.trashDir(), store.ErrDenied, storetest.List)
-		_, err := job.DropMissing(t.Context(), f.run(), job.DropOptions{})
+		_, err := cleanup.DropMissing(t.Context(), f.run(), cleanup.DropOptions{})
 		f.failsWith(err, fault.Failed, "could not be searched")
 	})
 }

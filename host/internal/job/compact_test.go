@@ -10,6 +10,7 @@ import (
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 	"maintd/host/internal/table/filter"
@@ -151,7 +152,7 @@ func TestNoSingleFaultLosesARow(t *testing.T) {
 					f.add("a", 2, tiny)
 					calls, before := len(f.faults.Calls()), f.filesOnDisk()
 					inject(f.faults, n, storetest.Any, "")
-					plan, err := job.PlanCompaction(t.Context(), f.run(), f.request("min-input-files", "2"))
+					plan, err := compact.MakePlan(t.Context(), f.run(), f.request("min-input-files", "2"))
 					if err == nil {
 						_, err = f.execute(t.Context(), plan)
 					}

@@ -205,3 +205,13 @@ func (r *Run) Origin() table.Origin {
 func (r *Run) Engine(files store.Store) *rewrite.Engine {
 	return &rewrite.Engine{Store: files, Budget: r.Budget, Threads: r.Threads, SpillDir: r.SpillDir, SpillSize: r.SpillSize}
 }
+
+// Journal keeps a list of outputs that no snapshot can refer to, so that they can
+// be removed after a crash.
+type Journal interface {
+	// Creating adds a file that is about to be written, as far as it can.
+	Creating(ctx context.Context, location string)
+	// Committing takes files off the list for good. If it fails, they must not be
+	// committed.
+	Committing(ctx context.Context, locations []string) error
+}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 )
 
 func TestTheDaemonDoesNotExpireWhatWasJustRestored(t *testing.T) {
@@ -17,7 +18,7 @@ func TestTheDaemonDoesNotExpireWhatWasJustRestored(t *testing.T) {
 			t.Errorf("%d snapshots are left, with the skips %+v; want 2 and recently_restored", f.snapshotCount(), result.Skipped)
 		}
 
-		must(job.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
+		must(cleanup.EmptyTrash(t.Context(), f.run(), job.WithDryRun{}))
 		if expired := must(f.expire(scheduled)).SnapshotsExpired; expired != 1 {
 			t.Errorf("expired %d snapshots once the run had left the trash; want 1", expired)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -57,12 +58,12 @@ func TestExpireRemovesWhatItsDryRunLists(t *testing.T) {
 
 func TestCleanupOptionsAreChecked(t *testing.T) {
 	for _, bad := range [][2]string{{"retain-last", "0"}, {"retain-last", "-1"}, {"older-than", "3"}, {"retain", "1"}, {"parallelism", "0"}} {
-		if err := job.ExpireJob.CheckRule(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
+		if err := cleanup.ExpireJob.CheckRule(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
 			t.Errorf("expire %q: got %v", bad, err)
 		}
 	}
 	for _, bad := range [][2]string{{"older-than", "59m"}, {"max-delete-ratio", "NaN"}, {"max-delete-ratio", "50"}, {"trash", "no"}} {
-		if err := job.OrphansJob.CheckRule(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
+		if err := cleanup.OrphansJob.CheckRule(map[string]string{bad[0]: bad[1]}); fault.ClassOf(err) != fault.Usage {
 			t.Errorf("orphans %q: got %v", bad, err)
 		}
 	}
@@ -159,7 +160,7 @@ func TestExpireSurvivesEachFault(t *testing.T) {
 					f.expectPresent(false, replaced...)
 					f.expectAllRows()
 					runs := f.trashRuns()
-					if f.snapshotCount() != 1 || (len(runs) > 0) != (trash == "true") || slices.ContainsFunc(runs, func(run job.TrashRun) bool { return run.State != "finished" }) {
+					if f.snapshotCount() != 1 || (len(runs) > 0) != (trash == "true") || slices.ContainsFunc(runs, func(run cleanup.TrashRun) bool { return run.State != "finished" }) {
 						t.Fatalf("the rerun left %d snapshots and the runs %+v", f.snapshotCount(), runs)
 					}
 					if trash == "true" && killed {
@@ -193,7 +194,7 @@ func TestWhatBecomesReachableDuringAnExpiryIsPutBack(t *testing.T) {
 				f.faults.Heal()
 				must(f.sweepOrphans())
 				f.expectPresent(true, replaced...)
-				must(job.Check(t.Context(), f.run(), job.CheckOptions{}))
+				must(cleanup.Check(t.Context(), f.run(), cleanup.CheckOptions{}))
 				f.expectWhole()
 			})
 		})

@@ -16,6 +16,7 @@ import (
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/store"
@@ -35,7 +36,7 @@ type fixture struct {
 }
 
 func eachFormat(t *testing.T, test func(*testing.T, *fixture)) {
-	for name := range catalogs.Formats {
+	for name := range catalogs.Formats() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newFixture(t, name))
@@ -51,7 +52,7 @@ func must[T any](value T, err error) T {
 }
 
 func newFixture(t *testing.T, formatName string) *fixture {
-	log, format, files := slog.New(slog.DiscardHandler), catalogs.Formats[formatName], store.New(nil)
+	log, format, files := slog.New(slog.DiscardHandler), catalogs.Formats()[formatName], store.New(nil)
 	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "t"), faults: storetest.Wrap(files)}
 	f.appender = must(format.CreateSample(t.Context(), files, f.dir, table.Sample{
 		Schema: schema.Schema{
@@ -69,7 +70,7 @@ func newFixture(t *testing.T, formatName string) *fixture {
 
 // run is for calling a job's steps directly.
 func (f *fixture) run() *job.Run {
-	return &job.Run{Executor: f.executor, Definition: job.CompactJob, Target: f.target}
+	return &job.Run{Executor: f.executor, Definition: compact.Job, Target: f.target}
 }
 
 // perform resolves a request as every route does, and executes it.
@@ -109,11 +110,11 @@ func noise(seed byte, bytes int) [][]byte {
 }
 
 // request asks binpack for a plan, with options as name, value, ...
-func (f *fixture) request(options ...string) job.CompactRequest {
-	request := job.CompactRequest{
+func (f *fixture) request(options ...string) compact.Request {
+	request := compact.Request{
 		Planner:        must(strategy.Open(f.t.Context(), strategy.Spec{Builtin: "binpack"})),
 		PlannerOptions: map[string]string{},
-		Options:        must(option.Decode[job.Tuning](nil)),
+		Options:        must(option.Decode[compact.Tuning](nil)),
 	}
 	for pair := range slices.Chunk(options, 2) {
 		request.PlannerOptions[pair[0]] = pair[1]
@@ -121,15 +122,15 @@ func (f *fixture) request(options ...string) job.CompactRequest {
 	return request
 }
 
-func (f *fixture) plan(request job.CompactRequest) *job.Plan {
-	return must(job.PlanCompaction(f.t.Context(), f.run(), request))
+func (f *fixture) plan(request compact.Request) *compact.Plan {
+	return must(compact.MakePlan(f.t.Context(), f.run(), request))
 }
 
-func (f *fixture) execute(ctx context.Context, plan *job.Plan) (*job.CompactResult, error) {
-	return job.Compact(ctx, f.run(), plan, func(int64) {})
+func (f *fixture) execute(ctx context.Context, plan *compact.Plan) (*compact.Result, error) {
+	return compact.Execute(ctx, f.run(), plan, func(int64) {})
 }
 
-func (f *fixture) compact(request job.CompactRequest) *job.CompactResult {
+func (f *fixture) compact(request compact.Request) *compact.Result {
 	return must(f.execute(f.t.Context(), f.plan(request)))
 }
 

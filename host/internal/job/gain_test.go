@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"maintd/abi"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
 )
 
-func (f *fixture) expectConverged(request job.CompactRequest) {
+func (f *fixture) expectConverged(request compact.Request) {
 	f.t.Helper()
 	before := f.filesOnDisk()
 	for range 2 {

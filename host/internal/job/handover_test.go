@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 )
 
 func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
@@ -16,10 +16,10 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 		f.add("b", 6, tiny)
 		var exported bytes.Buffer
 		must(0, f.plan(f.request()).Export(&exported))
-		imported := func() *job.Plan { return must(job.ImportPlan(t.Context(), f.target, exported.Bytes(), nil)) }
+		imported := func() *compact.Plan { return must(compact.ImportPlan(t.Context(), f.target, exported.Bytes(), nil)) }
 		rewriteGroup := func(plan []byte, i int, results io.Writer) error {
-			tasks := must(job.OpenTasks(t.Context(), f.target, plan))
-			return job.RewriteGroups(t.Context(), f.run(), tasks, i, i+1, func(int64) {}, results)
+			tasks := must(compact.OpenTasks(t.Context(), f.target, plan))
+			return compact.RewriteGroups(t.Context(), f.run(), tasks, i, i+1, func(int64) {}, results)
 		}
 		f.add("a", 1, tiny)
 
@@ -33,7 +33,7 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 					t.Errorf("the worker of group %d asked for %s", i, call.Location)
 				}
 			}
-			must(0, job.TakeResults(f.run(), whole, i, i+1, &results))
+			must(0, compact.TakeResults(f.run(), whole, i, i+1, &results))
 		}
 		before := f.filesOnDisk()
 		result := must(f.execute(t.Context(), whole))
@@ -46,11 +46,11 @@ func TestAPlanIsRewrittenAndCommittedByOthers(t *testing.T) {
 		if err := rewriteGroup(other, 0, io.Discard); fault.ClassOf(err) != fault.Conflict {
 			t.Errorf("a task with another fingerprint got %v, want a conflict", err)
 		}
-		if _, err := job.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
+		if _, err := compact.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
 			t.Errorf("a plan with another fingerprint got %v, want a conflict", err)
 		}
 		other = bytes.Replace(exported.Bytes(), []byte(`"Location":"`), []byte(`"Location":"other`), 1)
-		if _, err := job.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
+		if _, err := compact.ImportPlan(t.Context(), f.target, other, nil); fault.ClassOf(err) != fault.Conflict {
 			t.Errorf("a plan with a file that the snapshot lacks got %v, want a conflict", err)
 		}
 	})

@@ -2,7 +2,11 @@
 // Order, and a Run executes that. No job knows which table format it works on.
 package job
 
-import "maintd/host/internal/table"
+import (
+	"strconv"
+
+	"maintd/host/internal/table"
+)
 
 // Target is the table that a job works on.
 type Target struct {
@@ -16,10 +20,19 @@ type Target struct {
 	Neighbours table.Neighbours
 }
 
-func totalSize(files []*table.File) int64 {
+// TotalSize sums the sizes of files.
+func TotalSize(files []*table.File) int64 {
 	var size int64
 	for _, file := range files {
 		size += file.Size
 	}
 	return size
+}
+
+// SnapshotID is a snapshot's id as results give it: text, or nil if there is no snapshot.
+func SnapshotID(snapshot *table.Snapshot) *string {
+	if snapshot == nil {
+		return nil
+	}
+	return new(strconv.FormatInt(snapshot.ID, 10))
 }

@@ -1,8 +1,10 @@
 package job
 
 import (
+	"encoding/hex"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"maintd/host/internal/base/option"
@@ -151,4 +153,17 @@ func RefTo(plugin strategy.Planner) *PluginRef {
 // AnyRequested reports whether the request set any of the options.
 func (s Settings) AnyRequested() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(s)), s.IsRequested)
+}
+
+// ChosenPartitions is a filter.PartitionSet of those that a policy named. It survives JSON.
+type ChosenPartitions map[string]bool
+
+// Check implements filter.PartitionSet.
+func (ChosenPartitions) Check(*table.Spec) error { return nil }
+
+// Match implements filter.PartitionSet.
+func (c ChosenPartitions) Match(p *table.Partition) bool { return c[PartitionKey(p)] }
+
+func PartitionKey(p *table.Partition) string {
+	return strconv.Itoa(p.Spec.ID) + ":" + hex.EncodeToString(EncodeKey(p.Values))
 }

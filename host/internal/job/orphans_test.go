@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 )
@@ -65,7 +66,7 @@ func TestOrphansStopsAtAnImplausibleShare(t *testing.T) {
 		}
 		_, err := f.sweepOrphans()
 		f.failsWith(err, fault.Failed, "max-delete-ratio")
-		dry := must(perform[*job.OrphansResult](f, job.OrphansJob, job.Request{Flags: dryRun()}))
+		dry := must(perform[*cleanup.OrphansResult](f, cleanup.OrphansJob, job.Request{Flags: dryRun()}))
 		if len(dry.Files) != 51 || len(dry.Skipped) != 1 || dry.Skipped[0].Code != "implausible_share" {
 			t.Errorf("the dry run gave %+v", dry)
 		}

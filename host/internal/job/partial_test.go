@@ -7,12 +7,12 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/option"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store/storetest"
 )
 
 // partial gives the table four groups, and asks for at most two commits.
-func (f *fixture) partial(extra ...string) job.CompactRequest {
+func (f *fixture) partial(extra ...string) compact.Request {
 	for _, part := range []string{"a", "b", "c", "d"} {
 		f.add(part, 5, tiny)
 	}
@@ -21,7 +21,7 @@ func (f *fixture) partial(extra ...string) job.CompactRequest {
 		options[extra[0]] = extra[1]
 	}
 	request := f.request()
-	request.Options = must(option.Decode[job.Tuning](options))
+	request.Options = must(option.Decode[compact.Tuning](options))
 	f.executor.Threads = 1
 	return request
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store/storetest"
@@ -21,7 +22,7 @@ func TestAPurgeSparesWhatWasTaggedAfterTheExpiry(t *testing.T) {
 		id := must(f.expireToOne("trash-grace", "0")).RunID
 		hold()
 		// It may stop, or put the files back.
-		if _, err := job.PurgeTrash(t.Context(), f.run()); err != nil {
+		if _, err := f.purgeTrash(); err != nil {
 			must(f.restoreRun(id))
 		}
 		f.expectPresent(true, files...)
@@ -38,7 +39,7 @@ func TestAPurgeGivesWayToARestoreThatBeganMeanwhile(t *testing.T) {
 		run.GraceMs = time.Hour.Milliseconds()
 		return run.Keep(t.Context())
 	})
-	if purged := must(job.PurgeTrash(t.Context(), f.run())); purged.Runs != 0 {
+	if purged := must(f.purgeTrash()); purged.Runs != 0 {
 		t.Errorf("got %+v", purged)
 	}
 }
@@ -49,7 +50,7 @@ func TestALaterRunThatCannotBeUndoneDoesNotKeepATagDeleted(t *testing.T) {
 	tag, snapshots := filepath.Join(f.dir, "tag", "tag-old"), filepath.Join(f.dir, "snapshot")
 	first := string(must(os.ReadFile(filepath.Join(snapshots, "snapshot-1"))))
 	f.ok(f.faults.Write(t.Context(), tag, []byte(strings.Replace(first, "{", `{"tagCreateTime": [2020,1,1,0,0], "tagTimeRetained": 1,`, 1))))
-	id := must(perform[*job.TagsResult](f, job.TagsJob, job.Request{})).RunID
+	id := must(perform[*cleanup.TagsResult](f, cleanup.TagsJob, job.Request{})).RunID
 	later := must(f.expireToOne()).RunID
 
 	// Java expires the snapshot that the later run left.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 )
@@ -71,7 +71,7 @@ func TestPurgeWaitsForTheGracePeriod(t *testing.T) {
 		f.churn()
 		kept := must(f.expireToOne())
 		start := len(f.faults.Calls())
-		if purged := must(job.PurgeTrash(t.Context(), f.run())); purged.Runs != 0 || purged.NextDue == nil {
+		if purged := must(f.purgeTrash()); purged.Runs != 0 || purged.NextDue == nil {
 			t.Errorf("got %+v within the grace period", purged)
 		}
 		visits := 0
@@ -88,7 +88,7 @@ func TestPurgeWaitsForTheGracePeriod(t *testing.T) {
 		f.churn()
 		due := must(f.expireToOne("trash-grace", "0"))
 		purge := func() error {
-			_, err := job.PurgeTrash(t.Context(), f.run())
+			_, err := f.purgeTrash()
 			return err
 		}
 		f.atEachCall(true, purge, func(bool) {
@@ -127,15 +127,15 @@ func (f *fixture) hideFromOrphans(options ...string) (live string, id *string) {
 func TestAnOrphanThatIsCommittedLateIsNotLost(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		live, id := f.hideFromOrphans("trash-grace", "0")
-		result, err := job.Check(t.Context(), f.run(), job.CheckOptions{})
+		result, err := cleanup.Check(t.Context(), f.run(), cleanup.CheckOptions{})
 		f.failsWith(err, fault.Damaged, "1 problem")
 		if damage := result.Damage[0]; store.LocalPath(damage.Path) != live || damage.RunID != *id {
 			t.Errorf("got %+v; want the file and its run", damage)
 		}
-		_, err = job.DropMissing(t.Context(), f.run(), job.DropOptions{})
+		_, err = cleanup.DropMissing(t.Context(), f.run(), cleanup.DropOptions{})
 		f.failsWith(err, fault.Failed, *id)
 
-		if purged := must(job.PurgeTrash(t.Context(), f.run())); purged.Runs != 1 {
+		if purged := must(f.purgeTrash()); purged.Runs != 1 {
 			t.Errorf("got %+v", purged)
 		}
 		f.expectPresent(false, f.trashDir())
@@ -185,7 +185,7 @@ func TestADamagedRecordTouchesNothingElse(t *testing.T) {
 				t.Errorf("%s: the record holds up expiry: %v", name, err)
 			}
 			_, _ = f.restoreRun(result.RunID)
-			must(job.PurgeTrash(t.Context(), f.run()))
+			must(f.purgeTrash())
 			f.expectPresent(true, neighbour, filepath.Join(f.dir, map[string]string{"paimon": "schema/schema-0", "iceberg": "metadata/version-hint.text"}[f.target.Table.Format()]))
 			f.expectWhole()
 		}

@@ -7,7 +7,7 @@ import (
 	"maintd/host/internal/table"
 )
 
-// maxSkipped bounds the files that note keeps for each reason.
+// maxSkipped bounds the files that Note keeps for each reason.
 const maxSkipped = 1000
 
 // Skip is files that a job leaves alone, and why.
@@ -20,27 +20,29 @@ type Skip struct {
 // Skips gathers files under their reasons.
 type Skips []Skip
 
-func (s *Skips) add(why table.Skip, files ...*table.File) {
+// Add puts files under their reason.
+func (s *Skips) Add(why table.Skip, files ...*table.File) {
 	// A planner can give each unit a reason of its own, so look back only a little.
 	const lookBack = 16
 	for i := len(*s) - 1; i >= max(0, len(*s)-lookBack); i-- {
 		if skip := &(*s)[i]; skip.Code == why.Code && skip.Reason == why.Reason {
-			skip.Files = appendLocations(skip.Files, files)
+			skip.Files = AppendLocations(skip.Files, files)
 			return
 		}
 	}
-	*s = append(*s, Skip{why.Code, why.Reason, appendLocations(nil, files)})
+	*s = append(*s, Skip{why.Code, why.Reason, AppendLocations(nil, files)})
 }
 
-func appendLocations(locations []string, files []*table.File) []string {
+// AppendLocations appends the location of each file.
+func AppendLocations(locations []string, files []*table.File) []string {
 	for _, file := range files {
 		locations = append(locations, file.Location)
 	}
 	return locations
 }
 
-// note is add for reasons that can hold for any number of files, or for none.
-func (s *Skips) note(why table.Skip, locations ...string) {
+// Note is Add for reasons that can hold for any number of files, or for none.
+func (s *Skips) Note(why table.Skip, locations ...string) {
 	i := slices.IndexFunc(*s, func(skip Skip) bool { return skip.Code == why.Code && skip.Reason == why.Reason })
 	if i < 0 {
 		i, *s = len(*s), append(*s, Skip{why.Code, why.Reason, []string{}})

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 )
 
 func TestATargetOfAFewBytesIsRefusedWhicheverPlannerAsks(t *testing.T) {
@@ -14,7 +14,7 @@ func TestATargetOfAFewBytesIsRefusedWhicheverPlannerAsks(t *testing.T) {
 		before := f.filesOnDisk()
 		plugin, forced := f.request(), f.request("target-file-size-bytes", "256", "rewrite-all", "true")
 		plugin.Planner, forced.Force = greedy{plugin.Planner, 512}, true
-		for name, request := range map[string]job.CompactRequest{"option": f.request("target-file-size-bytes", "256"), "plugin": plugin, "forced": forced} {
+		for name, request := range map[string]compact.Request{"option": f.request("target-file-size-bytes", "256"), "plugin": plugin, "forced": forced} {
 			plan := f.plan(request)
 			if len(plan.Groups) != 0 || plan.TotalGroupCount != 1 || skippedAs(plan.Skipped, "tiny_target") != 3 {
 				t.Errorf("%s: planned %+v; want the planner's one group skipped", name, plan)

@@ -12,10 +12,11 @@ import (
 
 // Tally measures a branch, going on from the tally in the state, which may be nil.
 func Tally(ctx context.Context, memory *state.State, h table.Handle, branch string) (*table.Tally, error) {
-	return advanceTally(ctx, memory, h, branch, memory.SaveTally)
+	return AdvanceTally(ctx, memory, h, branch, memory.SaveTally)
 }
 
-func advanceTally(ctx context.Context, memory *state.State, h table.Handle, branch string, save func(context.Context, state.Key, state.Tally)) (*table.Tally, error) {
+// AdvanceTally is Tally for a caller that saves the result in its own way.
+func AdvanceTally(ctx context.Context, memory *state.State, h table.Handle, branch string, save func(context.Context, state.Key, state.Tally)) (*table.Tally, error) {
 	t, ok := h.(table.Table)
 	if !ok {
 		return nil, fault.Unsupportedf("the files of the table at %s cannot be tallied", h.Location())

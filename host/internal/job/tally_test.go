@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/job/state"
 	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/store"
@@ -60,7 +62,7 @@ func TestATallyReadsOnlyNewManifestsAndEqualsAFreshOne(t *testing.T) {
 		expectReads(2, 2)
 		f.compact(f.request())
 		expectReads(1, 1)
-		must(job.CompactManifests(t.Context(), f.run(), job.ManifestOptions{}))
+		must(compact.MergeManifests(t.Context(), f.run(), compact.ManifestOptions{}))
 		expectReads(0, 1)
 		f.expectAllRows()
 	})
@@ -86,7 +88,7 @@ func TestAnUnchangedTableCostsTwoRequests(t *testing.T) {
 			columns := must(f.table().Scan(t.Context(), table.ScanOptions{})).Info().Schema
 			must(0, os.RemoveAll(f.dir))
 			sample := table.Sample{Schema: columns, PartitionBy: []string{"part"}}
-			f.appender = must(catalogs.Formats[f.target.Table.Format()].CreateSample(t.Context(), store.New(nil), f.dir, sample))
+			f.appender = must(catalogs.Formats()[f.target.Table.Format()].CreateSample(t.Context(), store.New(nil), f.dir, sample))
 			f.add("b", 1, tiny)
 		})
 		if !must(tallier.Moved(t.Context(), "", "nonsense")) {
@@ -102,9 +104,9 @@ func TestInspectScansOnlyWhenSomethingCouldBeDue(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f *fixture) {
 		f.executor.State = newState(t)
 		options := job.Request{}
-		inspect := func() (health *job.Health, manifests int) {
+		inspect := func() (health *inspect.Health, manifests int) {
 			must(job.Tally(t.Context(), f.executor.State, f.target.Table, ""))
-			_, manifests = f.requests(func() { health = must(perform[*job.Health](f, job.InspectJob, options)) })
+			_, manifests = f.requests(func() { health = must(perform[*inspect.Health](f, inspect.Job, options)) })
 			return health, manifests
 		}
 		f.add("a", 1, tiny)

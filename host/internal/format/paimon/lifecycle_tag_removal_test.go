@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/reach"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -30,9 +31,9 @@ func newOverdueFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) runTags() (*job.TagsResult, error) {
+func (f *fixture) runTags() (*cleanup.TagsResult, error) {
 	run := &job.Run{Executor: job.Executor{Log: slog.New(slog.DiscardHandler)}, Target: job.Target{Name: "t", Table: f.table}}
-	return job.Tags(f.Context(), run, must(option.Decode[job.TagsOptions](nil)))
+	return cleanup.Tags(f.Context(), run, must(option.Decode[cleanup.TagsOptions](nil)))
 }
 
 // wantWhole checks that each snapshot and tag has all its files.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -54,8 +55,8 @@ func run(b *testing.B, build Build, n int) {
 			b.Fatalf("%d data files are left, and should be %d: %v", files.left(), left, err)
 		}
 	}
-	execute(job.OrphansJob, n)
-	execute(job.ExpireJob, n/2, "retain-last=1", "older-than=0", "writer-grace=0")
+	execute(cleanup.OrphansJob, n)
+	execute(cleanup.ExpireJob, n/2, "retain-last=1", "older-than=0", "writer-grace=0")
 	b.ReportMetric(0, "ns/op") // It would include building the table.
 }
 

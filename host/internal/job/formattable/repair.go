@@ -11,8 +11,8 @@ import (
 	"maintd/host/internal/table"
 )
 
-// RepairOptions say what a repair may change.
-type RepairOptions struct {
+// RepairScope say what a repair may change.
+type RepairScope struct {
 	Add, Drop bool
 	// Measure sets the figures of the partitions that end up registered.
 	Measure bool
@@ -44,7 +44,7 @@ func (t *Table) NeedRegistry(job string) error {
 }
 
 // PlanRepair compares the catalog with the directories. It reads only.
-func (t *Table) PlanRepair(ctx context.Context, options RepairOptions) (*Changes, error) {
+func (t *Table) PlanRepair(ctx context.Context, options RepairScope) (*Changes, error) {
 	// The catalog goes first. Writers register what they have already written, so a
 	// new partition cannot pass for one without a directory.
 	registered, err := t.Registered(ctx)

@@ -12,9 +12,9 @@ import (
 	"maintd/host/internal/table"
 )
 
-var syncAll = formattable.RepairOptions{Add: true, Drop: true, Measure: true, Parallelism: 1, ListParallelism: 1}
+var syncAll = formattable.RepairScope{Add: true, Drop: true, Measure: true, Parallelism: 1, ListParallelism: 1}
 
-func (f *folder) repair(options formattable.RepairOptions) *formattable.Changes {
+func (f *folder) repair(options formattable.RepairScope) *formattable.Changes {
 	f.t.Helper()
 	changes, err := f.PlanRepair(f.t.Context(), options)
 	f.ok(err)

@@ -145,7 +145,7 @@ func TestListingIsBoundedAndKeepsItsOrder(t *testing.T) {
 func TestMeasuringIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ft, st := slowTable(20, func(string) time.Duration { return time.Second })
-		changes, err := ft.PlanRepair(t.Context(), formattable.RepairOptions{Measure: true, Parallelism: 8, ListParallelism: 64})
+		changes, err := ft.PlanRepair(t.Context(), formattable.RepairScope{Measure: true, Parallelism: 8, ListParallelism: 64})
 		if err != nil || len(changes.Report) != 20 || st.peak != 8 {
 			t.Fatalf("%d listings at once: %v", st.peak, err)
 		}

@@ -8,28 +8,33 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/analyze"
+	"maintd/host/internal/job/cleanup"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/formattable"
+	"maintd/host/internal/job/inspect"
 )
 
 // All returns every job.
 func All() []*job.Definition {
 	return []*job.Definition{
-		job.CompactJob,
-		job.ManifestsJob,
-		job.AnalyzeJob,
-		job.RepairJob,
-		job.ExpireJob,
-		job.OrphansJob,
-		job.ExpirePartitionsJob,
-		job.TagsJob,
-		job.CheckJob,
-		job.InspectJob,
-		job.PlanJob,
-		job.SnapshotsJob,
-		job.PartitionsJob,
-		job.RestoreJob,
-		job.EmptyTrashJob,
-		job.LoadJob,
-		job.SplitsJob,
+		compact.Job,
+		compact.ManifestsJob,
+		analyze.Job,
+		formattable.RepairJob,
+		cleanup.ExpireJob,
+		cleanup.OrphansJob,
+		cleanup.ExpirePartitionsJob,
+		cleanup.TagsJob,
+		cleanup.CheckJob,
+		inspect.Job,
+		compact.PlanJob,
+		inspect.SnapshotsJob,
+		inspect.PartitionsJob,
+		cleanup.RestoreJob,
+		cleanup.EmptyTrashJob,
+		formattable.LoadJob,
+		formattable.SplitsJob,
 	}
 }
 

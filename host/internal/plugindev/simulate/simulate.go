@@ -15,6 +15,8 @@ import (
 	"maintd/abi"
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
 )
 
@@ -32,8 +34,8 @@ const (
 // Strategy is a planner with a policy. Without Assess.Policy, the policy is Always.
 type Strategy struct {
 	Planner, Policy string // for people
-	Compact         job.CompactRequest
-	Assess          job.AssessRequest
+	Compact         compact.Request
+	Assess          assess.Request
 }
 
 // Pace says when the simulated daemon looks at the table.
@@ -112,7 +114,7 @@ func (p timedPlanner) Plan(ctx context.Context, request *abi.PlanRequest) (*abi.
 }
 
 type timedPolicy struct {
-	job.Policy
+	assess.Policy
 	clock *model
 }
 
@@ -167,7 +169,7 @@ func (d *daemon) look(ctx context.Context) error {
 	if err := d.spend(ctx); err != nil {
 		return err
 	}
-	answer, err := job.Assess(ctx, d.job, d.Assess)
+	answer, err := assess.Ask(ctx, d.job, d.Assess)
 	if err != nil {
 		return err
 	}
@@ -198,11 +200,11 @@ func (d *daemon) compact(ctx context.Context) error {
 		if err := d.spend(ctx); err != nil {
 			return err
 		}
-		plan, err := job.PlanCompaction(ctx, d.job, d.Compact)
+		plan, err := compact.MakePlan(ctx, d.job, d.Compact)
 		if err != nil {
 			return err
 		}
-		done, err := job.Rehearse(ctx, d.job, plan, d.table.predict)
+		done, err := compact.Rehearse(ctx, d.job, plan, d.table.predict)
 		clear(d.table.outputs)
 		if err != nil {
 			return err

@@ -17,6 +17,8 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
 )
@@ -33,7 +35,7 @@ func builtin(name string) *strategy.Plugin {
 }
 
 func withPlanner(planner strategy.Planner) Strategy {
-	return Strategy{Planner: planner.Name(), Policy: Always, Compact: job.CompactRequest{Planner: planner, Options: must(option.Decode[job.Tuning](nil))}}
+	return Strategy{Planner: planner.Name(), Policy: Always, Compact: compact.Request{Planner: planner, Options: must(option.Decode[compact.Tuning](nil))}}
 }
 
 func steady(commits int, interval time.Duration) Ingest {
@@ -71,7 +73,7 @@ func TestLooksKeepToTheirInterval(t *testing.T) {
 
 func TestAPolicyIsWokenInSimulatedTime(t *testing.T) {
 	s := withPlanner(builtin("binpack"))
-	s.Assess = job.AssessRequest{Policy: builtin("threshold"), Jobs: []*job.Definition{job.CompactJob}, Options: map[string]string{"max-bytes-per-file-saved": "1"}}
+	s.Assess = assess.Request{Policy: builtin("threshold"), Jobs: []*job.Definition{compact.Job}, Options: map[string]string{"max-bytes-per-file-saved": "1"}}
 	for interval, commits := range map[time.Duration]int{59 * time.Minute: 0, 61 * time.Minute: 1} { // it waits for an hour of quiet
 		if run := compare(must(Synthesize(steady(6, interval))), Pace{Pause: time.Second}, s).Runs[0]; run.Commits != commits {
 			t.Errorf("%d commits with a writer every %v; want %d", run.Commits, interval, commits)
@@ -202,7 +204,7 @@ func TestNamesStayTextInTheReport(t *testing.T) {
 func BenchmarkTenThousandCommits(b *testing.B) {
 	in := Ingest{Commits: 10_000, FilesPerCommit: 8, Interval: time.Minute, FileSize: 4 << 20, Spread: 0.5, Partitions: 8, Rollover: 24 * time.Hour, TargetFileSize: 512 << 20}
 	w, s := must(Synthesize(in)), withPlanner(builtin("binpack"))
-	s.Assess = job.AssessRequest{Policy: builtin("threshold"), Jobs: []*job.Definition{job.CompactJob}}
+	s.Assess = assess.Request{Policy: builtin("threshold"), Jobs: []*job.Definition{compact.Job}}
 	for b.Loop() {
 		compare(w, Pace{Pause: 30 * time.Second}, s)
 	}

@@ -12,6 +12,8 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/service/setup"
@@ -88,31 +90,31 @@ func (c Choice) Strategies(ctx context.Context, s *setup.Setup, target job.Targe
 }
 
 // compaction resolves a planner's job as a command would.
-func (c contender) compaction(ctx context.Context, plugins *strategy.Library, rules job.Settings, jobOptions []string) (job.CompactRequest, error) {
+func (c contender) compaction(ctx context.Context, plugins *strategy.Library, rules job.Settings, jobOptions []string) (compact.Request, error) {
 	request := job.Request{Flags: map[string]string{job.PlannerOption: c.plugin.Name()}, Options: slices.Clone(jobOptions)}
 	for key, value := range c.options {
 		request.Options = append(request.Options, c.plugin.Describe().Name+":"+key+"="+value)
 	}
-	order, err := job.CompactJob.Resolve(ctx, request, job.Target{}, rules, plugins)
+	order, err := compact.Job.Resolve(ctx, request, job.Target{}, rules, plugins)
 	if err != nil {
-		return job.CompactRequest{}, err
+		return compact.Request{}, err
 	}
 	delete(order.Options, job.BranchOption) // the model has only the replayed one
-	return job.CompactRequestOf(ctx, order, plugins)
+	return compact.RequestOf(ctx, order, plugins)
 }
 
 // assessment asks a policy as the daemon would.
-func (c contender) assessment(ctx context.Context, plugins *strategy.Library, rules job.Settings) (job.AssessRequest, error) {
+func (c contender) assessment(ctx context.Context, plugins *strategy.Library, rules job.Settings) (assess.Request, error) {
 	if c.plugin == nil {
-		return job.AssessRequest{}, nil
+		return assess.Request{}, nil
 	}
 	policy, err := plugins.Policy(ctx, c.plugin.Name(), rules.Section(strategy.DefaultPolicy).Values())
 	if err != nil {
-		return job.AssessRequest{}, err
+		return assess.Request{}, err
 	}
 	options := rules.Section(c.plugin.Section()).Values()
 	maps.Copy(options, c.options)
-	return job.AssessRequest{Policy: policy, Options: options, Jobs: []*job.Definition{job.CompactJob}}, c.plugin.CheckOptions(options)
+	return assess.Request{Policy: policy, Options: options, Jobs: []*job.Definition{compact.Job}}, c.plugin.CheckOptions(options)
 }
 
 func openContenders(ctx context.Context, plugins *strategy.Library, kind abi.Kind, names []string) (all []contender, err error) {
@@ -147,9 +149,9 @@ func shareOptions(flags []string, all []contender) (jobOptions []string, _ error
 		if err != nil {
 			return nil, err
 		}
-		taken := owner == job.CompactJob.Name || owner == "" && slices.Contains(job.CompactJob.Options.InRules(), key)
+		taken := owner == compact.Job.Name || owner == "" && slices.Contains(compact.Job.Options.InRules(), key)
 		if taken {
-			jobOptions = append(jobOptions, job.CompactJob.Name+":"+key+"="+value)
+			jobOptions = append(jobOptions, compact.Job.Name+":"+key+"="+value)
 		}
 		for i, c := range all {
 			if ranks[i] == nil {
@@ -182,7 +184,7 @@ func (c contender) claim(owner, key string) int {
 }
 
 func unclaimed(flag, owner, key string, all []contender) error {
-	owners, keys := []string{job.CompactJob.Name}, job.CompactJob.Options.InRules()
+	owners, keys := []string{compact.Job.Name}, compact.Job.Options.InRules()
 	for _, c := range all {
 		owners = append(owners, c.label)
 		for _, option := range c.plugin.Describe().Options {

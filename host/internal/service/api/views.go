@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/inspect"
 )
 
 // Status is the daemon as a whole.
@@ -119,9 +120,9 @@ type Verdict struct {
 // TableDetail is one table in depth.
 type TableDetail struct {
 	Table
-	Location       string        `json:"location"`
-	TargetFileSize int64         `json:"target_file_size"`
-	Histogram      []job.SizeBin `json:"size_histogram"`
+	Location       string            `json:"location"`
+	TargetFileSize int64             `json:"target_file_size"`
+	Histogram      []inspect.SizeBin `json:"size_histogram"`
 	// Snapshots are the newest few hundred, oldest first.
 	Snapshots []Snapshot `json:"snapshots"`
 	// Error says why some of these could not be read.

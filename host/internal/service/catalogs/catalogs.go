@@ -23,12 +23,15 @@ import (
 	"maintd/host/internal/table"
 )
 
-// Formats are the table formats, by their names in the configuration.
-var Formats = map[string]table.Format{"iceberg": iceberg.Format, "paimon": paimon.Format}
+// Formats returns the table formats, by their names in the configuration.
+func Formats() map[string]table.Format {
+	return map[string]table.Format{"iceberg": iceberg.Format, "paimon": paimon.Format}
+}
 
 // Set is the configured catalogs, each opened on first use.
 type Set struct {
 	configured map[string]config.Catalog
+	formats    map[string]table.Format
 	log        *slog.Logger
 	slots      map[string]*slot
 
@@ -44,8 +47,8 @@ type slot struct {
 }
 
 // New returns a set that has not connected to anything yet.
-func New(configured map[string]config.Catalog, log *slog.Logger) *Set {
-	s := &Set{configured: configured, log: log, slots: map[string]*slot{}}
+func New(configured map[string]config.Catalog, formats map[string]table.Format, log *slog.Logger) *Set {
+	s := &Set{configured: configured, formats: formats, log: log, slots: map[string]*slot{}}
 	for name := range configured {
 		s.slots[name] = &slot{census: census{turn: make(chan struct{}, 1)}}
 	}
@@ -74,7 +77,7 @@ func (s *Set) Open(ctx context.Context, name string) (table.Catalog, error) {
 	}
 	settings := s.settings(configured)
 	settings.Name = name
-	open := Formats[configured.Format].OpenCatalog
+	open := s.formats[configured.Format].OpenCatalog
 	if configured.Type == "managed" {
 		open = managedcatalog.OpenCatalog
 	}

@@ -43,7 +43,7 @@ func cannedServer(t *testing.T, replies ...[2]string) string {
 
 func setOf(t *testing.T, c config.Catalog) *Set {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	s := New(map[string]config.Catalog{"lake": c}, slog.New(slog.DiscardHandler))
+	s := New(map[string]config.Catalog{"lake": c}, Formats(), slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -138,7 +138,7 @@ func TestAMissingWarehouseOnAnObjectStoreFailsTheListing(t *testing.T) {
 		{"no permission", "AccessDenied", [][2]string{{"", "403 <Error><Code>AccessDenied</Code></Error>"}}},
 		{"an empty folder", "<nil>", [][2]string{{"prefix=w", s3Listing()}, {"", s3Listing("w/")}}},
 	} {
-		for format := range Formats {
+		for format := range Formats() {
 			s := setOf(t, config.Catalog{Format: format, Type: "filesystem", Warehouse: "s3://lake/w", Properties: s3Properties(cannedServer(t, c.replies...))})
 			if _, err := s.List(t.Context(), "lake", table.AllNamespaces, nil); !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("%s, %s: got %v, want %s", format, c.name, err, c.want)

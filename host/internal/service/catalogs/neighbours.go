@@ -9,8 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/stall"
 	"maintd/host/internal/format/client/httpapi"
 	"maintd/host/internal/store"
@@ -123,25 +122,20 @@ func (s *Set) listNames(ctx context.Context, name string, c *census) error {
 func (s *Set) readFootprints(ctx context.Context, name string, c *census, ids []table.Identifier) error {
 	stale := slices.DeleteFunc(slices.Clone(ids), func(id table.Identifier) bool { return time.Since(c.footprints[id].at) < footprintLifetime })
 	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelLoads)
-	for _, id := range stale {
-		group.Go(func() error {
-			footprint, err := s.footprint(ctx, name, id)
-			if stall.IsOutage(err) || httpapi.HasStatus(err, http.StatusUnauthorized) || ctx.Err() != nil {
-				return errors.Join(err, context.Cause(ctx))
-			}
-			if err != nil {
-				s.log.Info("a table cannot be opened, so it counts as sharing only what it shared before", "table", name+"."+id.String(), "error", err)
-				return nil
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			c.footprints[id] = seenFootprint{footprint, time.Now()}
+	return parallel.Each(ctx, parallelLoads, stale, func(ctx context.Context, id table.Identifier) error {
+		footprint, err := s.footprint(ctx, name, id)
+		if stall.IsOutage(err) || httpapi.HasStatus(err, http.StatusUnauthorized) || ctx.Err() != nil {
+			return errors.Join(err, context.Cause(ctx))
+		}
+		if err != nil {
+			s.log.Info("a table cannot be opened, so it counts as sharing only what it shared before", "table", name+"."+id.String(), "error", err)
 			return nil
-		})
-	}
-	return group.Wait()
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		c.footprints[id] = seenFootprint{footprint, time.Now()}
+		return nil
+	})
 }
 
 // footprint is empty for a format table.

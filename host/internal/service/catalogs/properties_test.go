@@ -35,7 +35,7 @@ func TestGlueAndRESTAreCalledAsTheRole(t *testing.T) {
 }
 
 func TestOnlyAServedPropertyThatWouldChangeDataFailsTheCatalog(t *testing.T) {
-	for format := range Formats {
+	for format := range Formats() {
 		open := func(defaults string) error {
 			uri := cannedServer(t, [2]string{"/config", `{"defaults": ` + defaults + "}"})
 			_, err := setOf(t, config.Catalog{Format: format, Type: "rest", URI: uri}).Open(t.Context(), "lake")

@@ -108,7 +108,7 @@ func (s *Set) resolveFolder(ctx context.Context, location string) (job.Target, e
 	var format string
 	var err error
 	if store.IsLocal(location) {
-		if format, err = detect(ctx, settings.Store, location); err != nil {
+		if format, err = s.detect(ctx, settings.Store, location); err != nil {
 			return job.Target{}, err
 		}
 	}
@@ -120,11 +120,11 @@ func (s *Set) resolveFolder(ctx context.Context, location string) (job.Target, e
 		}
 	}
 	if format == "" {
-		if format, err = detect(ctx, settings.Store, location); err != nil {
+		if format, err = s.detect(ctx, settings.Store, location); err != nil {
 			return job.Target{}, err
 		}
 	}
-	opened, err := Formats[format].OpenFolder(ctx, settings, location)
+	opened, err := s.formats[format].OpenFolder(ctx, settings, location)
 	if err != nil {
 		return job.Target{}, err
 	}
@@ -160,10 +160,10 @@ func (s *Set) identify(ctx context.Context, catalogName, location string) (resol
 	return resolved, found, err
 }
 
-func detect(ctx context.Context, files store.Store, location string) (string, error) {
+func (s *Set) detect(ctx context.Context, files store.Store, location string) (string, error) {
 	var found []string
-	for _, name := range slices.Sorted(maps.Keys(Formats)) {
-		recognized, err := Formats[name].Recognizes(ctx, files, location)
+	for _, name := range slices.Sorted(maps.Keys(s.formats)) {
+		recognized, err := s.formats[name].Recognizes(ctx, files, location)
 		if err != nil {
 			return "", err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 )
 
 // outcome is how a job ended.
@@ -46,12 +47,13 @@ func (w *worker) plan(ctx context.Context, ref jobRef) (planned, error) {
 		if err != nil {
 			return p, err
 		}
-		var plan *job.Plan
+		var plan *compact.Plan
 		result, err := run.Step(ctx, func() (_ job.Result, err error) {
-			if plan, err = job.PlanOrder(ctx, run); plan == nil {
+			plan, err = compact.PlanOrder(ctx, run)
+			if plan == nil {
 				return nil, err
 			} else if len(plan.Groups) == 0 {
-				return job.Compact(ctx, run, plan, beat.Progress)
+				return compact.Execute(ctx, run, plan, beat.Progress)
 			}
 			return nil, plan.CheckWritable(ctx)
 		})
@@ -82,7 +84,7 @@ func (w *worker) rewrite(ctx context.Context, ref jobRef, planRef fileRef, group
 		groups.Result, err = s.write(ctx, resultFile, this.id, func(results io.Writer) error {
 			_, err := run.Step(ctx, func() (job.Result, error) {
 				run.HoldHeap()
-				return nil, job.RewriteGroups(ctx, run, tasks, groups.From, groups.To, beat.Progress, results)
+				return nil, compact.RewriteGroups(ctx, run, tasks, groups.From, groups.To, beat.Progress, results)
 			})
 			return err
 		})
@@ -118,7 +120,7 @@ func (w *worker) commit(ctx context.Context, ref jobRef, planRef fileRef, shares
 				return nil, err
 			}
 			claimed = true
-			return job.Compact(ctx, run, plan, func(int64) {})
+			return compact.Execute(ctx, run, plan, func(int64) {})
 		})
 		if !claimed {
 			return fileRef{}, err
@@ -134,7 +136,7 @@ func (w *worker) commit(ctx context.Context, ref jobRef, planRef fileRef, shares
 }
 
 // gather returns a plan of the commit's own, with every group's outputs.
-func (s *session) gather(ctx context.Context, run *job.Run, planRef fileRef, shares []share) (*job.Plan, error) {
+func (s *session) gather(ctx context.Context, run *job.Run, planRef fileRef, shares []share) (*compact.Plan, error) {
 	plan, err := s.importPlan(ctx, planRef)
 	for _, groups := range shares {
 		if err != nil {
@@ -143,7 +145,7 @@ func (s *session) gather(ctx context.Context, run *job.Run, planRef fileRef, sha
 			plan.TakeFailure(groups.From, groups.To, groups.Failure.err())
 			continue
 		}
-		err = s.read(ctx, groups.Result, func(results io.Reader) error { return job.TakeResults(run, plan, groups.From, groups.To, results) })
+		err = s.read(ctx, groups.Result, func(results io.Reader) error { return compact.TakeResults(run, plan, groups.From, groups.To, results) })
 	}
 	return plan, err
 }

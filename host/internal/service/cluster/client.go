@@ -17,6 +17,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/config"
 )
 
@@ -57,7 +58,7 @@ func (c *Client) Execute(ctx context.Context, prepared *job.Run) (_ job.Outcome,
 	x, order := exchangeOf(prepared.Target.Table, newJobName()), storedOrder{prepared.Order, prepared.Version}
 	ref := jobRef{
 		Catalog: order.Catalog, Table: order.Table, Job: x.job, Patience: c.settings.HeartbeatTimeout,
-		Compacts: prepared.Definition == job.CompactJob && !order.IsDryRun(),
+		Compacts: prepared.Definition == compact.Job && !order.IsDryRun(),
 	}
 	if ref.Order, err = x.put(ctx, orderFile, order); err != nil {
 		return job.Outcome{}, err
@@ -126,7 +127,8 @@ func (c *Client) follow(ctx context.Context, run client.WorkflowRun, watcher job
 		cancel()
 		if err == nil {
 			answered = time.Now()
-			if shown.update(state.RawResponse); state.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+			shown.update(state.RawResponse)
+			if state.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 				return nil
 			}
 			if isBeingWorkedOn(state.RawResponse) {

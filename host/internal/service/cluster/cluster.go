@@ -41,7 +41,8 @@ func tlsConfig(c config.Cluster) (*tls.Config, error) {
 		if err != nil {
 			return nil, fault.Usagef("cluster.tls_ca: %w", err)
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(authorities) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fault.Usagef("cluster.tls_ca: %s holds no certificate in PEM", c.TLSCA)
 		}
 	}

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/joblist"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/service/setup"
 )
@@ -26,7 +28,7 @@ type session struct {
 	mu sync.Mutex
 	exchange
 	target  job.Target
-	tasks   *job.Tasks
+	tasks   *compact.Tasks
 	planRef fileRef
 }
 
@@ -41,7 +43,7 @@ func (w *worker) join(ref jobRef) *session {
 		} else {
 			w.config = fresh
 		}
-		s = &session{ref: ref, setup: setup.New(w.config, w.log), executor: w.executor}
+		s = &session{ref: ref, setup: setup.New(w.config, catalogs.Formats(), w.log), executor: w.executor}
 		s.executor.Plugins = s.setup.Plugins
 		w.sessions[ref.Job] = s
 	}
@@ -108,16 +110,16 @@ func (s *session) newRun(ctx context.Context) (*job.Run, error) {
 	return &job.Run{Executor: s.executor, Definition: definition, Order: stored.Order, Target: s.target}, err
 }
 
-func (s *session) importPlan(ctx context.Context, ref fileRef) (*job.Plan, error) {
+func (s *session) importPlan(ctx context.Context, ref fileRef) (*compact.Plan, error) {
 	data, err := s.readWhole(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	return job.ImportPlan(ctx, s.target, data, &attempt{exchange: s.exchange})
+	return compact.ImportPlan(ctx, s.target, data, &attempt{exchange: s.exchange})
 }
 
 // sharedTasks reads the plan once for all of a job's groups.
-func (s *session) sharedTasks(ctx context.Context, ref fileRef) (*job.Tasks, error) {
+func (s *session) sharedTasks(ctx context.Context, ref fileRef) (*compact.Tasks, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tasks != nil && s.planRef == ref {
@@ -128,6 +130,6 @@ func (s *session) sharedTasks(ctx context.Context, ref fileRef) (*job.Tasks, err
 		return nil, err
 	}
 	s.planRef = ref
-	s.tasks, err = job.OpenTasks(ctx, s.target, data)
+	s.tasks, err = compact.OpenTasks(ctx, s.target, data)
 	return s.tasks, err
 }

@@ -90,10 +90,12 @@ func TestALateCommitIsEitherSparedOrRefused(t *testing.T) {
 		wake := func() { refusal = direct.claim(t.Context(), f.plan, []string{"winner"}) }
 		woke = false
 		f.faults.Before(step, storetest.Any, "", func(storetest.Call) error { wake(); woke = true; return nil })
-		if check(f.tidy(t.Context(), fileRef{})); !woke {
+		check(f.tidy(t.Context(), fileRef{}))
+		if !woke {
 			wake()
 		}
-		if outcomes[refusal == nil]++; refusal == nil {
+		outcomes[refusal == nil]++
+		if refusal == nil {
 			f.expectLeft("winner")
 		} else {
 			f.expectLeft()

@@ -72,7 +72,7 @@ func runJob(ctx workflow.Context, ref jobRef) (outcome fileRef, err error) {
 	// A cancelled job must still learn whether it has committed.
 	committing := workflow.WithWaitForCancellation(ctx, true)
 	if ref.Compacts {
-		outcome, err = compact(ctx, committing, ref)
+		outcome, err = shareCompaction(ctx, committing, ref)
 	} else {
 		err = workflow.ExecuteActivity(committing, runActivity, ref).Get(committing, &outcome)
 	}
@@ -83,7 +83,7 @@ func runJob(ctx workflow.Context, ref jobRef) (outcome fileRef, err error) {
 	return outcome, err
 }
 
-func compact(ctx, committing workflow.Context, ref jobRef) (outcome fileRef, err error) {
+func shareCompaction(ctx, committing workflow.Context, ref jobRef) (outcome fileRef, err error) {
 	var p planned
 	if err := workflow.ExecuteActivity(committing, planActivity, ref).Get(committing, &p); err != nil || p.Groups == 0 {
 		return p.Outcome, err

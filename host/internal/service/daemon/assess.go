@@ -9,6 +9,7 @@ import (
 	"maintd/abi"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
 	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/job/state"
 	"maintd/host/internal/plugin/strategy"
@@ -38,7 +39,7 @@ func (g *generation) assess(ctx context.Context, w *watched, batch *state.Batch)
 	for i, name := range w.rule.Jobs {
 		jobs[i], _ = joblist.Find(job.Scheduled, name) // checked when the rule was read
 	}
-	answer, err := job.Assess(ctx, &job.Run{Executor: g.executor, Target: job.Target{Name: w.name, Table: w.handle}}, job.AssessRequest{
+	answer, err := assess.Ask(ctx, &job.Run{Executor: g.executor, Target: job.Target{Name: w.name, Table: w.handle}}, assess.Request{
 		Policy: policy, Options: w.rule.Options[policy.Own.Section()],
 		Branch: w.rule.Branch, Jobs: jobs, Recent: w.Recent, TargetFileSize: target, Batch: batch,
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"maintd/abi"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/service/api"
 )
 
@@ -27,7 +27,7 @@ func TestTheDaemonExpiresOnlyWhereARetentionIsStated(t *testing.T) {
 
 		f.configure(`jobs = ["expire"]`, `options.expire = { retain-last = 2, older-than = "1ms", writer-grace = "1ms" }`)
 		d = f.start()
-		var preview job.ExpireResult
+		var preview cleanup.ExpireResult
 		check(json.Unmarshal(d.RunOnce(t.Context(), true).Due[0].Preview, &preview))
 		expect(t, "snapshots that a dry run would expire", preview.SnapshotsExpired, 10)
 		expect(t, "snapshots after the dry run", f.snapshots("t"), 12)

@@ -21,6 +21,7 @@ import (
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/service/history"
+	"maintd/host/internal/table"
 )
 
 // ErrDrain, as the cause of a context's end, lets running jobs finish. Any other
@@ -31,6 +32,7 @@ var ErrDrain = fmt.Errorf("terminated: %w", context.Canceled)
 type Daemon struct {
 	log     *slog.Logger
 	version string
+	formats map[string]table.Format
 	state   *state.State
 	history *history.History
 	// batch takes tallies and memos.
@@ -67,9 +69,10 @@ type Daemon struct {
 }
 
 // New loads the configuration's plugins and what the state remembers.
-func New(ctx context.Context, c *config.Config, version string, log *slog.Logger) (*Daemon, error) {
+func New(ctx context.Context, c *config.Config, formats map[string]table.Format, version string, log *slog.Logger) (*Daemon, error) {
 	d := &Daemon{
-		log: log, version: version, state: state.New(c.StateDir, log), started: time.Now(), changed: make(chan struct{}, 1),
+		log: log, version: version, formats: formats,
+		state: state.New(c.StateDir, log), started: time.Now(), changed: make(chan struct{}, 1),
 		catalogs: map[string]*catalogState{}, tables: map[string]*watched{},
 		pauses:   pauses{cancelled: map[string]time.Time{}},
 		schedule: schedule{needy: map[*watched]bool{}, busy: map[string]*run{}},

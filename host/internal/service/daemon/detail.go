@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/table"
 )
@@ -24,7 +25,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 		d.mu.Unlock()
 		return nil, fmt.Errorf("%w: the daemon watches no table %q; a rule must match it", api.ErrNotFound, name)
 	}
-	detail, branch := &api.TableDetail{Table: d.show(w, time.Now()), Histogram: []job.SizeBin{}, Snapshots: []api.Snapshot{}}, w.rule.Branch
+	detail, branch := &api.TableDetail{Table: d.show(w, time.Now()), Histogram: []inspect.SizeBin{}, Snapshots: []api.Snapshot{}}, w.rule.Branch
 	d.mu.Unlock()
 
 	ctx = d.paced(ctx, w.catalog)
@@ -42,7 +43,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 }
 
 func (g *generation) addSizes(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
-	health, err := job.Measure(ctx, g.executor.State, target, branch)
+	health, err := inspect.Measure(ctx, g.executor.State, target, branch)
 	if err == nil {
 		detail.Histogram, detail.TargetFileSize, detail.Files, detail.Bytes = health.Histogram, health.TargetFileSize, &health.Files, &health.Bytes
 	}
@@ -52,12 +53,12 @@ func (g *generation) addSizes(ctx context.Context, target job.Target, branch str
 // addSnapshots derives the totals that Paimon's Java writers leave out, unless
 // the history is so long that this would be a burden on the store.
 func addSnapshots(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
-	history, err := job.Snapshots(ctx, target, branch, false)
+	history, err := inspect.Snapshots(ctx, target, branch, false)
 	if err != nil {
 		return err
 	}
-	if len(history.Snapshots) <= shownSnapshots && slices.ContainsFunc(history.Snapshots, func(s job.HistoryEntry) bool { return !s.Files.IsKnown() }) {
-		if derived, err := job.Snapshots(ctx, target, branch, true); err == nil {
+	if len(history.Snapshots) <= shownSnapshots && slices.ContainsFunc(history.Snapshots, func(s inspect.HistoryEntry) bool { return !s.Files.IsKnown() }) {
+		if derived, err := inspect.Snapshots(ctx, target, branch, true); err == nil {
 			history = derived
 		}
 	}

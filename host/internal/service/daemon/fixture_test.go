@@ -40,12 +40,17 @@ func (o observed) OpenCatalog(ctx context.Context, settings table.CatalogSetting
 	return o.Format.OpenCatalog(ctx, settings)
 }
 
+func observedFormats() map[string]table.Format {
+	formats := catalogs.Formats()
+	for name, format := range formats {
+		formats[name] = observed{format}
+	}
+	return formats
+}
+
 func TestMain(m *testing.M) {
 	if sandbox.IsChild() {
 		os.Exit(sandbox.Serve())
-	}
-	for name, format := range catalogs.Formats {
-		catalogs.Formats[name] = observed{format}
 	}
 	os.Exit(m.Run())
 }
@@ -82,7 +87,7 @@ type fixture struct {
 
 func eachFormat(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Parallel()
-	for name := range catalogs.Formats {
+	for name := range catalogs.Formats() {
 		t.Run(name, func(t *testing.T) { test(t, newFixture(t, name)) })
 	}
 }
@@ -127,7 +132,7 @@ func (f *fixture) location(name string) string {
 // add commits files of one row each, to a table that it creates if need be.
 func (f *fixture) add(name string, count int) {
 	if f.appenders[name] == nil {
-		f.appenders[name] = must(catalogs.Formats[f.format].CreateSample(f.Context(), store.New(nil), f.location(name), table.Sample{
+		f.appenders[name] = must(catalogs.Formats()[f.format].CreateSample(f.Context(), store.New(nil), f.location(name), table.Sample{
 			Schema: schema.Schema{{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int64}, Required: true}},
 		}))
 	}
@@ -141,7 +146,7 @@ func (f *fixture) add(name string, count int) {
 
 func (f *fixture) open(name string) table.Table {
 	settings := table.CatalogSettings{Type: "filesystem", Store: store.New(nil), Log: quiet}
-	return must(catalogs.Formats[f.format].OpenFolder(f.Context(), settings, f.location(name)))
+	return must(catalogs.Formats()[f.format].OpenFolder(f.Context(), settings, f.location(name)))
 }
 
 // live returns a table's files, having checked that they exist and hold all rows.
@@ -221,7 +226,7 @@ type driven struct {
 }
 
 func (f *fixture) start() *driven {
-	d := must(New(f.Context(), must(config.Load(filepath.Join(f.dir, "maintd.toml"))), "test", quiet))
+	d := must(New(f.Context(), must(config.Load(filepath.Join(f.dir, "maintd.toml"))), observedFormats(), "test", quiet))
 	stop := sync.OnceFunc(func() { check(d.Close()) })
 	f.Cleanup(stop)
 	return &driven{d, f.Context(), d.newRounds(d.current, "lake"), stop}

@@ -46,7 +46,7 @@ func (g *generation) maxJobs() int {
 }
 
 func (d *Daemon) newGeneration(ctx context.Context, c *config.Config, previous *generation) (*generation, error) {
-	g := &generation{Setup: setup.New(c, d.log), loaded: time.Now(), stamp: stampOf(filesOf(c)), hashes: map[string]string{}}
+	g := &generation{Setup: setup.New(c, d.formats, d.log), loaded: time.Now(), stamp: stampOf(filesOf(c)), hashes: map[string]string{}}
 	err := g.Check(ctx)
 	if err == nil && c.Cluster != nil {
 		g.cluster, err = cluster.NewClient(*c.Cluster, c.Limits.Timeouts.Stall, d.log)

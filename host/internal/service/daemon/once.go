@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/api"
 )
 
@@ -32,7 +33,7 @@ type DueJob struct {
 	// Held says what keeps it from starting.
 	Held *string `json:"held"`
 	// Plan is set for a compaction in a dry run.
-	Plan *job.Plan `json:"plan,omitempty"`
+	Plan *compact.Plan `json:"plan,omitempty"`
 	// Preview is the result of the job's own dry run, with its lists of files cut short.
 	Preview json.RawMessage `json:"preview,omitempty"`
 }
@@ -133,7 +134,7 @@ func (d *Daemon) preview(ctx context.Context, g *generation, r *run, due *DueJob
 		return err
 	}
 	result, err := prepared.Execute(ctx)
-	if plan, ok := result.(*job.Plan); ok {
+	if plan, ok := result.(*compact.Plan); ok {
 		due.Plan = plan.Detached()
 	} else if rival := prepared.Outcome.Rival; rival != "" {
 		due.Held = &rival

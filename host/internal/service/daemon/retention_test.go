@@ -13,7 +13,7 @@ import (
 
 // withHistory makes the table t, with twelve snapshots.
 func (f *fixture) withHistory(properties map[string]string) {
-	f.appenders["t"] = must(catalogs.Formats[f.format].CreateSample(f.Context(), store.New(nil), f.location("t"), table.Sample{
+	f.appenders["t"] = must(catalogs.Formats()[f.format].CreateSample(f.Context(), store.New(nil), f.location("t"), table.Sample{
 		Schema:     schema.Schema{{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int64}, Required: true}},
 		Properties: properties,
 	}))

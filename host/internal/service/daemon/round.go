@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
 	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/history"
 	"maintd/host/internal/store/pace"
@@ -252,7 +252,7 @@ func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 		w.handle = resolved.Table
 	}
 	if w.Token != "" && !w.isWoken() {
-		if moved, err := job.Moved(ctx, w.handle, w.rule.Branch, w.Token); err != nil || !moved {
+		if moved, err := assess.Moved(ctx, w.handle, w.rule.Branch, w.Token); err != nil || !moved {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/store/storetest"
 )
@@ -124,7 +125,7 @@ func TestTheDaemonNeverCommitsJustToSeedTotals(t *testing.T) {
 	d := f.start()
 	expect(t, "jobs", d.cycle(), "")
 	w := d.tables["lake.db.t"]
-	w.due, d.needy[w] = []*dueJob{{Verdict: api.Verdict{Job: "compact-manifests", Due: true}, definition: job.ManifestsJob, policy: &job.PluginRef{}}}, true
+	w.due, d.needy[w] = []*dueJob{{Verdict: api.Verdict{Job: "compact-manifests", Due: true}, definition: compact.ManifestsJob, policy: &job.PluginRef{}}}, true
 	expect(t, "a policy's job", d.work(), "t nothing_to_do")
 	expect(t, "snapshots", f.snapshots("t"), 1)
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/history"
 	"maintd/host/internal/store"
 )
@@ -38,7 +39,7 @@ func (d *Daemon) removeOutputs(ctx context.Context, g *generation, left history.
 	if err != nil {
 		return 0, err
 	}
-	return job.RemoveUncommitted(ctx, resolved.Table, left.Branch, left.Started, left.Outputs)
+	return compact.RemoveUncommitted(ctx, resolved.Table, left.Branch, left.Started, left.Outputs)
 }
 
 // checkedJournal also makes sure that the outputs are still there. A process on a

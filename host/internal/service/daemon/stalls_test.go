@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/stall"
-	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -47,7 +47,7 @@ func TestAfterAStallACatalogRunsOneTaskAtATime(t *testing.T) {
 	f.configure(otherCatalog...)
 	running := runningAtOnce(f, func(d *driven) {
 		d.current.Config.Limits.Threads = 4
-		stalled := &run{generation: d.current, definition: job.CompactJob, catalog: "lake"}
+		stalled := &run{generation: d.current, definition: compact.Job, catalog: "lake"}
 		_ = d.guardJob(t.Context(), stalled, func(context.Context) error { return stall.ErrGaveUp })
 		expect(t, "its threads", d.executorFor(stalled).Threads, 1)
 		other := &run{generation: d.current, catalog: "pond"}

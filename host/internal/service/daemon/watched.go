@@ -8,6 +8,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/table"
@@ -121,7 +122,7 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 	}
 	w.Token, w.Wake, w.Verdicts, w.due, w.Files, w.Bytes = a.token, a.wake, a.verdicts, a.due, a.files, a.bytes
 	maps.DeleteFunc(w.Setbacks, func(name string, _ setback) bool {
-		if name == job.CheckJob.Name && slices.Contains(w.rule.Jobs, name) {
+		if name == cleanup.CheckJob.Name && slices.Contains(w.rule.Jobs, name) {
 			return false // damage stands until a check passes, whatever the policy wants
 		}
 		return !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == name })

@@ -10,6 +10,7 @@ import (
 	"maintd/abi"
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/service/config"
@@ -74,7 +75,7 @@ func (c *checker) openAs(ctx context.Context, name string, kind abi.Kind, user s
 }
 
 func (c *checker) checkRule(ctx context.Context, name string, rule config.Rule) {
-	if rule.Branch != "" && slices.Contains(rule.Jobs, job.ExpireJob.Name) {
+	if rule.Branch != "" && slices.Contains(rule.Jobs, cleanup.ExpireJob.Name) {
 		c.problems = append(c.problems, fmt.Errorf("%s.branch: expire cannot be limited to a branch, and would expire all of them; "+
 			"if you want that, set branch in a rule of its own", name))
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/config"
 )
 
@@ -22,7 +24,7 @@ func withRule(t *testing.T, lines string) *Setup {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := New(c, slog.New(slog.DiscardHandler))
+	s := New(c, catalogs.Formats(), slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -75,14 +77,14 @@ func TestConfigCheckTakesValuesThatSuitSomeTable(t *testing.T) {
 func TestAWorkerWithAnotherPlannerOfTheSameNameRefusesTheOrder(t *testing.T) {
 	const plugin = "planner = \"own\"\n[plugins.own]\nbuiltin = "
 	daemon := withRule(t, plugin+`"binpack"`)
-	order, err := job.CompactJob.Resolve(t.Context(), job.Request{}, job.Target{}, daemon.Config.SettingsFor("lake.db.t"), daemon.Plugins)
+	order, err := compact.Job.Resolve(t.Context(), job.Request{}, job.Target{}, daemon.Config.SettingsFor("lake.db.t"), daemon.Plugins)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := job.CompactRequestOf(t.Context(), order, withRule(t, plugin+`"binpack"`).Plugins); err != nil {
+	if _, err := compact.RequestOf(t.Context(), order, withRule(t, plugin+`"binpack"`).Plugins); err != nil {
 		t.Errorf("with the same planner: got %v, want no error", err)
 	}
-	if _, err := job.CompactRequestOf(t.Context(), order, withRule(t, plugin+`"sizetiered"`).Plugins); err == nil {
+	if _, err := compact.RequestOf(t.Context(), order, withRule(t, plugin+`"sizetiered"`).Plugins); err == nil {
 		t.Error("with another planner: got no error, want a refusal")
 	}
 }

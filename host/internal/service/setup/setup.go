@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/config"
+	"maintd/host/internal/table"
 )
 
 // Setup is safe for concurrent use.
@@ -23,13 +24,15 @@ type Setup struct {
 }
 
 // New opens nothing yet.
-func New(c *config.Config, log *slog.Logger) *Setup {
+func New(c *config.Config, formats map[string]table.Format, log *slog.Logger) *Setup {
 	var planners []string
 	for _, rule := range c.Rules {
 		planners = append(planners, rule.Planner, rule.ShadowPlanner)
 	}
 	files := slices.DeleteFunc(planners, func(name string) bool { return !strategy.IsFile(name) })
-	return &Setup{Config: c, Catalogs: catalogs.New(c.Catalogs, log), Plugins: strategy.NewLibrary(c.Plugins, files, log), log: log}
+	return &Setup{
+		Config: c, Catalogs: catalogs.New(c.Catalogs, formats, log), Plugins: strategy.NewLibrary(c.Plugins, files, log), log: log,
+	}
 }
 
 // NewExecutor returns an executor with the configured limits.

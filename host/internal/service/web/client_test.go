@@ -13,6 +13,8 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/job/joblist"
 	"maintd/host/internal/service/api"
 )
@@ -37,8 +39,8 @@ func TestRequestsArriveUnchanged(t *testing.T) {
 }
 
 func TestUnknownFiguresStayUnknown(t *testing.T) {
-	encoded := must(connect(t, &fake{}).Query(t.Context(), job.InspectJob, job.Request{Table: "lake.db.t"}))(t)
-	health := must(job.InspectJob.DecodeResult(encoded))(t).(*job.Health)
+	encoded := must(connect(t, &fake{}).Query(t.Context(), inspect.Job, job.Request{Table: "lake.db.t"}))(t)
+	health := must(inspect.Job.DecodeResult(encoded))(t).(*inspect.Health)
 	if health.SortedRuns.IsKnown() || health.Rows != 12 {
 		t.Errorf("got %v sorted runs and %v rows", health.SortedRuns, health.Rows)
 	}
@@ -47,7 +49,7 @@ func TestUnknownFiguresStayUnknown(t *testing.T) {
 func TestJobsAreListedCancelledAndPaused(t *testing.T) {
 	client, ctx := connect(t, &fake{}), t.Context()
 	for _, name := range []string{"a", "a", "a", "b", "a"} {
-		must(client.Trigger(ctx, job.CompactJob, job.Request{Table: name}))(t)
+		must(client.Trigger(ctx, compact.Job, job.Request{Table: name}))(t)
 	}
 	if jobs := must(client.Jobs(ctx, api.JobFilter{Table: "a", Before: 5, Limit: 2}))(t); len(jobs) != 2 || jobs[0].ID != 3 {
 		t.Errorf("got %+v, want jobs 3 and 2", jobs)
@@ -94,7 +96,7 @@ func TestErrorsKeepTheirClassAndCause(t *testing.T) {
 		for _, cause := range causes {
 			sent := fault.Errorf(class, "100%% %w", cause)
 			daemon.change(func() { daemon.err = sent })
-			_, err := client.Trigger(t.Context(), job.CompactJob, job.Request{Table: "t"})
+			_, err := client.Trigger(t.Context(), compact.Job, job.Request{Table: "t"})
 			if err == nil || err.Error() != sent.Error() || fault.ClassOf(err) != class ||
 				errors.Is(err, api.ErrNotFound) != errors.Is(sent, api.ErrNotFound) || errors.Is(err, api.ErrBusy) != errors.Is(sent, api.ErrBusy) {
 				t.Errorf("sent %s %q, got %s %#v", class.Code(), sent, fault.ClassOf(err).Code(), err)

@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/table"
 )
@@ -35,9 +36,9 @@ func sampleDaemon() *fake {
 		Location: "s3://lake/events.db/clicks", TargetFileSize: 128 << 20,
 	}
 	for i, limit := range table.SizeLimits {
-		detail.Histogram = append(detail.Histogram, job.SizeBin{Below: &limit, Files: int64(300 >> i)})
+		detail.Histogram = append(detail.Histogram, inspect.SizeBin{Below: &limit, Files: int64(300 >> i)})
 	}
-	detail.Histogram = append(detail.Histogram, job.SizeBin{})
+	detail.Histogram = append(detail.Histogram, inspect.SizeBin{})
 	for i := range 40 {
 		snapshot := api.Snapshot{ID: fmt.Sprint(i + 1), Kind: "APPEND", Time: now.Add(time.Duration(i-40) * time.Minute)}
 		if i < 15 || i > 18 {

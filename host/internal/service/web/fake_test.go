@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/table"
 )
@@ -68,12 +70,12 @@ func (f *fake) Table(_ context.Context, name string) (*api.TableDetail, error) {
 
 func (f *fake) Query(_ context.Context, request job.Request) (job.Result, error) {
 	if request.Job == "inspect" {
-		return &job.Health{Table: request.Table, Rows: 12, SortedRuns: table.Unknown}, nil
+		return &inspect.Health{Table: request.Table, Rows: 12, SortedRuns: table.Unknown}, nil
 	}
 	if f.slow != nil {
 		f.slow()
 	}
-	return &job.Plan{Table: request.Table, Groups: []job.Group{{Files: []string{"a", "b"}, Partition: map[string]*string{"dt": nil}}}}, nil
+	return &compact.Plan{Table: request.Table, Groups: []compact.Group{{Files: []string{"a", "b"}, Partition: map[string]*string{"dt": nil}}}}, nil
 }
 
 func (f *fake) Trigger(_ context.Context, request job.Request) (*api.Job, error) {

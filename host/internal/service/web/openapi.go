@@ -7,6 +7,7 @@ import (
 
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/joblist"
 )
 
@@ -32,7 +33,7 @@ func OpenAPI() map[string]any {
 	}
 	schemas["Request"] = object{
 		"type": "object", "oneOf": choices,
-		"properties": object{"job": object{"type": "string", "enum": joblist.Names(scheduled), "default": job.CompactJob.Name}},
+		"properties": object{"job": object{"type": "string", "enum": joblist.Names(scheduled), "default": compact.Job.Name}},
 	}
 	for _, d := range joblist.OfKind(job.Query) {
 		schemas[schemaName(d)] = requestSchema(d)
@@ -72,7 +73,7 @@ func requestSchema(d *job.Definition) object {
 		properties[spec.HTTPKey()] = property
 	}
 	required := []string{"table"}
-	if d.Section != job.CompactJob.Name && d.Kind == job.Scheduled {
+	if d.Section != compact.Job.Name && d.Kind == job.Scheduled {
 		required = append(required, "job")
 	}
 	return object{"type": "object", "description": d.Summary, "required": required, "properties": properties, "additionalProperties": false}

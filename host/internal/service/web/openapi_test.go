@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/service/api"
 )
 
@@ -81,7 +83,7 @@ func TestOpenAPIMatchesTheGoTypes(t *testing.T) {
 	bodies := map[string]struct{ in, out any }{
 		"health": {nil, probe{}}, "readiness": {nil, probe{}}, "status": {nil, api.Status{}},
 		"tables": {nil, tablePage{}}, "table": {nil, api.TableDetail{}},
-		"inspect": {derived{}, job.Health{}}, "plan": {derived{}, job.Plan{}},
+		"inspect": {derived{}, inspect.Health{}}, "plan": {derived{}, compact.Plan{}},
 		"jobs": {nil, jobPage{}}, "job": {nil, api.Job{}}, "trigger": {derived{}, api.Job{}}, "cancel": {struct{}{}, api.Job{}},
 		"pause": {patternBody{}, pausedBody{}}, "resume": {patternBody{}, pausedBody{}},
 		"openAPI": {nil, json.RawMessage{}}, "metrics": {},

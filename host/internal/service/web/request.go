@@ -14,6 +14,7 @@ import (
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/joblist"
 )
 
@@ -72,7 +73,7 @@ func readRequest(r *http.Request, query *job.Definition) (job.Request, error) {
 func definitionOf(name string, query *job.Definition) (*job.Definition, error) {
 	switch {
 	case query == nil:
-		return joblist.Find(job.Scheduled, cmp.Or(name, job.CompactJob.Name))
+		return joblist.Find(job.Scheduled, cmp.Or(name, compact.Job.Name))
 	case name != "" && name != query.Section:
 		return nil, fault.Usagef("%s is about the job %s, not %.100q; leave the key job out", query.Name, query.Section, name)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/api"
 )
 
@@ -175,7 +176,7 @@ func TestReadinessFollowsTheDaemon(t *testing.T) {
 func TestCostlyReadsAreLimited(t *testing.T) {
 	for places, read := range map[int]func(*Client) error{
 		maxConcurrentPlans: func(c *Client) error {
-			_, err := c.Query(t.Context(), job.PlanJob, job.Request{Table: "t"})
+			_, err := c.Query(t.Context(), compact.PlanJob, job.Request{Table: "t"})
 			return err
 		},
 		maxConcurrentDetails: func(c *Client) error { _, err := c.Table(t.Context(), "lake.db.t00000"); return err },
@@ -206,7 +207,7 @@ func TestCostlyReadsAreLimited(t *testing.T) {
 func TestAPanicBecomesAnErrorAndFreesItsPlace(t *testing.T) {
 	client := connect(t, &fake{slow: func() { panic("broken") }})
 	for range maxConcurrentPlans + 1 {
-		_, err := client.Query(t.Context(), job.PlanJob, job.Request{Table: "t"})
+		_, err := client.Query(t.Context(), compact.PlanJob, job.Request{Table: "t"})
 		wantError(t, err, "a bug in maintd")
 	}
 }

@@ -1,0 +1,240 @@
+// Package assess gives a policy a table's figures, and asks it which jobs are due.
+package assess
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"maintd/abi"
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/state"
+	"maintd/host/internal/table"
+)
+
+// Policy decides what is due. Its answers are checked already: see strategy.Plugin.
+type Policy interface {
+	Stats(ctx context.Context, request *abi.StatsRequest) (*abi.StatsReply, error)
+}
+
+// Request says whom to ask about which jobs.
+type Request struct {
+	Policy  Policy
+	Options map[string]string
+	Branch  string
+	Jobs    []*job.Definition
+	Recent  []abi.PastJob
+	// TargetFileSize, unless zero, replaces the table's own.
+	TargetFileSize int64
+	// Batch takes the advanced tally.
+	Batch *state.Batch
+}
+
+// Assessment is a policy's answer, with the figures that it rests on.
+type Assessment struct {
+	*abi.StatsReply
+	// Token is for Moved.
+	Token string
+	Total table.Figures
+	// Unmeasured is set for a format table. It has no Total, and can change while Token does not.
+	Unmeasured bool
+
+	offered []table.PartitionTally
+	columns schema.Schema
+}
+
+// Moved reports whether a branch may have changed since an assessment.
+func Moved(ctx context.Context, h table.Handle, branch, token string) (bool, error) {
+	if t, ok := h.(table.FormatTable); ok {
+		return token != directoryToken(t), nil
+	}
+	t, err := table.WithSnapshots(h)
+	if err != nil {
+		return false, err
+	}
+	return t.Moved(ctx, branch, token)
+}
+
+// Ask advances a table's tally and asks a policy what is due.
+func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error) {
+	target := run.Target
+	if directory, ok := target.Table.(table.FormatTable); ok {
+		return assessDirectory(ctx, directory, request)
+	}
+	t, err := table.WithSnapshots(target.Table)
+	if err != nil {
+		return nil, err
+	}
+	jobs, others := applicable(t, request.Jobs)
+	tally, err := job.AdvanceTally(ctx, run.State, t, request.Branch, request.Batch.SaveTally)
+	if err != nil {
+		return nil, err
+	}
+	info := tally.Info
+	info.TargetFileSize = cmp.Or(request.TargetFileSize, info.TargetFileSize)
+	a := &Assessment{Token: tally.Token, Total: tally.Total(), offered: tally.Partitions, columns: info.Schema}
+	question := &abi.StatsRequest{
+		Format: t.Format(), Properties: info.Properties, Defaults: info.PlannerDefaults, Options: request.Options,
+		Schema: job.DescribeColumns(info.Schema), PartitionFields: job.DescribeSpec(info.Spec),
+		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(t.Location())),
+		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.SizeLimits[:],
+		Manifests: new(int64(info.Manifests)),
+	}
+	if info.Snapshot != nil {
+		question.LastCommitMs = new(info.Snapshot.Time.UnixMilli())
+	}
+	runs := int64(table.Unknown)
+	for i := range tally.Partitions {
+		runs = max(runs, tally.Partitions[i].SortedRuns())
+	}
+	question.Totals = describeFigures(a.Total, runs)
+	if len(a.offered) > offeredPartitions {
+		a.offered = neediest(a.offered, info.TargetFileSize)
+	}
+	for i := range a.offered {
+		p := &a.offered[i]
+		question.Partitions = append(question.Partitions, abi.PartitionFigures{
+			Partition: currentValues(p.Partition, info.Spec), Figures: describeFigures(p.Figures, p.SortedRuns()),
+		})
+	}
+	if slices.Contains(jobs, "analyze") {
+		published, err := t.Statistics(ctx, request.Branch)
+		if err != nil {
+			return nil, err
+		}
+		question.Statistics = describeStatistics(published, info.Schema)
+	}
+	if slices.Contains(jobs, "expire") {
+		count, oldest, err := t.Retained(ctx, request.Branch)
+		if err != nil {
+			return nil, err
+		}
+		question.Snapshots, question.OldestSnapshotMs = new(int64(count)), ifKnown(oldest.UnixMilli())
+	}
+	if a.StatsReply, err = request.Policy.Stats(ctx, question); err != nil {
+		return nil, err
+	}
+	a.exposeTinyTarget(jobs, info.TargetFileSize)
+	a.NotDue = append(a.NotDue, others...)
+	return a, nil
+}
+
+// currentValues shows a partition of an older spec as nulls, as a planner sees it.
+func currentValues(partition *table.Partition, current *table.Spec) []abi.PartitionValue {
+	if partition.Spec.ID != current.ID {
+		return make([]abi.PartitionValue, len(current.Fields))
+	}
+	return job.PartitionValues(partition)
+}
+
+func ifKnown(n int64) *int64 {
+	if n < 0 {
+		return nil
+	}
+	return &n
+}
+
+func describeFigures(f table.Figures, runs int64) abi.Figures {
+	described := abi.Figures{
+		Files: ifKnown(f.Files), Bytes: ifKnown(f.Bytes), Rows: ifKnown(f.Rows), DeleteFiles: ifKnown(f.DeleteFiles),
+		DeletedRows: ifKnown(f.DeletedRows), SortedRuns: ifKnown(runs), LastWriteMs: ifKnown(f.LastCreated.UnixMilli()),
+	}
+	for _, bin := range f.Histogram {
+		described.Histogram = append(described.Histogram, abi.SizeBin(bin))
+	}
+	return described
+}
+
+func describeStatistics(published *table.Statistics, columns schema.Schema) *abi.Statistics {
+	if published == nil {
+		return nil
+	}
+	described := &abi.Statistics{
+		PublishedMs: published.Published.UnixMilli(), SnapshotsBehind: ifKnown(published.SnapshotsBehind), RowsChanged: ifKnown(published.RowsBehind),
+	}
+	for _, column := range columns {
+		if slices.Contains(published.Columns, column.Name) {
+			described.Columns = append(described.Columns, column.ID)
+		}
+	}
+	return described
+}
+
+// PartitionsOf returns the partitions of a due job, or nil for all.
+func (a *Assessment) PartitionsOf(due abi.DueJob) job.ChosenPartitions {
+	if len(due.Partitions) == 0 {
+		return nil
+	}
+	chosen := job.ChosenPartitions{}
+	for _, i := range due.Partitions {
+		chosen[job.PartitionKey(a.offered[i].Partition)] = true
+	}
+	return chosen
+}
+
+// ColumnsOf returns the top-level columns of a due job, or nil for all.
+func (a *Assessment) ColumnsOf(due abi.DueJob) []string {
+	if len(due.Columns) == 0 {
+		return nil
+	}
+	names := []string{}
+	for _, column := range a.columns {
+		if slices.Contains(due.Columns, column.ID) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
+// applicable divides a rule's jobs into those that a policy may schedule on a table,
+// and the verdicts on the rest.
+func applicable(t table.Handle, jobs []*job.Definition) (offered []string, others []abi.NotDueJob) {
+	offered = []string{}
+	for _, definition := range jobs {
+		if why := definition.WhyNot(t); why != "" {
+			others = append(others, abi.NotDueJob{Job: definition.Name, Reason: why})
+		} else {
+			offered = append(offered, definition.Name)
+		}
+	}
+	return offered, others
+}
+
+// directoryToken stands for all that is known of a format table without a listing.
+func directoryToken(d table.FormatTable) string {
+	return fmt.Sprintf("directory %t %s", d.Registry() != nil, d.Location())
+}
+
+// assessDirectory gives the policy only the time and the recent jobs.
+func assessDirectory(ctx context.Context, d table.FormatTable, request Request) (_ *Assessment, err error) {
+	a := &Assessment{StatsReply: &abi.StatsReply{}, Token: directoryToken(d), Unmeasured: true}
+	jobs, others := applicable(d, request.Jobs)
+	if len(jobs) > 0 {
+		a.StatsReply, err = request.Policy.Stats(ctx, &abi.StatsRequest{
+			Format: d.Format(), Options: request.Options, Jobs: jobs, RecentJobs: request.Recent,
+			NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(d.Location())),
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	a.NotDue = append(a.NotDue, others...)
+	return a, nil
+}
+
+// exposeTinyTarget makes compact due where the target size is a slip. By such a target no
+// file is small, so a policy would call the table healthy for ever.
+func (a *Assessment) exposeTinyTarget(jobs []string, target int64) {
+	isDue := slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == compact.Name })
+	if isDue || !slices.Contains(jobs, compact.Name) || !compact.Shreds(a.Total.Files, a.Total.Bytes/max(target, 1), target) {
+		return
+	}
+	a.NotDue = slices.DeleteFunc(a.NotDue, func(other abi.NotDueJob) bool { return other.Job == compact.Name })
+	a.Due = append(a.Due, abi.DueJob{Job: compact.Name, Reason: "the target file size is only " + text.Size(target)})
+}

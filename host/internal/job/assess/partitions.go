@@ -1,0 +1,71 @@
+package assess
+
+import (
+	"cmp"
+	"slices"
+
+	"maintd/host/internal/table"
+)
+
+// offeredPartitions bounds a policy's request, which is JSON. A larger table
+// offers its neediest; once they are compacted, others take their place.
+const offeredPartitions = 1000
+
+// needs are the ways in which a partition can call for a compaction. More is needier.
+var needs = []func(p *table.PartitionTally, targetFileSize int64) float64{excessFiles, smallFiles, deletedShare, deleteFiles}
+
+// neediest chooses offeredPartitions out of more. The needs take turns to choose, so
+// that many partitions with a little of one cannot hide a partition with much of another.
+func neediest(partitions []table.PartitionTally, targetFileSize int64) []table.PartitionTally {
+	rankings := make([][]int, len(needs))
+	for n, need := range needs {
+		scores := make([]float64, len(partitions))
+		for i := range partitions {
+			scores[i] = need(&partitions[i], targetFileSize)
+			// The first ranking has every partition, so that the offer always fills up.
+			if n == 0 || scores[i] > 0 {
+				rankings[n] = append(rankings[n], i)
+			}
+		}
+		slices.SortStableFunc(rankings[n], func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
+	}
+	var chosen []table.PartitionTally
+	taken := map[int]bool{}
+	for rank := 0; len(chosen) < offeredPartitions; rank++ {
+		for _, ranking := range rankings {
+			if rank < len(ranking) && !taken[ranking[rank]] && len(chosen) < offeredPartitions {
+				taken[ranking[rank]] = true
+				chosen = append(chosen, partitions[ranking[rank]])
+			}
+		}
+	}
+	return chosen
+}
+
+// excessFiles counts the files beyond those that the bytes call for, or in a
+// primary-key table the sorted runs.
+func excessFiles(p *table.PartitionTally, targetFileSize int64) float64 {
+	if runs := p.SortedRuns(); runs != table.Unknown {
+		return float64(runs)
+	}
+	return float64(p.Files + p.DeleteFiles - p.Bytes/max(1, targetFileSize))
+}
+
+// smallFiles counts those that the default policy would call small. One file far
+// above the target size would hide them from excessFiles.
+func smallFiles(p *table.PartitionTally, targetFileSize int64) float64 {
+	const smallShare = 0.7
+	var files int64
+	for _, bin := range p.Histogram {
+		if bin.Files > 0 && float64(bin.Bytes/bin.Files) < smallShare*float64(targetFileSize) {
+			files += bin.Files
+		}
+	}
+	return float64(files)
+}
+
+func deletedShare(p *table.PartitionTally, _ int64) float64 {
+	return float64(p.DeletedRows) / float64(max(1, p.Rows))
+}
+
+func deleteFiles(p *table.PartitionTally, _ int64) float64 { return float64(p.DeleteFiles) }

@@ -1,0 +1,158 @@
+package compact
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/table"
+)
+
+// committer commits groups as they finish. Without partial progress that is
+// once, for all of them, and any failure ends the job. With it, a failure costs
+// only the groups that it concerns.
+type committer struct {
+	plan   *Plan
+	origin table.Origin
+	log    *slog.Logger
+
+	mu            sync.Mutex
+	result        *Result
+	ready         []*groupRun
+	failures      []error
+	failedCommits int
+	// stopped is set once the job must commit no more.
+	stopped error
+}
+
+// partDone takes a task's outcome. An error ends the job.
+func (c *committer) partDone(ctx context.Context, run *groupRun, err error) error {
+	options := c.plan.request.Options
+	if err != nil && (!options.PartialProgress || ctx.Err() != nil) {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	run.left, run.failure = run.left-1, cmp.Or(run.failure, err)
+	switch {
+	case run.left > 0 || c.stopped != nil:
+		return c.stopped
+	case run.failure != nil:
+		c.giveUp(run.failure, 1)
+		return nil
+	}
+	c.ready = append(c.ready, run)
+	if perCommit := (len(c.plan.Groups)-1)/options.MaxCommits + 1; options.PartialProgress && len(c.ready) >= perCommit {
+		c.stopped = c.commitReady(ctx)
+	}
+	return c.stopped
+}
+
+// finish commits what is left, and reports the groups that were given up.
+func (c *committer) finish(ctx context.Context) error {
+	if err := c.commitReady(ctx); err != nil || len(c.failures) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s failed: %w", text.Count(c.result.FailedGroups, "group"), summarize(c.failures))
+}
+
+func (c *committer) giveUp(cause error, groups int) {
+	c.log.Warn("giving up part of the job", "table", c.plan.Table, "groups", groups, "error", cause)
+	c.failures = append(c.failures, cause)
+	c.result.FailedGroups += groups
+}
+
+func (c *committer) commitReady(ctx context.Context) error {
+	options := c.plan.request.Options
+	batch := c.dropFutile(c.ready)
+	c.ready = nil
+	for len(batch) > 0 {
+		culprits, err := c.commit(ctx, batch)
+		if err == nil || !options.PartialProgress || ctx.Err() != nil || fault.ClassOf(err) == fault.Unknown {
+			return err
+		}
+		if len(culprits) > 0 {
+			c.giveUp(err, len(culprits))
+			batch = slices.DeleteFunc(batch, func(run *groupRun) bool { return culprits[run] })
+			continue
+		}
+		c.giveUp(err, len(batch))
+		c.failedCommits++
+		if options.MaxFailedCommits != nil && c.failedCommits > *options.MaxFailedCommits {
+			return fmt.Errorf("more than partial-progress.max-failed-commits (%d) commits failed: %w", *options.MaxFailedCommits, err)
+		}
+		break
+	}
+	return nil
+}
+
+// dropFutile takes out the parts whose outputs turned out to gain nothing, or to do harm.
+func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
+	return slices.DeleteFunc(runs, func(run *groupRun) bool {
+		for _, skip := range slices.Concat(run.skipped...) {
+			if skip.Code == ambiguousCode {
+				c.log.Warn("files are left alone", "table", c.plan.Table, "files", len(skip.Files), "first", skip.Files[0], "reason", skip.Reason)
+			}
+			c.result.Skipped = append(c.result.Skipped, skip)
+		}
+		inflated := c.plan.inflated(run.parts)
+		run.parts = slices.DeleteFunc(run.parts, func(done table.Rewritten) bool {
+			switch {
+			case len(done.Group.Files) == 0:
+			case inflated != nil:
+				c.result.Skipped.Add(*inflated, done.Group.Files...)
+			case !gained(done):
+				c.result.Skipped.Add(noGain, done.Group.Files...)
+			default:
+				return false
+			}
+			run.futile = appendOutputs(run.futile, done)
+			return true
+		})
+		return len(run.parts) == 0
+	})
+}
+
+// commit makes one snapshot. If only some groups stand in its way, it says which.
+func (c *committer) commit(ctx context.Context, batch []*groupRun) (culprits map[*groupRun]bool, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var rewritten []table.Rewritten
+	var owners []*groupRun
+	for _, run := range batch {
+		for _, done := range run.parts {
+			rewritten, owners = append(rewritten, done), append(owners, run)
+		}
+	}
+	if journal := c.plan.request.Journal; journal != nil {
+		if err := journal.Committing(ctx, appendOutputs(nil, rewritten...)); err != nil {
+			return nil, fmt.Errorf("noting the commit in the state: %w", err)
+		}
+	}
+	id, err := c.plan.compaction.Commit(ctx, rewritten, c.origin)
+	for _, run := range batch {
+		run.mayBeCommitted = err == nil || fault.ClassOf(err) == fault.Unknown
+	}
+	if conflict, ok := errors.AsType[*table.GroupConflict](err); ok && fault.ClassOf(err) == fault.Conflict {
+		culprits = map[*groupRun]bool{}
+		for _, i := range conflict.Groups {
+			culprits[owners[i]] = true
+		}
+	}
+	if err != nil {
+		return culprits, err
+	}
+	c.result.SnapshotIDs = append(c.result.SnapshotIDs, strconv.FormatInt(id, 10))
+	for _, done := range rewritten {
+		c.result.count(done)
+	}
+	return nil, nil
+}

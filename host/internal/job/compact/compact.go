@@ -1,0 +1,133 @@
+// Package compact merges a table's small files, and its manifests. A compaction is a
+// plan, which only reads, then tasks that rewrite and verify, and then a commit.
+package compact
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"maintd/host/internal/base/page"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job"
+	"maintd/host/internal/plugin/recording"
+)
+
+const Name = "compact"
+
+// Job defines compact.
+var Job = job.Define(job.Definition{
+	Name: Name, ByDefault: true, ReadsData: true, ResultFor: compactionResultFor,
+	Summary: "Merge a table's small files: plan, rewrite, verify, commit",
+	Example: `  maintd compact /data/warehouse/shop.db/orders
+  maintd compact lake.shop.orders --partitions 'dt=2026-10-10' -o target-file-size-bytes=256MiB
+  maintd compact lake.shop.orders --planner my-planner.wasm`,
+}, runCompaction)
+
+// PlanJob defines plan.
+var PlanJob = job.Define(job.Definition{
+	Name: "plan", Kind: job.Query, Section: Name, Summary: "Show what compact would do, and why not the rest",
+}, runPlan)
+
+func runCompaction(ctx context.Context, run *job.Run, options Options) (job.Result, error) {
+	plan, err := PlanOrder(ctx, run)
+	if plan == nil {
+		return nil, err
+	}
+	if !options.DryRun {
+		return Execute(ctx, run, plan, run.StartReading("compacting", plan.Bytes()))
+	}
+	if len(plan.Groups) > 0 {
+		if err := plan.CheckWritable(ctx); err != nil {
+			return nil, err
+		}
+	}
+	plan.DryRun = true
+	return plan, nil
+}
+
+// PlanOrder plans the compaction of an order. It returns no plan if a scheduled job
+// stands back from another compactor.
+func PlanOrder(ctx context.Context, run *job.Run) (*Plan, error) {
+	request, err := RequestOf(ctx, run.Order, run.Plugins)
+	if err != nil {
+		return nil, err
+	}
+	request.Journal = run.Journal
+	run.Outcome.Planner = job.RefTo(request.Planner)
+	plan, err := MakePlan(ctx, run, request)
+	if err != nil {
+		return nil, err
+	}
+	run.Outcome.Shadow = plan.Shadow
+	if plan.Rival && run.IsScheduled() {
+		run.Outcome.Rival = "standing back, since " + plan.Warnings[0]
+		return nil, nil
+	}
+	run.Outcome.Bytes = plan.Bytes()
+	return plan, nil
+}
+
+func runPlan(ctx context.Context, run *job.Run, options PlanOptions) (*Plan, error) {
+	request, err := options.Request(ctx, run.Order, run.Plugins, options.Selection)
+	if err != nil {
+		return nil, err
+	}
+	if options.Record != "" {
+		request.Planner = recording.To(options.Record, request.Planner)
+	}
+	plan, err := MakePlan(ctx, run, request)
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+func compactionResultFor(keys map[string]json.RawMessage) job.Result {
+	if keys["groups"] != nil {
+		return &Plan{}
+	}
+	return &Result{}
+}
+
+// Changed implements job.Result.
+func (result *Result) Changed() bool { return len(result.SnapshotIDs) > 0 }
+
+// Describe implements job.Result.
+func (result *Result) Describe(p *page.Page) {
+	if len(result.SnapshotIDs) == 0 {
+		p.Line("%s: nothing to compact", result.Table)
+	} else {
+		p.Line("%s: committed snapshot %s", result.Table, strings.Join(result.SnapshotIDs, ", "))
+		p.Line("%s rewrote %s (%s) into %d (%s), with %s",
+			text.Count(result.Tasks, "task"), text.Count(result.FilesRemoved, "file"), text.Size(result.BytesRemoved),
+			result.FilesAdded, text.Size(result.BytesAdded), text.Count(result.RowsWritten, "row"))
+	}
+	if result.FilesUpgraded > 0 {
+		p.Line("%s moved to a higher level without a rewrite", text.Count(result.FilesUpgraded, "file"))
+	}
+	if result.DanglingDeletesRemoved > 0 {
+		p.Line("%s removed", text.Count(result.DanglingDeletesRemoved, "dangling delete file"))
+	}
+	result.Skipped.CountFiles(p)
+}
+
+// Describe implements job.Result.
+func (p *Plan) Describe(out *page.Page) {
+	const mostRows = 100
+	if len(p.Groups) == 0 {
+		out.Line("%s: nothing to compact", p.Table)
+	} else {
+		var rows [][]any
+		for _, g := range p.Groups[:min(len(p.Groups), mostRows)] {
+			rows = append(rows, []any{g.Index, g.Place, len(g.Files), text.Size(g.Bytes), g.ExpectedOutputFiles, g.Reason})
+		}
+		out.Line("%s: %s", p.Table, p.Summary())
+		out.Line("")
+		out.Table([]any{"group", "partition", "files", "size", "outputs", "reason"}, rows)
+		if more := len(p.Groups) - len(rows); more > 0 {
+			out.Line("and %d more; --json lists them all", more)
+		}
+	}
+	p.Skipped.CountFiles(out)
+}

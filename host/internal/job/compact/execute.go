@@ -1,0 +1,126 @@
+package compact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job"
+	"maintd/host/internal/store"
+	"maintd/host/internal/table"
+)
+
+// Result is what a compaction committed.
+type Result struct {
+	Table        string `json:"table"`
+	Tasks        int    `json:"tasks"`
+	FilesRemoved int    `json:"files_removed"`
+	FilesAdded   int    `json:"files_added"`
+	// FilesUpgraded moved to another level as they were, and count nowhere else.
+	FilesUpgraded          int       `json:"files_upgraded"`
+	DanglingDeletesRemoved int       `json:"dangling_deletes_removed"`
+	BytesRemoved           int64     `json:"bytes_removed"`
+	BytesAdded             int64     `json:"bytes_added"`
+	RowsWritten            int64     `json:"rows_written"`
+	SnapshotIDs            []string  `json:"snapshot_ids"`
+	FailedGroups           int       `json:"failed_groups"`
+	Skipped                job.Skips `json:"skipped"`
+	Warnings               []string  `json:"warnings"`
+	DurationMs             int64     `json:"duration_ms"`
+}
+
+// Execute carries out a plan: it rewrites and verifies every group, and commits
+// them in one snapshot, or in several with partial progress. It calls progress,
+// from several goroutines, with each further amount of input that is done.
+//
+// If it fails after committing something, it returns the result too.
+func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputBytes int64)) (*Result, error) {
+	started := time.Now()
+	result := &Result{
+		Table: plan.Table, SnapshotIDs: []string{}, Skipped: slices.Clone(plan.Skipped), Warnings: plan.Warnings,
+	}
+	origin := run.Origin()
+	origin.Planner, origin.PlannerHash = plan.Planner, plan.plannerHash
+	var err error
+	if len(plan.Groups) > 0 {
+		if err = plan.compaction.CheckWritable(ctx); err == nil {
+			err = execute(ctx, run, plan, &committer{plan: plan, origin: origin, result: result, log: run.Log}, progress)
+		}
+	}
+	if err == nil {
+		err = removeDanglingDeletes(ctx, plan, origin, result)
+	}
+	if err == nil {
+		err = refusal(result.Skipped)
+	}
+	if err != nil && len(result.SnapshotIDs) == 0 {
+		return nil, err
+	}
+
+	outcome := &run.Outcome
+	outcome.FilesRemoved, outcome.FilesAdded, outcome.BytesWritten = int64(result.FilesRemoved), int64(result.FilesAdded), result.BytesAdded
+	outcome.Backlog, outcome.Rest = plan.Backlog, restFor(run.Target.Table.Location())
+	duration := time.Since(started)
+	result.DurationMs = duration.Milliseconds()
+	run.Log.Info("compaction finished", "table", plan.Table, "tasks", result.Tasks, "duration", duration.Round(time.Millisecond),
+		"files_removed", result.FilesRemoved, "files_added", result.FilesAdded, "rows_written", result.RowsWritten)
+	if err != nil && fault.ClassOf(err) != fault.Unknown {
+		err = fault.Errorf(fault.Partial, "partly done: committed %s (%s), but %w",
+			text.Count(len(result.SnapshotIDs), "snapshot"), strings.Join(result.SnapshotIDs, ", "), err)
+	}
+	return result, err
+}
+
+// restFor is about as long as a writer needs for one attempt to commit.
+func restFor(location string) time.Duration {
+	if store.IsLocal(location) {
+		return 50 * time.Millisecond
+	}
+	return 2 * time.Second
+}
+
+func removeDanglingDeletes(ctx context.Context, plan *Plan, origin table.Origin, result *Result) error {
+	remover, ok := plan.compaction.(table.DanglingDeleteRemover)
+	if !ok || !plan.request.Options.RemoveDanglingDeletes {
+		return nil
+	}
+	id, removed, err := remover.RemoveDanglingDeletes(ctx, origin)
+	if err != nil {
+		return fmt.Errorf("removing dangling deletes: %w", err)
+	}
+	result.DanglingDeletesRemoved = removed
+	if removed > 0 {
+		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(id, 10))
+	}
+	return nil
+}
+
+func (result *Result) count(done table.Rewritten) {
+	if done.Group.Upgrade {
+		result.FilesUpgraded += len(done.Group.Files)
+		return
+	}
+	result.Tasks++
+	result.FilesRemoved += len(done.Group.Files)
+	result.BytesRemoved += job.TotalSize(done.Group.Files)
+	for _, output := range done.Outputs {
+		result.FilesAdded++
+		result.BytesAdded += output.Size
+		result.RowsWritten += output.Rows
+	}
+}
+
+// summarize keeps the first few of many errors.
+func summarize(errs []error) error {
+	const shown = 10
+	if len(errs) > shown {
+		return errors.Join(errors.Join(errs[:shown]...), fmt.Errorf("and %d more, which the log has", len(errs)-shown))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,131 @@
+package compact
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/table/filter"
+)
+
+// PlannerOptions choose a planner, and tune the compaction that follows its plan.
+type PlannerOptions struct {
+	job.OnBranch
+	Planner string `option:"planner" rule:"planner" value:"NAME" unset:"sizetiered for a primary-key table and binpack for others" help:"a planner's name; a command can also give a .wasm file"`
+	Tuning
+}
+
+// Tuning is the compact job's own options, as against its planner's. Most have Iceberg's names.
+type Tuning struct {
+	Concurrency           int           `option:"max-concurrent-file-group-rewrites" flag:"-" max:"4096" unset:"limits.threads" help:"tasks that run at once, as far as memory allows"`
+	PartialProgress       bool          `option:"partial-progress.enabled" flag:"-" help:"commit groups as they finish, so that a failure costs only its own groups"`
+	MaxCommits            int           `option:"partial-progress.max-commits" flag:"-" default:"10" max:"1000000" help:"spread the groups over this many commits"`
+	MaxFailedCommits      *int          `option:"partial-progress.max-failed-commits" flag:"-" min:"0" max:"1000000" unset:"no limit" help:"stop when more commits than this have failed"`
+	UseStartingSequence   bool          `option:"use-starting-sequence-number" flag:"-" default:"true" help:"Iceberg: give outputs the planned snapshot's sequence number, so that new equality deletes do not conflict"`
+	RemoveDanglingDeletes bool          `option:"remove-dangling-deletes" flag:"-" help:"Iceberg: afterwards, in a commit of its own, drop delete files that apply to nothing"`
+	Reencode              bool          `option:"reencode" flag:"-" help:"decode and encode every value instead of moving pages"`
+	RivalWindow           time.Duration `option:"rival-compactor-window" flag:"-" default:"1h" help:"Paimon: warn if another engine compacted this recently; 0 turns the check off"`
+}
+
+// Selection says which files to offer the planner, and in which order to write their rows.
+type Selection struct {
+	Partitions    *string `option:"partitions" rule:"-" value:"k=v,k=v;k=v" help:"only these partitions, whole or partial"`
+	Where         *string `option:"where" rule:"-" value:"EXPR" help:"only files that can hold rows matching this condition"`
+	CaseSensitive bool    `option:"case-sensitive" rule:"-" help:"match the column names in the condition exactly"`
+	Snapshot      *string `option:"snapshot" rule:"-" value:"ID" help:"plan on this snapshot; the commit still goes on the head"`
+	Full          bool    `option:"full" rule:"-" help:"merge all that can be merged, whatever the thresholds"`
+	Sort          *string `option:"sort" rule:"-" bare:"sort-by-table" value:"COLUMNS" help:"Iceberg: sort rows by columns such as 'a, b desc nulls last'; the flag alone is --sort-by-table"`
+	SortByTable   bool    `option:"sort-by-table" rule:"-" help:"Iceberg: write rows in the table's own order"`
+	ZOrder        *string `option:"zorder" rule:"-" value:"COLUMNS" help:"Iceberg: write rows in the z-order of these columns"`
+}
+
+// Options are those of compact.
+type Options struct {
+	PlannerOptions
+	Selection
+	job.WithMemoryLimit
+	job.WithDryRun
+}
+
+// PlanOptions are those of plan.
+type PlanOptions struct {
+	PlannerOptions
+	Selection
+	job.WithMemoryLimit
+	Record string `option:"record" rule:"-" local:"true" value:"FILE" help:"save the planner's request here, for plugin test --replay"`
+}
+
+// Validate implements option.Validator.
+func (s Selection) Validate() error { return s.applyTo(&Request{}) }
+
+func (s Selection) applyTo(request *Request) (err error) {
+	request.Full = s.Full
+	if s.Partitions != nil {
+		if request.Partitions, err = filter.ParsePartitions(*s.Partitions); err != nil {
+			return err
+		}
+	}
+	if s.CaseSensitive && s.Where == nil {
+		return fault.Usagef("--case-sensitive applies only to --where; give both, or neither")
+	}
+	if s.Where != nil {
+		if request.Where, err = filter.ParseWhere(*s.Where, s.CaseSensitive); err != nil {
+			return err
+		}
+	}
+	if s.Snapshot != nil {
+		id, err := strconv.ParseInt(*s.Snapshot, 10, 64)
+		if err != nil {
+			return fault.Usagef("--snapshot: %q is not a snapshot id; give its number", *s.Snapshot)
+		}
+		request.SnapshotID = &id
+	}
+	switch sorts := s.SortByTable || s.Sort != nil; {
+	case s.SortByTable && s.Sort != nil:
+		return fault.Usagef("give sort_by_table or sort, not both")
+	case sorts && s.ZOrder != nil:
+		return fault.Usagef("give --sort or --zorder, not both")
+	case sorts:
+		request.Sort = &Sort{Columns: s.Sort}
+	case s.ZOrder != nil:
+		request.Sort = &Sort{ZOrder: true, Columns: s.ZOrder}
+	}
+	return nil
+}
+
+// Request returns the compaction that an order asks for, with its planners open.
+func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *strategy.Library, selection Selection) (Request, error) {
+	request := Request{
+		PlannerOptions: order.Planner.Options.Values(), Options: o.Tuning, Branch: o.Branch, MaxBytes: order.MaxBytes,
+	}
+	err := selection.applyTo(&request)
+	if err != nil {
+		return request, err
+	}
+	if order.Partitions != nil {
+		request.Partitions = order.Partitions
+	}
+	// In a rule, rewrite-all would have the daemon rewrite the table again and again.
+	const rewriteAll = "rewrite-all"
+	asksForAll := order.Planner.Options.IsRequested(rewriteAll) && strings.EqualFold(request.PlannerOptions[rewriteAll], "true")
+	request.Force = request.Sort != nil || asksForAll
+	if request.Planner, err = plugins.Find(ctx, order.Planner.Identity); err != nil || order.Shadow == nil {
+		return request, err
+	}
+	request.Shadow = &ShadowRequest{Options: order.Shadow.Options.Values()}
+	request.Shadow.Planner, err = plugins.Find(ctx, order.Shadow.Identity)
+	return request, err
+}
+
+// RequestOf is Request for an order of compact.
+func RequestOf(ctx context.Context, order job.Order, plugins *strategy.Library) (Request, error) {
+	options, err := job.OptionsOf[Options](order)
+	if err != nil {
+		return Request{}, err
+	}
+	return options.Request(ctx, order, plugins, options.Selection)
+}

@@ -1,0 +1,246 @@
+package compact
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"maintd/host/internal/base/schema"
+	"maintd/host/internal/job"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/table"
+	"maintd/host/internal/table/filter"
+)
+
+// Request says what to compact, and how.
+type Request struct {
+	Planner        strategy.Planner
+	PlannerOptions map[string]string
+	Options        Tuning
+	Shadow         *ShadowRequest // nil for none
+
+	Branch     string
+	SnapshotID *int64
+	Partitions filter.PartitionSet
+	Where      *filter.Where
+	Full       bool
+	// Sort, if set, orders the rows of every group.
+	Sort *Sort
+	// MaxBytes, unless zero, leaves what lies beyond that much input to a later job.
+	MaxBytes int64
+	// Journal, if set, is told of outputs that a crash would leave behind.
+	Journal job.Journal
+	// Force rewrites even where nothing is gained. Only a command line sets it.
+	Force bool
+}
+
+// Plan is what a compaction would do.
+type Plan struct {
+	job.ReadOnly
+	Table            string      `json:"table"`
+	SnapshotID       *string     `json:"snapshot_id"` // null if the table has none
+	Planner          string      `json:"planner"`
+	Groups           []Group     `json:"groups"`
+	TotalGroupCount  int         `json:"total_group_count"`
+	WriteMaxFileSize int64       `json:"write_max_file_size"`
+	OutputSpecID     int         `json:"output_spec_id"`
+	Skipped          job.Skips   `json:"skipped"`
+	Warnings         []string    `json:"warnings"`
+	Shadow           *job.Shadow `json:"shadow,omitempty"`
+	// DryRun is set if the plan is the result of compact.
+	DryRun bool `json:"dry_run,omitempty"`
+
+	// Rival is set if another compactor is at work, as the first warning says.
+	Rival bool `json:"-"`
+	// Backlog is set if MaxBytes left work for a later job.
+	Backlog bool `json:"-"`
+
+	table       table.Table
+	request     Request
+	plannerHash string
+	compaction  table.Compaction
+}
+
+// Group is files that a planner wants merged.
+type Group struct {
+	Index               int                `json:"index"`
+	Partition           map[string]*string `json:"partition"`
+	PartitionIndex      int                `json:"partition_index"`
+	Bucket              *int               `json:"bucket"`
+	Files               []string           `json:"files"`
+	Bytes               int64              `json:"bytes"`
+	ExpectedOutputFiles int                `json:"expected_output_files"`
+	SplitSize           int64              `json:"split_size"`
+	Reason              string             `json:"reason"`
+	OutputLevel         *int               `json:"output_level"`   // null outside a primary-key bucket
+	UpgradedFiles       int                `json:"upgraded_files"` // of Files, those that only change level
+	SortedBy            *string            `json:"sorted_by"`
+	// Place is the partition and the bucket, for people.
+	Place string `json:"place"`
+
+	tasks []table.Group
+	// If another process has run the tasks, taken has their outputs, or failure says why not.
+	taken      []table.Rewritten
+	takenSkips []job.Skips
+	failure    error
+}
+
+func Place(unit *table.Unit) string {
+	name := cmp.Or(unit.Partition.String(), "(unpartitioned)")
+	if unit.Bucket != table.Unknown {
+		name += " bucket " + strconv.Itoa(unit.Bucket)
+	}
+	return name
+}
+
+// Bytes returns the size of all the files to rewrite.
+func (p *Plan) Bytes() int64 {
+	var bytes int64
+	for _, group := range p.Groups {
+		for _, task := range group.tasks {
+			if !task.Upgrade {
+				bytes += job.TotalSize(task.Files)
+			}
+		}
+	}
+	return bytes
+}
+
+// CheckWritable refuses a table to which the plan could not be committed.
+func (p *Plan) CheckWritable(ctx context.Context) error { return p.compaction.CheckWritable(ctx) }
+
+// Detached returns a copy that can only be shown, and keeps no scan in memory.
+func (p *Plan) Detached() *Plan {
+	shown := *p
+	shown.Groups, shown.compaction = slices.Clone(p.Groups), nil
+	for i := range shown.Groups {
+		shown.Groups[i].tasks = nil
+	}
+	return &shown
+}
+
+// Summary says in one line what the plan would do.
+func (p *Plan) Summary() string {
+	size := p.size()
+	size.Bytes = 0
+	for _, group := range p.Groups {
+		size.Bytes += group.Bytes
+	}
+	return p.Planner + " would rewrite " + size.String()
+}
+
+// MakePlan scans a table and asks the planner. It writes nothing.
+func MakePlan(ctx context.Context, run *job.Run, request Request) (*Plan, error) {
+	t, err := table.WithSnapshots(run.Target.Table)
+	if err != nil {
+		return nil, err
+	}
+	scan, err := scanFor(ctx, t, request)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := planScan(ctx, run.Log, run.Target.Name, t, scan, request)
+	if err == nil && request.Shadow != nil {
+		plan.Shadow = planShadow(ctx, run.Log, scan, plan)
+	}
+	return plan, err
+}
+
+func scanFor(ctx context.Context, t table.Table, request Request) (table.Scan, error) {
+	options := table.ScanOptions{Branch: request.Branch, SnapshotID: request.SnapshotID}
+	if wantsStats(request.Planner.Describe()) || request.Shadow != nil && wantsStats(request.Shadow.Planner.Describe()) {
+		options.StatsFor = func(columns schema.Schema) (ids []int, _ error) {
+			for _, field := range columns.Scalars() {
+				ids = append(ids, field.ID)
+			}
+			return ids, nil
+		}
+	} else if request.Where != nil {
+		options.StatsFor = func(columns schema.Schema) ([]int, error) {
+			condition, err := request.Where.Bind(columns)
+			if err != nil {
+				return nil, err
+			}
+			return condition.FieldIDs(), nil
+		}
+	}
+	return t.Scan(ctx, options)
+}
+
+func (request Request) selection(info table.Info) (selected selection, err error) {
+	selected.partitions = request.Partitions
+	if selected.partitions != nil {
+		if err := selected.partitions.Check(info.Spec); err != nil {
+			return selected, err
+		}
+	}
+	if request.Where != nil {
+		selected.condition, err = request.Where.Bind(info.Schema)
+	}
+	return selected, err
+}
+
+func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table, scan table.Scan, request Request) (*Plan, error) {
+	info := scan.Info()
+	selected, err := request.selection(info)
+	if err != nil {
+		return nil, err
+	}
+	order, err := request.Sort.resolve(info)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{
+		Table: name, SnapshotID: job.SnapshotID(info.Snapshot), Planner: request.Planner.Name(),
+		Groups: []Group{}, Skipped: job.Skips{}, table: t, request: request, plannerHash: request.Planner.SHA256(),
+	}
+	if plan.compaction, err = scan.Compaction(ctx); err != nil {
+		return nil, err
+	}
+	if plan.Warnings, err = rivalWarnings(ctx, t, request); err != nil {
+		return nil, err
+	}
+	plan.Rival = len(plan.Warnings) > 0
+
+	offered := makeOffer(scan.Units(), selected, &plan.Skipped)
+	question := planRequest(t, info, offered, request.Planner.Describe())
+	question.Options, question.Full = request.PlannerOptions, request.Full
+	answer, err := request.Planner.Plan(ctx, question)
+	if err != nil {
+		return nil, err
+	}
+	if order != nil && len(answer.Skipped) > 0 {
+		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
+	}
+	for _, warning := range plan.Warnings {
+		log.Warn(warning, "table", name)
+	}
+	return plan, plan.adopt(answer, offered, info, order)
+}
+
+// rivalWarnings tells of another engine that has compacted the table lately.
+// Such an engine fails when it next compacts a file that we have replaced.
+func rivalWarnings(ctx context.Context, t table.Table, request Request) ([]string, error) {
+	if request.Options.RivalWindow == 0 {
+		return []string{}, nil
+	}
+	recent, err := t.Snapshots(ctx, request.Branch, time.Now().Add(-request.Options.RivalWindow))
+	if err != nil {
+		return nil, fmt.Errorf("looking for another compactor: %w", err)
+	}
+	for _, snapshot := range slices.Backward(recent) {
+		if snapshot.RivalCompactor != "" {
+			return []string{fmt.Sprintf(
+				"another compactor is at work: commit user %s made snapshot %d %s ago. "+
+					"Its job will fail when it compacts a file that maintd has replaced; "+
+					"set 'write-only' = 'true' on the table's writers and stop any dedicated compaction job",
+				snapshot.RivalCompactor, snapshot.ID, max(0, time.Since(snapshot.Time)).Round(time.Second),
+			)}, nil
+		}
+	}
+	return []string{}, nil
+}

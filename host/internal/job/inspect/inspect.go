@@ -1,0 +1,247 @@
+// Package inspect shows a table's health, history and partitions. It changes nothing.
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/page"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/state"
+	"maintd/host/internal/table"
+)
+
+// Job defines inspect.
+var Job = job.Define(job.Definition{
+	Name: "inspect", Kind: job.Query, Section: compact.Name, Summary: "Show a table's health, its file sizes and what is due",
+}, runInspection)
+
+// Options steer an inspection.
+type Options struct {
+	compact.PlannerOptions
+	NoPlan bool `option:"no-plan" rule:"-" help:"show the figures only, which takes no scan once the table has been tallied"`
+}
+
+func runInspection(ctx context.Context, run *job.Run, options Options) (*Health, error) {
+	if !options.NoPlan {
+		request, err := options.Request(ctx, run.Order, run.Plugins, compact.Selection{})
+		if err != nil {
+			return nil, err
+		}
+		return Inspect(ctx, run, request)
+	}
+	if run.Order.Options.IsRequested(job.PlannerOption) || run.Order.Planner.Options.AnyRequested() {
+		return nil, fault.Usagef("--no-plan does not go with --planner or -o; leave one of them out")
+	}
+	return Measure(ctx, run.State, run.Target, options.Branch)
+}
+
+// Health describes a table's files, and what compaction would make of them.
+type Health struct {
+	job.ReadOnly
+	Table         string     `json:"table"`
+	Format        string     `json:"format"`
+	FormatVersion int        `json:"format_version"`
+	Location      string     `json:"location"`
+	SnapshotID    *string    `json:"snapshot_id"`
+	SnapshotTime  *time.Time `json:"snapshot_time"`
+	PartitionKeys []string   `json:"partition_keys"`
+
+	Partitions int `json:"num_partitions"`
+	// Files, Bytes and Rows are of data files; rows are counted before deletes
+	// and merging.
+	Files           int64      `json:"num_files"`
+	Bytes           int64      `json:"total_file_size_in_bytes"`
+	Rows            job.Figure `json:"record_count"`
+	DeleteFiles     int64      `json:"num_delete_files"`
+	DeletedRows     job.Figure `json:"deleted_record_count"`
+	EqualityDeletes job.Figure `json:"equality_delete_record_count"`
+	SortedRuns      job.Figure `json:"sorted_runs"` // in the bucket that has most
+	Manifests       int        `json:"num_manifests"`
+	TargetFileSize  int64      `json:"target_file_size"`
+	Histogram       []SizeBin  `json:"size_histogram"`
+
+	// Due and Refused are null if planning was skipped.
+	Due      []Due    `json:"due"`
+	Refused  []Due    `json:"refused"`
+	Warnings []string `json:"warnings"`
+}
+
+// SizeBin counts the files from the previous bin's limit up to this one's.
+type SizeBin struct {
+	Below *int64 `json:"below"` // null in the last bin
+	Files int64  `json:"files"`
+	Bytes int64  `json:"bytes"`
+}
+
+// Due is a job, and why it should run or cannot.
+type Due struct {
+	Job    string `json:"job"`
+	Reason string `json:"reason"`
+}
+
+// Measure returns a table's figures alone, and so leaves it unknown what is due.
+func Measure(ctx context.Context, memory *state.State, target job.Target, branch string) (*Health, error) {
+	tally, err := job.Tally(ctx, memory, target.Table, branch)
+	if err != nil {
+		return nil, err
+	}
+	return healthOf(target, tally), nil
+}
+
+// Inspect measures a table by its tally. Only if that leaves room for a
+// compaction does it scan the table and plan one. It writes nothing to the table.
+func Inspect(ctx context.Context, run *job.Run, request compact.Request) (*Health, error) {
+	tally, err := job.Tally(ctx, run.State, run.Target.Table, request.Branch)
+	if err != nil {
+		return nil, err
+	}
+	health := healthOf(run.Target, tally)
+	health.Due, health.Refused = []Due{}, []Due{}
+	// Only the bundled planners' defaults are known to leave a tidy table alone.
+	if request.Planner.SHA256() == "" && len(request.PlannerOptions) == 0 && isTidy(tally) {
+		return health, nil
+	}
+	plan, err := compact.MakePlan(ctx, run, request)
+	switch {
+	case fault.ClassOf(err) == fault.Unsupported:
+		health.Refused = append(health.Refused, Due{"compact", err.Error()})
+		return health, nil
+	case err != nil:
+		return nil, err
+	case len(plan.Groups) > 0:
+		health.Due = append(health.Due, Due{"compact", plan.Summary()})
+	}
+	health.Warnings = plan.Warnings
+	return health, nil
+}
+
+// isTidy reports whether the figures alone rule out files to merge or split, and
+// deletes to apply.
+func isTidy(tally *table.Tally) bool {
+	target := tally.Info.TargetFileSize
+	for i := range tally.Partitions {
+		p := &tally.Partitions[i]
+		if p.DeleteFiles > 0 || p.Partition.Spec.ID != tally.Info.Spec.ID || p.SortedRuns() > 1 {
+			return false
+		}
+		for place := range p.Levels {
+			if place.Level == 0 {
+				return false
+			}
+		}
+		for bin, amount := range p.Histogram {
+			mayBeSmall := bin == 0 || table.SizeLimits[bin-1] < target
+			mayBeLarge := amount.Bytes > target && (amount.Files == 1 || bin == len(table.SizeLimits) || table.SizeLimits[bin] > target)
+			if amount.Files > 0 && p.Levels == nil && (mayBeSmall && p.Files > 1 || mayBeLarge) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func healthOf(target job.Target, tally *table.Tally) *Health {
+	info, total := tally.Info, tally.Total()
+	health := &Health{
+		Table: target.Name, Format: target.Table.Format(), FormatVersion: info.Version, Location: target.Table.Location(),
+		SnapshotID: job.SnapshotID(info.Snapshot), PartitionKeys: []string{}, Warnings: []string{},
+		Files: total.Files, Bytes: total.Bytes, Rows: job.Figure(total.Rows),
+		DeleteFiles: total.DeleteFiles, DeletedRows: job.Figure(total.DeletedRows), EqualityDeletes: job.Figure(total.EqualityDeletes),
+		Manifests: info.Manifests, TargetFileSize: info.TargetFileSize,
+	}
+	if info.Snapshot != nil {
+		health.SnapshotTime = new(info.Snapshot.Time.UTC())
+	}
+	for _, field := range info.Spec.Fields {
+		health.PartitionKeys = append(health.PartitionKeys, field.Name)
+	}
+	for i, amount := range total.Histogram {
+		health.Histogram = append(health.Histogram, SizeBin{Files: amount.Files, Bytes: amount.Bytes})
+		if i < len(table.SizeLimits) {
+			health.Histogram[i].Below = new(table.SizeLimits[i])
+		}
+	}
+	runs := int64(table.Unknown)
+	for i := range tally.Partitions {
+		if p := &tally.Partitions[i]; p.Files > 0 {
+			health.Partitions++
+			runs = max(runs, p.SortedRuns())
+		}
+	}
+	health.SortedRuns = job.Figure(runs)
+	return health
+}
+
+// Describe implements job.Result.
+func (h *Health) Describe(p *page.Page) {
+	snapshot, partitions := "none yet", "unpartitioned"
+	if h.SnapshotID != nil {
+		snapshot = *h.SnapshotID + ", committed " + h.SnapshotTime.Format(time.RFC3339)
+	}
+	if len(h.PartitionKeys) > 0 {
+		partitions = fmt.Sprintf("%d, by %s", h.Partitions, strings.Join(h.PartitionKeys, ", "))
+	}
+	rows := "unknown rows"
+	if h.Rows.IsKnown() {
+		rows = text.Count(int64(h.Rows), "row")
+	}
+	facts := [][]any{
+		{"Table", h.Table},
+		{"Format", fmt.Sprintf("%s, version %d", h.Format, h.FormatVersion)},
+		{"Location", h.Location},
+		{"Snapshot", snapshot},
+		{"Partitions", partitions},
+		{"Data files", fmt.Sprintf("%d, holding %s in %s", h.Files, rows, text.Size(h.Bytes))},
+		{"Delete files", h.DeleteFiles},
+		{"Manifests", h.Manifests},
+		{"Target size", text.Size(h.TargetFileSize)},
+	}
+	if h.SortedRuns.IsKnown() {
+		facts = append(facts, []any{"Sorted runs", fmt.Sprintf("%d, in the bucket that has most", h.SortedRuns)})
+	}
+	p.Table(nil, facts)
+	describeHistogram(p, h.Histogram, h.Files)
+	if h.Due == nil {
+		return
+	}
+	p.Line("")
+	for _, due := range h.Due {
+		p.Line("Due: %s: %s", due.Job, due.Reason)
+	}
+	for _, refused := range h.Refused {
+		p.Line("Cannot %s: %s", refused.Job, refused.Reason)
+	}
+	if len(h.Due)+len(h.Refused) == 0 {
+		p.Line("Nothing is due.")
+	}
+}
+
+// describeHistogram prints the bins from the first that has a file to the last.
+func describeHistogram(p *page.Page, bins []SizeBin, files int64) {
+	const barWidth = 30
+	first := slices.IndexFunc(bins, func(bin SizeBin) bool { return bin.Files > 0 })
+	if first < 0 {
+		return
+	}
+	var rows [][]any
+	for i, left := first, files; left > 0; i++ {
+		bin := bins[i]
+		var label string
+		if bin.Below != nil {
+			label = "under " + text.Size(*bin.Below)
+		} else {
+			label = text.Size(*bins[i-1].Below) + " and over"
+		}
+		rows = append(rows, []any{label, bin.Files, text.Size(bin.Bytes), strings.Repeat("█", int((bin.Files*barWidth+files-1)/files))})
+		left -= bin.Files
+	}
+	p.Line("")
+	p.Table([]any{"file size", "files", "total", ""}, rows)
+}
