@@ -20,6 +20,9 @@ type ManifestOptions struct {
 	// Memory bounds the bytes of manifests and entries that are held for sorting
 	// or for a second reading.
 	Memory int64
+	// DryRun writes and commits nothing. The result is that of a real run, but is
+	// not Committed, and has Written Unknown if any manifest would be written.
+	DryRun bool
 	Origin Origin
 }
 

@@ -70,6 +70,25 @@ func TestAManifestRewriteKeepsItsWorkBesideAnAppendAndRedoesItAfterARewrite(t *t
 	f.expect(4)
 }
 
+func TestADryManifestRewriteWritesNothingAndForetellsTheRealOne(t *testing.T) {
+	f := newFixture(t, nil)
+	for _, commits := range []bool{true, false} {
+		before := f.metadataFiles()
+		dry := must(f.handle.(*Table).CompactManifests(f.Context(), table.ManifestOptions{Memory: 1 << 20, DryRun: true}))
+		if !slices.Equal(before, f.metadataFiles()) {
+			t.Errorf("the files %v became %v", before, f.metadataFiles())
+		}
+		done := must(f.compactManifests(1 << 20))
+		want := table.ManifestResult{Removed: done.Removed, Kept: done.Kept}
+		if done.Written > 0 {
+			want.Written = table.Unknown
+		}
+		if dry != want || done.Committed != commits {
+			t.Errorf("the dry run gave %+v, and the real one %+v", dry, done)
+		}
+	}
+}
+
 func TestAManifestRewriteThatFailsLeavesNothing(t *testing.T) {
 	f := newFixture(t, nil)
 	before := f.metadataFiles()

@@ -201,6 +201,29 @@ func TestManifestCompactionSeedsTotalsOnlyWhenAsked(t *testing.T) {
 	}
 }
 
+func TestADryManifestCompactionWritesNothingAndForetellsTheRealOne(t *testing.T) {
+	f := newFixture(t, nil, 1, 2, 3)
+	must(f.rewrite(2).commit())
+	for _, step := range []struct{ merges, seeds bool }{{merges: true}, {}, {seeds: true}} {
+		if step.seeds {
+			f.asJava()
+		}
+		before := f.files()
+		dry := must(f.table.CompactManifests(f.Context(), table.ManifestOptions{SeedTotals: true, Memory: 1 << 20, DryRun: true}))
+		if !slices.Equal(before, f.files()) {
+			t.Errorf("the files %v became %v", before, f.files())
+		}
+		done := must(f.compactManifests(true))
+		want := table.ManifestResult{Removed: done.Removed, Kept: done.Kept, SeededTotals: done.SeededTotals}
+		if done.Written > 0 {
+			want.Written = table.Unknown
+		}
+		if dry != want || (dry.Removed > 0) != step.merges || dry.SeededTotals != step.seeds {
+			t.Errorf("at %+v the dry run gave %+v, and the real one %+v", step, dry, done)
+		}
+	}
+}
+
 func TestManifestCompactionRecomputesTotalsAndKeepsTheParentsFields(t *testing.T) {
 	f := newFixture(t, nil, 1, 2, 3)
 	must(f.rewrite(2).commit())

@@ -22,6 +22,7 @@ const (
 	newestManifestVersion = 3
 )
 
+// errAlreadyCompact ends the commit without a snapshot. It ends a dry run too.
 var errAlreadyCompact = errors.New("the manifests are clustered already")
 
 // manifestRewrite is the operation that rewrites manifests in the order of their partitions. It
@@ -32,6 +33,8 @@ type manifestRewrite struct {
 	plans   int
 	runs    []rewrittenRun
 	result  table.ManifestResult
+	// skippedWrites says that a dry run has left a run without its results.
+	skippedWrites bool
 }
 
 type rewrittenRun struct{ sources, results []*manifest.File }
@@ -104,7 +107,10 @@ func (m *manifestRewrite) Apply(ctx context.Context, a *commit.Attempt) ([]*mani
 	}
 	kept := m.untouched(a)
 	m.result = table.ManifestResult{Removed: len(a.List.Files) - len(kept), Written: len(written), Kept: len(kept)}
-	if m.result.Removed == 0 {
+	if m.skippedWrites {
+		m.result.Written = table.Unknown
+	}
+	if m.result.Removed == 0 || m.options.DryRun {
 		return nil, errAlreadyCompact
 	}
 	return append(written, kept...), nil
@@ -175,7 +181,9 @@ func (m *manifestRewrite) planGroup(ctx context.Context, a *commit.Attempt, file
 		for _, s := range run {
 			done.sources = append(done.sources, s.file())
 		}
-		if done.results, err = writeRun(ctx, a, run, target, m.options.Memory); err != nil {
+		if m.options.DryRun {
+			m.skippedWrites = true
+		} else if done.results, err = writeRun(ctx, a, run, target, m.options.Memory); err != nil {
 			return err
 		}
 		m.runs = append(m.runs, done)

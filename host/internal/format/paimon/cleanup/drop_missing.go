@@ -378,7 +378,7 @@ func (s *dropMissingChange) Amend(ctx context.Context, base *commit.Base, files 
 		if err != nil {
 			return err
 		}
-		merged, err := commit.MergeManifests(ctx, files, base, target, mergeMemory)
+		merged, err := commit.MergeManifests(ctx, files, base, target, table.ManifestOptions{Memory: mergeMemory})
 		if err != nil {
 			return err
 		}

@@ -44,10 +44,11 @@ func NeedsMerge(manifests []manifest.Meta, target int64) bool {
 }
 
 // MergeManifests counts a base's live files and, if it needs it, merges its manifests.
-func MergeManifests(ctx context.Context, files *MetadataFiles, base *Base, target, memory int64) (*MergedList, error) {
+// A dry run stops once it knows which are kept.
+func MergeManifests(ctx context.Context, files *MetadataFiles, base *Base, target int64, options table.ManifestOptions) (*MergedList, error) {
 	var (
 		merged  = &MergedList{Before: base.Manifests}
-		source  = meta.NewManifestCache(files.Table, memory)
+		source  = meta.NewManifestCache(files.Table, options.Memory)
 		writer  = manifest.NewRollingWriter(base.Schema.PartitionTypes(), manifestCodec(base), target)
 		loses   = make([]bool, len(base.Manifests))
 		merging = NeedsMerge(base.Manifests, target)
@@ -70,6 +71,9 @@ func MergeManifests(ctx context.Context, files *MetadataFiles, base *Base, targe
 		} else if meta.Added > 0 {
 			inputs = append(inputs, meta)
 		}
+	}
+	if options.DryRun {
+		return merged, nil
 	}
 	writer.Save = func(data []byte, meta manifest.Meta) error {
 		meta.Name = files.NewName("manifest-")

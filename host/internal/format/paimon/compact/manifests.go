@@ -49,6 +49,9 @@ func (c Compactor) CompactManifests(ctx context.Context, options table.ManifestO
 		m.result.Committed, m.result.SnapshotID = true, id
 		return m.result, nil
 	}
+	if err == nil && options.DryRun && m.merged != nil {
+		return m.result, nil
+	}
 	return table.ManifestResult{Kept: len(m.list)}, errors.Join(err, m.discard(ctx))
 }
 
@@ -99,7 +102,13 @@ func (m *manifestCompaction) Check(ctx context.Context, base *commit.Base) error
 		Removed: len(m.merged.Before) - len(m.merged.Kept), Written: len(m.merged.Written),
 		Kept: len(m.merged.Kept) + len(later), SeededTotals: !hasTotals,
 	}
-	return nil
+	if !m.options.DryRun {
+		return nil
+	}
+	if m.merged.Totals.Files > meta.NetFiles(m.merged.Kept) {
+		m.result.Written = table.Unknown
+	}
+	return commit.ErrAlreadyApplied
 }
 
 func (m *manifestCompaction) merge(ctx context.Context, base *commit.Base, target int64) (err error) {
@@ -113,7 +122,7 @@ func (m *manifestCompaction) merge(ctx context.Context, base *commit.Base, targe
 		return err
 	}
 	m.later = map[string]table.Amount{}
-	merged, err := commit.MergeManifests(ctx, m.files, base, target, m.options.Memory)
+	merged, err := commit.MergeManifests(ctx, m.files, base, target, m.options)
 	if err == nil {
 		m.merged = merged
 	}
