@@ -67,8 +67,8 @@ type ReadOnly struct{}
 func (ReadOnly) Changed() bool { return false }
 
 // Define completes a definition with the function that does the job. The fields of Options
-// declare the job's options: see package option. The function may return both a result
-// and an error, if it fails after it has changed the table.
+// declare the job's options: see package option. The function returns a pointer to its
+// result. It may return both that and an error, if it fails after it has changed the table.
 func Define[Options any, R Result](d Definition, run func(context.Context, *Run, Options) (R, error)) *Definition {
 	d.Section = cmp.Or(d.Section, d.Name)
 	d.Options = option.Of[Options](d.Section)

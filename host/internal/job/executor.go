@@ -114,7 +114,7 @@ func (r *Run) Step(ctx context.Context, step func() (Result, error)) (Result, er
 		return nil, err
 	}
 	result, err := step()
-	if result == nil || reflect.ValueOf(result).IsNil() {
+	if result == nil || reflect.ValueOf(result).IsNil() { // A nil pointer makes an interface that is not nil.
 		return nil, err
 	}
 	return result, err

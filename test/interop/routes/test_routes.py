@@ -8,16 +8,6 @@ import pytest
 from routes.cases import CASES, Case
 from routes.deployment import REQUESTS, ROUNDS, Deployment
 
-# Where the routes still disagree: patterns for the names of tests.
-DISAGREEMENTS = {r"test_dry_run\[compact-manifests-.*": "this job has no dry run"}
-
-
-@pytest.fixture(autouse=True)
-def expect_disagreements(request):
-    for pattern, reason in DISAGREEMENTS.items():
-        if re.fullmatch(pattern, request.node.name):
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-
 
 def cases(condition=lambda case: True):
     chosen = [case for case in CASES.values() if condition(case)]
@@ -85,7 +75,7 @@ def test_dry_run(lake, case, route):
 @cases(lambda case: has_a_rule(case) and changes_the_table(case))
 def test_dry_round(lake, case, route):
     preview = lake.dry_run(lake.ruled, route, case)
-    if case.job not in ("compact", "compact-manifests"):  # A round shows a plan under another key.
+    if case.job != "compact":  # A round shows a plan under another key.
         assert preview == lake.dry_run(lake.plain, "command", case)
 
 

@@ -126,15 +126,13 @@ func (s Spec) FromProperty(property string) (string, error) {
 	return value, nil
 }
 
-// SplitList reads the text of a list, which is one line of CSV. The result is never nil.
+// SplitList reads the text of a list, which is one record of CSV. The result is never nil.
 func SplitList(value string) ([]string, error) {
-	if value == "" {
-		return []string{}, nil
+	records, err := csv.NewReader(strings.NewReader(value)).ReadAll()
+	if len(records) > 1 {
+		err = errors.New("the list has a line break; separate its names with commas")
 	}
-	if strings.Contains(value, "\n") {
-		return nil, errors.New("the list has a line break; separate its names with commas")
-	}
-	return csv.NewReader(strings.NewReader(value)).Read()
+	return append([]string{}, slices.Concat(records...)...), err
 }
 
 // JoinList reverses SplitList.

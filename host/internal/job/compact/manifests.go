@@ -20,16 +20,18 @@ var ManifestsJob = job.Define(job.Definition{
 type ManifestOptions struct {
 	job.OnBranch
 	job.WithMemoryLimit
+	job.WithDryRun
 }
 
 // ManifestResult is what a manifest compaction did.
 type ManifestResult struct {
-	Table        string   `json:"table"`
-	SnapshotIDs  []string `json:"snapshot_ids"` // empty without a commit
-	Removed      int      `json:"manifests_removed"`
-	Written      int      `json:"manifests_added"`
-	Kept         int      `json:"manifests_kept"`
-	SeededTotals bool     `json:"totals_seeded"`
+	Table        string     `json:"table"`
+	DryRun       bool       `json:"dry_run"`
+	SnapshotIDs  []string   `json:"snapshot_ids"` // empty without a commit
+	Removed      int        `json:"manifests_removed"`
+	Written      job.Figure `json:"manifests_added"` // a dry run may not know
+	Kept         int        `json:"manifests_kept"`
+	SeededTotals bool       `json:"totals_seeded"`
 }
 
 // MergeManifests merges a branch's manifests, in at most one commit.
@@ -46,17 +48,16 @@ func MergeManifests(ctx context.Context, run *job.Run, options ManifestOptions) 
 		return nil, err
 	}
 	defer share.Release()
+	// A Java writer's next commit drops the totals again, so only a user gets a commit for them alone.
 	done, err := t.CompactManifests(ctx, table.ManifestOptions{
-		// A Java writer's next commit drops the totals again, so only a user gets a commit for them alone.
-		SeedTotals: !run.IsScheduled(),
-		Branch:     options.Branch, Memory: share.Bytes() / 2, Origin: run.Origin(),
+		Branch: options.Branch, DryRun: options.DryRun, SeedTotals: !run.IsScheduled(), Memory: share.Bytes() / 2, Origin: run.Origin(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	result := &ManifestResult{
-		Table: target.Name, SnapshotIDs: []string{},
-		Removed: done.Removed, Written: done.Written, Kept: done.Kept, SeededTotals: done.SeededTotals,
+		Table: target.Name, DryRun: options.DryRun, SnapshotIDs: []string{},
+		Removed: done.Removed, Written: job.Figure(done.Written), Kept: done.Kept, SeededTotals: done.SeededTotals,
 	}
 	if done.Committed {
 		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(done.SnapshotID, 10))
@@ -69,7 +70,14 @@ func (result *ManifestResult) Changed() bool { return len(result.SnapshotIDs) > 
 
 // Describe implements job.Result.
 func (result *ManifestResult) Describe(p *page.Page) {
-	if len(result.SnapshotIDs) == 0 {
+	switch {
+	case result.DryRun && result.Removed > 0:
+		p.Line("%s: would replace %s, and keep %d", result.Table, text.Count(result.Removed, "manifest"), result.Kept)
+		return
+	case result.DryRun && result.SeededTotals:
+		p.Line("%s: would commit a snapshot that records the table's file count and size", result.Table)
+		return
+	case !result.Changed():
 		p.Line("%s: no manifests to merge", result.Table)
 		return
 	}

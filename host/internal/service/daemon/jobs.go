@@ -58,6 +58,9 @@ func (d *Daemon) Trigger(ctx context.Context, request job.Request) (*api.Job, er
 		},
 		definition: tried.Definition, request: request, catalog: tried.Target.Catalog, id: tried.Target.ID,
 	}
+	if r.DryRun {
+		r.Reason = "a user asked for a dry run"
+	}
 	if err := d.admit(nil); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/joblist"
@@ -99,6 +100,11 @@ func (c *checker) checkMerged(ctx context.Context, pattern string) {
 
 func (c *checker) checkOptions(ctx context.Context, section string, options map[string]string) error {
 	if definition, err := joblist.Find(job.Scheduled, section); err == nil {
+		// In a cluster, it is the workers' limits.memory that counts.
+		limit, _ := text.ParseSize(options[job.MemoryLimitOption]) // CheckRule reports a bad size
+		if config := c.setup.Config; config.Cluster == nil && limit > config.Limits.Memory {
+			return fmt.Errorf("memory-limit is above limits.memory (%s); lower the first or raise the second", text.Size(config.Limits.Memory))
+		}
 		return definition.CheckRule(options)
 	}
 	if plugin := c.open(ctx, section); plugin != nil {

@@ -38,6 +38,9 @@ func TestConfigCheckRefusesValuesThatNoTableWouldTake(t *testing.T) {
 		`options.threshold.expire-interval = "1M"`: "ambiguous",
 		`options.expire.retain-last = 0`:           "retain-last",
 		`options.expire.override-table = "yes"`:    "override-table",
+		`options.compact.memory-limit = "1PiB"`:    "above limits.memory",
+		`options.expire.dry-run = true`:            "--dry-run",
+		`options.compact.where = "id = 1"`:         "--where",
 		`options.repair.mode = "all"`:              "mode",
 
 		`options.binpack = { min-file-size-bytes = "600m", max-file-size-bytes = "100m" }`: "file-size-bytes",
