@@ -14,6 +14,9 @@ func (a *app) jobCommand(d *job.Definition) *cobra.Command {
 	flags := &jobFlags{definition: d, request: job.Request{Job: d.Name, Flags: map[string]string{}}}
 	command := a.tableCommand(d.Name, d.Summary, func(ctx context.Context, reference string) error {
 		flags.request.Table = reference
+		if err := flags.check(); err != nil {
+			return err
+		}
 		if a.server != "" {
 			return a.sendJob(ctx, d, flags.request)
 		}

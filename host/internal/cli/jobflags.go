@@ -2,12 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/job"
 )
@@ -64,6 +64,24 @@ func (f *jobFlags) acceptDetachedValue(command *cobra.Command) {
 	command.RunE = func(command *cobra.Command, _ []string) error { return run(command, rest) }
 }
 
+// check refuses a bad value before any table is opened, or any daemon asked.
+func (f *jobFlags) check() error {
+	for _, spec := range f.definition.Options {
+		value, isGiven := f.request.Flags[spec.Flag]
+		if !isGiven {
+			continue
+		}
+		// An unset shell variable must not stand for the default, which may be the whole table.
+		if value == "" {
+			return fault.Usagef("--%s is empty; give it a value, or leave it out", spec.Flag)
+		}
+		if err := spec.Check(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // flagValue is the pflag.Value of one option.
 type flagValue struct {
 	*jobFlags
@@ -87,18 +105,15 @@ func (v *flagValue) Set(value string) error {
 	}
 	earlier, isRepeated := v.request.Flags[v.spec.Flag]
 	switch {
-	case value == "":
-		// An unset shell variable must not stand for the default, which may be the whole table.
-		return fmt.Errorf("--%s is empty; give it a value, or leave it out", v.spec.Flag)
 	case v.spec.Bare != "" && value == noValue:
 		v.bare, v.bareAt = &v.spec, v.flags.NArg()
 		v.request.Flags[v.spec.Bare] = "true"
 		return nil
-	case isRepeated && v.spec.Type == option.List:
+	case isRepeated && v.spec.Type == option.List && value != "" && earlier != "":
 		value = earlier + "," + value
 	case isRepeated && value != earlier:
 		return errors.New("the flag is given twice; join the two into one")
 	}
 	v.request.Flags[v.spec.Flag] = value
-	return v.spec.Check(value)
+	return nil
 }
