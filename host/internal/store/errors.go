@@ -90,7 +90,7 @@ func refusalOf(err error) error {
 		return s3Refusal(answer)
 	}
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return azureRefusal(answer.ErrorCode)
+		return azureRefusals[answer.ErrorCode]
 	}
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Code == http.StatusForbidden {
 		return ErrDenied
@@ -121,14 +121,9 @@ func s3Refusal(answer smithy.APIError) error {
 	return nil
 }
 
-func azureRefusal(code string) error {
-	switch code {
-	case "BlobArchived", "BlobBeingRehydrated":
-		return ErrArchived
-	case "AuthorizationPermissionMismatch", "AuthorizationFailure",
-		"BlobImmutableDueToPolicy", "BlobImmutableDueToLegalHold", "LeaseIdMissing", "SnapshotsPresent":
-		return ErrDenied
-	default:
-		return nil
-	}
+var azureRefusals = map[string]error{
+	"BlobArchived": ErrArchived, "BlobBeingRehydrated": ErrArchived,
+	"AuthorizationPermissionMismatch": ErrDenied, "AuthorizationFailure": ErrDenied,
+	"BlobImmutableDueToPolicy": ErrDenied, "BlobImmutableDueToLegalHold": ErrDenied,
+	"LeaseIdMissing": ErrDenied, "SnapshotsPresent": ErrDenied,
 }

@@ -29,9 +29,7 @@ func (s *blobStore) Move(ctx context.Context, from, to string) error {
 func (s *blobStore) CopyIfAbsent(ctx context.Context, from, to string) error {
 	return s.changeFilePair(ctx, "copy", from, to, func(ctx context.Context, source, target file) error {
 		// Some S3-compatible stores ignore the condition on a copy.
-		if _, err := target.size(ctx); err == nil {
-			return errExists
-		} else if !errors.Is(err, errMissing) {
+		if err := target.checkAbsent(ctx); err != nil {
 			return err
 		}
 		pace.Request(ctx)

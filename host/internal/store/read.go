@@ -121,25 +121,16 @@ func (s *blobStore) Stat(ctx context.Context, location string) (Entry, error) {
 
 func (s *blobStore) List(ctx context.Context, dir string) ([]Entry, error) {
 	var entries []Entry
-	err := s.withFile(ctx, "list", dir, func(ctx context.Context, f file) (err error) {
-		entries, err = f.children(ctx)
-		return err
-	})
-	return entries, err
-}
-
-func (s *blobStore) ListEach(ctx context.Context, dir string, visit func(Entry)) error {
-	return s.withFile(ctx, "list", dir, func(ctx context.Context, f file) error { return f.eachChild(ctx, visit) })
-}
-
-func (f file) children(ctx context.Context) ([]Entry, error) {
-	var entries []Entry
-	if err := f.eachChild(ctx, func(entry Entry) { entries = append(entries, entry) }); err != nil {
+	if err := s.ListEach(ctx, dir, func(entry Entry) { entries = append(entries, entry) }); err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
 	// A directory can be listed twice: by its marker and by its contents.
 	return slices.Compact(entries), nil
+}
+
+func (s *blobStore) ListEach(ctx context.Context, dir string, visit func(Entry)) error {
+	return s.withFile(ctx, "list", dir, func(ctx context.Context, f file) error { return f.eachChild(ctx, visit) })
 }
 
 var errTooManyEntries = fmt.Errorf("the directory has more than %d entries", maxListEntries)

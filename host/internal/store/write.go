@@ -62,8 +62,13 @@ func (s *blobStore) Write(ctx context.Context, location string, data []byte) err
 
 func (s *blobStore) WriteIfAbsent(ctx context.Context, location string, data []byte) error {
 	return s.changeFile(ctx, "create", location, func(ctx context.Context, f file) error {
-		if err := f.checkAbsentIfNeeded(ctx); err != nil {
-			return err
+		// Some S3-compatible stores ignore If-None-Match. Under a catalog's lock, this look alone
+		// keeps another writer's file safe.
+		if p, isS3 := f.provider.(s3Provider); isS3 && p.client.Options().BaseEndpoint != nil {
+			pace.Request(ctx)
+			if err := f.checkAbsent(ctx); err != nil {
+				return err
+			}
 		}
 		id := rand.Text()
 		options := f.writerOptions(len(data)+1, true)
@@ -85,14 +90,8 @@ func (s *blobStore) WriteIfAbsent(ctx context.Context, location string, data []b
 	})
 }
 
-// checkAbsentIfNeeded looks for the file on an S3-compatible store, since some ignore
-// If-None-Match. Under a catalog's lock, that look alone keeps another writer's file safe.
-func (f file) checkAbsentIfNeeded(ctx context.Context) error {
-	p, isS3 := f.provider.(s3Provider)
-	if !isS3 || p.client.Options().BaseEndpoint == nil {
-		return nil
-	}
-	pace.Request(ctx)
+// checkAbsent fails with errExists if the file is there.
+func (f file) checkAbsent(ctx context.Context) error {
 	switch _, err := f.size(ctx); {
 	case err == nil:
 		return errExists

@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -21,25 +22,17 @@ const (
 	Damaged     Class = 7 // check found damage
 )
 
-// Code returns the stable name of the class.
-func (c Class) Code() string {
-	switch c {
-	case Usage:
-		return "usage"
-	case Conflict:
-		return "conflict"
-	case Unsupported:
-		return "unsupported"
-	case Partial:
-		return "partial"
-	case Unknown:
-		return "commit_unknown"
-	case Damaged:
-		return "damaged"
-	default:
-		return "failed"
-	}
+var codes = map[Class]string{
+	Usage:       "usage",
+	Conflict:    "conflict",
+	Unsupported: "unsupported",
+	Partial:     "partial",
+	Unknown:     "commit_unknown",
+	Damaged:     "damaged",
 }
+
+// Code returns the stable name of the class.
+func (c Class) Code() string { return cmp.Or(codes[c], "failed") }
 
 // ClassNamed reverses Code.
 func ClassNamed(code string) Class {

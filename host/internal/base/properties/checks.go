@@ -17,29 +17,25 @@ import (
 // check says what is wrong with a value, in words that follow the property's name.
 type check func(c Catalog, value string) error
 
-func isAmong(value string, choices []string) bool {
-	return slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) })
-}
-
-func oneOf(choices ...string) check {
+// among accepts the choices in any case.
+func among(choices []string, complaint string) check {
 	return func(_ Catalog, value string) error {
-		if !isAmong(value, choices) {
-			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
+		if !slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) }) {
+			return errors.New(complaint)
 		}
 		return nil
 	}
+}
+
+func oneOf(choices ...string) check {
+	return among(choices, "must be one of "+strings.Join(choices, ", "))
 }
 
 var boolean = oneOf("true", "false")
 
 // only is oneOf where Java has more choices than maintd.
 func only(remedy string, choices ...string) check {
-	return func(_ Catalog, value string) error {
-		if !isAmong(value, choices) {
-			return fmt.Errorf("is supported only as %s; %s", strings.Join(choices, ", "), remedy)
-		}
-		return nil
-	}
+	return among(choices, "is supported only as "+strings.Join(choices, ", ")+"; "+remedy)
 }
 
 // classes accepts a list of Java classes that do what maintd does anyway, in any package.

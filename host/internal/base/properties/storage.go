@@ -112,7 +112,7 @@ var azureEntries = []entry{
 // CannedACL returns S3's name of an ACL, given that or Hadoop's, or "" if there is none.
 func CannedACL(name string) string {
 	for _, acl := range cannedACLs {
-		if isAmong(name, []string{acl, strings.ReplaceAll(acl, "-", "")}) {
+		if strings.EqualFold(name, acl) || strings.EqualFold(name, strings.ReplaceAll(acl, "-", "")) {
 			return acl
 		}
 	}

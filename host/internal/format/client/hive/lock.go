@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	hms "github.com/beltran/gohive/hive_metastore"
 	"github.com/google/uuid"
 
+	"maintd/host/internal/base/retry"
 	"maintd/host/internal/format/client/tablelock"
 )
 
@@ -97,19 +99,13 @@ func (c *Client) requestLock(ctx context.Context, database string, tables []stri
 
 func (l *lock) startHeartbeat(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	l.stopHeartbeat = func() { cancel(); <-stopped }
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(l.client.heartbeat):
-				_ = l.sendHeartbeat(ctx) // Check reports it if that loses the lock
-			}
+	var beating sync.WaitGroup
+	l.stopHeartbeat = func() { cancel(); beating.Wait() }
+	beating.Go(func() {
+		for retry.Sleep(ctx, l.client.heartbeat) == nil {
+			_ = l.sendHeartbeat(ctx) // Check reports it if that loses the lock
 		}
-	}()
+	})
 }
 
 func (l *lock) sendHeartbeat(ctx context.Context) error {

@@ -240,7 +240,7 @@ func (a *analysis) writeFiles(
 // landed.
 func (a *analysis) commitStatistics(ctx context.Context, change meta.Change) error {
 	id := a.snapshot.ID
-	inDoubt, err := a.committer.UpdateMetadata(ctx, a.metadata, func(_ context.Context, base *meta.Table) (*meta.Change, error) {
+	inDoubt, err := a.committer.UpdateMetadata(ctx, a.metadata, func(base *meta.Table) (*meta.Change, error) {
 		columnFiles, partitionFiles, err := base.Statistics()
 		if err != nil {
 			return nil, err

@@ -62,11 +62,9 @@ func (f *folder) Load(ctx context.Context) (*meta.Table, error) {
 	return meta.Read(ctx, f.store, store.Join(f.dir, name))
 }
 
-func (f *folder) hint(ctx context.Context) (int64, error) { return meta.Hint(ctx, f.store, f.dir) }
-
 // followHint probes forward from the hint. It returns "" if that leads nowhere.
 func (f *folder) followHint(ctx context.Context) (string, error) {
-	version, err := f.hint(ctx)
+	version, err := meta.Hint(ctx, f.store, f.dir)
 	if version < 0 {
 		return "", err
 	}
@@ -140,7 +138,7 @@ func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
 	var err error
 	// Giving up early would pass for a missing hint.
 	for range hintReads.Attempts(context.WithoutCancel(ctx)) {
-		version, err = f.hint(ctx)
+		version, err = meta.Hint(ctx, f.store, f.dir)
 		if version >= 0 || err != nil {
 			break
 		}

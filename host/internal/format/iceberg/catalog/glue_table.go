@@ -25,12 +25,20 @@ type gluePointer struct {
 	id      table.Identifier
 }
 
-func (p *gluePointer) Load(ctx context.Context) (*meta.Table, error) {
+func (p *gluePointer) currentFile(ctx context.Context) (string, error) {
 	t, _, err := p.catalog.get(ctx, p.id)
+	if err != nil {
+		return "", err
+	}
+	return t.metadata(), nil
+}
+
+func (p *gluePointer) Load(ctx context.Context) (*meta.Table, error) {
+	file, err := p.currentFile(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return meta.Read(ctx, p.catalog.settings.Store, t.metadata())
+	return meta.Read(ctx, p.catalog.settings.Store, file)
 }
 
 func (p *gluePointer) Commit(ctx context.Context, base *meta.Table, change meta.Change) error {

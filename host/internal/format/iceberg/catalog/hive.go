@@ -107,12 +107,20 @@ type hivePointer struct {
 	id      table.Identifier
 }
 
-func (p *hivePointer) Load(ctx context.Context) (*meta.Table, error) {
+func (p *hivePointer) currentFile(ctx context.Context) (string, error) {
 	record, err := p.catalog.record(ctx, p.id)
+	if err != nil {
+		return "", err
+	}
+	return record.Parameters[hiveMetadataKey], nil
+}
+
+func (p *hivePointer) Load(ctx context.Context) (*meta.Table, error) {
+	file, err := p.currentFile(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return meta.Read(ctx, p.catalog.settings.Store, record.Parameters[hiveMetadataKey])
+	return meta.Read(ctx, p.catalog.settings.Store, file)
 }
 
 func (p *hivePointer) CheckWritable(ctx context.Context, _ *meta.Table) error {

@@ -103,9 +103,8 @@ func (p *hivePointer) explainModified(ctx context.Context, base, ours *meta.Tabl
 func (p *hivePointer) awaitChange(ctx context.Context, base, next *meta.Table) bool {
 	for poll := range lateChangePolls.Limit {
 		time.Sleep(lateChangePolls.Pause(poll + 1)) // before each look, and in spite of a cancellation
-		record, err := p.catalog.record(ctx, p.id)
-		if err == nil && record.Parameters[hiveMetadataKey] != base.File {
-			return record.Parameters[hiveMetadataKey] == next.File
+		if file, err := p.currentFile(ctx); err == nil && file != base.File {
+			return file == next.File
 		}
 	}
 	return false

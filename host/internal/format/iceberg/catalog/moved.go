@@ -80,27 +80,3 @@ func (f *folder) moved(ctx context.Context, stamp, name string) (bool, error) {
 	}
 	return true, err
 }
-
-func (p *sqlPointer) currentFile(ctx context.Context) (string, error) {
-	rows, err := p.catalog.rows(ctx, "AND table_namespace = ? AND table_name = ?", p.id.Database, p.id.Table)
-	if err != nil || len(rows) == 0 {
-		return "", err
-	}
-	return rows[0].metadata, nil
-}
-
-func (p *gluePointer) currentFile(ctx context.Context) (string, error) {
-	t, _, err := p.catalog.get(ctx, p.id)
-	if err != nil {
-		return "", err
-	}
-	return t.metadata(), nil
-}
-
-func (p *hivePointer) currentFile(ctx context.Context) (string, error) {
-	record, err := p.catalog.record(ctx, p.id)
-	if err != nil {
-		return "", err
-	}
-	return record.Parameters[hiveMetadataKey], nil
-}

@@ -133,15 +133,24 @@ type sqlPointer struct {
 	id      table.Identifier
 }
 
-func (p *sqlPointer) Load(ctx context.Context) (*meta.Table, error) {
+// currentFile is empty if the table is gone.
+func (p *sqlPointer) currentFile(ctx context.Context) (string, error) {
 	rows, err := p.catalog.rows(ctx, "AND table_namespace = ? AND table_name = ?", p.id.Database, p.id.Table)
+	if err != nil || len(rows) == 0 {
+		return "", err
+	}
+	return rows[0].metadata, nil
+}
+
+func (p *sqlPointer) Load(ctx context.Context) (*meta.Table, error) {
+	file, err := p.currentFile(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(rows) == 0 || rows[0].metadata == "" {
+	if file == "" {
 		return nil, noSuchTable(p.catalog.settings, p.id)
 	}
-	return meta.Read(ctx, p.catalog.settings.Store, rows[0].metadata)
+	return meta.Read(ctx, p.catalog.settings.Store, file)
 }
 
 func (p *sqlPointer) Commit(ctx context.Context, base *meta.Table, change meta.Change) error {

@@ -237,7 +237,7 @@ func (cl *Cleaner) Verify(ctx context.Context, expiring []table.ExpiringSnapshot
 	}
 	// Of the files that an expiry frees, a snapshot can have only those that its parent has.
 	atStake := current.SnapshotsWhere(func(id int64) bool {
-		parent := v.ParentOf(current.Snapshot(id))
+		parent := current.Parent(current.Snapshot(id))
 		return !goes[id] && (len(expiring) == 0 || parent == nil || goes[parent.ID])
 	})
 

@@ -97,7 +97,7 @@ func (e *expiry) Commit(ctx context.Context, _ func(context.Context, table.Refer
 	sent := map[int64]bool{}
 	var seen *meta.Table
 	var gone int
-	inDoubt, err := e.committer.UpdateMetadata(ctx, e.planned, func(_ context.Context, base *meta.Table) (*meta.Change, error) {
+	inDoubt, err := e.committer.UpdateMetadata(ctx, e.planned, func(base *meta.Table) (*meta.Change, error) {
 		removal, err := e.stillExpiring(base)
 		if err != nil {
 			return nil, err

@@ -28,7 +28,7 @@ func (cl *Cleaner) restoreLostRefs(ctx context.Context, seen *meta.Table, remove
 	if err != nil || len(lost) == 0 {
 		return err
 	}
-	_, err = cl.committer.UpdateMetadata(ctx, seen, func(_ context.Context, base *meta.Table) (*meta.Change, error) {
+	_, err = cl.committer.UpdateMetadata(ctx, seen, func(base *meta.Table) (*meta.Change, error) {
 		addition := copySnapshots(base, last, lost)
 		if len(addition.Refs) == 0 {
 			return nil, nil

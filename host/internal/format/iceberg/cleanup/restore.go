@@ -78,7 +78,7 @@ func (cl *Cleaner) RestoreSnapshots(
 	if err := cl.committer.CheckWritable(ctx, current); err != nil {
 		return table.RestoredSnapshots{}, err
 	}
-	inDoubt, err := cl.committer.UpdateMetadata(ctx, current, func(_ context.Context, base *meta.Table) (*meta.Change, error) {
+	inDoubt, err := cl.committer.UpdateMetadata(ctx, current, func(base *meta.Table) (*meta.Change, error) {
 		// A snapshot that was there during findFiles may since have lost its files.
 		if len(current.SnapshotsWhere(func(id int64) bool { return base.Snapshot(id) == nil })) > 0 {
 			return nil, fault.Conflictf("more snapshots expired meanwhile; run restore again")

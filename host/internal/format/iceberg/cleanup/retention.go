@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,7 +117,7 @@ func planRetention(t *meta.Table, retention table.Retention, mayExpire func(name
 
 	var refs []string
 	for _, name := range slices.Sorted(maps.Keys(t.Refs)) {
-		if name != meta.MainBranch && p.age(t.Head(name)) > setting(t.Refs[name].MaxRefAgeMs, p.defaults.MaxRefAgeMs) && mayExpire(name) {
+		if name != meta.MainBranch && p.age(t.Head(name)) > p.maxRefAge(name) && mayExpire(name) {
 			p.expiredRefs = append(p.expiredRefs, name)
 		} else {
 			refs = append(refs, name)
@@ -153,20 +154,17 @@ func chooseSetting(t *meta.Table, property string, own, asked int64, askedIsMini
 	return asked
 }
 
-func setting(own, fallback *int64) int64 {
-	if own != nil {
-		return *own
-	}
-	return *fallback
-}
-
 func (p *retentionPlan) age(s *meta.Snapshot) int64 { return p.nowMs - s.TimestampMs }
+
+func (p *retentionPlan) maxRefAge(name string) int64 {
+	return *cmp.Or(p.table.Refs[name].MaxRefAgeMs, p.defaults.MaxRefAgeMs)
+}
 
 // keepRecent keeps a branch's snapshots down to the first that is both too old and one too many.
 func (p *retentionPlan) keepRecent(branch string) {
 	ref := p.table.Refs[branch]
-	count := max(1, p.leastSnapshots, setting(ref.MinSnapshots, p.defaults.MinSnapshots))
-	maxAge := max(p.leastAgeMs, setting(ref.MaxSnapshotAgeMs, p.defaults.MaxSnapshotAgeMs))
+	count := max(1, p.leastSnapshots, *cmp.Or(ref.MinSnapshots, p.defaults.MinSnapshots))
+	maxAge := max(p.leastAgeMs, *cmp.Or(ref.MaxSnapshotAgeMs, p.defaults.MaxSnapshotAgeMs))
 	reason := fmt.Sprintf("older than %s, and not among the last %d of branch %q", formatAge(maxAge), count, branch)
 	isRecent := true
 	for i, s := range p.table.Ancestry(p.table.Head(branch)) {
@@ -216,7 +214,7 @@ func (p *retentionPlan) reason(s *meta.Snapshot) string {
 	}
 	for _, name := range p.expiredRefs {
 		if ref := p.table.Refs[name]; ref.SnapshotID == s.ID {
-			return fmt.Sprintf("its %s %q expires after %s", ref.Type, name, formatAge(setting(ref.MaxRefAgeMs, p.defaults.MaxRefAgeMs)))
+			return fmt.Sprintf("its %s %q expires after %s", ref.Type, name, formatAge(p.maxRefAge(name)))
 		}
 	}
 	return fmt.Sprintf("older than %s, and on no branch or tag that stays", formatAge(*p.defaults.MaxSnapshotAgeMs))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -115,12 +116,7 @@ func (cm *Committer) Commit(ctx context.Context, reader *manifest.Reader, planne
 		snapshotID: 1 + rand.Int64N(math.MaxInt64), prefix: uuid.NewString(), kept: map[string]bool{},
 	}
 	err := cm.retryCommit(ctx, t.inDoubt, func(ctx context.Context, n int) error { return t.try(ctx, op, n) })
-	var unused []string
-	for _, location := range t.written {
-		if !t.kept[location] {
-			unused = append(unused, location)
-		}
-	}
+	unused := slices.DeleteFunc(t.written, func(location string) bool { return t.kept[location] })
 	leftover := rewrite.Remove(ctx, cm.source.Store(), unused)
 	switch {
 	case err == nil && leftover != nil:

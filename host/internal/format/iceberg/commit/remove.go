@@ -90,7 +90,7 @@ func (r *EntryRemover) newBatches(a *Attempt, entries EntrySet) (fresh []*manife
 		}
 		b.sources = append(b.sources, m)
 		b.removes = append(b.removes, entries[m.Location])
-		b.bytes = b.bytes + m.Length
+		b.bytes += m.Length
 	}
 	return fresh
 }

@@ -67,7 +67,7 @@ func (cm *Committer) retryCommit(ctx context.Context, inDoubt func() bool, try f
 // attempt, and returns nil if there is nothing left to do: that is how an unconfirmed commit is
 // recognised. inDoubt reports that the change may have landed in spite of the error.
 func (cm *Committer) UpdateMetadata(ctx context.Context, planned *meta.Table,
-	decide func(context.Context, *meta.Table) (*meta.Change, error),
+	decide func(base *meta.Table) (*meta.Change, error),
 ) (inDoubt bool, err error) {
 	if err := cm.CheckWritable(ctx, planned); err != nil {
 		return false, err
@@ -80,7 +80,7 @@ func (cm *Committer) UpdateMetadata(ctx context.Context, planned *meta.Table,
 		if planned.UUID != "" && base.UUID != planned.UUID {
 			return fault.Conflictf("the table was dropped and another was created in its place")
 		}
-		change, err := decide(ctx, base)
+		change, err := decide(base)
 		switch {
 		case err != nil:
 			return err

@@ -57,6 +57,7 @@ func (s *Summary) countFile(totals *fileTotals, partition *table.Partition, rows
 	s.touch(partition)
 	*totals = fileTotals{totals.files + 1, totals.rows + rows, totals.bytes + bytes}
 }
+
 func (s *Summary) touch(partition *table.Partition) {
 	if s.partitions == nil {
 		s.partitions = map[string]bool{}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -31,7 +30,7 @@ type Output struct {
 
 // NewOutput refuses writer settings that maintd does not implement.
 func NewOutput(st store.Store, t *meta.Table, layout *meta.Layout) (o *Output, err error) {
-	o = &Output{store: st, metadata: t, columns: storedNames(withoutUnknown(layout.Schema.Fields))}
+	o = &Output{store: st, metadata: t, columns: meta.StoredNames(withoutUnknown(layout.Schema.Fields))}
 	if o.settings, err = writerSettings(t.Properties, layout.Schema); err != nil {
 		return nil, err
 	}
@@ -50,20 +49,6 @@ func withoutUnknown(fields []schema.Field) []schema.Field {
 			f.Type.Fields = withoutUnknown(f.Type.Fields)
 			stored = append(stored, f)
 		}
-	}
-	return stored
-}
-
-// storedNames also keeps siblings apart whose names Java would spell alike.
-func storedNames(fields []schema.Field) []schema.Field {
-	stored, taken := slices.Clone(fields), map[string]bool{}
-	for i := range stored {
-		f := &stored[i]
-		f.Name = meta.StoredName(f.Name)
-		for taken[f.Name] {
-			f.Name += "_"
-		}
-		taken[f.Name], f.Type.Fields = true, storedNames(f.Type.Fields)
 	}
 	return stored
 }

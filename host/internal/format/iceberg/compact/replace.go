@@ -54,7 +54,8 @@ func (c *compaction) newReplace(rewritten []table.Rewritten, origin table.Origin
 			if _, twice := r.inputs[f.Location]; twice {
 				return nil, fmt.Errorf("%s is in two groups", f.Location)
 			}
-			r.inputs[f.Location], lost = input{f, i}, lost+f.Rows
+			r.inputs[f.Location] = input{f, i}
+			lost += f.Rows
 			r.swapped.RemoveFile(f.Partition, f.Rows, f.Size)
 		}
 		for _, written := range done.Outputs {
@@ -64,7 +65,7 @@ func (c *compaction) newReplace(rewritten []table.Rewritten, origin table.Origin
 			}
 			file.SortOrderID = c.Layout.OrderID(done.Group.Sort)
 			group.files = append(group.files, file)
-			lost = lost - file.Rows
+			lost -= file.Rows
 			r.swapped.AddFile(file.Partition, file.Rows, file.Size)
 		}
 		if lost < 0 || lost > 0 && !slices.ContainsFunc(done.Group.Files, func(f *table.File) bool { return f.DeleteFiles > 0 }) {
@@ -139,6 +140,7 @@ func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteF
 	}
 	if len(found.Groups) > 0 {
 		slices.Sort(found.Groups)
+		found.Groups = slices.Compact(found.Groups)
 		return nil, &found.GroupConflict
 	}
 	return deletes, r.carrier.follow(ctx, r, a, arrived)

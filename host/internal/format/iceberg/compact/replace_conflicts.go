@@ -11,20 +11,14 @@ import (
 	"maintd/host/internal/table"
 )
 
-// conflicts gathers the groups that cannot be committed, and the first reason.
-type conflicts struct {
-	table.GroupConflict
-	has map[int]bool
-}
+// conflicts gathers the groups that cannot be committed, with repetitions, and the first reason.
+type conflicts struct{ table.GroupConflict }
 
 func (c *conflicts) add(group int, format string, args ...any) {
 	if c.Err == nil {
-		c.Err, c.has = fault.Conflictf(format, args...), map[int]bool{}
+		c.Err = fault.Conflictf(format, args...)
 	}
-	if !c.has[group] {
-		c.has[group] = true
-		c.Groups = append(c.Groups, group)
-	}
+	c.Groups = append(c.Groups, group)
 }
 
 // inputSearch is where the inputs of a replace were found in some data manifests.
@@ -135,11 +129,11 @@ func (r *replace) checkNewDeletes(arrived []*scan.DeleteFile, found *conflicts) 
 	lacking := map[*scan.DeleteFile]bool{}
 	for _, d := range equalities {
 		for _, key := range d.Keys {
-			_, existed, err := r.Layout.Column(key.Id)
+			_, existed, err := r.Layout.Column(key.ID)
 			if err != nil {
 				return err
 			}
-			_, written := r.Layout.Schema.Names[key.Id]
+			_, written := r.Layout.Schema.Names[key.ID]
 			lacking[d] = lacking[d] || existed && !written
 		}
 	}

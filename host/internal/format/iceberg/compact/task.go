@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/engine/merge"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/table"
 )
@@ -43,7 +44,7 @@ func (c *compaction) EngineTask(_ context.Context, group table.Group) (task rewr
 	}
 	task = c.output.task(names, partition, group.Sizes)
 	if c.Metadata.FormatVersion > 2 {
-		task.Schema = storedNames(slices.Concat(task.Schema, lineageColumns))
+		task.Schema = meta.StoredNames(slices.Concat(task.Schema, lineageColumns))
 	}
 	task.Trace = c.Metadata.FormatVersion > 1
 	err = c.addInputs(&task, group.Files, plan)

@@ -64,7 +64,11 @@ func (r *Reader) List(ctx context.Context, snapshot *meta.Snapshot) (*List, erro
 	if snapshot.ManifestList == "" {
 		return nil, fault.Unsupportedf("snapshot %d has no manifest list; any commit by a current Iceberg writer adds one", snapshot.ID)
 	}
-	file, err := r.open(ctx, snapshot.ManifestList)
+	data, err := r.Store.Read(ctx, snapshot.ManifestList, MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	file, err := r.parse(snapshot.ManifestList, data)
 	if err != nil {
 		return nil, err
 	}
@@ -81,14 +85,6 @@ func (r *Reader) List(ctx context.Context, snapshot *meta.Snapshot) (*List, erro
 		return nil, fmt.Errorf("manifest list %s: %w", snapshot.ManifestList, err)
 	}
 	return list, nil
-}
-
-func (r *Reader) open(ctx context.Context, location string) (*avro.File, error) {
-	data, err := r.Store.Read(ctx, location, MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	return r.parse(location, data)
 }
 
 func (r *Reader) parse(location string, data []byte) (*avro.File, error) {

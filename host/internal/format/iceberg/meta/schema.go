@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -190,4 +191,18 @@ func StoredName(name string) string {
 		}
 	}
 	return out.String()
+}
+
+// StoredNames gives fields their StoredName at any depth, and keeps siblings apart that would share one.
+func StoredNames(fields []schema.Field) []schema.Field {
+	stored, taken := slices.Clone(fields), map[string]bool{}
+	for i := range stored {
+		f := &stored[i]
+		f.Name = StoredName(f.Name)
+		for taken[f.Name] {
+			f.Name += "_"
+		}
+		taken[f.Name], f.Type.Fields = true, StoredNames(f.Type.Fields)
+	}
+	return stored
 }

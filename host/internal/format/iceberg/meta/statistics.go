@@ -66,14 +66,6 @@ func (t *Table) Statistics() (map[int64]*StatisticsFile, map[int64]*PartitionSta
 
 // withFile returns a list of statistics in which a snapshot has the given file.
 func (p *patch) withFile(array json.RawMessage, snapshotID int64, file any) json.RawMessage {
-	var files []json.RawMessage
-	p.decode(array, &files)
-	files = slices.DeleteFunc(files, func(raw json.RawMessage) bool {
-		var listed struct {
-			SnapshotID int64 `json:"snapshot-id"`
-		}
-		p.decode(raw, &listed)
-		return listed.SnapshotID == snapshotID
-	})
-	return p.encode(append(files, p.encode(file)))
+	others := slices.DeleteFunc(p.items(array), func(i item) bool { return i.SnapshotID == snapshotID })
+	return p.encode(append(others, item{raw: p.encode(file)}))
 }

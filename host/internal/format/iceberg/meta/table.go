@@ -176,14 +176,19 @@ func (t *Table) Head(ref string) *Snapshot {
 	return nil
 }
 
+// Parent returns nil if the snapshot has no parent, or the parent has expired.
+func (t *Table) Parent(s *Snapshot) *Snapshot {
+	if s.ParentID == nil {
+		return nil
+	}
+	return t.snapshots[*s.ParentID]
+}
+
 // Ancestry returns head and its retained ancestors, newest first.
 func (t *Table) Ancestry(head *Snapshot) []*Snapshot {
 	var line []*Snapshot
-	for s := head; s != nil && len(line) < len(t.Snapshots); s = t.snapshots[*s.ParentID] {
+	for s := head; s != nil && len(line) < len(t.Snapshots); s = t.Parent(s) {
 		line = append(line, s)
-		if s.ParentID == nil {
-			break
-		}
 	}
 	return line
 }

@@ -1,7 +1,6 @@
 package meta
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -100,7 +99,7 @@ func DecodeValue(t schema.Type, data []byte) schema.Value {
 		if len(data) != 1 {
 			return nil
 		}
-		return !bytes.Equal(data, []byte{0})
+		return data[0] != 0
 	case schema.Decimal:
 		if len(data) == 0 {
 			return nil

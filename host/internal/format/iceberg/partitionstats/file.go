@@ -32,15 +32,11 @@ var dialect = rewrite.Dialect{RootName: "table"}
 
 // schema has the leaves of the partition first, and then those with ids 2 to 13.
 func (t *Type) schema(formatVersion int) schema.Schema {
-	partition, taken := schema.Type{Kind: schema.Struct}, map[string]bool{}
+	var fields []schema.Field
 	for i, f := range t.fields {
-		name := meta.StoredName(f.Name)
-		for taken[name] { // fields of different specs can share a name
-			name += "_"
-		}
-		taken[name] = true
-		partition.Fields = append(partition.Fields, schema.Field{ID: t.ids[i], Name: name, Type: f.Type})
+		fields = append(fields, schema.Field{ID: t.ids[i], Name: f.Name, Type: f.Type})
 	}
+	partition := schema.Type{Kind: schema.Struct, Fields: meta.StoredNames(fields)} // different specs can share a name
 	integer, long, v3 := schema.Type{Kind: schema.Int32}, schema.Type{Kind: schema.Int64}, formatVersion >= 3
 	columns := schema.Schema{
 		{ID: idPartition, Name: "partition", Type: partition, Required: true},

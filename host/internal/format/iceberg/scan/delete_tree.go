@@ -13,7 +13,7 @@ import (
 
 // keyRange is what a file's metrics say of a column that equality deletes compare.
 type keyRange struct {
-	Id                 int
+	ID                 int
 	mayBeNull, allNull bool
 	lower, upper       schema.Value // both or neither
 }
@@ -32,7 +32,7 @@ func keyRanges(e *manifest.Entry, fields []schema.Field) []keyRange {
 		if !ok {
 			stats = schema.UnknownStats
 		}
-		r := keyRange{Id: f.ID, mayBeNull: !f.Required && stats.Nulls != 0}
+		r := keyRange{ID: f.ID, mayBeNull: !f.Required && stats.Nulls != 0}
 		r.allNull = r.mayBeNull && stats.Nulls > 0 && stats.Nulls == e.ValueCount(f.ID)
 		// Writers order UUIDs in two ways, so their bounds prove nothing.
 		if stats.Lower != nil && stats.Upper != nil && f.Type.Kind != schema.UUID {
@@ -47,7 +47,7 @@ func keyRanges(e *manifest.Entry, fields []schema.Field) []keyRange {
 func (d *DeleteFile) shape() string {
 	shape := fmt.Append(nil, d.IsEquality, d.problem)
 	for _, key := range d.Keys {
-		shape = fmt.Appendln(shape, key.Id, key.mayBeNull, key.allNull, key.lower == nil)
+		shape = fmt.Appendln(shape, key.ID, key.mayBeNull, key.allNull, key.lower == nil)
 	}
 	return string(shape)
 }
@@ -69,7 +69,7 @@ func newDeleteQuery(f *table.File, example *DeleteFile) (deleteQuery, bool) {
 		q.sequence++
 	}
 	for i, deleted := range example.Keys {
-		at := slices.IndexFunc(entry.keys, func(r keyRange) bool { return r.Id == deleted.Id })
+		at := slices.IndexFunc(entry.keys, func(r keyRange) bool { return r.ID == deleted.ID })
 		if at < 0 {
 			continue
 		}

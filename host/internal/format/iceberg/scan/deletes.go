@@ -29,7 +29,7 @@ type DeleteFile struct {
 	EntryPosition
 	Rows, Size int64
 	Partition  *table.Partition
-	Scope      string // its manifest.PartitionKey, or everywhere
+	Scope      string // its manifest.PartitionKey, or GlobalScope
 	IsEquality bool
 	IsVector   bool
 	Referenced string     // the one data file that it covers, if it is so scoped
@@ -103,7 +103,7 @@ func newDeleteFile(m *manifest.Manifest, e *manifest.Entry, columns *meta.Layout
 func (d *DeleteFile) KeyIDs() []int {
 	ids := make([]int, len(d.Keys))
 	for i, key := range d.Keys {
-		ids[i] = key.Id
+		ids[i] = key.ID
 	}
 	return ids
 }
@@ -139,7 +139,7 @@ func (index *DeleteIndex) keyColumns(layout *meta.Layout) (fields []schema.Field
 	ids := map[int]bool{}
 	for _, d := range index.All {
 		for _, key := range d.Keys {
-			ids[key.Id] = true
+			ids[key.ID] = true
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(ids)) {

@@ -52,7 +52,7 @@ func TestDeletesApplyByScopeAndSequence(t *testing.T) {
 }
 
 func randomRange(dice *rand.Rand, id int) keyRange {
-	r := keyRange{Id: id, mayBeNull: dice.IntN(4) == 0}
+	r := keyRange{ID: id, mayBeNull: dice.IntN(4) == 0}
 	r.allNull = r.mayBeNull && dice.IntN(3) == 0
 	if !r.allNull && dice.IntN(8) > 0 {
 		lower := dice.Int64N(40)
@@ -83,7 +83,7 @@ func TestTheIndexFindsWhatComparingEveryPairFinds(t *testing.T) {
 		for range 3 {
 			f, want := listedFile("", dice.Int64N(50), randomRange(dice, 1), randomRange(dice, 2)), 0
 			for _, d := range deletes {
-				if d.Sequence > f.MinSequence && !slices.ContainsFunc(d.Keys, func(key keyRange) bool { return rulesOut(EntryOf(f).keys[key.Id-1], key) }) {
+				if d.Sequence > f.MinSequence && !slices.ContainsFunc(d.Keys, func(key keyRange) bool { return rulesOut(EntryOf(f).keys[key.ID-1], key) }) {
 					union[d], want = true, want+1
 				}
 			}
@@ -106,7 +106,7 @@ func BenchmarkDeleteIndex(b *testing.B) {
 		var deletes []*DeleteFile
 		var files []*table.File
 		for n := range commits {
-			keys := keyRange{Id: 1, lower: dice.Int64N(n + 1), upper: n}
+			keys := keyRange{ID: 1, lower: dice.Int64N(n + 1), upper: n}
 			deletes = append(deletes, &DeleteFile{DeleteID: DeleteID{Sequence: n}, Scope: oneScope, IsEquality: true, Keys: []keyRange{keys}})
 			files = append(files, listedFile("", n, keys))
 		}

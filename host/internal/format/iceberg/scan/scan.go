@@ -136,6 +136,7 @@ func (sc *Scanner) StartAt(current *meta.Table, options table.ScanOptions) (s *S
 	}
 	return s, nil
 }
+
 func statsFields(columns schema.Schema, options table.ScanOptions) (map[int]schema.Type, error) {
 	if options.StatsFor == nil {
 		return nil, nil

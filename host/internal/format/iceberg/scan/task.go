@@ -33,7 +33,7 @@ func (d taskDelete) open() *DeleteFile {
 		IsEquality: len(d.EqualityIDs) > 0, IsVector: d.IsVector, Referenced: d.Referenced,
 	}
 	for _, id := range d.EqualityIDs {
-		file.Keys = append(file.Keys, keyRange{Id: id})
+		file.Keys = append(file.Keys, keyRange{ID: id})
 	}
 	return file
 }

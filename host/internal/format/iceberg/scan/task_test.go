@@ -23,7 +23,7 @@ func TestATaskCarriesTheEqualityDeletesThatApply(t *testing.T) {
 	equality := func(location, scope string, sequence int64) *DeleteFile {
 		return &DeleteFile{
 			DeleteID: DeleteID{Location: location, Sequence: sequence}, Rows: 2, Size: 300,
-			Scope: scope, IsEquality: true, Keys: []keyRange{{Id: 1}},
+			Scope: scope, IsEquality: true, Keys: []keyRange{{ID: 1}},
 		}
 	}
 	want := []*DeleteFile{equality("global", GlobalScope, 2), equality("own", manifest.PartitionKey(part.Unit.Partition), 3)}

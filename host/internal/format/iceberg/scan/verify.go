@@ -69,14 +69,6 @@ func (sc *Scanner) VerifyScan(ctx context.Context, s *Scan) error {
 	return sc.NewVerifier(s.Metadata).VerifyHistoryExactly(ctx, s.Snapshot)
 }
 
-// ParentOf returns nil if the snapshot has no parent, or the parent has expired.
-func (v *Verifier) ParentOf(s *meta.Snapshot) *meta.Snapshot {
-	if s.ParentID == nil {
-		return nil
-	}
-	return v.metadata.Snapshot(*s.ParentID)
-}
-
 // VerifyHistoryExactly is verifyHistory, but counts the head's manifests instead of trusting its list.
 func (v *Verifier) VerifyHistoryExactly(ctx context.Context, head *meta.Snapshot) error {
 	if _, err := v.recount(ctx, head); err != nil {
@@ -130,7 +122,7 @@ func (v *Verifier) VerifySnapshot(ctx context.Context, s *meta.Snapshot) error {
 	if !own.isShort() && !isUncountedAppend {
 		return nil
 	}
-	if parent := v.ParentOf(s); parent != nil {
+	if parent := v.metadata.Parent(s); parent != nil {
 		lost, err := v.lostBetween(ctx, parent, s, v.countFiles)
 		if err == nil && lost != "" {
 			lost, err = v.lostBetween(ctx, parent, s, v.recount)
@@ -185,7 +177,7 @@ func (v *Verifier) lostBetween(
 // in the folder that no snapshot lists.
 func (v *Verifier) lostWithoutParent(ctx context.Context, s *meta.Snapshot, own fileCounts) (string, error) {
 	for _, child := range v.metadata.Snapshots {
-		if v.ParentOf(child) != s {
+		if v.metadata.Parent(child) != s {
 			continue
 		}
 		next, err := v.countFiles(ctx, child)

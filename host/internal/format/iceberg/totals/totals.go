@@ -10,9 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/big"
 	"slices"
-	"time"
 
 	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/schema"
@@ -58,13 +56,8 @@ type savedPartition struct {
 	Values []savedValue
 }
 
-// savedValue wraps a value, since gob takes no nil in a slice.
+// savedValue wraps a value, since gob takes no nil in a slice. Package schema registers the types.
 type savedValue struct{ Value schema.Value }
-
-func init() {
-	gob.Register(time.Time{})
-	gob.Register(new(big.Int))
-}
 
 type manifestTally struct {
 	// Spec spells the fields under which the partitions were decoded.
@@ -198,12 +191,12 @@ func tallyManifest(m *manifest.Manifest, t *meta.Table) (*manifestTally, error) 
 		i, seen := index[key]
 		if !seen {
 			i = len(tally.Cells)
-			index[key] = len(tally.Cells)
+			index[key] = i
 			tally.Cells = append(tally.Cells, key)
 		}
 		cell := &tally.Cells[i]
-		cell.Files = cell.Files + 1
-		cell.Bytes = cell.Bytes + e.Size
+		cell.Files++
+		cell.Bytes += e.Size
 		cell.Rows = table.AddCounts(cell.Rows, max(e.Rows, table.Unknown))
 		if !seen || t.SnapshotTime(e.SnapshotID).After(t.SnapshotTime(cell.Newest)) {
 			cell.Newest = e.SnapshotID
