@@ -84,7 +84,8 @@ func (p *planner) pack(index int, unit abi.Unit) {
 		if len(open.files) == 0 {
 			return
 		}
-		if open.reason = p.reasonToRewrite(open); open.reason != "" {
+		open.reason = p.reasonToRewrite(open)
+		if open.reason != "" {
 			p.kept = append(p.kept, open)
 		} else {
 			p.tooFew = append(p.tooFew, open.files...)
@@ -173,7 +174,8 @@ func (p *planner) applyFileCap() {
 			p.capped = append(p.capped, file)
 		}
 		b.files = b.files[:take]
-		if room -= take; take > 0 {
+		room -= take
+		if take > 0 {
 			groups++
 		}
 	}

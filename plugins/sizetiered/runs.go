@@ -29,7 +29,7 @@ type bucket struct {
 
 func (p *planner) planBucket(unit abi.Unit) {
 	b := bucket{settings: &p.settings, runs: p.runsOf(unit), maxLevel: unit.MaxLevel}
-	files := span(unit.First, unit.First+unit.Count)
+	files := slices.AppendSeq(make([]int, 0, unit.Count), unit.Files())
 	var chosen pick
 	switch {
 	case len(files) == 0:
@@ -88,7 +88,8 @@ func (b bucket) settle() pick {
 		if settled.count > 0 {
 			next.count, next.reason = settled.count+next.count-1, settled.reason
 		}
-		if settled = next; len(b.runs) == 1 {
+		settled = next
+		if len(b.runs) == 1 {
 			return settled
 		}
 	}

@@ -105,7 +105,8 @@ func TestARowIsRewrittenALogarithmicNumberOfTimes(t *testing.T) {
 		for range appends {
 			size := 50 + random.Int64N(100)
 			req.Files.Size, appended = append(req.Files.Size, size), appended+size
-			if compact(); compact() > 0 {
+			compact()
+			if compact() > 0 {
 				t.Fatalf("a second plan finds more to do in %v", req.Files.Size)
 			}
 		}

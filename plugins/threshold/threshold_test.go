@@ -76,7 +76,8 @@ func TestPriorityIsFilesSavedForEachMiB(t *testing.T) {
 func TestACostlyMergeWaitsUntilThePartitionIsCold(t *testing.T) {
 	req := request("compact", files(5, 60*mib))
 	req.NowMs = expect(t, req, false, "not worth 300 MiB").WakeAtMs
-	if expect(t, req, true, "5 small files"); req.NowMs != now+hour {
+	expect(t, req, true, "5 small files")
+	if req.NowMs != now+hour {
 		t.Errorf("woken at %d", req.NowMs)
 	}
 }

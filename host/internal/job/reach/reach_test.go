@@ -40,7 +40,8 @@ func TestNoSpellingOfALiveFileIsUnreachable(t *testing.T) {
 	} {
 		for _, pair := range [][2]string{{c.one, c.other}, {c.other, c.one}} {
 			set := NewSet()
-			if set.Add(pair[0]); set.Judge(pair[1]) != c.want {
+			set.Add(pair[0])
+			if set.Judge(pair[1]) != c.want {
 				t.Errorf("with %s live, %s is %d; want %d", pair[0], pair[1], set.Judge(pair[1]), c.want)
 			}
 		}
@@ -55,7 +56,8 @@ func TestOnlyAConflictRestartsAWalk(t *testing.T) {
 	}{{conflict, 2, 3}, {conflict, 99, restarts.Limit}, {broken, 1, 1}} {
 		walks := 0
 		set, err := Collect(t.Context(), func(_ context.Context, visit table.Visitor) error {
-			if walks++; walks <= c.failures {
+			walks++
+			if walks <= c.failures {
 				return errors.Join(visit(table.Reference{Location: "/stale"}), c.failure)
 			}
 			return visit(table.Reference{Location: "/fresh"})
@@ -102,7 +104,8 @@ func TestSharedRootsAreListedOnlyOnRequest(t *testing.T) {
 		for place := range listing.Old() {
 			got = append(got, strings.TrimPrefix(roots.Location(place), dir))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) || (len(listing.Shared) == 0) != shared {
+		slices.Sort(got)
+		if !slices.Equal(got, want) || (len(listing.Shared) == 0) != shared {
 			t.Errorf("shared %t: got %q, leaving %q", shared, got, listing.Shared)
 		}
 	}

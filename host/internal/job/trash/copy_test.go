@@ -35,7 +35,8 @@ func TestACopyOfATableLeavesTheOriginalsExternalTrash(t *testing.T) {
 		found, err := open(home).Load(ctx, run.ID)
 		ok(err)
 		var purged trash.Tally
-		if ok(found.Purge(ctx, &purged)); purged.Files != want {
+		ok(found.Purge(ctx, &purged))
+		if purged.Files != want {
 			t.Errorf("the %s table purged %d files, want %d", home, purged.Files, want)
 		}
 	}

@@ -3,6 +3,7 @@ package trash
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -72,7 +73,7 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 		// A full disk must not prevent the one thing that relieves it. The mark only
 		// spares a restore the discovery that files are missing.
 		if err := r.Save(ctx); !errors.Is(err, store.ErrNoSpace) {
-			if err := r.passOver(ctx, r.recordLocation(), err, purged); err != nil {
+			if err := r.noteRefusal(ctx, r.recordLocation(), err, purged); err != nil {
 				return err
 			}
 		}
@@ -87,7 +88,7 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 			if err == nil {
 				purged.add(1, held[location])
 			}
-			return r.passOver(ctx, location, err, purged)
+			return r.noteRefusal(ctx, location, err, purged)
 		})
 		if err != nil {
 			return err
@@ -121,7 +122,7 @@ func (r *Run) deleteRecord(ctx context.Context, purged *Tally) error {
 }
 
 func (r *Run) delete(ctx context.Context, location string, purged *Tally) error {
-	return r.passOver(ctx, location, r.trash.files.Delete(ctx, location), purged)
+	return r.noteRefusal(ctx, location, r.trash.files.Delete(ctx, location), purged)
 }
 
 // isCopy reports whether a run with several roots may still have its record where it was made.
@@ -142,4 +143,47 @@ func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name str
 	return parallel.Each(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
 		return r.delete(ctx, store.Join(folder, entry.Name), purged)
 	})
+}
+
+const (
+	// maxRefusals bounds the files that a Tally names.
+	maxRefusals = 1000
+	probeName   = "probe"
+)
+
+// Refusal is a file that the storage would not move or delete.
+type Refusal struct {
+	Location string
+	Err      error
+}
+
+// noteRefusal adds a file that the storage has refused to the tally, so that the others can
+// still go. It returns any other error, and fails if nothing at all may be deleted.
+func (r *Run) noteRefusal(ctx context.Context, location string, err error, tally *Tally) error {
+	if !errors.Is(err, store.ErrDenied) {
+		return err
+	}
+	tally.mu.Lock()
+	defer tally.mu.Unlock()
+	if len(tally.Refused) == 0 && !errors.Is(err, store.ErrArchived) {
+		if probeErr := r.probe(ctx); probeErr != nil {
+			return fmt.Errorf("%w; maintd may not remove its own files either, so check the account's permissions: %w", err, probeErr)
+		}
+	}
+	if len(tally.Refused) < maxRefusals {
+		tally.Refused = append(tally.Refused, Refusal{location, err})
+	}
+	return nil
+}
+
+// probe writes and deletes a file that no lock or rule singles out.
+func (r *Run) probe(ctx context.Context) error {
+	if r.unrecorded {
+		return nil // It has no folder to try this in.
+	}
+	location := store.Join(r.folder(0), probeName)
+	if err := r.write(ctx, location, nil); err != nil && !errors.Is(err, store.ErrNoSpace) {
+		return err
+	}
+	return r.trash.files.Delete(ctx, location)
 }

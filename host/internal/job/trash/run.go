@@ -104,6 +104,30 @@ func (r *Run) Save(ctx context.Context) error {
 	return r.write(ctx, r.recordLocation(), data)
 }
 
+// create is the first Save. A run without a trash can do without a record: if it is
+// interrupted, it only leaves orphans.
+func (r *Run) create(ctx context.Context) error {
+	err := r.Save(ctx)
+	if r.NoTrash && errors.Is(err, store.ErrDenied) {
+		r.unrecorded = true
+		return nil
+	}
+	return err
+}
+
+// write stores a part of the run's record. A run without a trash must get by on a full
+// disk, so its record may be missing in whole or in part.
+func (r *Run) write(ctx context.Context, location string, data []byte) error {
+	if r.unrecorded {
+		return nil
+	}
+	err := r.trash.files.Write(ctx, location, data)
+	if r.NoTrash && errors.Is(err, store.ErrNoSpace) {
+		return nil
+	}
+	return err
+}
+
 // Undo returns what Begin was given, or nil if the run ended before storing it.
 func (r *Run) Undo(ctx context.Context) (json.RawMessage, error) {
 	undo, err := r.trash.files.Read(ctx, r.undoLocation(), maxUndoBytes)
@@ -207,7 +231,7 @@ func (r *Run) Sweep(ctx context.Context, want func(Item) bool, removed *Tally, a
 		return parallel.Each(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
 			defer advance(item.Size)
 			err := r.remove(ctx, bin, item.Place, item.Size, removed)
-			return r.passOver(ctx, item.Location, err, removed)
+			return r.noteRefusal(ctx, item.Location, err, removed)
 		})
 	})
 	return err

@@ -28,12 +28,12 @@ func exitWithParent() {}
 // cannot, such as table.grow. RLIMIT_DATA alone would let one allocation of any
 // size through, as Linux does not count a mapping that replaces a reservation.
 func limitGrowth(writable, mapped int64) error {
-	statm, err := os.ReadFile("/proc/self/statm")
-	if err != nil {
-		return fmt.Errorf("limit the sandbox's memory: %w", err)
-	}
 	var allPages, dataPages, skip int64
-	if _, err = fmt.Sscan(string(statm), &allPages, &skip, &skip, &skip, &skip, &dataPages); err == nil {
+	statm, err := os.ReadFile("/proc/self/statm")
+	if err == nil {
+		_, err = fmt.Sscan(string(statm), &allPages, &skip, &skip, &skip, &skip, &dataPages)
+	}
+	if err == nil {
 		page := int64(os.Getpagesize())
 		err = errors.Join(setLimit(syscall.RLIMIT_DATA, dataPages*page+writable), setLimit(syscall.RLIMIT_AS, allPages*page+mapped))
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"regexp"
@@ -85,9 +86,7 @@ func excerpt(output string) string {
 			best = line
 			break
 		}
-		if best == "" {
-			best = line
-		}
+		best = cmp.Or(best, line)
 	}
 	if best == "" {
 		return ""

@@ -186,7 +186,8 @@ func FuzzAnAcceptedPlanNamesEveryFileOnce(f *testing.F) {
 		for _, s := range plan.Skipped {
 			named = append(named, s.Files...)
 		}
-		if slices.Sort(named); !slices.Equal(named, []int{0, 1, 2, 3, 4, 5, 6, 7}) {
+		slices.Sort(named)
+		if !slices.Equal(named, []int{0, 1, 2, 3, 4, 5, 6, 7}) {
 			t.Errorf("the plan names %v", named)
 		}
 	})

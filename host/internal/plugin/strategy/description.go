@@ -20,8 +20,8 @@ const (
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 
-// harmless bounds a plugin's text and makes it safe to print.
-func harmless(s string) string {
+// sanitize bounds a plugin's text and makes it safe to print.
+func sanitize(s string) string {
 	if len(s) > longestText {
 		s = strings.ToValidUTF8(s[:longestText], "") + "…"
 	}
@@ -40,7 +40,7 @@ func checkDescription(d abi.Description) (abi.Description, error) {
 	if !namePattern.MatchString(d.Name) {
 		return d, fmt.Errorf("its name %.100q must be 1 to 100 letters, digits, dots, dashes or underscores", d.Name)
 	}
-	d.Version, d.Help = harmless(d.Version), harmless(d.Help)
+	d.Version, d.Help = sanitize(d.Version), sanitize(d.Help)
 	d.Kinds = keepKnown(d.Kinds, []abi.Kind{abi.Planner, abi.Policy})
 	if len(d.Kinds) == 0 {
 		return d, errors.New(`its description must list "planner" or "policy" under kinds`)
@@ -79,11 +79,11 @@ func checkDeclarations(options []abi.Option) error {
 		if normalizers[o.Type] == nil {
 			return fmt.Errorf("its option %s has the unknown type %.100q", o.Name, o.Type)
 		}
-		o.Help = harmless(o.Help)
+		o.Help = sanitize(o.Help)
 		if o.Default == "" {
 			continue
 		}
-		if _, err := normalizeDefault(*o, o.Default); err != nil || harmless(o.Default) != o.Default {
+		if _, err := normalizeDefault(*o, o.Default); err != nil || sanitize(o.Default) != o.Default {
 			return fmt.Errorf("the default %.100q of its option %s is not a valid %s", o.Default, o.Name, o.Type)
 		}
 	}

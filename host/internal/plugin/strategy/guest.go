@@ -3,10 +3,13 @@ package strategy
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"time"
 
@@ -19,6 +22,11 @@ import (
 
 const (
 	defaultTimeout = 30 * time.Second
+	defaultMemory  = 512 << 20
+	leastMemory    = 4 << 20
+	mostMemory     = 4 << 30 // all that 32-bit Wasm can address
+	largestModule  = 64 << 20
+	largestProgram = 512 << 20
 
 	// A reply may have replyBytes, and more for each file or partition in the request.
 	replyBytes         = 1 << 20
@@ -34,22 +42,71 @@ type guestRunner struct {
 	trial  Trial
 }
 
-func guestConfig(spec Spec, name string) (sandbox.Config, error) {
-	config := sandbox.Config{
-		Timeout: cmp.Or(spec.Timeout, defaultTimeout),
-		Log:     cmp.Or(spec.Log, slog.New(slog.DiscardHandler)).With("plugin", name),
+// openGuest starts a plugin's process, and returns the hash of its file.
+func openGuest(ctx context.Context, spec Spec, name string) (r runner, hash string, err error) {
+	if spec.Timeout < 0 {
+		return nil, "", fault.Usagef("timeout is %v but must be positive", spec.Timeout)
 	}
-	if config.Timeout < 0 {
-		return config, fault.Usagef("timeout is %v but must be positive", config.Timeout)
+	configure := wasmConfig
+	if spec.NativePath != "" {
+		configure = nativeConfig
 	}
-	return config, nil
+	config, hash, err := configure(spec)
+	if err != nil {
+		return nil, "", err
+	}
+	config.Timeout = cmp.Or(spec.Timeout, defaultTimeout)
+	config.Log = cmp.Or(spec.Log, slog.New(slog.DiscardHandler)).With("plugin", name)
+	box, err := sandbox.Start(ctx, config)
+	return guestRunner{box: box, native: config.Native != nil}, hash, err
 }
 
-func checkPin(path, hash, pinned string) error {
-	if pinned != "" && !strings.EqualFold(pinned, hash) {
-		return fault.Usagef("%s has sha256 %s, not the pinned %s; restore the file or update the pin", path, hash, text.Printable(pinned))
+func wasmConfig(spec Spec) (config sandbox.Config, hash string, err error) {
+	config.Memory, config.CacheDir = cmp.Or(spec.Memory, defaultMemory), spec.CacheDir
+	if config.Memory < leastMemory || config.Memory > mostMemory {
+		return config, "", fault.Usagef("memory is %s but must be from %s to %s",
+			text.Size(config.Memory), text.Size(leastMemory), text.Size(mostMemory))
 	}
-	return nil
+	config.Wasm, hash, err = readPlugin(spec.WasmPath, largestModule, spec.SHA256)
+	return config, hash, err
+}
+
+func nativeConfig(spec Spec) (config sandbox.Config, hash string, err error) {
+	switch {
+	case spec.SHA256 == "":
+		return config, "", fault.Usagef("a native plugin runs with no sandbox, so it must be pinned with sha256")
+	case spec.Memory != 0:
+		return config, "", fault.Usagef("memory limits only a Wasm plugin; remove the setting")
+	}
+	config.Native = &sandbox.Native{Path: spec.NativePath, Verify: func() error {
+		_, _, err := readPlugin(spec.NativePath, largestProgram, spec.SHA256)
+		return err
+	}}
+	return config, strings.ToLower(spec.SHA256), nil
+}
+
+// readPlugin returns a plugin's file and its hash, which must be the pinned one, if any.
+func readPlugin(path string, largest int64, pinned string) (content []byte, hash string, err error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > largest:
+		err = fmt.Errorf("%s has %s; the limit for a plugin is %s", path, text.Size(info.Size()), text.Size(largest))
+	default:
+		content, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, "", fault.Usagef("%w", err)
+	}
+	sum := sha256.Sum256(content)
+	hash = hex.EncodeToString(sum[:])
+	if pinned != "" && !strings.EqualFold(pinned, hash) {
+		return nil, "", fault.Usagef("%s has sha256 %s, not the pinned %s; restore the file or update the pin",
+			path, hash, text.Printable(pinned))
+	}
+	return content, hash, nil
 }
 
 func (r guestRunner) describe(ctx context.Context) (abi.Description, error) {
@@ -107,5 +164,5 @@ func unreadable(what string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("its %s is unreadable: %s", what, harmless(err.Error()))
+	return fmt.Errorf("its %s is unreadable: %s", what, sanitize(err.Error()))
 }

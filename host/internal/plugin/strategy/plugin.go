@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"maintd/abi"
+	"maintd/builtin"
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/text"
 )
@@ -30,12 +32,26 @@ type Spec struct {
 	Log        *slog.Logger  // receives the plugin's log lines; may be nil
 }
 
+// HasOneSource reports whether exactly one of Builtin, WasmPath and NativePath is set.
+func (s Spec) HasOneSource() bool {
+	sources := slices.DeleteFunc([]string{s.Builtin, s.WasmPath, s.NativePath}, func(source string) bool { return source == "" })
+	return len(sources) == 1
+}
+
 // Plugin is an open strategy. It is safe for concurrent use.
 type Plugin struct {
 	name        string
 	sha256      string
 	description abi.Description
 	runner      runner
+}
+
+// Planner chooses files. It is a Plugin, whose plans are checked already, or wraps one.
+type Planner interface {
+	Name() string
+	SHA256() string
+	Describe() abi.Description
+	Plan(ctx context.Context, request *abi.PlanRequest) (*abi.Plan, error)
 }
 
 // runner gets unchecked answers from a strategy.
@@ -51,12 +67,10 @@ func Open(ctx context.Context, spec Spec) (*Plugin, error) {
 	p := &Plugin{name: cmp.Or(spec.Name, spec.Builtin, spec.WasmPath, spec.NativePath)}
 	var err error
 	switch {
-	case len(slices.DeleteFunc([]string{spec.Builtin, spec.WasmPath, spec.NativePath}, func(s string) bool { return s == "" })) != 1:
+	case !spec.HasOneSource():
 		err = fault.Usagef("set exactly one of wasm, builtin and native")
-	case spec.NativePath != "":
-		p.runner, p.sha256, err = openNativeProgram(ctx, spec, p.name)
-	case spec.WasmPath != "":
-		p.runner, p.sha256, err = openWasm(ctx, spec, p.name)
+	case spec.Builtin == "":
+		p.runner, p.sha256, err = openGuest(ctx, spec, p.name)
 	case spec.SHA256 != "":
 		err = fault.Usagef("sha256 pins a Wasm file; a built-in has none")
 	default:
@@ -66,7 +80,7 @@ func Open(ctx context.Context, spec Spec) (*Plugin, error) {
 		err = p.loadDescription(ctx)
 	}
 	if err != nil {
-		return nil, p.blame(err)
+		return nil, p.wrapError(err)
 	}
 	return p, nil
 }
@@ -114,7 +128,7 @@ func (p *Plugin) Close() error {
 // exactly one group or skip. Sizes are zero where the planner left them open.
 func (p *Plugin) Plan(ctx context.Context, req *abi.PlanRequest) (*abi.Plan, error) {
 	plan, err := p.plan(ctx, *req)
-	return plan, p.blame(err)
+	return plan, p.wrapError(err)
 }
 
 func (p *Plugin) plan(ctx context.Context, req abi.PlanRequest) (*abi.Plan, error) {
@@ -145,7 +159,7 @@ func (p *Plugin) plan(ctx context.Context, req abi.PlanRequest) (*abi.Plan, erro
 // Stats asks a policy which jobs are due and checks the answer.
 func (p *Plugin) Stats(ctx context.Context, req *abi.StatsRequest) (*abi.StatsReply, error) {
 	reply, err := p.stats(ctx, *req)
-	return reply, p.blame(err)
+	return reply, p.wrapError(err)
 }
 
 func (p *Plugin) stats(ctx context.Context, req abi.StatsRequest) (*abi.StatsReply, error) {
@@ -166,8 +180,8 @@ func (p *Plugin) stats(ctx context.Context, req abi.StatsRequest) (*abi.StatsRep
 	return reply, nil
 }
 
-// blame names the plugin in an error, and makes a rejected option bad usage.
-func (p *Plugin) blame(err error) error {
+// wrapError names the plugin in an error, and makes a rejected option bad usage.
+func (p *Plugin) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -175,4 +189,45 @@ func (p *Plugin) blame(err error) error {
 		err = fault.Usagef("%w", err)
 	}
 	return fmt.Errorf("plugin %s: %w", text.Printable(p.name), err)
+}
+
+// builtinRunner calls a strategy that is linked into this binary.
+type builtinRunner struct{ strategy abi.Strategy }
+
+func openBuiltin(name string) (runner, error) {
+	var names []string
+	for _, s := range builtin.Strategies() {
+		if s.Description.Name == name {
+			return builtinRunner{s}, nil
+		}
+		names = append(names, s.Description.Name)
+	}
+	return nil, fault.Usagef("there is no built-in strategy %q; use %s, or a .wasm file", name, strings.Join(names, ", "))
+}
+
+func (r builtinRunner) describe(context.Context) (abi.Description, error) {
+	return r.strategy.Describe(), nil
+}
+
+func (r builtinRunner) plan(ctx context.Context, req *abi.PlanRequest, _ abi.Encoding) (*abi.Plan, error) {
+	return callBuiltin(ctx, r.strategy.Plan, req)
+}
+
+func (r builtinRunner) stats(ctx context.Context, req *abi.StatsRequest) (*abi.StatsReply, error) {
+	return callBuiltin(ctx, r.strategy.Stats, req)
+}
+
+func (builtinRunner) close() {}
+
+func callBuiltin[Request, Reply any](ctx context.Context, f func(*Request) (*Reply, error), req *Request) (reply *Reply, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			reply, err = nil, fmt.Errorf("it crashed: %v", r)
+		}
+	}()
+	reply, err = f(req)
+	return cmp.Or(reply, new(Reply)), err
 }

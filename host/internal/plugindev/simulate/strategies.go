@@ -28,6 +28,7 @@ type contender struct {
 	label   string
 	plugin  *strategy.Plugin // nil for Always
 	options map[string]string
+	ranks   map[string]int // by option, how exactly its flag named the contender
 }
 
 // Choice is the strategies that a user wants compared.
@@ -119,7 +120,7 @@ func (c contender) assessment(ctx context.Context, plugins *strategy.Library, ru
 
 func openContenders(ctx context.Context, plugins *strategy.Library, kind abi.Kind, names []string) (all []contender, err error) {
 	for _, name := range names {
-		c := contender{label: name, options: map[string]string{}}
+		c := contender{label: name, options: map[string]string{}, ranks: map[string]int{}}
 		if m := labelled.FindStringSubmatch(name); m != nil {
 			c.label, name = m[1], m[2]
 		}
@@ -142,7 +143,6 @@ func openContenders(ctx context.Context, plugins *strategy.Library, kind abi.Kin
 // shareOptions gives each [name:]key=value to those that it is for, and returns the
 // job's. A label beats a plugin's name, and that beats no name.
 func shareOptions(flags []string, all []contender) (jobOptions []string, _ error) {
-	ranks := make([]map[string]int, len(all))
 	all = slices.DeleteFunc(all, func(c contender) bool { return c.plugin == nil })
 	for _, flag := range flags {
 		owner, key, value, err := job.CutOption(flag)
@@ -153,14 +153,11 @@ func shareOptions(flags []string, all []contender) (jobOptions []string, _ error
 		if taken {
 			jobOptions = append(jobOptions, compact.Job.Name+":"+key+"="+value)
 		}
-		for i, c := range all {
-			if ranks[i] == nil {
-				ranks[i] = map[string]int{}
-			}
+		for _, c := range all {
 			rank := c.claim(owner, key)
 			taken = taken || rank > 0
-			if rank > 0 && rank >= ranks[i][key] {
-				c.options[key], ranks[i][key] = value, rank
+			if rank > 0 && rank >= c.ranks[key] {
+				c.options[key], c.ranks[key] = value, rank
 			}
 		}
 		if !taken {

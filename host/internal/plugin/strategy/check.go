@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"sort"
@@ -96,7 +97,7 @@ func (c *planChecker) checkGroup(g *abi.Group) error {
 	if g.OutputLevel < 0 || g.OutputLevel > highestLevel {
 		return fmt.Errorf("output level %d is not from 0 to %d", g.OutputLevel, highestLevel)
 	}
-	g.Reason = cmp.Or(harmless(g.Reason), "the planner gave no reason")
+	g.Reason = cmp.Or(sanitize(g.Reason), "the planner gave no reason")
 	return cmp.Or(checkSizes(g, bytes), c.checkNumbers(g), c.checkSort(g.Sort, unit))
 }
 
@@ -145,21 +146,18 @@ func (c *planChecker) checkSort(order *abi.SortOrder, unit abi.Unit) error {
 		return fmt.Errorf("its sort order claims id %d but is not the table's", order.ID)
 	}
 	for _, f := range order.Fields {
-		if !hasField(c.req.Schema, f.FieldID) {
+		field := fieldIndex(c.req.Schema, f.FieldID)
+		if field < 0 {
 			return fmt.Errorf("it sorts by field %d, which the table does not have", f.FieldID)
 		}
 		if !transformPattern.MatchString(f.Transform) {
 			return fmt.Errorf("it sorts by the unknown transform %.100q", f.Transform)
 		}
-		if typ := typeOf(c.req.Schema, f.FieldID); !timeTransformFits(f.Transform, typ) {
+		if typ := c.req.Schema[field].Type; !timeTransformFits(f.Transform, typ) {
 			return fmt.Errorf("it sorts by %s of field %d, which is a %s", f.Transform, f.FieldID, typ)
 		}
 	}
 	return nil
-}
-
-func typeOf(schema []abi.Field, id int) string {
-	return schema[slices.IndexFunc(schema, func(f abi.Field) bool { return f.ID == id })].Type
 }
 
 func timeTransformFits(transform, typ string) bool {
@@ -172,8 +170,8 @@ func timeTransformFits(transform, typ string) bool {
 	return true
 }
 
-func hasField(schema []abi.Field, id int) bool {
-	return slices.ContainsFunc(schema, func(f abi.Field) bool { return f.ID == id })
+func fieldIndex(schema []abi.Field, id int) int {
+	return slices.IndexFunc(schema, func(f abi.Field) bool { return f.ID == id })
 }
 
 func (c *planChecker) checkSkips(plan *abi.Plan) error {
@@ -186,7 +184,7 @@ func (c *planChecker) checkSkips(plan *abi.Plan) error {
 			return fmt.Errorf("skip %s: %w", s.Code, err)
 		}
 		if len(s.Files) > 0 {
-			s.Reason = cmp.Or(harmless(s.Reason), "the planner gave no reason")
+			s.Reason = cmp.Or(sanitize(s.Reason), "the planner gave no reason")
 			skips = append(skips, s)
 		}
 	}
@@ -200,5 +198,62 @@ func (c *planChecker) checkSkips(plan *abi.Plan) error {
 		skips = append(skips, rest)
 	}
 	plan.Skipped = skips
+	return nil
+}
+
+// checkStats refuses a policy's answer that breaks a rule.
+func checkStats(reply *abi.StatsReply, req *abi.StatsRequest) error {
+	if err := checkRequired(reply.Requires); err != nil {
+		return err
+	}
+	if reply.WakeAtMs < 0 {
+		return errors.New("wake_at_ms is negative")
+	}
+	named := map[string]bool{}
+	claim := func(job string) error {
+		if !slices.Contains(req.Jobs, job) {
+			return fmt.Errorf("job %.100q is not one of those allowed (%s)", job, strings.Join(req.Jobs, ", "))
+		}
+		if named[job] {
+			return fmt.Errorf("job %s is named twice", job)
+		}
+		named[job] = true
+		return nil
+	}
+	for i := range reply.Due {
+		due := &reply.Due[i]
+		if err := claim(due.Job); err != nil {
+			return err
+		}
+		if err := checkDueJob(due, req); err != nil {
+			return fmt.Errorf("job %s: %w", due.Job, err)
+		}
+	}
+	for i, notDue := range reply.NotDue {
+		if err := claim(notDue.Job); err != nil {
+			return err
+		}
+		reply.NotDue[i].Reason = sanitize(notDue.Reason)
+	}
+	return nil
+}
+
+func checkDueJob(due *abi.DueJob, req *abi.StatsRequest) error {
+	if due.Priority < 0 || math.IsNaN(due.Priority) || math.IsInf(due.Priority, 0) {
+		return fmt.Errorf("priority %v is negative or not finite", due.Priority)
+	}
+	partitions := make([]bool, len(req.Partitions))
+	for _, i := range due.Partitions {
+		if i < 0 || i >= len(partitions) || partitions[i] {
+			return fmt.Errorf("partition %d is named twice, or is not one of the %d offered", i, len(partitions))
+		}
+		partitions[i] = true
+	}
+	for i, id := range due.Columns {
+		if fieldIndex(req.Schema, id) < 0 || slices.Contains(due.Columns[:i], id) {
+			return fmt.Errorf("field %d is named twice, or is not in the table", id)
+		}
+	}
+	due.Reason = sanitize(due.Reason)
 	return nil
 }
