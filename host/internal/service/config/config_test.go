@@ -141,7 +141,8 @@ func TestTheFlagBeatsTheEnvironmentBeatsTheFolder(t *testing.T) {
 	}
 	got := found("")
 	t.Setenv("MAINTD_CONFIG", "env.toml")
-	if got += " " + found("") + " " + found("flag.toml"); got != "maintd.toml env.toml flag.toml" {
+	got += " " + found("") + " " + found("flag.toml")
+	if got != "maintd.toml env.toml flag.toml" {
 		t.Errorf("got %s", got)
 	}
 	if _, err := Find("absent.toml"); fault.ClassOf(err) != fault.Usage {

@@ -136,7 +136,7 @@ func readRule(s *section, catalogs map[string]Catalog) Rule {
 	if enabled := new(bool); s.boolean("enabled", enabled) {
 		rule.Enabled = enabled
 	}
-	rule.Jobs, _ = s.list("jobs")
+	rule.Jobs = s.list("jobs")
 	for i, name := range rule.Jobs {
 		if slices.Contains(rule.Jobs[:i], name) {
 			s.problem("jobs", "%q is listed twice", name)
@@ -164,7 +164,7 @@ func (s *section) plugin(key string, target *string) {
 
 func readGlobs(s *section, catalogs map[string]Catalog) []string {
 	const maxPatternLength = 1024
-	globs, _ := s.list("tables")
+	globs := s.list("tables")
 	if len(globs) == 0 {
 		s.problem("tables", `is missing; name the rule's tables, as in "lake.events.*"`)
 	}

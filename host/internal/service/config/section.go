@@ -83,7 +83,8 @@ func (s *section) keys() []string { return slices.Sorted(maps.Keys(s.values)) }
 func (s *section) table(key string) *section {
 	child := &section{doc: s.doc, path: s.key(key), number: s.number}
 	if value, ok := s.get(key); ok {
-		if child.values, ok = value.(map[string]any); !ok {
+		child.values, ok = value.(map[string]any)
+		if !ok {
 			s.problem(key, "must be a table, as in [%s]", child.path)
 		}
 	}
@@ -112,10 +113,11 @@ func (s *section) tables(key string) []*section {
 func elementsAs[T any](list []any) ([]T, bool) {
 	typed := make([]T, len(list))
 	for i, element := range list {
-		var ok bool
-		if typed[i], ok = element.(T); !ok {
+		value, ok := element.(T)
+		if !ok {
 			return nil, false
 		}
+		typed[i] = value
 	}
 	return typed, true
 }
@@ -167,10 +169,10 @@ func (s *section) oneOf(key string, target *string, choices ...string) {
 }
 
 // list reads a list of texts; a single text counts as a list of one.
-func (s *section) list(key string) ([]string, bool) {
+func (s *section) list(key string) []string {
 	value, ok := s.get(key)
 	if !ok {
-		return nil, false
+		return nil
 	}
 	elements, isList := value.([]any)
 	if !isList {
@@ -183,7 +185,7 @@ func (s *section) list(key string) ([]string, bool) {
 	for i := range list {
 		list[i] = s.expand(key, list[i])
 	}
-	return list, ok
+	return list
 }
 
 func (s *section) file(key string, target *string) {
@@ -247,24 +249,20 @@ func (s *section) count(key string, target *int, most int) {
 	scalar(s, key, target, func(str string) (int, error) { return text.ParseCount(str, most) })
 }
 
-func (s *section) size(key string, target *int64) bool {
-	return scalar(s, key, target, func(str string) (int64, error) {
-		size, err := text.ParseSize(str)
-		if err == nil && size == 0 {
-			err = errors.New("must be more than zero")
-		}
-		return size, err
-	})
-}
+func (s *section) size(key string, target *int64) { scalar(s, key, target, nonZero(text.ParseSize)) }
 
 func (s *section) duration(key string, target *time.Duration) {
-	scalar(s, key, target, func(str string) (time.Duration, error) {
-		d, err := text.ParseDuration(str)
-		if err == nil && d == 0 {
+	scalar(s, key, target, nonZero(text.ParseDuration))
+}
+
+func nonZero[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
+	return func(str string) (T, error) {
+		n, err := parse(str)
+		if err == nil && n == 0 {
 			err = errors.New("must be more than zero")
 		}
-		return d, err
-	})
+		return n, err
+	}
 }
 
 // flatten reads free-form keys. A dotted key means the same with and without

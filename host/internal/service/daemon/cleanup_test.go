@@ -71,7 +71,7 @@ func TestDamageThatACheckFindsMarksTheTable(t *testing.T) {
 
 func TestManyCompactionsDoNotHideADailyJobsLastSuccess(t *testing.T) {
 	daily := []abi.PastJob{{Job: "orphans", Outcome: "failed"}, {Job: "orphans", Outcome: "done", FinishedMs: 2}, {Job: "orphans", Outcome: "done"}}
-	kept := worthKeeping(slices.Concat(slices.Repeat([]abi.PastJob{{Job: "compact", Outcome: "done"}}, 30), daily))
+	kept := trimPastJobs(slices.Concat(slices.Repeat([]abi.PastJob{{Job: "compact", Outcome: "done"}}, 30), daily))
 	expect(t, "jobs kept", len(kept), recentJobs+1)
 	expect(t, "the last", kept[recentJobs], daily[1])
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"maintd/host/internal/store/pace"
 	"maintd/host/internal/table"
 )
 
@@ -36,23 +35,6 @@ func (s *catalogState) noteCommit(id table.Identifier) {
 	}
 }
 
-// checkCommitted starts a check of each table that has had a commit.
-func (r *rounds) checkCommitted(ctx context.Context) {
-	ctx = pace.With(ctx, r.status.meter)
-	for _, w := range r.takeCommitted(ctx) {
-		select {
-		case <-ctx.Done():
-			return
-		case r.checks <- struct{}{}:
-		}
-		r.unfinished.Go(func() {
-			defer func() { <-r.checks }()
-			r.check(ctx, w)
-			r.wake()
-		})
-	}
-}
-
 // takeCommitted leaves for later the tables on which a check or a job is under
 // way, since that may have begun before the commit.
 func (r *rounds) takeCommitted(ctx context.Context) (tables []*watched) {
@@ -64,7 +46,7 @@ func (r *rounds) takeCommitted(ctx context.Context) (tables []*watched) {
 	committed := r.status.committed
 	r.status.committed = map[table.Identifier]bool{}
 	for id := range committed {
-		switch w := r.enrol(id); {
+		switch w := r.track(id); {
 		case w == nil:
 		case w.inCheck || r.busy[w.name] != nil:
 			r.status.noteCommit(id)

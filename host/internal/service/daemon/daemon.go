@@ -1,7 +1,7 @@
 // Package daemon keeps the tables that the rules match healthy.
 //
 // A round (round.go) looks at each table, and asks the policy about those that
-// have changed (assess.go). The scheduler (schedule.go) starts what is due, and
+// have changed (watched.go). The scheduler (schedule.go) starts what is due, and
 // execute.go runs it. A generation (generation.go) is one version of the
 // configuration and its plugins; work keeps the one that it started with.
 package daemon
@@ -52,8 +52,8 @@ type Daemon struct {
 	// numbering and pausing order the calls to the history for ids and for pauses.
 	numbering, pausing sync.Mutex
 	lastID             int64
-	// recalled is set once recallJobs has succeeded. pausing guards it.
-	recalled bool
+	// recentJobsLoaded is set once loadRecentJobs has succeeded. pausing guards it.
+	recentJobsLoaded bool
 
 	mu          sync.Mutex
 	current     *generation
@@ -75,7 +75,7 @@ func New(ctx context.Context, c *config.Config, formats map[string]table.Format,
 		state: state.New(c.StateDir, log), started: time.Now(), changed: make(chan struct{}, 1),
 		catalogs: map[string]*catalogState{}, tables: map[string]*watched{},
 		pauses:   pauses{cancelled: map[string]time.Time{}},
-		schedule: schedule{needy: map[*watched]bool{}, busy: map[string]*run{}},
+		schedule: schedule{withDueJobs: map[*watched]bool{}, busy: map[string]*run{}, stalled: map[string]time.Time{}},
 		totals:   api.Totals{Jobs: map[string]map[api.JobState]int64{}, JobSeconds: map[string]float64{}},
 	}
 	d.history, d.batch = history.In(d.state), d.state.NewBatch()
@@ -117,11 +117,11 @@ func (d *Daemon) Serve(ctx context.Context, reload <-chan os.Signal) {
 	}
 	d.drain(context.Cause(ctx))
 	loops.Wait()
-	d.linger()
+	d.waitForPollingClients()
 }
 
-// linger lets a client that follows its job learn how that ended.
-func (d *Daemon) linger() {
+// waitForPollingClients lets a client that follows its job learn how that ended.
+func (d *Daemon) waitForPollingClients() {
 	const grace = time.Second
 	d.mu.Lock()
 	followed := slices.ContainsFunc(d.recent, func(r *run) bool { return r.due == nil && r.Finished != nil && time.Since(*r.Finished) < grace })

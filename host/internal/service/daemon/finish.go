@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// rivalPause is how long the daemon stands back before it looks again.
+	// rivalPause is how long a job waits after it met another compactor on its table.
 	rivalPause = 10 * time.Minute
 	// keptInMemory jobs can be shown without the state.
 	keptInMemory = 200
@@ -23,7 +23,7 @@ const (
 	keptOfAList = 10
 )
 
-func isPlain(err error) bool { return fault.ClassOf(err) == fault.Failed }
+func isUnclassified(err error) bool { return fault.ClassOf(err) == fault.Failed }
 
 func (o outcome) state() api.JobState {
 	switch {
@@ -60,7 +60,8 @@ func (d *Daemon) finish(r *run, done outcome) {
 	d.history.UpdateJob(d.stateCtx(), ended, d.owner)
 
 	d.mu.Lock()
-	if r.Job = ended; r.due == nil {
+	r.Job = ended
+	if r.due == nil {
 		r.Result = done.Result // a client is waiting to print it
 	}
 	r.generation = nil // the list of recent jobs must not keep its plugins in memory
@@ -134,12 +135,12 @@ func (d *Daemon) count(j api.Job) {
 func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn bool) {
 	name, now := r.Job.Job, time.Now()
 	if done.Rival != "" {
-		w.holdBack(name, setback{Why: done.Rival, Until: now.Add(rivalPause)})
+		w.setBackoff(name, backoff{Why: done.Rival, Until: now.Add(rivalPause)})
 		return false
 	}
 	w.Token = "" // the policy is told of the job, whatever it did
 	// A new list, as a check may be reading the old one.
-	w.Recent = worthKeeping(slices.Concat([]abi.PastJob{{
+	w.Recent = trimPastJobs(slices.Concat([]abi.PastJob{{
 		Job: name, Outcome: string(r.State), FinishedMs: now.UnixMilli(),
 		FilesRemoved: r.FilesRemoved, FilesAdded: r.FilesAdded, BytesWritten: r.BytesWritten,
 	}}, w.Recent))
@@ -147,16 +148,16 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	switch {
 	case done.err == nil:
 		w.LastSuccess = now
-		delete(w.Setbacks, name)
+		delete(w.Backoffs, name)
 	case r.due == nil:
 		return false // a user's own options say nothing about the policy's jobs
 	case r.State == api.Cancelled, r.Cancelled != nil:
 		// It neither adds to the failures in a row nor ends them.
-	case r.State != api.Conflict || w.lostTwice(name):
-		w.backOff(name, done.err, interval)
+	case r.State != api.Conflict || w.conflictedTwice(name):
+		w.noteFailure(name, done.err, interval)
 	}
 	if r.due != nil && r.State == api.NothingToDo {
-		w.noteFruitless(name, r.due.token)
+		w.noteNothingToDo(name, r.due.token)
 	}
 	if r.due != nil && done.Backlog && r.State == api.Done && r.due.turns > 0 {
 		r.due.since, r.due.turns = now, r.due.turns-1 // behind those that have waited
@@ -166,9 +167,9 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	return false
 }
 
-// worthKeeping is the newest runs, and beyond them each job's last success, or a busy
+// trimPastJobs is the newest runs, and beyond them each job's last success, or a busy
 // table's compactions would make a policy forget that a daily job has run.
-func worthKeeping(runs []abi.PastJob) (kept []abi.PastJob) {
+func trimPastJobs(runs []abi.PastJob) (kept []abi.PastJob) {
 	succeeded := map[string]bool{}
 	for i, past := range runs {
 		isSuccess := past.Outcome == string(api.Done) || past.Outcome == string(api.NothingToDo)
@@ -180,9 +181,9 @@ func worthKeeping(runs []abi.PastJob) (kept []abi.PastJob) {
 	return kept
 }
 
-// lostTwice reports whether the job's last two runs both met a conflict. One is
+// conflictedTwice reports whether the job's last two runs both met a conflict. One is
 // normal beside a writer.
-func (w *watched) lostTwice(job string) bool {
+func (w *watched) conflictedTwice(job string) bool {
 	runs := slices.DeleteFunc(slices.Clone(w.Recent), func(j abi.PastJob) bool { return j.Job != job })
 	return len(runs) > 1 && runs[1].Outcome == string(api.Conflict)
 }

@@ -56,7 +56,7 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 	for _, name := range g.Catalogs.Names() {
 		catalogs.Go(func() {
 			r := d.newRounds(g, name)
-			r.rehearsal = dry
+			r.dryRun = dry
 			r.start(ctx)
 			r.unfinished.Wait()
 		})
@@ -105,7 +105,7 @@ func (d *Daemon) summarize() (*Round, []*run) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.tables)) {
-		if s, failed := d.tables[name].Setbacks[checking]; failed {
+		if s, failed := d.tables[name].Backoffs[checking]; failed {
 			round.Failures = append(round.Failures, Failure{name, s.Why})
 		}
 	}
@@ -113,7 +113,7 @@ func (d *Daemon) summarize() (*Round, []*run) {
 	now := time.Now()
 	for _, c := range slices.SortedFunc(slices.Values(d.candidates()), byPriority) {
 		due := DueJob{Table: c.table.name, Job: c.Job, Priority: c.Priority, Reason: c.Reason}
-		if why := d.holds(c, now); why != "" {
+		if why := d.holdReason(c, now); why != "" {
 			due.Held = &why
 		}
 		round.Due, runs = append(round.Due, due), append(runs, d.runFor(c, now))

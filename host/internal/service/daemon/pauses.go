@@ -50,9 +50,9 @@ func (d *Daemon) refreshPauses() []string {
 	d.pausing.Lock()
 	defer d.pausing.Unlock()
 	patterns, err := d.readPauses()
-	if err == nil && !d.recalled {
-		err = d.recallJobs()
-		d.recalled = err == nil
+	if err == nil && !d.recentJobsLoaded {
+		err = d.loadRecentJobs()
+		d.recentJobsLoaded = err == nil
 	}
 
 	d.mu.Lock()
@@ -91,9 +91,9 @@ func (d *Daemon) readPauses() ([]string, error) {
 	return append(patterns, more...), err
 }
 
-// recallJobs takes over what the jobs of earlier processes still hold up: the
+// loadRecentJobs takes over what the jobs of earlier processes still hold up: the
 // tables on which one was cancelled, and their share of bytes_per_hour.
-func (d *Daemon) recallJobs() error {
+func (d *Daemon) loadRecentJobs() error {
 	jobs, err := d.history.ActiveSince(d.stateCtx(), time.Now().Add(-time.Hour))
 	if err != nil {
 		return err

@@ -52,8 +52,8 @@ type rounds struct {
 	// unfinished counts the checks of all rounds.
 	unfinished sync.WaitGroup
 	discovered time.Time
-	// rehearsal leaves the state's memory of the tables as it is.
-	rehearsal bool
+	// dryRun leaves the state's memory of the tables as it is.
+	dryRun bool
 }
 
 func (d *Daemon) newRounds(g *generation, catalog string) *rounds {
@@ -78,7 +78,7 @@ func (r *rounds) repeat(ctx context.Context) {
 		case <-tick.C:
 			r.start(ctx)
 		case <-commits:
-			r.checkCommitted(ctx)
+			r.startChecks(pace.With(ctx, r.status.meter), &r.unfinished, r.takeCommitted(ctx), r.wake)
 			commits, paused = nil, time.After(commitPause)
 		case <-paused:
 			commits = r.status.commits
@@ -94,17 +94,7 @@ func (r *rounds) start(ctx context.Context) {
 		r.discover(ctx)
 	}
 	var round sync.WaitGroup
-	for _, w := range r.tablesOfCatalog() {
-		select {
-		case <-ctx.Done():
-			continue
-		case r.checks <- struct{}{}:
-		}
-		round.Go(func() {
-			defer func() { <-r.checks }()
-			r.check(ctx, w)
-		})
-	}
+	r.startChecks(ctx, &round, r.tablesOfCatalog(), func() {})
 	r.unfinished.Go(func() {
 		round.Wait()
 		r.batch.Flush(ctx)
@@ -113,6 +103,22 @@ func (r *rounds) start(ctx context.Context) {
 		r.status.lastRound, r.status.roundTime = time.Now(), time.Since(started)
 		r.wake()
 	})
+}
+
+// startChecks checks tables in the background, a limited number at once, and calls done after each.
+func (r *rounds) startChecks(ctx context.Context, group *sync.WaitGroup, tables []*watched, done func()) {
+	for _, w := range tables {
+		select {
+		case <-ctx.Done():
+			return
+		case r.checks <- struct{}{}:
+		}
+		group.Go(func() {
+			defer func() { <-r.checks }()
+			r.check(ctx, w)
+			done()
+		})
+	}
 }
 
 func (r *rounds) tablesOfCatalog() []*watched {
@@ -140,7 +146,8 @@ func (r *rounds) discover(ctx context.Context) {
 	if ctx.Err() != nil {
 		return // under the lock, since another generation's rules may hold by now
 	}
-	if r.status.listed = true; err != nil {
+	r.status.listed = true
+	if err != nil {
 		if r.status.err == nil || r.status.err.Error() != err.Error() {
 			r.log.Error("cannot list a catalog's tables", "catalog", r.catalog, "error", err)
 		}
@@ -159,7 +166,7 @@ func (r *rounds) discover(ctx context.Context) {
 		}
 	}
 	for id := range found {
-		r.enrol(id)
+		r.track(id)
 	}
 }
 
@@ -175,9 +182,9 @@ func (r *rounds) noteDenials(denials []table.Denial) {
 	r.status.skipped = skipped
 }
 
-// enrol returns a table's record, or nil if no rule wants it looked after. It must
+// track returns a table's record, or nil if no rule wants it looked after. It must
 // be called with the lock held.
-func (r *rounds) enrol(id table.Identifier) *watched {
+func (r *rounds) track(id table.Identifier) *watched {
 	name := r.catalog + "." + id.String()
 	if w := r.tables[name]; w != nil {
 		return w
@@ -188,7 +195,7 @@ func (r *rounds) enrol(id table.Identifier) *watched {
 	}
 	w := &watched{name: name, catalog: r.catalog, id: id}
 	w.restore(r.remembered[name])
-	w.follow(rule, r.g.basis(r.catalog, rule))
+	w.follow(rule, r.g.fingerprint(r.catalog, rule))
 	r.tables[name] = w
 	delete(r.remembered, name)
 	return w
@@ -208,7 +215,7 @@ func (r *rounds) list(ctx context.Context) (catalogs.Listing, error) {
 // check finds out whether a table has changed, and if so what is due on it.
 func (r *rounds) check(ctx context.Context, w *watched) {
 	r.mu.Lock()
-	if w.inCheck || r.busy[w.name] != nil || time.Now().Before(w.Setbacks[checking].Until) {
+	if w.inCheck || r.busy[w.name] != nil || time.Now().Before(w.Backoffs[checking].Until) {
 		r.mu.Unlock()
 		return
 	}
@@ -219,7 +226,7 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 	timed, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	var verdicts *assessment
-	err := guarded(func() error {
+	err := catchPanic(func() error {
 		return r.guardLook(timed, r.g, w.name, func(ctx context.Context) (err error) {
 			verdicts, err = r.look(ctx, &seen)
 			return err
@@ -228,7 +235,7 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 
 	r.mu.Lock()
 	w.inCheck = false
-	if len(r.queued) > 0 || slices.ContainsFunc(w.due, func(due *dueJob) bool { return r.holds(candidate{w, due}, time.Now()) == "" }) {
+	if len(r.queued) > 0 || slices.ContainsFunc(w.due, func(due *dueJob) bool { return r.holdReason(candidate{w, due}, time.Now()) == "" }) {
 		r.wake() // for a job that the check has kept waiting
 	}
 	var saved []byte
@@ -236,7 +243,7 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 		saved = r.noteCheck(w, seen.handle, verdicts, err)
 	}
 	r.mu.Unlock()
-	if saved != nil && !r.rehearsal {
+	if saved != nil && !r.dryRun {
 		history.SaveMemo(ctx, r.batch, w.name, saved)
 	}
 }
@@ -268,29 +275,31 @@ func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 // noteCheck returns the table's memo if that has changed.
 func (r *rounds) noteCheck(w *watched, handle table.Handle, verdicts *assessment, err error) []byte {
 	now := time.Now()
-	_, wasFailing := w.Setbacks[checking]
+	_, wasFailing := w.Backoffs[checking]
 	w.lastChecked, w.handle, w.generation = now, handle, r.g
 	if err != nil {
 		r.totals.FailedChecks++
 		r.log.Error("cannot check a table", "table", w.name, "error", err)
 		w.handle, w.Token, w.due = nil, "", nil
-		w.backOff(checking, err, r.g.Config.Daemon.Interval)
+		w.noteFailure(checking, err, r.g.Config.Daemon.Interval)
 		return w.encode()
 	}
-	if delete(w.Setbacks, checking); verdicts == nil && !wasFailing {
+	delete(w.Backoffs, checking)
+	if verdicts == nil && !wasFailing {
 		return nil
 	}
 	if verdicts != nil {
 		r.totals.PolicyCalls++
-		if w.setVerdicts(verdicts, now); len(w.due) > 0 {
-			r.needy[w] = true
+		w.setVerdicts(verdicts, now)
+		if len(w.due) > 0 {
+			r.withDueJobs[w] = true
 		}
 	}
 	return w.encode()
 }
 
-// guarded keeps a defect that one table brings out from ending the daemon.
-func guarded(do func() error) (err error) {
+// catchPanic keeps a defect that one table brings out from ending the daemon.
+func catchPanic(do func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = errors.Join(errDefect, fmt.Errorf("%v\n%s", p, debug.Stack()))

@@ -125,7 +125,7 @@ func TestTheDaemonNeverCommitsJustToSeedTotals(t *testing.T) {
 	d := f.start()
 	expect(t, "jobs", d.cycle(), "")
 	w := d.tables["lake.db.t"]
-	w.due, d.needy[w] = []*dueJob{{Verdict: api.Verdict{Job: "compact-manifests", Due: true}, definition: compact.ManifestsJob, policy: &job.PluginRef{}}}, true
+	w.due, d.withDueJobs[w] = []*dueJob{{Verdict: api.Verdict{Job: "compact-manifests", Due: true}, definition: compact.ManifestsJob, policy: &job.PluginRef{}}}, true
 	expect(t, "a policy's job", d.work(), "t nothing_to_do")
 	expect(t, "snapshots", f.snapshots("t"), 1)
 

@@ -15,14 +15,14 @@ import (
 	"maintd/host/internal/service/api"
 )
 
-// seniorityTurn gives every n-th start to the job that has waited longest, so
+// oldestFirstTurn gives every n-th start to the job that has waited longest, so
 // that no priority, on whatever scale, can starve another.
-const seniorityTurn = 4
+const oldestFirstTurn = 4
 
 // schedule is the jobs that wait and those that run. The daemon's lock guards it.
 type schedule struct {
-	// needy has every table on which a job is due, and perhaps others.
-	needy map[*watched]bool
+	// withDueJobs has every table on which a job is due, and perhaps others.
+	withDueJobs map[*watched]bool
 	// queued are the jobs that users asked for, oldest first.
 	queued []*run
 	// busy has each table's one job.
@@ -83,12 +83,12 @@ func (d *Daemon) next(now time.Time) *run {
 		return r
 	}
 	order := byPriority
-	if d.starts%seniorityTurn == seniorityTurn-1 {
-		order = bySeniority
+	if d.starts%oldestFirstTurn == oldestFirstTurn-1 {
+		order = byWaitingTime
 	}
 	var best candidate
 	for _, c := range d.candidates() {
-		if (best.table == nil || order(c, best) < 0) && free(c.table.catalog, c.table.name) && !c.table.resting && d.holds(c, now) == "" {
+		if (best.table == nil || order(c, best) < 0) && free(c.table.catalog, c.table.name) && !c.table.resting && d.holdReason(c, now) == "" {
 			best = c
 		}
 	}
@@ -124,9 +124,9 @@ type candidate struct {
 
 func (d *Daemon) candidates() []candidate {
 	var all []candidate
-	for w := range d.needy {
+	for w := range d.withDueJobs {
 		if len(w.due) == 0 {
-			delete(d.needy, w)
+			delete(d.withDueJobs, w)
 		}
 		for _, due := range w.due {
 			all = append(all, candidate{w, due})
@@ -136,22 +136,22 @@ func (d *Daemon) candidates() []candidate {
 }
 
 func byPriority(a, b candidate) int {
-	return cmp.Or(cmp.Compare(b.Priority, a.Priority), bySeniority(a, b))
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), byWaitingTime(a, b))
 }
 
-func bySeniority(a, b candidate) int {
+func byWaitingTime(a, b candidate) int {
 	return cmp.Or(a.since.Compare(b.since), strings.Compare(a.table.name, b.table.name), strings.Compare(a.Job, b.Job))
 }
 
-// holds says what keeps a due job from starting, other than a lack of room.
-func (d *Daemon) holds(c candidate, now time.Time) string {
+// holdReason says what keeps a due job from starting, other than a lack of room.
+func (d *Daemon) holdReason(c candidate, now time.Time) string {
 	if why := d.pauses.reason(c.table.name); why != "" {
 		return why
 	}
 	if until := d.pauses.cancelled[c.table.name].Add(cancelPause); now.Before(until) {
 		return "a user cancelled a job, so the table is left alone until " + until.UTC().Format(time.RFC3339)
 	}
-	if s := c.table.Setbacks[c.Job]; now.Before(s.Until) {
+	if s := c.table.Backoffs[c.Job]; now.Before(s.Until) {
 		return s.Why
 	}
 	if window := c.table.rule.Window; !window.Open(now) {
@@ -166,7 +166,8 @@ func (d *Daemon) holds(c candidate, now time.Time) string {
 // bytesLeft is what limits.bytes_per_hour still allows. A job that has no plan
 // yet counts with all that it may take.
 func (d *Daemon) bytesLeft(now time.Time) (left int64, limited bool) {
-	if left = d.current.Config.Limits.BytesPerHour; left == 0 {
+	left = d.current.Config.Limits.BytesPerHour
+	if left == 0 {
 		return 0, false
 	}
 	left -= d.spending.asOf(now)
@@ -174,4 +175,33 @@ func (d *Daemon) bytesLeft(now time.Time) (left int64, limited bool) {
 		left -= cmp.Or(r.BytesTotal, r.request.MaxBytes)
 	}
 	return left, true
+}
+
+// spent is the input that one job read.
+type spent struct {
+	at    time.Time
+	bytes int64
+}
+
+// spending is the input of the jobs of the last hour.
+type spending struct {
+	jobs  []spent // oldest first
+	total int64
+}
+
+func (s *spending) add(job spent) {
+	s.asOf(job.at)
+	if job.bytes > 0 {
+		i, _ := slices.BinarySearchFunc(s.jobs, job.at, func(other spent, at time.Time) int { return other.at.Compare(at) })
+		s.jobs = slices.Insert(s.jobs, i, job)
+		s.total += job.bytes
+	}
+}
+
+// asOf drops what is an hour old, and returns the sum of the rest.
+func (s *spending) asOf(now time.Time) int64 {
+	for len(s.jobs) > 0 && now.Sub(s.jobs[0].at) >= time.Hour {
+		s.jobs, s.total = s.jobs[1:], s.total-s.jobs[0].bytes
+	}
+	return s.total
 }

@@ -146,7 +146,7 @@ func TestAFailingTableBacksOffAndHoldsUpNoOther(t *testing.T) {
 	expect(t, "jobs of the next round", d.cycle(), "")
 	retryNow := func() {
 		w := d.tables["lake.db.bad"]
-		w.holdBack("compact", setback{Failures: w.Setbacks["compact"].Failures})
+		w.setBackoff("compact", backoff{Failures: w.Backoffs["compact"].Failures})
 	}
 	retryNow()
 	started := time.Now()

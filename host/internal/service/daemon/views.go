@@ -2,13 +2,18 @@ package daemon
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/service/api"
+	"maintd/host/internal/table"
 )
 
 var _ api.Service = (*Daemon)(nil)
@@ -56,7 +61,7 @@ func (d *Daemon) Status() api.Status {
 		c, configured := d.catalogs[name], d.current.Config.Catalogs[name]
 		shown := api.Catalog{
 			Name: name, Format: configured.Format, Type: configured.Type, Tables: tables[name],
-			LastRound: known(c.lastRound), LastRoundSeconds: c.roundTime.Seconds(), Requests: c.meter.Requests(),
+			LastRound: timeOrNil(c.lastRound), LastRoundSeconds: c.roundTime.Seconds(), Requests: c.meter.Requests(),
 		}
 		shown.SkippedNamespaces = append([]string{}, c.skipped...)
 		if c.err != nil {
@@ -68,7 +73,7 @@ func (d *Daemon) Status() api.Status {
 	return status
 }
 
-func known(t time.Time) *time.Time {
+func timeOrNil(t time.Time) *time.Time {
 	if t.IsZero() {
 		return nil
 	}
@@ -93,11 +98,11 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 	t := api.Table{
 		Name: w.name, Format: d.current.Config.Catalogs[w.catalog].Format, State: api.Healthy,
 		Verdicts: append([]api.Verdict{}, w.Verdicts...), Planner: w.rule.Planner, Policy: policyOf(w.rule),
-		Files: w.Files, Bytes: w.Bytes, LastChecked: known(w.lastChecked), LastSuccess: known(w.LastSuccess),
+		Files: w.Files, Bytes: w.Bytes, LastChecked: timeOrNil(w.lastChecked), LastSuccess: timeOrNil(w.LastSuccess),
 	}
 	for _, due := range w.due {
 		t.Need = max(t.Need, due.Priority)
-		if held := d.holds(candidate{w, due}, now); held == "" && t.State != api.Due {
+		if held := d.holdReason(candidate{w, due}, now); held == "" && t.State != api.Due {
 			t.State, t.Why = api.Due, due.Reason
 		} else if t.State == api.Healthy {
 			t.State, t.Why = api.Held, held
@@ -106,8 +111,8 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 	if w.Token == "" && t.State == api.Healthy {
 		t.State = api.Unchecked
 	}
-	if name, s := w.worstSetback(); s.Failures > 0 {
-		t.State, t.Why, t.FailuresInARow, t.RetryAt = api.Failing, name+": "+s.Why, s.Failures, known(s.Until)
+	if name, s := w.worstBackoff(); s.Failures > 0 {
+		t.State, t.Why, t.FailuresInARow, t.RetryAt = api.Failing, name+": "+s.Why, s.Failures, timeOrNil(s.Until)
 	} else if why := d.pauses.reason(w.name); why != "" {
 		t.State, t.Why = api.Paused, why
 	}
@@ -115,4 +120,66 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 		t.State, t.Why, t.RunningJob = api.Working, r.Job.Job+": "+r.Reason, new(r.ID)
 	}
 	return t
+}
+
+const shownSnapshots = 500
+
+// Table implements api.Service.
+func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, error) {
+	g := d.acquire()
+	defer d.release(g)
+	d.mu.Lock()
+	w := d.tables[name]
+	if w == nil {
+		d.mu.Unlock()
+		return nil, fmt.Errorf("%w: the daemon watches no table %q; a rule must match it", api.ErrNotFound, name)
+	}
+	detail, branch := &api.TableDetail{Table: d.show(w, time.Now()), Histogram: []inspect.SizeBin{}, Snapshots: []api.Snapshot{}}, w.rule.Branch
+	d.mu.Unlock()
+
+	ctx = d.paced(ctx, w.catalog)
+	target, err := g.Catalogs.Load(ctx, w.catalog, w.id)
+	if err == nil {
+		detail.Location = target.Table.Location()
+	}
+	if _, isDirectory := target.Table.(table.FormatTable); err == nil && !isDirectory {
+		err = errors.Join(g.addSizes(ctx, target, branch, detail), addSnapshots(ctx, target, branch, detail))
+	}
+	if err != nil {
+		detail.Error = new(err.Error())
+	}
+	return detail, nil
+}
+
+func (g *generation) addSizes(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
+	health, err := inspect.Measure(ctx, g.executor.State, target, branch)
+	if err == nil {
+		detail.Histogram, detail.TargetFileSize, detail.Files, detail.Bytes = health.Histogram, health.TargetFileSize, &health.Files, &health.Bytes
+	}
+	return err
+}
+
+// addSnapshots derives the totals that Paimon's Java writers leave out, unless
+// the history is so long that this would be a burden on the store.
+func addSnapshots(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
+	history, err := inspect.Snapshots(ctx, target, branch, false)
+	if err != nil {
+		return err
+	}
+	if len(history.Snapshots) <= shownSnapshots && slices.ContainsFunc(history.Snapshots, func(s inspect.HistoryEntry) bool { return !s.Files.IsKnown() }) {
+		if derived, err := inspect.Snapshots(ctx, target, branch, true); err == nil {
+			history = derived
+		}
+	}
+	for _, s := range history.Snapshots[max(0, len(history.Snapshots)-shownSnapshots):] {
+		detail.Snapshots = append(detail.Snapshots, api.Snapshot{ID: s.ID, Kind: s.Kind, Time: s.Time, Files: figure(s.Files), Bytes: figure(s.Bytes)})
+	}
+	return nil
+}
+
+func figure(f job.Figure) *int64 {
+	if !f.IsKnown() {
+		return nil
+	}
+	return new(int64(f))
 }

@@ -74,8 +74,8 @@ func TestAnOwnerRegistersAgainAfterTheStateWasLost(t *testing.T) {
 	h := open(t, dir)
 	owner, _ := running(t, h)
 	check(t, os.RemoveAll(dir))
-	if id := h.AddJob(t.Context(), api.Job{Queued: time.Now()}, owner, 1); id != 2 || h.fateOf(owner.id) != alive {
-		t.Errorf("job %d of an owner whose fate is %d", id, h.fateOf(owner.id))
+	if id := h.AddJob(t.Context(), api.Job{Queued: time.Now()}, owner, 1); id != 2 || h.statusOf(owner.id) != alive {
+		t.Errorf("job %d of an owner whose status is %d", id, h.statusOf(owner.id))
 	}
 }
 

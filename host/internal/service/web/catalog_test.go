@@ -22,7 +22,8 @@ func TestACatalogWithoutATokenAnswersNoWebPage(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _ = reply.Body.Close(); reply.StatusCode != c.want {
+		_ = reply.Body.Close()
+		if reply.StatusCode != c.want {
 			t.Errorf("%+v: got %d", c, reply.StatusCode)
 		}
 	}

@@ -121,27 +121,19 @@ func (e endpoints) jobs(r *http.Request) (any, error) {
 	return jobPage{append([]api.Job{}, jobs...)}, err
 }
 
-func jobID(r *http.Request) (int64, error) {
-	id, err := strconv.ParseInt(r.PathValue("id"), 10, 64)
-	if err != nil {
-		return 0, fault.Usagef("a job's id is a whole number, not %.100q", r.PathValue("id"))
+func withJobID(do func(r *http.Request, id int64) (any, error)) endpoint {
+	return func(r *http.Request) (any, error) {
+		id, err := strconv.ParseInt(r.PathValue("id"), 10, 64)
+		if err != nil {
+			return nil, fault.Usagef("a job's id is a whole number, not %.100q", r.PathValue("id"))
+		}
+		return do(r, id)
 	}
-	return id, nil
 }
 
-func (e endpoints) job(r *http.Request) (any, error) {
-	id, err := jobID(r)
-	if err != nil {
-		return nil, err
-	}
-	return e.service.Job(r.Context(), id)
-}
+func (e endpoints) job(r *http.Request, id int64) (any, error) { return e.service.Job(r.Context(), id) }
 
-func (e endpoints) cancel(r *http.Request) (any, error) {
-	id, err := jobID(r)
-	if err != nil {
-		return nil, err
-	}
+func (e endpoints) cancel(r *http.Request, id int64) (any, error) {
 	if _, err := readJSON[struct{}](r); err != nil {
 		return nil, err
 	}

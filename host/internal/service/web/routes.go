@@ -2,10 +2,12 @@ package web
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"path"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -51,8 +53,8 @@ func routes(service api.Service, log *slog.Logger) []route {
 		{method: get, path: "/api/v1/table", query: []string{"name"}, handler: quick(asDetail(e.table))},
 		{method: get, path: "/api/v1/jobs", query: []string{"table", "before", "limit"}, handler: quick(e.jobs)},
 		{method: post, path: "/api/v1/jobs", handler: accepted(e.trigger)},
-		{method: get, path: "/api/v1/jobs/{id}", handler: quick(e.job)},
-		{method: post, path: "/api/v1/jobs/{id}/cancel", handler: quick(e.cancel)},
+		{method: get, path: "/api/v1/jobs/{id}", handler: quick(withJobID(e.job))},
+		{method: post, path: "/api/v1/jobs/{id}/cancel", handler: quick(withJobID(e.cancel))},
 		{method: post, path: "/api/v1/pause", handler: quick(withPattern(service.Pause))},
 		{method: post, path: "/api/v1/resume", handler: quick(withPattern(service.Resume))},
 	}
@@ -146,4 +148,34 @@ func atMost(places int, what string) func(endpoint) endpoint {
 			}
 		}
 	}
+}
+
+//go:embed dashboard
+var dashboard embed.FS
+
+// The system's own table of types is not asked: a wrong one would stop the modules.
+var contentTypes = map[string]string{
+	".html": "text/html; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+	".svg":  "image/svg+xml",
+}
+
+// dashboardRoutes serves the dashboard's files. They hold no data, so they need
+// no token, and the page can ask for it.
+func dashboardRoutes() []route {
+	file := func(at, name string) route {
+		return route{method: http.MethodGet, path: at, open: true, handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
+			http.ServeFileFS(w, r, dashboard, "dashboard/"+name)
+		})}
+	}
+	all := []route{file("/{$}", "index.html")}
+	entries, _ := dashboard.ReadDir("dashboard") // embedded, so it is there
+	for _, entry := range entries {
+		if name := entry.Name(); name != "index.html" {
+			all = append(all, file("/dashboard/"+name, name))
+		}
+	}
+	return all
 }
