@@ -27,11 +27,7 @@ func (c *Catalog) listBranches(request *http.Request) (any, error) {
 	return object{"branches": names}, err
 }
 
-func (c *Catalog) createBranch(request *http.Request) (any, error) {
-	var asked struct{ Branch, FromTag string }
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) createBranch(request *http.Request, asked struct{ Branch, FromTag string }) (any, error) {
 	if err := checkBranchName(asked.Branch); err != nil {
 		return nil, err
 	}

@@ -68,11 +68,7 @@ func (c *Catalog) getSnapshot(request *http.Request) (any, error) {
 	}}}, err
 }
 
-func (c *Catalog) commit(request *http.Request) (any, error) {
-	var asked restapi.Commit
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) commit(request *http.Request, asked restapi.Commit) (any, error) {
 	next, err := parseSnapshot(string(asked.Snapshot))
 	if err != nil {
 		return nil, invalid("the snapshot is malformed: %.300s", err.Error())

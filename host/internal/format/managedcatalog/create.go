@@ -39,14 +39,12 @@ func (s session) checkNameIsFree(at address) error {
 	return err
 }
 
-func (c *Catalog) createTable(request *http.Request) (any, error) {
-	var asked struct {
-		Identifier restapi.Identifier
-		Schema     tableschema.File
-	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+type createTableRequest = struct {
+	Identifier restapi.Identifier
+	Schema     tableschema.File
+}
+
+func (c *Catalog) createTable(request *http.Request, asked createTableRequest) (any, error) {
 	if err := tableschema.CheckComplete(asked.Schema.Fields); err != nil {
 		return nil, malformed(err)
 	}
@@ -127,15 +125,13 @@ func (c *Catalog) insert(request *http.Request, e *entry, fill func(session) ([]
 	return err
 }
 
+type registerTableRequest = struct {
+	Identifier restapi.Identifier
+	Path       string
+}
+
 // registerTable adopts a data table's folder with its branches. From then on its commits must come here.
-func (c *Catalog) registerTable(request *http.Request) (any, error) {
-	var asked struct {
-		Identifier restapi.Identifier
-		Path       string
-	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) registerTable(request *http.Request, asked registerTableRequest) (any, error) {
 	e, err := newEntry(request, asked.Identifier)
 	err = errors.Join(err, checkLocation(asked.Path))
 	if err != nil {

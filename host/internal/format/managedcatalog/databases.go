@@ -63,14 +63,12 @@ func (c *Catalog) listDatabases(request *http.Request) (any, error) {
 	return p.reply("databases", names), err
 }
 
-func (c *Catalog) createDatabase(request *http.Request) (any, error) {
-	var asked struct {
-		Name    string
-		Options map[string]string
-	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+type createDatabaseRequest = struct {
+	Name    string
+	Options map[string]string
+}
+
+func (c *Catalog) createDatabase(request *http.Request, asked createDatabaseRequest) (any, error) {
 	if err := checkName("database", asked.Name); err != nil {
 		return nil, err
 	}
@@ -93,14 +91,12 @@ func (c *Catalog) getDatabase(request *http.Request) (any, error) {
 	return d, err
 }
 
-func (c *Catalog) alterDatabase(request *http.Request) (any, error) {
-	var asked struct {
-		Removals []string
-		Updates  map[string]string
-	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+type alterDatabaseRequest = struct {
+	Removals []string
+	Updates  map[string]string
+}
+
+func (c *Catalog) alterDatabase(request *http.Request, asked alterDatabaseRequest) (any, error) {
 	removed, absent := []string{}, []string{}
 	err := c.changeNames(request, func(s session) error {
 		d, err := s.database(pathName(request, "database"))

@@ -31,11 +31,7 @@ func (e *entry) registeredNames(specs []spec) ([]string, error) {
 	return names, err
 }
 
-func (c *Catalog) createPartitions(request *http.Request) (any, error) {
-	var asked registration
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) createPartitions(request *http.Request, asked registration) (any, error) {
 	if asked.PartitionOptions == nil {
 		asked.PartitionOptions = make([]map[string]string, len(asked.PartitionSpecs))
 	} else if len(asked.PartitionOptions) != len(asked.PartitionSpecs) {
@@ -145,15 +141,13 @@ func (p *partition) isDefaultFolder(keys []string, within string) bool {
 	})
 }
 
+type dropPartitionsRequest = struct {
+	PartitionSpecs    []spec
+	IgnoreIfNotExists *bool
+}
+
 // dropPartitions unregisters partitions, and leaves their files.
-func (c *Catalog) dropPartitions(request *http.Request) (any, error) {
-	var asked struct {
-		PartitionSpecs    []spec
-		IgnoreIfNotExists *bool
-	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) dropPartitions(request *http.Request, asked dropPartitionsRequest) (any, error) {
 	dropped, absent := []spec{}, []spec{}
 	err := c.update(request.Context(), addressOf(request), func(s session, e *entry) ([]step, error) {
 		names, err := e.registeredNames(asked.PartitionSpecs)

@@ -22,11 +22,7 @@ const (
 type spec = map[string]string
 
 // partition is the form in which one is stored and sent. A negative figure is unknown.
-type partition struct {
-	restapi.PartitionStatistics
-	Done    bool              `json:"done"`
-	Options map[string]string `json:"options,omitempty"`
-}
+type partition restapi.Partition
 
 // nameEscaper changes only what would make a name ambiguous or unfit for a database.
 var nameEscaper = strings.NewReplacer("%", "%25", "/", "%2F", "\x00", "%00")
@@ -76,15 +72,13 @@ func (c *Catalog) listPartitions(request *http.Request) (any, error) {
 	return c.partitionPage(request, p)
 }
 
+type listPartitionsByFilterRequest = struct {
+	PartitionNamePattern, PageToken string
+	MaxResults                      int
+}
+
 // listPartitionsByFilter applies only the pattern. The protocol allows a superset, as clients filter again.
-func (c *Catalog) listPartitionsByFilter(request *http.Request) (any, error) {
-	var asked struct {
-		PartitionNamePattern, PageToken string
-		MaxResults                      int
-	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) listPartitionsByFilter(request *http.Request, asked listPartitionsByFilterRequest) (any, error) {
 	p, err := newPage(asked.PartitionNamePattern, asked.PageToken, asked.MaxResults)
 	if err != nil {
 		return nil, err
@@ -115,11 +109,7 @@ func (c *Catalog) partitionPage(request *http.Request, p *page) (any, error) {
 	return p.reply("partitions", found), nil
 }
 
-func (c *Catalog) listPartitionsByNames(request *http.Request) (any, error) {
-	var asked struct{ Specs []spec }
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) listPartitionsByNames(request *http.Request, asked struct{ Specs []spec }) (any, error) {
 	e, err := c.load(request.Context(), addressOf(request))
 	if err != nil {
 		return nil, err

@@ -71,17 +71,15 @@ func (c *Catalog) snapshotFile(ctx context.Context, e *entry, id int64, tags map
 	return "", notFound(restapi.ResourceSnapshot, strconv.FormatInt(id, 10))
 }
 
-func (c *Catalog) rollback(request *http.Request) (any, error) {
-	var asked struct {
-		Instant struct {
-			Type, TagName string
-			SnapshotID    int64
-		}
-		FromSnapshot *int64
+type rollbackRequest = struct {
+	Instant struct {
+		Type, TagName string
+		SnapshotID    int64
 	}
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+	FromSnapshot *int64
+}
+
+func (c *Catalog) rollback(request *http.Request, asked rollbackRequest) (any, error) {
 	if kind := asked.Instant.Type; kind != "snapshot" && kind != "tag" {
 		return nil, invalid("the instant's type must be snapshot or tag")
 	}

@@ -17,6 +17,18 @@ const (
 
 type call func(*http.Request) (any, error)
 
+// withBody decodes the request's JSON for a call that takes some. A body's type may
+// be an alias, which keeps its name out of the decoder's messages.
+func withBody[T any](handle func(*http.Request, T) (any, error)) call {
+	return func(request *http.Request) (any, error) {
+		var asked T
+		if err := decode(request, &asked); err != nil {
+			return nil, err
+		}
+		return handle(request, asked)
+	}
+}
+
 func (c *Catalog) newRoutes() http.Handler {
 	const (
 		databases = "/v1/" + prefix + "/databases"
@@ -28,34 +40,34 @@ func (c *Catalog) newRoutes() http.Handler {
 		"GET /v1/config": c.config,
 
 		"GET " + databases:   c.listDatabases,
-		"POST " + databases:  c.createDatabase,
+		"POST " + databases:  withBody(c.createDatabase),
 		"GET " + database:    c.getDatabase,
-		"POST " + database:   c.alterDatabase,
+		"POST " + database:   withBody(c.alterDatabase),
 		"DELETE " + database: c.dropDatabase,
 
 		"GET " + database + "/tables":           c.listTables,
 		"GET " + database + "/table-details":    c.listTableDetails,
-		"POST " + database + "/tables":          c.createTable,
-		"POST " + database + "/register":        c.registerTable,
-		"POST /v1/" + prefix + "/tables/rename": c.renameTable,
+		"POST " + database + "/tables":          withBody(c.createTable),
+		"POST " + database + "/register":        withBody(c.registerTable),
+		"POST /v1/" + prefix + "/tables/rename": withBody(c.renameTable),
 		"GET " + table:                          c.getTable,
-		"POST " + table:                         c.alterTable,
+		"POST " + table:                         withBody(c.alterTable),
 		"DELETE " + table:                       c.dropTable,
 
 		"GET " + table + "/snapshot":  c.getSnapshot,
-		"POST " + table + "/commit":   c.commit,
-		"POST " + table + "/rollback": c.rollback,
+		"POST " + table + "/commit":   withBody(c.commit),
+		"POST " + table + "/rollback": withBody(c.rollback),
 
 		"GET " + table + "/branches":                   c.listBranches,
-		"POST " + table + "/branches":                  c.createBranch,
+		"POST " + table + "/branches":                  withBody(c.createBranch),
 		"DELETE " + table + "/branches/{branch}":       c.dropBranch,
 		"POST " + table + "/branches/{branch}/forward": c.fastForward,
 
 		"GET " + table + "/partitions":                 c.listPartitions,
-		"POST " + table + "/partitions/list-by-filter": c.listPartitionsByFilter,
-		"POST " + table + "/partitions/list-by-names":  c.listPartitionsByNames,
-		"POST " + table + "/partitions":                c.createPartitions,
-		"POST " + table + "/partitions/drop":           c.dropPartitions,
+		"POST " + table + "/partitions/list-by-filter": withBody(c.listPartitionsByFilter),
+		"POST " + table + "/partitions/list-by-names":  withBody(c.listPartitionsByNames),
+		"POST " + table + "/partitions":                withBody(c.createPartitions),
+		"POST " + table + "/partitions/drop":           withBody(c.dropPartitions),
 
 		// Flink's SHOW TABLES lists the views too, and both engines' SHOW FUNCTIONS the functions.
 		"GET " + database + "/views":            c.listNone("views"),

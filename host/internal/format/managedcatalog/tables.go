@@ -84,11 +84,7 @@ func (e *entry) describe() (restapi.Table, error) {
 	}, err
 }
 
-func (c *Catalog) alterTable(request *http.Request) (any, error) {
-	var asked struct{ Changes []tableschema.Change }
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) alterTable(request *http.Request, asked struct{ Changes []tableschema.Change }) (any, error) {
 	for _, change := range asked.Changes {
 		if err := cmp.Or(change.DataType.CheckComplete(), change.NewDataType.CheckComplete()); err != nil {
 			return nil, malformed(err)
@@ -133,11 +129,7 @@ func schemaRefusal(err error) error {
 	return invalid("%.1000s", err.Error())
 }
 
-func (c *Catalog) renameTable(request *http.Request) (any, error) {
-	var asked struct{ Source, Destination restapi.Identifier }
-	if err := decode(request, &asked); err != nil {
-		return nil, err
-	}
+func (c *Catalog) renameTable(request *http.Request, asked struct{ Source, Destination restapi.Identifier }) (any, error) {
 	from, fromErr := newAddress(asked.Source)
 	to, toErr := newAddress(asked.Destination)
 	if err := errors.Join(fromErr, toErr); err != nil {

@@ -100,7 +100,7 @@ func (c restCatalog) Load(ctx context.Context, id table.Identifier) (table.Handl
 	name := restapi.Identifier{Database: id.Database, Object: id.Table}
 	described, err := c.client.Table(ctx, name)
 	if httpapi.HasStatus(err, http.StatusNotFound) {
-		return nil, fault.Usagef("catalog %q has no table %q; `maintd tables` lists those it has", c.settings.Name, id.String())
+		return nil, notInCatalog(c.settings, id)
 	} else if err != nil {
 		return nil, err
 	}

@@ -86,8 +86,8 @@ func registeredPartitions(listed []restapi.Partition, err error) ([]table.Regist
 	for i, from := range listed {
 		p := &partitions[i]
 		p.Spec, p.Location = from.Spec, from.Options[restapi.PathOption]
-		p.Rows, p.Files, p.Bytes = max(from.RecordCount, table.Unknown), max(from.FileCount,
-			table.Unknown), max(from.FileSizeInBytes, table.Unknown)
+		p.Rows, p.Files = max(from.RecordCount, table.Unknown), max(from.FileCount, table.Unknown)
+		p.Bytes = max(from.FileSizeInBytes, table.Unknown)
 		if from.LastFileCreationTime >= 0 {
 			p.LastCreated = time.UnixMilli(from.LastFileCreationTime).UTC()
 		}

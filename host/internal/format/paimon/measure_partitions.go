@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	"maintd/host/internal/format/paimon/commit"
-	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 	"maintd/host/internal/format/paimon/tableschema"
@@ -30,12 +29,7 @@ func MeasurePartitions(ctx context.Context, st store.Store, location string, sch
 		return nil, err
 	}
 	sum := commit.Delta{Partitions: map[string]*meta.PartitionChange{}}
-	_, err = meta.FoldLive(ctx, t.ReadEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
-		if live {
-			sum.Fold(entry)
-		}
-	})
-	if err != nil {
+	if err := t.EachLive(ctx, manifests, sum.Fold); err != nil {
 		return nil, err
 	}
 	return restStatistics(meta.Proposal{Schema: current, PartitionChanges: sum.Partitions})

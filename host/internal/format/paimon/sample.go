@@ -117,10 +117,5 @@ func (*addition) Kind() string                              { return meta.KindAp
 func (*addition) Check(context.Context, *commit.Base) error { return nil }
 
 func (a *addition) Entries(_ context.Context, _ *commit.Base, emit func(*manifest.Entry) error) error {
-	for i := range a.added {
-		if err := emit(&a.added[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return commit.EmitAll(a.added, emit)
 }

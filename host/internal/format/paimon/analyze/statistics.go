@@ -14,10 +14,8 @@ import (
 	"maintd/host/internal/table"
 )
 
-const (
-	// maxSnapshotsCounted bounds the requests that finding out staleness may cost.
-	maxSnapshotsCounted = 256
-)
+// maxSnapshotsCounted bounds the requests that finding out staleness may cost.
+const maxSnapshotsCounted = 256
 
 type columnStatisticsJSON struct {
 	ID            int    `json:"colId"`

@@ -180,10 +180,7 @@ func auditHead(ctx context.Context, h *reach.BranchRefs, gaps []reach.Gap, repor
 	seen := map[xxh3.Uint128]bool{}
 	manifests, err := h.ReadManifests(ctx, head)
 	if err == nil {
-		_, err = meta.FoldLive(ctx, h.ReadEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
-			if !live {
-				return
-			}
+		err = h.EachLive(ctx, manifests, func(entry *manifest.Entry) {
 			key := xxh3.Hash128(fmt.Appendf(nil, "%s/%d/%s", entry.Partition, entry.Bucket, entry.File.Name))
 			totals.add(entry)
 			if seen[key] {

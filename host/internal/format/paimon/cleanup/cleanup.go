@@ -22,7 +22,7 @@ func (c Cleaner) Retained(ctx context.Context, branchName string) (count int, ol
 	if err != nil {
 		return 0, oldest, err
 	}
-	ids, err := meta.ListIDs(ctx, c.Table.Store(), b.SnapshotDir(), meta.SnapshotPrefix)
+	ids, err := b.SnapshotIDs(ctx)
 	if err != nil || len(ids) == 0 {
 		return 0, oldest, err
 	}
@@ -35,11 +35,7 @@ func (c Cleaner) Retained(ctx context.Context, branchName string) (count int, ol
 
 // StatedRetention implements table.Table.
 func (c Cleaner) StatedRetention(ctx context.Context) (table.StatedRetention, error) {
-	main, err := c.Table.OpenBranch(ctx, "")
-	if err != nil {
-		return table.StatedRetention{}, err
-	}
-	current, err := main.LatestSchema(ctx)
+	current, err := c.Table.Main().LatestSchema(ctx)
 	if err != nil {
 		return table.StatedRetention{}, err
 	}

@@ -213,8 +213,8 @@ func (s *dropMissingChange) findDataFiles(ctx context.Context) error {
 		return err
 	}
 	var failure error
-	_, err := meta.FoldLive(ctx, s.ReadEntries, s.present, func(_ int, entry *manifest.Entry, live bool) {
-		if !live || failure != nil {
+	err := s.EachLive(ctx, s.present, func(entry *manifest.Entry) {
+		if failure != nil {
 			return
 		}
 		var place reach.FilePlace
@@ -249,10 +249,7 @@ func (s *dropMissingChange) foldKept(ctx context.Context, base *commit.Base, vec
 	}
 	var refusal error
 	stillLive, keyed, evolution := map[manifest.Identity]bool{}, len(base.Schema.PrimaryKeys) > 0, meta.ModeOf(base.Schema).Evolution
-	_, err := meta.FoldLive(ctx, s.ReadEntries, s.present, func(_ int, entry *manifest.Entry, live bool) {
-		if !live {
-			return
-		}
+	err := s.EachLive(ctx, s.present, func(entry *manifest.Entry) {
 		if identity := entry.Identity(); s.lost[identity].Entry != nil {
 			stillLive[identity] = true
 			return

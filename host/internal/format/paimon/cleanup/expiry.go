@@ -183,7 +183,11 @@ func (b *branchExpiry) boundary() *meta.Snapshot { return b.Snapshots[len(b.expi
 func (e *expiry) Candidates(ctx context.Context, visit table.Visitor) error {
 	var roots []*reach.Root
 	for _, b := range e.branches {
-		for _, ref := range b.filesToDiscard() {
+		files := b.oldFiles()
+		for _, s := range b.expiring {
+			files = append(files, snapshotFile(b.Branch, s))
+		}
+		for _, ref := range files {
 			if err := visit(ref); err != nil {
 				return err
 			}
@@ -193,10 +197,7 @@ func (e *expiry) Candidates(ctx context.Context, visit table.Visitor) error {
 		}
 		boundary := b.SnapshotRoot(b.boundary())
 		boundary.Excludes = true
-		roots = append(append(roots, boundary), b.ChangelogRoots(b.oldChangelogs)...)
-		for _, s := range b.expiring {
-			roots = append(roots, b.SnapshotRoot(s))
-		}
+		roots = slices.Concat(roots, []*reach.Root{boundary}, b.ChangelogRoots(b.oldChangelogs), b.SnapshotRoots(b.expiring))
 	}
 	return reach.VisitFreed(ctx, e.table, roots, visit)
 }

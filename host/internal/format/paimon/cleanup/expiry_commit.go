@@ -18,28 +18,22 @@ func errChangedSincePlan(location string) error {
 	return fault.Conflictf("%s changed after the expiry was planned; run the job again", location)
 }
 
+// discarded is a file that Commit hands over itself.
+func discarded(location string, kind table.FileKind, size int64) table.Reference {
+	return table.Reference{Location: location, Kind: kind, Size: size, ByCommit: true}
+}
+
 func snapshotFile(b *meta.Branch, s *meta.Snapshot) table.Reference {
-	return table.Reference{Location: b.SnapshotLocation(s.ID), Kind: meta.FileSnapshot, Size: int64(len(s.Raw)), ByCommit: true}
+	return discarded(b.SnapshotLocation(s.ID), meta.FileSnapshot, int64(len(s.Raw)))
 }
 
-func changelogFile(b *meta.Branch, s *meta.Snapshot) table.Reference {
-	return table.Reference{Location: b.ChangelogLocation(s.ID), Kind: meta.FileLongChangelog, Size: int64(len(s.Raw)), ByCommit: true}
-}
-
-func consumerFile(b *meta.Branch, c meta.Consumer) table.Reference {
-	return table.Reference{Location: b.ConsumerLocation(c.Name()), Kind: meta.FileConsumer, Size: c.File.Size, ByCommit: true}
-}
-
-// filesToDiscard are the files that commit hands over.
-func (b *branchExpiry) filesToDiscard() (files []table.Reference) {
+// oldFiles are the consumers and changelogs that commit hands over before the snapshots.
+func (b *branchExpiry) oldFiles() (files []table.Reference) {
 	for _, c := range b.oldConsumers {
-		files = append(files, consumerFile(b.Branch, c))
+		files = append(files, discarded(b.ConsumerLocation(c.Name()), meta.FileConsumer, c.File.Size))
 	}
 	for _, s := range b.oldChangelogs {
-		files = append(files, changelogFile(b.Branch, s))
-	}
-	for _, s := range b.expiring {
-		files = append(files, snapshotFile(b.Branch, s))
+		files = append(files, discarded(b.ChangelogLocation(s.ID), meta.FileLongChangelog, int64(len(s.Raw))))
 	}
 	return files
 }
@@ -96,13 +90,8 @@ func startsWith(snapshots, start []*meta.Snapshot) bool {
 }
 
 func (b *branchExpiry) commit(ctx context.Context, discard discardFunc) (expired int, err error) {
-	for _, c := range b.oldConsumers {
-		if err := discard(ctx, consumerFile(b.Branch, c)); err != nil {
-			return 0, err
-		}
-	}
-	for _, s := range b.oldChangelogs {
-		if err := discard(ctx, changelogFile(b.Branch, s)); err != nil {
+	for _, file := range b.oldFiles() {
+		if err := discard(ctx, file); err != nil {
 			return 0, err
 		}
 	}
@@ -110,7 +99,9 @@ func (b *branchExpiry) commit(ctx context.Context, discard discardFunc) (expired
 		if expired, err = b.discardSnapshots(ctx, discard); err != nil {
 			return expired, err
 		}
-		warnOfHint(b.Branch, b.WriteHint(ctx, b.SnapshotDir(), meta.EarliestHint, b.boundary().ID))
+		if err := b.WriteHint(ctx, b.SnapshotDir(), meta.EarliestHint, b.boundary().ID); err != nil {
+			b.Log.Warn("the EARLIEST hint is stale, which costs readers a listing", "error", err)
+		}
 	}
 	if len(b.oldChangelogs)+len(b.copied) > 0 {
 		err = refreshChangelogHints(ctx, b.Branch)
@@ -152,12 +143,6 @@ func (b *branchExpiry) advanceLatestHint(ctx context.Context) error {
 		return nil
 	}
 	return b.WriteHint(ctx, b.SnapshotDir(), meta.LatestHint, b.Snapshots[len(b.Snapshots)-1].ID)
-}
-
-func warnOfHint(b *meta.Branch, err error) {
-	if err != nil {
-		b.Log.Warn("the EARLIEST hint is stale, which costs readers a listing", "error", err)
-	}
 }
 
 func refreshChangelogHints(ctx context.Context, b *meta.Branch) error {

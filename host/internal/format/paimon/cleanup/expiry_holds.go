@@ -49,11 +49,17 @@ func writerHolds(h *reach.BranchRefs, since time.Time) (holds []hold) {
 	return holds
 }
 
+// tagHolds keep the oldest snapshot of which an automatic tag is yet to be made.
 func tagHolds(h *reach.BranchRefs) ([]hold, error) {
-	id, err := firstAwaitingTag(h.Schema.Options, h.Snapshots, h.Tags)
-	if id == 0 || err != nil {
+	schedule, err := readTagSchedule(h.Schema.Options)
+	if schedule == nil || err != nil {
 		return nil, err
 	}
+	awaited := awaitedTags(schedule, h.Snapshots, h.Tags)
+	if len(awaited) == 0 {
+		return nil, nil
+	}
+	id := awaited[0].ID
 	return []hold{newHold(id, "automatic_tag", "snapshot %d is yet to get its automatic tag; run `maintd tags`", id)}, nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
@@ -61,7 +60,7 @@ func (d *partitionDrop) Check(ctx context.Context, base *commit.Base) error {
 		!maps.Equal(partitionOptions(base.Schema), partitionOptions(planned)) {
 		return fault.Conflictf("the table's partitioning or its partition options changed while partitions were being expired; run the job again")
 	}
-	contents, err := d.plan.totals.count(ctx, base.Manifests)
+	contents, err := d.plan.totals.count(ctx, d.plan.branch, base.Manifests)
 	if err != nil {
 		return err
 	}
@@ -84,19 +83,18 @@ func (d *partitionDrop) Check(ctx context.Context, base *commit.Base) error {
 }
 
 func partitionOptions(s *tableschema.Schema) tableschema.Options {
-	options := maps.Clone(s.Options)
-	maps.DeleteFunc(options, func(key, _ string) bool {
-		return !strings.HasPrefix(key, "partition.") && key != "metastore.partitioned-table"
+	return s.Options.Only(func(key string) bool {
+		return strings.HasPrefix(key, "partition.") || key == "metastore.partitioned-table"
 	})
-	return options
 }
 
 // Entries repeats each live file's own record as a DELETE.
 func (d *partitionDrop) Entries(ctx context.Context, base *commit.Base, emit func(*manifest.Entry) error) error {
 	sources := d.plan.totals.touching(base.Manifests, d.rows)
+	isDropped := func(entry *manifest.Entry) bool { return d.rows[string(entry.Partition)] }
 	// A first pass holds a few bytes for each file, where whole records would take kilobytes.
 	balance := map[manifest.Identity]int{}
-	err := d.eachEntry(ctx, sources, func(entry *manifest.Entry) error {
+	err := meta.EachSelected(ctx, d.plan.branch.ReadEntries, sources, isDropped, func(entry *manifest.Entry) error {
 		if entry.Kind == manifest.Add {
 			balance[entry.Identity()]++
 		} else {
@@ -107,8 +105,8 @@ func (d *partitionDrop) Entries(ctx context.Context, base *commit.Base, emit fun
 	if err != nil {
 		return err
 	}
-	dropStats := base.Schema.Options.Bool("manifest.delete-file-drop-stats", false)
-	return d.eachEntry(ctx, sources, func(entry *manifest.Entry) error {
+	emitDelete := base.Deleter(emit)
+	return meta.EachSelected(ctx, d.plan.branch.ReadEntries, sources, isDropped, func(entry *manifest.Entry) error {
 		identity := entry.Identity()
 		if times := balance[identity]; times < 0 || times > 1 {
 			return fmt.Errorf("the table is damaged: its manifests add %s %d times more than they delete it; run `maintd check`", entry.File.Name, times)
@@ -116,36 +114,8 @@ func (d *partitionDrop) Entries(ctx context.Context, base *commit.Base, emit fun
 			return nil
 		}
 		delete(balance, identity)
-		entry.Kind = manifest.Delete
-		if dropStats {
-			entry.File.ValueStats, entry.File.ValueStatsColumns = manifest.EmptyStats(), &[]string{}
-		}
-		return emit(entry)
+		return emitDelete(entry)
 	})
-}
-
-// eachEntry visits the entries of the dropped partitions, in order.
-func (d *partitionDrop) eachEntry(ctx context.Context, manifests []manifest.Meta, visit func(*manifest.Entry) error) error {
-	for batch := range meta.BatchesBySize(manifests) {
-		read := make([][]*manifest.Entry, len(batch))
-		err := parallel.Range(ctx, meta.ParallelReads, len(batch), func(ctx context.Context, i int) error {
-			return d.plan.branch.ReadEntries(ctx, batch[i], func(entry *manifest.Entry) error {
-				if d.rows[string(entry.Partition)] {
-					read[i] = append(read[i], entry)
-				}
-				return nil
-			})
-		})
-		if err != nil {
-			return err
-		}
-		for _, entry := range slices.Concat(read...) {
-			if err := visit(entry); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Amend takes the partitions' index files out too. It starts from each attempt's own

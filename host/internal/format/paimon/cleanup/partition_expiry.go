@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ type partitionExpiry struct {
 	branch   *meta.Branch
 	schema   *tableschema.Schema
 	lifetime *partitionLifetime // nil if the table states none
-	totals   *partitionTotals
+	totals   partitionTotals
 	batches  [][]*table.ExpiredPartition
 	spared   []table.SparedPartition
 	planned  map[*table.ExpiredPartition]plannedPartition
@@ -42,7 +43,7 @@ func (c Cleaner) PlanPartitionExpiry(ctx context.Context, options table.Partitio
 		return nil, err
 	}
 	return meta.RetryIfExpired(ctx, func() (table.PartitionExpiry, error) {
-		e := &partitionExpiry{branch: b, totals: newPartitionTotals(c.Table), planned: map[*table.ExpiredPartition]plannedPartition{}}
+		e := &partitionExpiry{branch: b, totals: partitionTotals{}, planned: map[*table.ExpiredPartition]plannedPartition{}}
 		if err := e.plan(ctx, options); err != nil {
 			return nil, err
 		}
@@ -52,13 +53,11 @@ func (c Cleaner) PlanPartitionExpiry(ctx context.Context, options table.Partitio
 
 func (e *partitionExpiry) plan(ctx context.Context, options table.PartitionExpiryOptions) error {
 	b := e.branch
-	head, err := b.Latest(ctx)
+	head, current, err := b.HeadAndSchema(ctx)
 	if err != nil {
 		return err
 	}
-	if e.schema, err = b.LatestSchema(ctx); err != nil {
-		return err
-	}
+	e.schema = current
 	if err := meta.RefuseTableType(e.schema); err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func (e *partitionExpiry) plan(ctx context.Context, options table.PartitionExpir
 	if err != nil {
 		return err
 	}
-	contents, err := e.totals.count(ctx, manifests)
+	contents, err := e.totals.count(ctx, b, manifests)
 	if err != nil {
 		return err
 	}
@@ -109,10 +108,7 @@ func (e *partitionExpiry) choose(contents map[string]partitionContent) error {
 		all = append(all, candidate)
 	}
 	slices.SortFunc(all, func(a, b *table.ExpiredPartition) int {
-		if order := slices.Compare(e.planned[a].order, e.planned[b].order); order != 0 {
-			return order
-		}
-		return strings.Compare(e.planned[a].row, e.planned[b].row)
+		return cmp.Or(slices.Compare(e.planned[a].order, e.planned[b].order), strings.Compare(e.planned[a].row, e.planned[b].row))
 	})
 	for _, candidate := range all {
 		reason, skip := e.lifetime.expiryReason(candidate.Partition, e.planned[candidate].content)

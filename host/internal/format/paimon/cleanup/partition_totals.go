@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 )
@@ -58,38 +57,24 @@ func laterOf(a, b time.Time) time.Time {
 	return b
 }
 
-// partitionTotals sums manifests by partition, and keeps nothing for each file. It
-// reads a manifest once, however many commit attempts there are.
-type partitionTotals struct {
-	table *meta.Table
-	// of is keyed by a manifest's name, and then by a partition's binary row.
-	of map[string]map[string]partitionContent
-}
+// partitionTotals sums manifests by partition, and keeps nothing for each file. It is
+// keyed by a manifest's name, and then by a partition's binary row.
+type partitionTotals map[string]map[string]partitionContent
 
-func newPartitionTotals(t *meta.Table) *partitionTotals {
-	return &partitionTotals{t, map[string]map[string]partitionContent{}}
-}
-
-func (c *partitionTotals) count(ctx context.Context, manifests []manifest.Meta) (map[string]partitionContent, error) {
-	unread := slices.DeleteFunc(slices.Clone(manifests), func(m manifest.Meta) bool { return c.of[m.Name] != nil })
-	read := make([]map[string]partitionContent, len(unread))
-	err := parallel.Range(ctx, meta.ParallelReads, len(unread), func(ctx context.Context, i int) error {
-		read[i] = map[string]partitionContent{}
-		return c.table.ReadAndCacheEntries(ctx, unread[i], func(entry *manifest.Entry) error {
-			row := string(entry.Partition)
-			read[i][row] = read[i][row].plus(contentOfEntry(entry))
-			return nil
-		})
+func (c partitionTotals) count(ctx context.Context, b *meta.Branch, manifests []manifest.Meta) (map[string]partitionContent, error) {
+	err := meta.FoldUnread(ctx, b.ReadAndCacheEntries, manifests, c, func(sums *map[string]partitionContent, entry *manifest.Entry) {
+		if *sums == nil {
+			*sums = map[string]partitionContent{}
+		}
+		row := string(entry.Partition)
+		(*sums)[row] = (*sums)[row].plus(contentOfEntry(entry))
 	})
 	if err != nil {
 		return nil, err
 	}
-	for i, meta := range unread {
-		c.of[meta.Name] = read[i]
-	}
 	total := map[string]partitionContent{}
 	for _, meta := range manifests {
-		for row, content := range c.of[meta.Name] {
+		for row, content := range c[meta.Name] {
 			total[row] = total[row].plus(content)
 		}
 	}
@@ -97,9 +82,9 @@ func (c *partitionTotals) count(ctx context.Context, manifests []manifest.Meta) 
 }
 
 // touching returns those of some counted manifests that have an entry in one of the partitions.
-func (c *partitionTotals) touching(manifests []manifest.Meta, rows map[string]bool) []manifest.Meta {
+func (c partitionTotals) touching(manifests []manifest.Meta, rows map[string]bool) []manifest.Meta {
 	return slices.DeleteFunc(slices.Clone(manifests), func(m manifest.Meta) bool {
-		for row := range c.of[m.Name] {
+		for row := range c[m.Name] {
 			if rows[row] {
 				return false
 			}

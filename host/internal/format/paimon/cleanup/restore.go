@@ -149,13 +149,7 @@ func (r *restorer) restoreSnapshots(ctx context.Context) error {
 	}
 	after := *r.BranchRefs
 	after.Snapshots = slices.Concat(gone, r.Snapshots)
-	rootsOf := func(snapshots []*meta.Snapshot) (roots []*reach.Root) {
-		for _, s := range snapshots {
-			roots = append(roots, after.SnapshotRoot(s))
-		}
-		return roots
-	}
-	return r.restoreComplete(ctx, gone, next, rootsOf, func(s *meta.Snapshot) error {
+	return r.restoreComplete(ctx, gone, next, after.SnapshotRoots, func(s *meta.Snapshot) error {
 		if err := r.putBack(ctx, r.SnapshotLocation(s.ID)); err != nil {
 			return err
 		}
@@ -187,7 +181,9 @@ func (r *restorer) restoreChangelogs(ctx context.Context) error {
 
 // restoreComplete brings back the newest of some snapshots or changelogs, as far as all
 // their files exist. The files of a stored snapshot, if one is given, are not checked.
-func (r *restorer) restoreComplete(ctx context.Context, gone []*meta.Snapshot, stored *meta.Snapshot, rootsOf func([]*meta.Snapshot) []*reach.Root, bringBack func(*meta.Snapshot) error) error {
+func (r *restorer) restoreComplete(ctx context.Context, gone []*meta.Snapshot, stored *meta.Snapshot,
+	rootsOf func([]*meta.Snapshot) []*reach.Root, bringBack func(*meta.Snapshot) error,
+) error {
 	lacks := func(from int) (string, error) {
 		roots := rootsOf(gone[from:])
 		if stored != nil {
@@ -220,7 +216,7 @@ func (r *restorer) restoreComplete(ctx context.Context, gone []*meta.Snapshot, s
 
 // refreshHints also removes the changelogs whose snapshots are back.
 func (r *restorer) refreshHints(ctx context.Context) error {
-	ids, err := meta.ListIDs(ctx, r.Store(), r.SnapshotDir(), meta.SnapshotPrefix)
+	ids, err := r.SnapshotIDs(ctx)
 	if err != nil || len(ids) == 0 || len(r.undo.Snapshots)+len(r.undo.Changelogs) == 0 {
 		return err
 	}

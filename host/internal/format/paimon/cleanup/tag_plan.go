@@ -115,7 +115,7 @@ func (p *tagPlan) readUntagged(ctx context.Context, head *meta.Snapshot) error {
 	if head.ID <= after {
 		return nil
 	}
-	ids, err := meta.ListIDs(ctx, p.branch.Store(), p.branch.SnapshotDir(), meta.SnapshotPrefix)
+	ids, err := p.branch.SnapshotIDs(ctx)
 	if err != nil {
 		return err
 	}

@@ -29,25 +29,31 @@ func (r *tagRemoval) IsEmpty() bool                       { return len(r.expired
 // ownFiles has the success file first, so that it never announces a tag that is gone.
 func (r *tagRemoval) ownFiles(t expiredTag) []table.Reference {
 	b := r.plan.branch
-	own := []table.Reference{{Location: b.TagLocation(t.Name), Kind: meta.FileTag, Size: int64(len(t.Raw)), ByCommit: true}}
+	own := []table.Reference{discarded(b.TagLocation(t.Name), meta.FileTag, int64(len(t.Raw)))}
 	if r.plan.successFile {
-		return slices.Insert(own, 0,
-			table.Reference{Location: b.SuccessLocation(t.Name), Kind: meta.FileTagSuccess, Size: table.Unknown, ByCommit: true})
+		return slices.Insert(own, 0, discarded(b.SuccessLocation(t.Name), meta.FileTagSuccess, table.Unknown))
 	}
 	return own
 }
 
 func (r *tagRemoval) Candidates(ctx context.Context, visit table.Visitor) error {
-	var tags []meta.Tag
 	for _, t := range r.expired {
-		tags = append(tags, t.Tag)
 		for _, file := range r.ownFiles(t) {
 			if err := visit(file); err != nil {
 				return err
 			}
 		}
 	}
-	return reach.VisitFreedByTags(ctx, r.plan.branch.Table, r.plan.branch, tags, visit)
+	current, err := r.plan.branch.LatestSchema(ctx)
+	if err != nil {
+		return err
+	}
+	h := &reach.BranchRefs{Branch: r.plan.branch, Schema: current}
+	var roots []*reach.Root
+	for _, t := range r.expired {
+		roots = append(roots, h.TagRoot(t.Tag))
+	}
+	return reach.VisitFreed(ctx, h.Table, roots, visit)
 }
 
 func (r *tagRemoval) Survivors(ctx context.Context, visit table.Visitor) error {

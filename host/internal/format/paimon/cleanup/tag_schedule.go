@@ -128,16 +128,3 @@ func awaitedTags(schedule *autotag.Schedule, snapshots []*meta.Snapshot, tags []
 	}
 	return awaited
 }
-
-// firstAwaitingTag returns the id of the oldest of some snapshots, given ascending, of
-// which an automatic tag is yet to be made, or 0.
-func firstAwaitingTag(options tableschema.Options, snapshots []*meta.Snapshot, tags []meta.Tag) (int64, error) {
-	schedule, err := readTagSchedule(options)
-	if schedule == nil || err != nil {
-		return 0, err
-	}
-	if awaited := awaitedTags(schedule, snapshots, tags); len(awaited) > 0 {
-		return awaited[0].ID, nil
-	}
-	return 0, nil
-}

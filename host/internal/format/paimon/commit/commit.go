@@ -51,6 +51,28 @@ type Base struct {
 	Manifests []manifest.Meta
 }
 
+// Deleter returns a function that emits the DELETE of a file, given its ADD.
+func (b *Base) Deleter(emit func(*manifest.Entry) error) func(*manifest.Entry) error {
+	dropStats := b.Schema.Options.Bool("manifest.delete-file-drop-stats", false)
+	return func(entry *manifest.Entry) error {
+		entry.Kind = manifest.Delete
+		if dropStats {
+			entry.File.ValueStats, entry.File.ValueStatsColumns = manifest.EmptyStats(), &[]string{}
+		}
+		return emit(entry)
+	}
+}
+
+// EmitAll emits entries in order.
+func EmitAll(entries []manifest.Entry, emit func(*manifest.Entry) error) error {
+	for i := range entries {
+		if err := emit(&entries[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Committer takes one change through its attempts.
 type Committer struct {
 	*meta.Branch

@@ -13,10 +13,8 @@ import (
 	"maintd/host/internal/table"
 )
 
-const (
-	// maxSequenceProperty spares writers a scan for the next sequence number.
-	maxSequenceProperty = "sequence.generation.max-sequence-number"
-)
+// maxSequenceProperty spares writers a scan for the next sequence number.
+const maxSequenceProperty = "sequence.generation.max-sequence-number"
 
 // buildSnapshot writes the base list for one attempt, and returns its snapshot.
 func (c *Committer) buildSnapshot(ctx context.Context, base *Base) (*meta.Snapshot, error) {

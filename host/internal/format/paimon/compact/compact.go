@@ -3,6 +3,7 @@
 package compact
 
 import (
+	"cmp"
 	"context"
 
 	"maintd/host/internal/format/paimon/meta"
@@ -17,10 +18,9 @@ type Compactor struct{ Table *meta.Table }
 func New(ctx context.Context, s *scan.Scan) (table.Compaction, error) {
 	current := s.Schemas.Current
 	_, malformed := scan.ReadCompactionOptions(current)
-	for _, err := range []error{meta.RefuseCommit(current, s.Snapshot), refuseCompaction(current), refuseIndexes(s.Indexes, s.Mode), malformed} {
-		if err != nil {
-			return nil, err
-		}
+	err := cmp.Or(meta.RefuseCommit(current, s.Snapshot), refuseCompaction(current), refuseIndexes(s.Indexes, s.Mode), malformed)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.Verify(ctx); err != nil {
 		return nil, err

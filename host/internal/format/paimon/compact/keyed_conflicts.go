@@ -187,23 +187,15 @@ func (r *runReplacement) checkNewFiles(part runPart, newcomers bucketFiles) erro
 
 // Entries repeats an upgraded file's whole record at its new level, after every DELETE.
 func (r *runReplacement) Entries(ctx context.Context, base *commit.Base, emit func(*manifest.Entry) error) error {
-	const dropStats = "manifest.delete-file-drop-stats"
-	keepingStats := *base
-	keepingStats.Schema = withOptions(base.Schema, tableschema.Options{})
 	var upgrades []manifest.Entry
-	err := r.replacement.Entries(ctx, &keepingStats, func(entry *manifest.Entry) error {
-		if entry.Kind != manifest.Delete {
-			return emit(entry)
-		}
+	emitDelete := base.Deleter(emit)
+	err := r.eachInput(ctx, base, func(entry *manifest.Entry) error {
 		if level, moves := r.newLevels[entry.Identity()]; moves {
 			upgrade := *entry
-			upgrade.Kind, upgrade.File.Level = manifest.Add, level
+			upgrade.File.Level = level
 			upgrades = append(upgrades, upgrade)
 		}
-		if base.Schema.Options.Bool(dropStats, false) {
-			entry.File.ValueStats, entry.File.ValueStatsColumns = manifest.EmptyStats(), &[]string{}
-		}
-		return emit(entry)
+		return emitDelete(entry)
 	})
 	if err != nil {
 		return err
@@ -214,19 +206,14 @@ func (r *runReplacement) Entries(ctx context.Context, base *commit.Base, emit fu
 	r.upgraded = make([]manifest.Identity, len(upgrades))
 	for i := range upgrades {
 		r.upgraded[i] = upgrades[i].Identity()
-		if err := emit(&upgrades[i]); err != nil {
-			return err
-		}
 	}
-	return nil
+	return commit.EmitAll(slices.Concat(r.added, upgrades), emit)
 }
 
 // mergeOptions returns the options that MergeRules may read.
 func mergeOptions(s *tableschema.Schema) tableschema.Options {
-	options := maps.Clone(s.Options)
-	maps.DeleteFunc(options, func(key, _ string) bool {
-		return !slices.ContainsFunc([]string{"merge-engine", "sequence.field", "fields.", "ignore-delete", "remove-record-on-"},
+	return s.Options.Only(func(key string) bool {
+		return slices.ContainsFunc([]string{"merge-engine", "sequence.field", "fields.", "ignore-delete", "remove-record-on-"},
 			func(part string) bool { return strings.Contains(key, part) })
 	})
-	return options
 }

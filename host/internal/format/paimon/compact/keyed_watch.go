@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
@@ -64,12 +63,12 @@ func (w *bucketWatch) filesAt(ctx context.Context, base *commit.Base) (map[meta.
 	if !extendsScan {
 		manifests = base.Manifests
 	}
-	if err := w.readManifests(ctx, manifests); err != nil {
+	if err := meta.FoldUnread(ctx, w.scan.Branch.ReadAndCacheEntries, manifests, w.read, w.note); err != nil {
 		return nil, err
 	}
 	live := map[meta.BucketKey]bucketFiles{}
 	for key, unit := range w.units {
-		live[key] = (bucketFiles{})
+		live[key] = bucketFiles{}
 		if extendsScan {
 			for _, file := range unit.Files {
 				live[key][scan.LiveFileOf(file).Identity] = file
@@ -100,26 +99,12 @@ func (w *bucketWatch) deletedPlacementsAt(base *commit.Base) map[scan.Placement]
 	return deletedAt
 }
 
-func (w *bucketWatch) readManifests(ctx context.Context, manifests []manifest.Meta) error {
-	unread := slices.DeleteFunc(slices.Clone(manifests), func(m manifest.Meta) bool { _, seen := w.read[m.Name]; return seen })
-	entries := make([][]bucketEntry, len(unread))
-	err := parallel.Range(ctx, meta.ParallelReads, len(unread), func(ctx context.Context, i int) error {
-		return w.scan.Branch.ReadAndCacheEntries(ctx, unread[i], func(entry *manifest.Entry) error {
-			if key := meta.BucketOfEntry(entry); w.units[key] != nil {
-				noted := bucketEntry{bucket: key, identity: entry.Identity(), place: scan.PlacementOf(&entry.File)}
-				if entry.Kind == manifest.Add {
-					noted.file = w.describe(&entry.File)
-				}
-				entries[i] = append(entries[i], noted)
-			}
-			return nil
-		})
-	})
-	if err != nil {
-		return err
+func (w *bucketWatch) note(entries *[]bucketEntry, entry *manifest.Entry) {
+	if key := meta.BucketOfEntry(entry); w.units[key] != nil {
+		noted := bucketEntry{bucket: key, identity: entry.Identity(), place: scan.PlacementOf(&entry.File)}
+		if entry.Kind == manifest.Add {
+			noted.file = w.describe(&entry.File)
+		}
+		*entries = append(*entries, noted)
 	}
-	for i, meta := range unread {
-		w.read[meta.Name] = entries[i]
-	}
-	return nil
 }

@@ -49,7 +49,7 @@ func perLevel(options tableschema.Options, key string) (map[int]string, error) {
 
 // levelWriters has a writer for each level that has options of its own.
 func levelWriters(location string, s *tableschema.Schema) (map[int]DataWriter, error) {
-	overridden := map[int]tableschema.Options{}
+	overridden := map[int]*tableschema.Schema{}
 	for _, option := range []string{"file.compression", "metadata.stats-mode"} {
 		values, err := perLevel(s.Options, option+".per.level")
 		if err != nil {
@@ -57,26 +57,21 @@ func levelWriters(location string, s *tableschema.Schema) (map[int]DataWriter, e
 		}
 		for level, value := range values {
 			if overridden[level] == nil {
-				overridden[level] = maps.Clone(s.Options)
+				overridden[level] = new(*s)
+				overridden[level].Options = maps.Clone(s.Options)
 			}
-			overridden[level][option] = value
+			overridden[level].Options[option] = value
 		}
 	}
 	delete(overridden, 0) // no output goes there
 	writers := map[int]DataWriter{}
-	for level, options := range overridden {
+	for level, atLevel := range overridden {
 		var err error
-		if writers[level], err = NewDataWriter(location, withOptions(s, options)); err != nil {
+		if writers[level], err = NewDataWriter(location, atLevel); err != nil {
 			return nil, fmt.Errorf("level %d: %w", level, err)
 		}
 	}
 	return writers, nil
-}
-
-func withOptions(s *tableschema.Schema, options tableschema.Options) *tableschema.Schema {
-	changed := *s
-	changed.Options = options
-	return &changed
 }
 
 // recordColumns returns the columns of a primary-key file, and the ids of those

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
@@ -130,7 +130,7 @@ func (m *manifestCompaction) merge(ctx context.Context, base *commit.Base, targe
 }
 
 // catchUp reads the manifests that follow those that were merged. It reports
-// false if the merge does not hold for this base.
+// false if the merge does not hold for this base, and must be discarded.
 func (m *manifestCompaction) catchUp(ctx context.Context, base *commit.Base) (bool, error) {
 	if m.merged == nil || len(base.Manifests) < len(m.merged.Before) {
 		return false, nil
@@ -139,25 +139,15 @@ func (m *manifestCompaction) catchUp(ctx context.Context, base *commit.Base) (bo
 	if !slices.EqualFunc(earlier, m.merged.Before, func(a, b manifest.Meta) bool { return a.Name == b.Name }) {
 		return false, nil
 	}
-	unread := slices.DeleteFunc(slices.Clone(later), func(meta manifest.Meta) bool {
-		_, read := m.later[meta.Name]
-		return read
-	})
 	// The merge drops DELETE entries, which would expose a later ADD of the same file.
-	sums, repeats := make([]table.Amount, len(unread)), make([]bool, len(unread))
-	err := parallel.Range(ctx, meta.ParallelReads, len(unread), func(ctx context.Context, i int) error {
-		return m.files.Table.ReadEntries(ctx, unread[i], func(entry *manifest.Entry) error {
-			sums[i], repeats[i] = sums[i].Plus(meta.SignedAmount(entry)), repeats[i] || m.merged.Dropped[entry.Identity()]
-			return nil
-		})
+	var exposed atomic.Bool
+	err := meta.FoldUnread(ctx, m.files.Table.ReadEntries, later, m.later, func(sum *table.Amount, entry *manifest.Entry) {
+		*sum = sum.Plus(meta.SignedAmount(entry))
+		if m.merged.Dropped[entry.Identity()] {
+			exposed.Store(true)
+		}
 	})
-	if err != nil || slices.Contains(repeats, true) {
-		return false, err
-	}
-	for i, meta := range unread {
-		m.later[meta.Name] = sums[i]
-	}
-	return true, nil
+	return err == nil && !exposed.Load(), err
 }
 
 // Amend copies the parent's schema, statistics and properties, as Java does: writers look for their

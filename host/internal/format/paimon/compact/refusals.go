@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -70,10 +71,7 @@ var uncompactable = []meta.Feature{
 // refuseCompaction refuses a table whose rows a plain rewrite would change.
 func refuseCompaction(s *tableschema.Schema) error {
 	if len(s.PrimaryKeys) > 0 {
-		if err := meta.RefuseFeatures(s.Options, appendOnly, "compaction of primary-key tables"); err != nil {
-			return err
-		}
-		if err := refuseKeyed(s); err != nil {
+		if err := cmp.Or(meta.RefuseFeatures(s.Options, appendOnly, "compaction of primary-key tables"), refuseKeyed(s)); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
@@ -109,7 +108,7 @@ func (r *replacement) groupConflict(inputs []*scan.LiveFile, conflict error) err
 func (r *replacement) Kind() string { return meta.KindCompact }
 
 func (r *replacement) Check(ctx context.Context, base *commit.Base) error {
-	if err := r.readNewManifests(ctx, base); err != nil {
+	if err := meta.FoldUnread(ctx, r.scan.Branch.ReadAndCacheEntries, base.Manifests, r.effects, r.note); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(base.Manifests, func(m manifest.Meta) bool { return r.effects[m.Name].addsOutput }) {
@@ -133,29 +132,6 @@ func (r *replacement) Check(ctx context.Context, base *commit.Base) error {
 		return err
 	}
 	r.indexes, r.indexManifest = indexes, base.Snapshot.IndexManifest
-	return nil
-}
-
-func (r *replacement) readNewManifests(ctx context.Context, base *commit.Base) error {
-	var unread []manifest.Meta
-	for _, meta := range base.Manifests {
-		if _, seen := r.effects[meta.Name]; !seen {
-			unread = append(unread, meta)
-		}
-	}
-	effects, err := parallel.Map(ctx, meta.ParallelReads, unread, func(ctx context.Context, m manifest.Meta) (effect manifestEffect, err error) {
-		err = r.scan.Branch.ReadAndCacheEntries(ctx, m, func(entry *manifest.Entry) error {
-			r.note(&effect, entry)
-			return nil
-		})
-		return effect, err
-	})
-	if err != nil {
-		return err
-	}
-	for i, meta := range unread {
-		r.effects[meta.Name] = effects[i]
-	}
 	return nil
 }
 
@@ -251,37 +227,19 @@ func (r *replacement) checkSchema(ctx context.Context, base *commit.Base) error 
 // Entries repeats each input's own record as a DELETE. Deletes come first, since
 // Java's expiry spares a file only for an ADD that follows its DELETE.
 func (r *replacement) Entries(ctx context.Context, base *commit.Base, emit func(*manifest.Entry) error) error {
+	if err := r.eachInput(ctx, base, base.Deleter(emit)); err != nil {
+		return err
+	}
+	return commit.EmitAll(r.added, emit)
+}
+
+// eachInput visits the entries that added the inputs.
+func (r *replacement) eachInput(ctx context.Context, base *commit.Base, visit func(*manifest.Entry) error) error {
 	sources := slices.DeleteFunc(slices.Clone(base.Manifests), func(m manifest.Meta) bool {
 		return len(r.effects[m.Name].inputsAdded) == 0
 	})
-	dropStats := base.Schema.Options.Bool("manifest.delete-file-drop-stats", false)
-	for batch := range meta.BatchesBySize(sources) {
-		deletes := make([][]*manifest.Entry, len(batch))
-		err := parallel.Range(ctx, meta.ParallelReads, len(batch), func(ctx context.Context, i int) error {
-			return r.scan.Branch.ReadAndCacheEntries(ctx, batch[i], func(entry *manifest.Entry) error {
-				if entry.Kind == manifest.Add && r.inputs[entry.Identity()] != nil {
-					entry.Kind = manifest.Delete
-					if dropStats {
-						entry.File.ValueStats, entry.File.ValueStatsColumns = manifest.EmptyStats(), &[]string{}
-					}
-					deletes[i] = append(deletes[i], entry)
-				}
-				return nil
-			})
-		})
-		if err != nil {
-			return err
-		}
-		for _, entry := range slices.Concat(deletes...) {
-			if err := emit(entry); err != nil {
-				return err
-			}
-		}
+	addsInput := func(entry *manifest.Entry) bool {
+		return entry.Kind == manifest.Add && r.inputs[entry.Identity()] != nil
 	}
-	for i := range r.added {
-		if err := emit(&r.added[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return meta.EachSelected(ctx, r.scan.Branch.ReadAndCacheEntries, sources, addsInput, visit)
 }

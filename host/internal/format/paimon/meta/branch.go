@@ -45,6 +45,11 @@ func (b *Branch) SchemaLocation(id int64) string {
 	return store.Join(b.Dir, "schema", SchemaPrefix+strconv.FormatInt(id, 10))
 }
 
+// SnapshotIDs lists the snapshots in the branch's folder, ascending.
+func (b *Branch) SnapshotIDs(ctx context.Context) ([]int64, error) {
+	return ListIDs(ctx, b.store, b.SnapshotDir(), SnapshotPrefix)
+}
+
 // ReadSnapshot is never cached: after a rollback an id names another snapshot.
 func (b *Branch) ReadSnapshot(ctx context.Context, id int64) (*Snapshot, error) {
 	data, err := b.store.Read(ctx, b.SnapshotLocation(id), MaxSnapshotBytes)
@@ -71,7 +76,7 @@ func (b *Branch) LatestID(ctx context.Context) (int64, error) {
 	if id, trusted, err := b.hintedID(ctx); trusted || err != nil {
 		return id, err
 	}
-	ids, err := ListIDs(ctx, b.store, b.SnapshotDir(), SnapshotPrefix)
+	ids, err := b.SnapshotIDs(ctx)
 	if err != nil || len(ids) == 0 {
 		return 0, err
 	}

@@ -14,20 +14,27 @@ import (
 	"maintd/host/internal/table"
 )
 
-// ListIDs returns the numbers of the files called <prefix><number>, ascending.
-func ListIDs(ctx context.Context, st store.Store, dir, prefix string) ([]int64, error) {
-	entries, err := st.List(ctx, dir)
+// ListNumbered returns the files called <prefix><number>, ascending.
+func ListNumbered(ctx context.Context, st store.Store, dir, prefix string) ([]store.Entry, error) {
+	entries, err := ListFiles(ctx, st, dir, prefix)
+	entries = slices.DeleteFunc(entries, func(e store.Entry) bool {
+		_, ok := ParseID(e.Name[len(prefix):])
+		return !ok
+	})
+	slices.SortFunc(entries, ByNumber)
+	return entries, err
+}
+
+// ListIDs returns the numbers of those files.
+func ListIDs(ctx context.Context, st store.Store, dir, prefix string) (ids []int64, _ error) {
+	entries, err := ListNumbered(ctx, st, dir, prefix)
 	if err != nil {
 		return nil, err
 	}
-	var ids []int64
 	for _, entry := range entries {
-		number, hasPrefix := strings.CutPrefix(entry.Name, prefix)
-		if id, ok := ParseID(number); hasPrefix && ok && !entry.IsDir {
-			ids = append(ids, id)
-		}
+		id, _ := ParseID(entry.Name[len(prefix):])
+		ids = append(ids, id)
 	}
-	slices.Sort(ids)
 	return ids, nil
 }
 

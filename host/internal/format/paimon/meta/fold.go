@@ -2,6 +2,7 @@ package meta
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"maintd/host/internal/base/parallel"
@@ -50,6 +51,66 @@ func FoldLive(ctx context.Context, read manifestReader, manifests []manifest.Met
 			return nil
 		})
 	})
+}
+
+// EachLive is FoldLive for a caller that wants only the live files.
+func (t *Table) EachLive(ctx context.Context, manifests []manifest.Meta, visit func(*manifest.Entry)) error {
+	_, err := FoldLive(ctx, t.ReadEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
+		if live {
+			visit(entry)
+		}
+	})
+	return err
+}
+
+// foldEach reads manifests in parallel, and folds the entries of each into a value of its own.
+func foldEach[T any](ctx context.Context, read manifestReader, manifests []manifest.Meta, fold func(*T, *manifest.Entry)) ([]T, error) {
+	return parallel.Map(ctx, ParallelReads, manifests, func(ctx context.Context, m manifest.Meta) (folded T, err error) {
+		err = read(ctx, m, func(entry *manifest.Entry) error {
+			fold(&folded, entry)
+			return nil
+		})
+		return folded, err
+	})
+}
+
+// FoldUnread adds to known, by name, the folds of those manifests that it lacks. A manifest
+// never changes, so a commit reads each once however many attempts it takes.
+func FoldUnread[T any](ctx context.Context, read manifestReader, manifests []manifest.Meta, known map[string]T,
+	fold func(*T, *manifest.Entry),
+) error {
+	unread := slices.DeleteFunc(slices.Clone(manifests), func(m manifest.Meta) bool {
+		_, isKnown := known[m.Name]
+		return isKnown
+	})
+	folds, err := foldEach(ctx, read, unread, fold)
+	for i, folded := range folds {
+		known[unread[i].Name] = folded
+	}
+	return err
+}
+
+// EachSelected visits the wanted entries in order. It reads as many manifests together as fit in memory.
+func EachSelected(ctx context.Context, read manifestReader, manifests []manifest.Meta,
+	wanted func(*manifest.Entry) bool, visit func(*manifest.Entry) error,
+) error {
+	const entriesInBatch = 50_000
+	for batch := range BatchesBy(manifests, entriesInBatch, func(m manifest.Meta) int64 { return m.Added + m.Deleted }) {
+		selected, err := foldEach(ctx, read, batch, func(entries *[]*manifest.Entry, entry *manifest.Entry) {
+			if wanted(entry) {
+				*entries = append(*entries, entry)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		for _, entry := range slices.Concat(selected...) {
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // NetFiles is the number of live files if each DELETE cancels one ADD. The list

@@ -70,7 +70,7 @@ func (t *Table) ReadAndCacheEntries(ctx context.Context, meta manifest.Meta, eac
 	return err
 }
 
-// ReadEntries is eachEntry for a caller whose commit, if any, needs no such help.
+// ReadEntries is ReadAndCacheEntries for a caller whose commit, if any, needs no such help.
 func (t *Table) ReadEntries(ctx context.Context, meta manifest.Meta, each func(*manifest.Entry) error) error {
 	return t.ReadManifestFile(ctx, meta.Name, func(data []byte) error { return manifest.ReadEntries(data, meta, each) })
 }
@@ -84,12 +84,6 @@ func (t *Table) ReadIndexEntries(ctx context.Context, s *Snapshot) (entries []ma
 		return err
 	})
 	return entries, err
-}
-
-// BatchesBySize cuts a list into runs whose entries fit in memory together.
-func BatchesBySize(list []manifest.Meta) iter.Seq[[]manifest.Meta] {
-	const entriesInBatch = 50_000
-	return BatchesBy(list, entriesInBatch, func(m manifest.Meta) int64 { return m.Added + m.Deleted })
 }
 
 // BatchesBy ends a batch as soon as the weights of its items reach the limit.

@@ -63,7 +63,7 @@ func (t *Table) Snapshots(ctx context.Context, branchName string, since time.Tim
 	if err != nil {
 		return nil, err
 	}
-	ids, err := ListIDs(ctx, t.store, b.SnapshotDir(), SnapshotPrefix)
+	ids, err := b.SnapshotIDs(ctx)
 	if err != nil {
 		return nil, err
 	}

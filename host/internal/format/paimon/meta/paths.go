@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strconv"
@@ -128,4 +129,18 @@ type VectorKey struct {
 
 func BucketOfIndex(index *manifest.IndexEntry) BucketKey {
 	return BucketKey{string(index.Partition), index.Bucket}
+}
+
+// Vectors yields the deletion vectors of an index manifest, and passes over null ones.
+func Vectors(indexes []manifest.IndexEntry) iter.Seq2[VectorKey, *manifest.DeletionVector] {
+	return func(yield func(VectorKey, *manifest.DeletionVector) bool) {
+		for i := range indexes {
+			bucket := BucketOfIndex(&indexes[i])
+			for _, vector := range indexes[i].Vectors {
+				if vector != nil && !yield(VectorKey{bucket, vector.DataFile}, vector) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -71,10 +71,7 @@ func RefuseCommit(s *tableschema.Schema, parent *Snapshot) error {
 	case format != "avro":
 		return fault.Unsupportedf("manifest.format=%s is not supported, only avro", format)
 	}
-	if err := RefuseTableType(s); err != nil {
-		return err
-	}
-	return RefuseFeatures(s.Options, uncommittable, "maintd")
+	return cmp.Or(RefuseTableType(s), RefuseFeatures(s.Options, uncommittable, "maintd"))
 }
 
 // RefuseCleaning refuses a table whose files cannot all be found.

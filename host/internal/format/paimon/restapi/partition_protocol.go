@@ -28,8 +28,6 @@ type CreatePartitions struct {
 	Statistics []PartitionStatistics `json:"partitionStatistics,omitempty"`
 	// ReplaceStatistics is true for SET, and false or absent for ADD.
 	ReplaceStatistics *bool `json:"replaceStatistics,omitempty"`
-	// StatisticsMode, "ADD" or "SET", is an earlier spelling. It is never sent.
-	StatisticsMode *string `json:"statisticsMode,omitempty"`
 	// Options has one element for each spec, or none.
 	Options []map[string]string `json:"partitionOptions,omitempty"`
 }

@@ -41,7 +41,7 @@ func (s *Scan) Changes(ctx context.Context, last int, statsFor []int, visit func
 	if s.Snapshot == nil {
 		return nil
 	}
-	ids, err := meta.ListIDs(ctx, s.Branch.Store(), s.Branch.SnapshotDir(), meta.SnapshotPrefix)
+	ids, err := s.Branch.SnapshotIDs(ctx)
 	if err != nil {
 		return err
 	}
@@ -180,17 +180,11 @@ func (r *replay) changedVectors(ctx context.Context, s *meta.Snapshot) (deletes 
 	indexes, err := r.Branch.ReadIndexEntries(ctx, s)
 	before := r.vectors
 	r.vectors = map[meta.VectorKey]int64{}
-	for _, index := range indexes {
-		for _, vector := range index.Vectors {
-			if vector == nil {
-				continue
-			}
-			file, rows := meta.VectorKey{BucketKey: meta.BucketOfIndex(&index), Name: vector.DataFile}, max(1,
-				meta.OrUnknown(vector.Cardinality))
-			r.vectors[file] = rows
-			if rows != before[file] && r.locations[file] != "" {
-				deletes = append(deletes, table.RowDelete{Location: r.locations[file], Rows: rows, Replaces: true})
-			}
+	for file, vector := range meta.Vectors(indexes) {
+		rows := max(1, meta.OrUnknown(vector.Cardinality))
+		r.vectors[file] = rows
+		if rows != before[file] && r.locations[file] != "" {
+			deletes = append(deletes, table.RowDelete{Location: r.locations[file], Rows: rows, Replaces: true})
 		}
 	}
 	return deletes, err

@@ -28,7 +28,7 @@ type LiveFile struct {
 	Identity     manifest.Identity
 	Bucket       *bucket
 	Schema       *meta.FileSchema
-	Manifest     int32 // index into scan.manifests
+	Manifest     int32 // index into Scan.Manifests
 	TotalBuckets int32
 	External     bool
 

@@ -21,16 +21,6 @@ var optionsForPlugins = []string{
 	"compaction.size-ratio", "compaction.small-file-ratio", "compaction.total-size-threshold",
 }
 
-func visibleOptions(options tableschema.Options) map[string]string {
-	visible := map[string]string{}
-	for _, key := range optionsForPlugins {
-		if value, ok := options[key]; ok {
-			visible[key] = value
-		}
-	}
-	return visible
-}
-
 // compactionOptions are the table's own thresholds for compaction.
 type compactionOptions struct {
 	TargetSize              int64

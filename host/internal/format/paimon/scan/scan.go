@@ -5,6 +5,7 @@ package scan
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/paimon/manifest"
@@ -68,18 +69,17 @@ func Start(ctx context.Context, b *meta.Branch, snapshotID *int64) (*Scan, error
 }
 
 func readOnce(ctx context.Context, b *meta.Branch, options table.ScanOptions) (*Scan, error) {
-	s, err := Start(ctx, b, options.SnapshotID)
+	s, err := ReadLists(ctx, b, options.SnapshotID)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, current := s.Snapshot, s.Schemas.Current
-	if s.Manifests, err = b.ReadManifests(ctx, snapshot); err != nil {
+	if s.Indexes, err = b.ReadIndexEntries(ctx, s.Snapshot); err != nil {
 		return nil, err
 	}
-	if s.Indexes, err = b.ReadIndexEntries(ctx, snapshot); err != nil {
-		return nil, err
+	for _, index := range s.Indexes {
+		s.info.DeleteFiles += len(index.Vectors)
 	}
-	s.info = s.describe(current)
+	current := s.Schemas.Current
 	var statsFor []int
 	if options.StatsFor != nil {
 		if statsFor, err = options.StatsFor(current.Columns); err != nil {
@@ -114,7 +114,8 @@ func chosenSnapshot(ctx context.Context, b *meta.Branch, id *int64) (*meta.Snaps
 func (s *Scan) describe(current *tableschema.Schema) table.Info {
 	info := table.Info{
 		Version: current.Version, Schema: current.Columns, Spec: s.Layout.Spec(current), SpecIDs: []int{0},
-		Properties: visibleOptions(current.Options), Manifests: len(s.Manifests),
+		Properties: current.Options.Only(func(key string) bool { return slices.Contains(optionsForPlugins, key) }),
+		Manifests:  len(s.Manifests),
 	}
 	info.TargetFileSize, info.PlannerDefaults = plannerDefaults(current)
 	if s.Snapshot != nil {
@@ -123,15 +124,12 @@ func (s *Scan) describe(current *tableschema.Schema) table.Info {
 	for _, key := range current.PrimaryKeys {
 		info.PrimaryKey = append(info.PrimaryKey, key.ID)
 	}
-	for _, index := range s.Indexes {
-		info.DeleteFiles += len(index.Vectors)
-	}
 	return info
 }
 
-// ReadHead is a scan that stops before it reads any manifest.
-func ReadHead(ctx context.Context, b *meta.Branch) (*Scan, error) {
-	s, err := Start(ctx, b, nil)
+// ReadLists is a scan that stops before it reads any manifest. A nil id is the head.
+func ReadLists(ctx context.Context, b *meta.Branch, snapshotID *int64) (*Scan, error) {
+	s, err := Start(ctx, b, snapshotID)
 	if err != nil {
 		return nil, err
 	}

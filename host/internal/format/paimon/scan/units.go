@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 
 	"maintd/host/internal/base/schema"
@@ -109,20 +110,12 @@ func (s *Scan) countDeletions(files []*LiveFile) {
 		return
 	}
 
-	deletedRows := map[meta.VectorKey]*int64{}
-	for _, index := range s.Indexes {
-		key := meta.BucketOfIndex(&index)
-		for _, vector := range index.Vectors {
-			if vector != nil {
-				deletedRows[meta.VectorKey{BucketKey: key, Name: vector.DataFile}] = vector.Cardinality
-			}
-		}
-	}
+	vectors := maps.Collect(meta.Vectors(s.Indexes))
 	for _, file := range files {
-		if rows, hasVector := deletedRows[file.VectorKey()]; hasVector {
+		if vector := vectors[file.VectorKey()]; vector != nil {
 			file.DeleteFiles = 1
-			if rows != nil {
-				file.DeletedRows = *rows
+			if vector.Cardinality != nil {
+				file.DeletedRows = *vector.Cardinality
 			}
 		}
 	}

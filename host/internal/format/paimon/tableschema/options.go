@@ -3,6 +3,7 @@ package tableschema
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"strconv"
 	"strings"
@@ -30,6 +31,13 @@ func (o Options) Word(key, fallback string) string {
 // Bool returns an option that is true or false.
 func (o Options) Bool(key string, fallback bool) bool {
 	return o.Word(key, strconv.FormatBool(fallback)) != "false"
+}
+
+// Only returns a copy with the wanted keys.
+func (o Options) Only(wanted func(key string) bool) Options {
+	some := maps.Clone(o)
+	maps.DeleteFunc(some, func(key, _ string) bool { return !wanted(key) })
+	return some
 }
 
 // Numbers reads numeric options. It gives the fallback for one that is absent

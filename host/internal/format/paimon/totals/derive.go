@@ -30,7 +30,7 @@ func (c Counter) DerivedSnapshots(ctx context.Context, branchName string) ([]tab
 // deriveHistory carries totals forward through the deltas. It folds a whole
 // manifest set only for the oldest snapshot, and where a delta does not add up.
 func deriveHistory(ctx context.Context, b *meta.Branch) ([]table.Snapshot, error) {
-	ids, err := meta.ListIDs(ctx, b.Store(), b.SnapshotDir(), meta.SnapshotPrefix)
+	ids, err := b.SnapshotIDs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -99,10 +99,6 @@ func foldTotals(ctx context.Context, b *meta.Branch, s *meta.Snapshot) (totals t
 	if err != nil {
 		return totals, err
 	}
-	_, err = meta.FoldLive(ctx, b.ReadEntries, manifests, func(_ int, entry *manifest.Entry, live bool) {
-		if live {
-			totals = totals.Plus(meta.SignedAmount(entry))
-		}
-	})
+	err = b.EachLive(ctx, manifests, func(entry *manifest.Entry) { totals = totals.Plus(meta.SignedAmount(entry)) })
 	return totals, err
 }

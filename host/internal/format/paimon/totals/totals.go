@@ -62,7 +62,7 @@ func (c Counter) Tally(ctx context.Context, branchName string, saved []byte) (*t
 }
 
 func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, error) {
-	s, err := scan.ReadHead(ctx, b)
+	s, err := scan.ReadLists(ctx, b, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -211,15 +211,9 @@ func countVectors(ctx context.Context, b *meta.Branch, tally *savedTally, head *
 		return err
 	}
 	tally.IndexManifest, tally.Vectors = head.IndexManifest, map[string]partitionVectors{}
-	for _, index := range indexes {
-		for _, vector := range index.Vectors {
-			if vector != nil {
-				sum := tally.Vectors[string(index.Partition)]
-				tally.Vectors[string(index.Partition)] = partitionVectors{
-					sum.Count + 1, table.AddCounts(sum.Rows, meta.OrUnknown(vector.Cardinality)),
-				}
-			}
-		}
+	for key, vector := range meta.Vectors(indexes) {
+		sum := tally.Vectors[key.Partition]
+		tally.Vectors[key.Partition] = partitionVectors{sum.Count + 1, table.AddCounts(sum.Rows, meta.OrUnknown(vector.Cardinality))}
 	}
 	return nil
 }

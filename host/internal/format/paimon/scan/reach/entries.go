@@ -89,8 +89,7 @@ func (w *Walk) visitSidecars(m *listedManifest) error {
 		if !meta.IsPlainName(name) {
 			continue
 		}
-		if err := w.emit(table.Reference{Location: w.Table.ManifestLocation(name), Kind: meta.FileSidecar,
-			Size: table.Unknown}, wanted); err != nil {
+		if err := w.emit(unsized(w.Table.ManifestLocation(name), meta.FileSidecar), wanted); err != nil {
 			return err
 		}
 	}
@@ -243,8 +242,7 @@ func (e *entryWalk) visitEntry(ctx context.Context, m *listedManifest, entry *ma
 		return err
 	}
 	for _, name := range data.ExtraFiles {
-		if err := e.emit(table.Reference{Location: store.Join(store.Parent(place.Location), name), Kind: meta.FileExtra,
-			Size: table.Unknown}, n); err != nil {
+		if err := e.emit(unsized(store.Join(store.Parent(place.Location), name), meta.FileExtra), n); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/client/httpapi"
@@ -16,10 +15,8 @@ import (
 	"maintd/host/internal/store"
 )
 
-const (
-	// inventoryAttempts bounds how often references may move while they are read.
-	inventoryAttempts = 5
-)
+// inventoryAttempts bounds how often references may move while they are read.
+const inventoryAttempts = 5
 
 // BranchRefs is everything on one branch that keeps files alive: snapshots, changelogs and tags.
 type BranchRefs struct {
@@ -119,19 +116,8 @@ func (h *BranchRefs) LoadSchema(ctx context.Context, main *BranchRefs) (err erro
 	return meta.RefuseCleaning(h.Schema)
 }
 
-// listNumbered is ListIDs with the files' sizes and times.
-func listNumbered(ctx context.Context, t *meta.Table, dir, prefix string) ([]store.Entry, error) {
-	entries, err := meta.ListFiles(ctx, t.Store(), dir, prefix)
-	entries = slices.DeleteFunc(entries, func(e store.Entry) bool {
-		_, ok := meta.ParseID(strings.TrimPrefix(e.Name, prefix))
-		return !ok
-	})
-	slices.SortFunc(entries, meta.ByNumber)
-	return entries, err
-}
-
 func readNumbered(ctx context.Context, t *meta.Table, dir, prefix string, onDamage meta.DamageHandler) ([]store.Entry, []*meta.Snapshot, error) {
-	entries, err := listNumbered(ctx, t, dir, prefix)
+	entries, err := meta.ListNumbered(ctx, t.Store(), dir, prefix)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -149,7 +135,7 @@ func readNumbered(ctx context.Context, t *meta.Table, dir, prefix string, onDama
 // refsUnchanged allows for new commits, and for the expiry of all but the newest snapshot.
 func refsUnchanged(ctx context.Context, t *meta.Table, all []*BranchRefs) (bool, error) {
 	for _, h := range all {
-		snapshots, snapshotsErr := listNumbered(ctx, t, h.SnapshotDir(), meta.SnapshotPrefix)
+		snapshots, snapshotsErr := meta.ListNumbered(ctx, t.Store(), h.SnapshotDir(), meta.SnapshotPrefix)
 		tags, tagsErr := meta.ListFiles(ctx, t.Store(), store.Join(h.Dir, "tag"), meta.TagPrefix)
 		if err := errors.Join(snapshotsErr, tagsErr); err != nil {
 			return false, err

@@ -130,20 +130,6 @@ func isRootFile(kind table.FileKind) bool {
 	return kind == meta.FileSnapshot || kind == meta.FileTag || kind == meta.FileLongChangelog
 }
 
-// VisitFreedByTags visits the files that deleting some of a branch's tags may free.
-func VisitFreedByTags(ctx context.Context, t *meta.Table, b *meta.Branch, tags []meta.Tag, visit table.Visitor) error {
-	current, err := b.LatestSchema(ctx)
-	if err != nil {
-		return err
-	}
-	h := &BranchRefs{Branch: b, Schema: current}
-	var roots []*Root
-	for _, tag := range tags {
-		roots = append(roots, h.TagRoot(tag))
-	}
-	return VisitFreed(ctx, t, roots, visit)
-}
-
 var errFound = errors.New("found")
 
 // FirstMissing names a file that some roots require and storage lacks, if there is one.

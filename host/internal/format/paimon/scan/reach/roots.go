@@ -54,6 +54,13 @@ func (h *BranchRefs) SnapshotRoot(s *meta.Snapshot) *Root {
 	return r
 }
 
+func (h *BranchRefs) SnapshotRoots(snapshots []*meta.Snapshot) (roots []*Root) {
+	for _, s := range snapshots {
+		roots = append(roots, h.SnapshotRoot(s))
+	}
+	return roots
+}
+
 func (h *BranchRefs) TagRoot(t meta.Tag) *Root {
 	return &Root{Snapshot: t.Snapshot, Branch: h, kind: meta.FileTag, Location: h.TagLocation(t.Name), base: Required, delta: Required}
 }
@@ -84,9 +91,7 @@ func (h *BranchRefs) ChangelogRoots(changelogs []*meta.Snapshot) (roots []*Root)
 // RootsOf returns all that an inventory retains.
 func RootsOf(all []*BranchRefs) (roots []*Root) {
 	for _, h := range all {
-		for _, s := range h.Snapshots {
-			roots = append(roots, h.SnapshotRoot(s))
-		}
+		roots = append(roots, h.SnapshotRoots(h.Snapshots)...)
 		if h.headIsUnwritten() {
 			head := h.SnapshotRoot(h.Head)
 			head.Location = ""

@@ -179,7 +179,7 @@ func (w *Walk) visitRoots(context.Context) error {
 		if r.Excludes || r.Location == "" {
 			continue
 		}
-		if err := w.emit(table.Reference{Location: r.Location, Kind: r.kind, Size: table.Unknown}, wanted); err != nil {
+		if err := w.emit(unsized(r.Location, r.kind), wanted); err != nil {
 			return err
 		}
 		if !r.Branch.InTransition {
@@ -187,13 +187,12 @@ func (w *Walk) visitRoots(context.Context) error {
 		}
 	}
 	for location := range schemas {
-		if err := w.emit(table.Reference{Location: location, Kind: meta.FileSchemaVersion, Size: table.Unknown}, Required); err != nil {
+		if err := w.emit(unsized(location, meta.FileSchemaVersion), Required); err != nil {
 			return err
 		}
 	}
 	for name, uses := range statistics {
-		if err := w.handleRead(table.Reference{Location: w.Table.StatisticsLocation(name), Kind: meta.FileStatistics,
-			Size: table.Unknown}, uses, nil); err != nil {
+		if err := w.handleRead(unsized(w.Table.StatisticsLocation(name), meta.FileStatistics), uses, nil); err != nil {
 			return err
 		}
 	}
@@ -293,7 +292,7 @@ func (w *Walk) readIndex(ctx context.Context, name string, uses []use, seen map[
 		}
 		return err
 	})
-	ref := table.Reference{Location: w.Table.ManifestLocation(name), Kind: meta.FileIndexManifest, Size: table.Unknown}
+	ref := unsized(w.Table.ManifestLocation(name), meta.FileIndexManifest)
 	if failure := w.handleRead(ref, uses, err); failure != nil || err != nil {
 		return failure
 	}
@@ -327,4 +326,8 @@ func (w *Walk) emitAt(place FilePlace, file table.Audited, n Need) error {
 	}
 	file.Location = place.Location
 	return w.emitRows(file, n)
+}
+
+func unsized(location string, kind table.FileKind) table.Reference {
+	return table.Reference{Location: location, Kind: kind, Size: table.Unknown}
 }

@@ -95,11 +95,9 @@ func (v *Verifier) CheckIndex(ctx context.Context, s *meta.Snapshot, schema *tab
 
 func vectorKeys(entries []manifest.IndexEntry) map[meta.VectorKey]bool {
 	keys := map[meta.VectorKey]bool{}
-	for i := range entries {
-		for _, vector := range entries[i].Vectors {
-			if vector != nil && meta.OrUnknown(vector.Cardinality) != 0 {
-				keys[meta.VectorKey{BucketKey: meta.BucketOfIndex(&entries[i]), Name: vector.DataFile}] = true
-			}
+	for key, vector := range meta.Vectors(entries) {
+		if meta.OrUnknown(vector.Cardinality) != 0 {
+			keys[key] = true
 		}
 	}
 	return keys
@@ -222,8 +220,8 @@ func (v *Verifier) forgetDeadFiles(ctx context.Context, s *meta.Snapshot, change
 		return err
 	}
 	live := map[meta.VectorKey]bool{}
-	_, err = meta.FoldLive(ctx, v.ReadEntries, manifests, func(_ int, entry *manifest.Entry, isLive bool) {
-		if _, wanted := vanished[keyOf(entry)]; wanted && isLive {
+	err = v.EachLive(ctx, manifests, func(entry *manifest.Entry) {
+		if _, wanted := vanished[keyOf(entry)]; wanted {
 			live[keyOf(entry)] = true
 		}
 	})

@@ -179,7 +179,7 @@ func (v *Verifier) CheckHeadLists(ctx context.Context, head *meta.Snapshot) erro
 	if err := v.checkListing(ctx, own); err != nil || own.miscount() == 0 {
 		return err
 	}
-	ids, err := meta.ListIDs(ctx, v.Store(), v.SnapshotDir(), meta.SnapshotPrefix)
+	ids, err := v.SnapshotIDs(ctx)
 	if err != nil || len(ids) == 0 {
 		return err
 	}
