@@ -89,7 +89,7 @@ func (FilePublisher) Publish(ctx context.Context, b *meta.Branch, p meta.Proposa
 	}
 	ctx = stall.WithoutWaiting(ctx) // A late hint would replace a newer one.
 	if err := b.WriteHint(ctx, b.SnapshotDir(), meta.LatestHint, next.ID); err != nil {
-		b.Log.Warn("the commit unchanged, but the LATEST hint is stale, which costs readers a listing", "error", err)
+		b.Log.Warn("the commit stands, but the LATEST hint is stale, which costs readers a listing", "error", err)
 	}
 	return meta.Published, nil
 }
