@@ -39,7 +39,7 @@ func parse(t Type, s string) (value Value, ok bool, example string) {
 			return nil, false, example
 		}
 		r, _ := new(big.Rat).SetString(s)
-		r.Mul(r, new(big.Rat).SetInt(powerOfTen(t.Scale)))
+		r.Mul(r, new(big.Rat).SetInt(PowerOfTen(t.Scale)))
 		return r.Num(), r.IsInt(), example
 	case Date:
 		day, err := time.Parse(time.DateOnly, s)

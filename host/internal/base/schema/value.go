@@ -86,7 +86,7 @@ func Format(t Type, v Value) string {
 			return strconv.FormatFloat(v, 'g', -1, 32)
 		}
 	case *big.Int:
-		return new(big.Rat).SetFrac(v, powerOfTen(t.Scale)).FloatString(t.Scale)
+		return new(big.Rat).SetFrac(v, PowerOfTen(t.Scale)).FloatString(t.Scale)
 	case time.Time:
 		if t.Kind == TimestampTZ {
 			return v.UTC().Format(time.RFC3339Nano)
@@ -101,7 +101,8 @@ func Format(t Type, v Value) string {
 	return fmt.Sprint(v)
 }
 
-func powerOfTen(n int) *big.Int {
+// PowerOfTen returns 10^n.
+func PowerOfTen(n int) *big.Int {
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
 

@@ -39,7 +39,7 @@ func keyOfRow(order Order, types []schema.Type, row ...schema.Value) []byte {
 }
 
 func TestKeysAreInJavasOrder(t *testing.T) {
-	huge := new(big.Int).Sub(column.PowerOfTen(38), big.NewInt(1))
+	huge := new(big.Int).Sub(schema.PowerOfTen(38), big.NewInt(1))
 	reals := []schema.Value{math.Inf(-1), -1.5, math.Copysign(0, -1), 0.0, 1.5, math.Inf(1), math.Copysign(math.NaN(), -1)}
 	for _, c := range []struct {
 		schema.Type

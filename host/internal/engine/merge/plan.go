@@ -37,13 +37,17 @@ func (p Plan) Install(task *rewrite.Task) {
 			}
 		}
 		source := w.Open(inputs, w.Layout())
-		if p.Routing != nil {
-			return p.Routing.Write(ctx, w, source, p.Order, sink)
-		}
 		if !sorts {
 			return sink.Drain(ctx, source)
 		}
-		sorted, rows, err := Sort(ctx, w, source, w.Layout(), p.Order)
+		if p.Routing != nil {
+			return p.Routing.write(ctx, w, source, p.Order, sink)
+		}
+		keys, err := p.Order.bind(w.Layout())
+		if err != nil {
+			return err
+		}
+		sorted, rows, err := sortBy(ctx, w, source, keys)
 		if err != nil {
 			return err
 		}

@@ -19,9 +19,9 @@ type Routing struct {
 	Target func(values []schema.Value) (rewrite.Target, error)
 }
 
-// Write routes a source in the workspace's layout. Within a partition rows are in
+// write routes a source in the workspace's layout. Within a partition rows are in
 // the given order, which may be empty.
-func (r *Routing) Write(ctx context.Context, w *rewrite.Workspace, source column.Source, order Order, sink *rewrite.Sink) error {
+func (r *Routing) write(ctx context.Context, w *rewrite.Workspace, source column.Source, order Order, sink *rewrite.Sink) error {
 	layout := w.Layout()
 	var byPartition Order
 	for _, term := range r.Terms {
@@ -36,7 +36,7 @@ func (r *Routing) Write(ctx context.Context, w *rewrite.Workspace, source column
 		return err
 	}
 	seen := &partitionCounter{terms: r.Terms, layout: layout, keys: keys, partitions: map[string]*partition{}}
-	sorted, _, err := sortBy(ctx, w, source, layout, append(keyers{seen}, within...))
+	sorted, _, err := sortBy(ctx, w, source, append(keyers{seen}, within...))
 	if err != nil {
 		return err
 	}

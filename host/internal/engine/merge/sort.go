@@ -26,18 +26,10 @@ func sortMemory(inputs []rewrite.Input) (bytes int64) {
 	return bytes
 }
 
-// Sort reads all of a source, and returns its rows in order, and their number.
+// sortBy reads all of a source in the workspace's layout, and returns its rows in order, and their number.
 // What does not fit in the workspace's room goes through the disk.
-func Sort(ctx context.Context, w *rewrite.Workspace, source column.Source, layout *column.Layout, order Order) (column.Source, int64, error) {
-	keys, err := order.bind(layout)
-	if err != nil {
-		return nil, 0, err
-	}
-	return sortBy(ctx, w, source, layout, keys)
-}
-
-func sortBy(ctx context.Context, w *rewrite.Workspace, source column.Source, layout *column.Layout, keys keyer) (column.Source, int64, error) {
-	leaves := append(slices.Clip(layout.Leaves), keyLeaf)
+func sortBy(ctx context.Context, w *rewrite.Workspace, source column.Source, keys keyer) (column.Source, int64, error) {
+	leaves := append(slices.Clip(w.Layout().Leaves), keyLeaf)
 	s := &sorter{w: w, keys: keys, staged: column.NewBatch(leaves), staging: w.Hold(), runs: runs{w: w, leaves: leaves}}
 	s.buffer = newSortBuffer(w, leaves)
 	if err := column.Each(ctx, source, func(batch *column.Batch) error { return s.add(ctx, batch) }); err != nil {

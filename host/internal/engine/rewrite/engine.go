@@ -51,7 +51,7 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 	options.ColumnMemory = int(plan.columnBytes)
 	var outputs []Output
 	err = e.execute(ctx, task, plan, progress, func(ctx context.Context, w *Workspace) (err error) {
-		out := newRoller(w, layout, options)
+		out := &roller{w: w, layout: layout, options: options, target: Target{Locate: w.task.Locate}, expected: -1}
 		if outputs, err = out.fill(ctx); err != nil {
 			if leftOver := Remove(ctx, e.Store, out.created); leftOver != nil {
 				return finalError{errors.Join(err, leftOver)}
@@ -126,7 +126,7 @@ func (e *Engine) execute(ctx context.Context, task Task, plan memoryPlan, progre
 			return nil
 		case errors.As(err, &finalError{}):
 			return err
-		case errors.Is(err, mixedError{}):
+		case errors.Is(err, errMixed):
 		case errors.Is(err, budget.ErrContended):
 			// Asking for twice what was missed keeps attempts few.
 			plan.expected = max(memoryAccount.peak, min(2*memoryAccount.peak, e.Budget.Limit()/heapFactor-plan.fixed-plan.rowGroup))

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -21,10 +22,8 @@ type narrowing struct {
 	widenings int
 }
 
-// mixedError ends an attempt whose outputs require fields that an input does not.
-type mixedError struct{}
-
-func (mixedError) Error() string { return "its fields are not required where those of other files are" }
+// errMixed ends an attempt whose outputs require fields that an input does not.
+var errMixed = errors.New("its fields are not required where those of other files are")
 
 // requiredIn returns the ids of the fields that a file stores as required.
 func requiredIn(file *column.Layout, input Input) map[int]bool {
@@ -74,7 +73,7 @@ func (n *narrowing) check(narrowed []int, required map[int]bool) error {
 	}
 	maps.Copy(mixed, n.mixed)
 	n.mixed, n.widenings = mixed, n.widenings+1
-	return mixedError{}
+	return errMixed
 }
 
 // follow lays the outputs out after the first input, and holds the others to that.

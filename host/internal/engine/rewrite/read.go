@@ -23,8 +23,8 @@ type Files struct {
 	fetcher *fetcher // nil unless reading has begun and not ended
 	cancel  context.CancelFunc
 	reader  *pq.Reader
-	charged int64
-	filled  int64 // the part of charged for columns that the files do not store
+	buffers MemoryCharge
+	filled  MemoryCharge // for columns that the files do not store
 	closed  bool
 
 	projection *project.Projection // nil between files
@@ -42,6 +42,7 @@ type Place struct {
 
 func (w *Workspace) newFiles(inputs []Input, layout *column.Layout, readers int) *Files {
 	f := &Files{w: w, inputs: inputs, layout: layout, plan: planRead(inputs, len(layout.Leaves), w.share.limit, readers)}
+	f.buffers.account, f.filled.account = &w.share, &w.share // not counted as an operator's
 	w.open[f] = struct{}{}
 	w.readers += f.plan.buffers + f.plan.pages
 	return f
@@ -61,7 +62,8 @@ func (f *Files) Close() {
 		f.reader.Release()
 	}
 	f.deleted.Release()
-	_ = f.w.share.Charge(-f.charged) // giving back cannot fail
+	f.buffers.Release()
+	f.filled.Release()
 	f.w.readers -= f.plan.buffers + f.plan.pages
 	delete(f.w.open, f)
 	f.closed, f.fetcher, f.reader, f.projection, f.deleted = true, nil, nil, nil, nil
@@ -112,18 +114,10 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 	return f.deleted.Drop(batch, f.place.Position)
 }
 
-func (f *Files) charge(bytes int64) error {
-	if err := f.w.share.Charge(bytes); err != nil {
-		return err
-	}
-	f.charged += bytes
-	return nil
-}
-
 // openFile reads the footer of the next input.
 func (f *Files) openFile(ctx context.Context, input Input) (*pq.File, error) {
 	if f.fetcher == nil {
-		if err := f.charge(f.plan.buffers); err != nil {
+		if err := f.buffers.Raise(f.plan.buffers); err != nil {
 			return nil, err
 		}
 		var fetching context.Context
@@ -158,11 +152,8 @@ func (f *Files) open(ctx context.Context, input Input) error {
 	if err != nil {
 		return err
 	}
-	if filled := projection.FilledBytes(int(min(file.Rows, batchRows))); filled > f.filled {
-		if err := f.charge(filled - f.filled); err != nil {
-			return err
-		}
-		f.filled = filled
+	if err := f.filled.Raise(projection.FilledBytes(int(min(file.Rows, batchRows)))); err != nil {
+		return err
 	}
 	if f.deleted, err = f.w.NewDropper(ctx, input.Deleted, f.layout); err != nil {
 		return err

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/base/schema"
@@ -24,39 +25,38 @@ func WriteRows(ctx context.Context, files store.Store, task Task, rows [][]schem
 	engine := Engine{Store: files, Budget: budget.New(rowsMemory), Threads: 1}
 	task.Pipeline = func(ctx context.Context, w *Workspace, sink *Sink) error {
 		sink.Expect(int64(len(rows)))
-		return sink.Drain(ctx, &rowSource{rows: rows, batch: column.NewBatch(w.Layout().Leaves)})
+		batch := column.NewBatch(w.Layout().Leaves)
+		for some := range slices.Chunk(rows, batchRows) {
+			if err := setRows(batch, some); err != nil {
+				return err
+			}
+			if err := sink.Write(ctx, batch); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	return engine.Run(ctx, task, nil)
 }
 
-type rowSource struct {
-	rows  [][]schema.Value
-	batch *column.Batch
-}
-
-// Next implements column.Source.
-func (s *rowSource) Next(ctx context.Context) (*column.Batch, error) {
-	if err := ctx.Err(); err != nil || len(s.rows) == 0 {
-		return nil, err
-	}
-	s.batch.Reset()
-	s.batch.Rows = min(len(s.rows), batchRows)
-	for _, row := range s.rows[:s.batch.Rows] {
-		if len(row) != len(s.batch.Columns) {
-			return nil, fmt.Errorf("a row has %d values for %d columns", len(row), len(s.batch.Columns))
+func setRows(batch *column.Batch, rows [][]schema.Value) error {
+	batch.Reset()
+	batch.Rows = len(rows)
+	for _, row := range rows {
+		if len(row) != len(batch.Columns) {
+			return fmt.Errorf("a row has %d values for %d columns", len(row), len(batch.Columns))
 		}
-		for i, c := range s.batch.Columns {
+		for i, c := range batch.Columns {
 			if row[i] == nil && c.Leaf.MaxDef > 0 {
 				c.AppendNull()
 				continue
 			}
 			value, err := c.Leaf.Encode(row[i])
 			if err != nil {
-				return nil, err
+				return err
 			}
 			c.AppendScalar(value)
 		}
 	}
-	s.rows = s.rows[s.batch.Rows:]
-	return s.batch, nil
+	return nil
 }

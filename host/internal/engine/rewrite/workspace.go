@@ -134,19 +134,19 @@ func (w *Workspace) Charge(bytes int64) error {
 
 // MemoryCharge is a charge that follows the size of some buffers.
 type MemoryCharge struct {
-	w     *Workspace
-	bytes int64
+	account interface{ Charge(bytes int64) error }
+	bytes   int64
 }
 
 // Hold returns a charge of zero bytes.
-func (w *Workspace) Hold() *MemoryCharge { return &MemoryCharge{w: w} }
+func (w *Workspace) Hold() *MemoryCharge { return &MemoryCharge{account: w} }
 
 // Raise makes the charge at least so large.
 func (c *MemoryCharge) Raise(bytes int64) error {
 	if bytes <= c.bytes {
 		return nil
 	}
-	if err := c.w.Charge(bytes - c.bytes); err != nil {
+	if err := c.account.Charge(bytes - c.bytes); err != nil {
 		return err
 	}
 	c.bytes = bytes
@@ -155,6 +155,6 @@ func (c *MemoryCharge) Raise(bytes int64) error {
 
 // Release gives all of it back. It can be raised again.
 func (c *MemoryCharge) Release() {
-	_ = c.w.Charge(-c.bytes) // giving back cannot fail
+	_ = c.account.Charge(-c.bytes) // giving back cannot fail
 	c.bytes = 0
 }

@@ -35,10 +35,6 @@ type roller struct {
 	current *openFile
 }
 
-func newRoller(w *Workspace, layout *column.Layout, options pq.WriteOptions) *roller {
-	return &roller{w: w, layout: layout, options: options, target: Target{Locate: w.task.Locate}, expected: -1}
-}
-
 type writtenFile struct {
 	Output
 	tailOffset int64

@@ -100,7 +100,7 @@ type aggregator struct {
 func newAggregator(aggregate Aggregate, node *column.Node, partial bool) *aggregator {
 	a := &aggregator{Aggregate: aggregate, name: node.Name, leaf: node.Leaf, partial: partial}
 	if node.Kind == schema.Decimal {
-		a.one, a.limit = column.PowerOfTen(a.leaf.Type.Scale), column.PowerOfTen(a.leaf.Type.Precision)
+		a.one, a.limit = schema.PowerOfTen(a.leaf.Type.Scale), schema.PowerOfTen(a.leaf.Type.Precision)
 	}
 	return a
 }

@@ -134,7 +134,7 @@ func dividesExactly(n, divisor *big.Int) bool {
 	if divisor.Sign() == 0 {
 		return false
 	}
-	scaled := column.PowerOfTen(divisor.BitLen())
+	scaled := schema.PowerOfTen(divisor.BitLen())
 	return scaled.Mul(scaled, n).Rem(scaled, divisor).Sign() == 0
 }
 

@@ -63,10 +63,8 @@ type SequenceGroup struct {
 }
 
 // Needs returns the columns without which no others can be merged.
-func (r *Rules) Needs() []int { return slices.Concat(r.Key, r.compared()) }
-
-func (r *Rules) compared() []int {
-	ids := slices.Clone(r.OrderBy)
+func (r *Rules) Needs() []int {
+	ids := slices.Concat(r.Key, r.OrderBy)
 	for _, group := range r.Groups {
 		ids = append(ids, group.Sequence...)
 	}

@@ -3,7 +3,7 @@
 package column
 
 import (
-	"math/big"
+	"slices"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
@@ -131,10 +131,10 @@ func (b *layoutBuilder) node(f schema.Field, path []string, def, rep int16, dept
 		return nil, fault.Unsupportedf("%s has the type %s, which maintd cannot rewrite", f.Name, f.Type)
 	}
 	if wrapper != "" {
-		path, def, rep = Extend(path, wrapper), def+1, rep+1
+		path, def, rep = append(slices.Clip(path), wrapper), def+1, rep+1
 	}
 	for _, child := range children {
-		node, err := b.node(child, Extend(path, child.Name), def, rep, depth+1)
+		node, err := b.node(child, append(slices.Clip(path), child.Name), def, rep, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -144,11 +144,6 @@ func (b *layoutBuilder) node(f schema.Field, path []string, def, rep int16, dept
 		n.Children = append(n.Children, node)
 	}
 	return n, nil
-}
-
-// Extend returns a longer path, and leaves the given one alone.
-func Extend(path []string, name string) []string {
-	return append(path[:len(path):len(path)], name)
 }
 
 // parts returns the name of a type's repeated group, if it has one, and its children.
@@ -205,7 +200,7 @@ func (b *layoutBuilder) store(l *Leaf) {
 		case t.Precision <= 18:
 			l.Physical = Int64
 		default:
-			l.Physical, l.Width = FixedBytes, PowerOfTen(t.Precision).BitLen()/8+1
+			l.Physical, l.Width = FixedBytes, schema.PowerOfTen(t.Precision).BitLen()/8+1
 		}
 	case schema.Fixed:
 		l.Physical, l.Width = FixedBytes, t.Length
@@ -221,9 +216,4 @@ func (b *layoutBuilder) store(l *Leaf) {
 // FixedBytes would have.
 func (p Physical) Width(fixedLength int) int {
 	return [...]int{1, 4, 8, 12, 4, 8, 0, fixedLength}[p]
-}
-
-// PowerOfTen returns 10^n.
-func PowerOfTen(n int) *big.Int {
-	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }

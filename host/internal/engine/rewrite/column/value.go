@@ -180,7 +180,7 @@ func (l *Leaf) encode(value schema.Value) ([]byte, bool) {
 		}
 		return le.AppendUint64(nil, math.Float64bits(v)), kind == schema.Double
 	case *big.Int:
-		if kind == schema.Decimal && v.CmpAbs(PowerOfTen(l.Type.Precision)) < 0 {
+		if kind == schema.Decimal && v.CmpAbs(schema.PowerOfTen(l.Type.Precision)) < 0 {
 			return l.AppendUnscaled(nil, new(big.Int).Set(v))
 		}
 	case time.Time:

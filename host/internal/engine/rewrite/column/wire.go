@@ -48,10 +48,7 @@ func (b *Batch) SetEncoded(encoded []byte) {
 		if c.Leaf.MaxRep > 0 {
 			c.Rep = takeLevels(c.Rep, levels)
 		}
-		c.Data, encoded = append(c.Data, encoded[:size]...), encoded[size:]
-		for end := 0; c.Leaf.Width == 0 && end < size; {
-			end += lengthPrefix + int(le.Uint32(c.Data[end:]))
-			c.ends = append(c.ends, end)
-		}
+		c.AppendPlain(encoded[:size])
+		encoded = encoded[size:]
 	}
 }

@@ -123,7 +123,7 @@ func (m *mover) isWhole(part Part, rows int) bool {
 
 func (l *lane) isWorthCopying(w *chunkWriter, splicing bool) bool {
 	p, g, options := &l.page, l.mover.group, w.options
-	if l.chunk.codec != options.Codec.id || p.kind != options.pageKind() || l.inspectionBytes() > maxInspectedBytes {
+	if l.chunk.codec != options.Codec.id || p.kind != options.pages().kind || l.inspectionBytes() > maxInspectedBytes {
 		return false
 	}
 	endsRowGroup := splicing && l.chunk.levels == 0 && w.open.Rows == 0

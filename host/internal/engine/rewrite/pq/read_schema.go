@@ -3,6 +3,7 @@ package pq
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
@@ -80,7 +81,7 @@ type place struct {
 }
 
 func (at place) enter(e *element) place {
-	at.path = column.Extend(at.path, e.name())
+	at.path = append(slices.Clip(at.path), e.name())
 	if e.Int(3) != required {
 		at.def++
 	}

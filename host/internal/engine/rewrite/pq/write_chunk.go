@@ -248,7 +248,7 @@ func (w *chunkWriter) sealPage() error {
 		return fmt.Errorf("column %s has a row of more than 1 GiB", w.leaf.Name())
 	}
 	s := scratches.Get().(*scratch)
-	h := pageHeader{kind: w.options.pageKind(), levels: page.Levels(), rows: page.Rows, nulls: page.Levels() - page.Values()}
+	h := pageHeader{kind: w.options.pages().kind, levels: page.Levels(), rows: page.Rows, nulls: page.Levels() - page.Values()}
 	s.body = w.appendLevels(s.body[:0], page.Rep, w.leaf.MaxRep)
 	repBytes := len(s.body)
 	s.body = w.appendLevels(s.body, page.Def, w.leaf.MaxDef)
@@ -258,7 +258,7 @@ func (w *chunkWriter) sealPage() error {
 	var entries *column.Dictionary
 	switch d := &w.dictionary; {
 	case !w.plainOnly:
-		h.encoding, entries = w.indexEncoding(), &d.Dictionary
+		h.encoding, entries = w.options.pages().indexEncoding, &d.Dictionary
 		s.body = appendHybrid(append(s.body, byte(d.indexWidth())), page.Indices(), d.indexWidth())
 	case w.leaf.Physical == column.Boolean:
 		s.body = appendPacked(s.body, page.Data, 1)
@@ -322,20 +322,6 @@ func (w *chunkWriter) appendLevels(dst []byte, levels []int16, highest int16) []
 	return dst
 }
 
-func (w *chunkWriter) indexEncoding() int {
-	if w.options.PageV2 {
-		return rleDictionary
-	}
-	return plainDictionary
-}
-
-func (w *chunkWriter) dictionaryEncoding() int {
-	if w.options.PageV2 {
-		return plain
-	}
-	return plainDictionary
-}
-
 // seal encodes all that is open, which makes the chunk's size known.
 func (w *chunkWriter) seal() error {
 	d := &w.dictionary
@@ -353,7 +339,8 @@ func (w *chunkWriter) seal() error {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	var err error
-	w.dictionaryPage, err = w.encode(s, pageHeader{kind: dictionaryPage, levels: d.Rows, encoding: w.dictionaryEncoding()}, d.Data)
+	header := pageHeader{kind: dictionaryPage, levels: d.Rows, encoding: w.options.pages().dictionaryEncoding}
+	w.dictionaryPage, err = w.encode(s, header, d.Data)
 	w.dictionaryBytes = len(d.Data)
 	return err
 }

@@ -81,7 +81,7 @@ func (w *chunkWriter) encodings() (used []int, counts []*thrift.Record) {
 		pages[page.encoding]++
 	}
 	for _, encoding := range slices.Sorted(maps.Keys(pages)) {
-		count(w.options.pageKind(), encoding, pages[encoding])
+		count(w.options.pages().kind, encoding, pages[encoding])
 	}
 	return used, counts
 }

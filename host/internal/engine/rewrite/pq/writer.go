@@ -31,11 +31,14 @@ type WriteOptions struct {
 	ColumnMemory int
 }
 
-func (o *WriteOptions) pageKind() int {
+// pageFormat is where the two versions of data pages differ in their headers.
+type pageFormat struct{ kind, indexEncoding, dictionaryEncoding int }
+
+func (o *WriteOptions) pages() pageFormat {
 	if o.PageV2 {
-		return dataPageV2
+		return pageFormat{kind: dataPageV2, indexEncoding: rleDictionary, dictionaryEncoding: plain}
 	}
-	return dataPage
+	return pageFormat{kind: dataPage, indexEncoding: plainDictionary, dictionaryEncoding: plainDictionary}
 }
 
 // Summary describes a finished file.

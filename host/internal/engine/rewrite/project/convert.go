@@ -76,7 +76,7 @@ func integerConverter(from, to *column.Leaf) converter {
 }
 
 func decimalConverter(from, to *column.Leaf) converter {
-	factor, bound := column.PowerOfTen(to.Type.Scale-from.Type.Scale), column.PowerOfTen(to.Type.Precision)
+	factor, bound := schema.PowerOfTen(to.Type.Scale-from.Type.Scale), schema.PowerOfTen(to.Type.Precision)
 	var unscaled, scaled big.Int
 	return func(dst, value []byte) ([]byte, bool) {
 		if scaled.Mul(from.Unscaled(&unscaled, value), factor).CmpAbs(bound) >= 0 {
