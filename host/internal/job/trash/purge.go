@@ -3,7 +3,6 @@ package trash
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -143,47 +142,4 @@ func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name str
 	return parallel.Each(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
 		return r.delete(ctx, store.Join(folder, entry.Name), purged)
 	})
-}
-
-const (
-	// maxRefusals bounds the files that a Tally names.
-	maxRefusals = 1000
-	probeName   = "probe"
-)
-
-// Refusal is a file that the storage would not move or delete.
-type Refusal struct {
-	Location string
-	Err      error
-}
-
-// noteRefusal adds a file that the storage has refused to the tally, so that the others can
-// still go. It returns any other error, and fails if nothing at all may be deleted.
-func (r *Run) noteRefusal(ctx context.Context, location string, err error, tally *Tally) error {
-	if !errors.Is(err, store.ErrDenied) {
-		return err
-	}
-	tally.mu.Lock()
-	defer tally.mu.Unlock()
-	if len(tally.Refused) == 0 && !errors.Is(err, store.ErrArchived) {
-		if probeErr := r.probe(ctx); probeErr != nil {
-			return fmt.Errorf("%w; maintd may not remove its own files either, so check the account's permissions: %w", err, probeErr)
-		}
-	}
-	if len(tally.Refused) < maxRefusals {
-		tally.Refused = append(tally.Refused, Refusal{location, err})
-	}
-	return nil
-}
-
-// probe writes and deletes a file that no lock or rule singles out.
-func (r *Run) probe(ctx context.Context) error {
-	if r.unrecorded {
-		return nil // It has no folder to try this in.
-	}
-	location := store.Join(r.folder(0), probeName)
-	if err := r.write(ctx, location, nil); err != nil && !errors.Is(err, store.ErrNoSpace) {
-		return err
-	}
-	return r.trash.files.Delete(ctx, location)
 }

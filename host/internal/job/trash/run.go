@@ -76,7 +76,9 @@ func (r *Run) trashFolder(root int) string {
 }
 
 func (r *Run) folder(root int) string { return store.Join(r.trashFolder(root), "_"+r.ID) }
+
 func (r *Run) recordLocation() string { return r.placement.record(r.trash.home(), r.ID) }
+
 func (r *Run) undoLocation() string {
 	return store.Join(r.folder(0), r.placement.fileName("undo.json"))
 }
@@ -102,30 +104,6 @@ func (r *Run) Save(ctx context.Context) error {
 		return err
 	}
 	return r.write(ctx, r.recordLocation(), data)
-}
-
-// create is the first Save. A run without a trash can do without a record: if it is
-// interrupted, it only leaves orphans.
-func (r *Run) create(ctx context.Context) error {
-	err := r.Save(ctx)
-	if r.NoTrash && errors.Is(err, store.ErrDenied) {
-		r.unrecorded = true
-		return nil
-	}
-	return err
-}
-
-// write stores a part of the run's record. A run without a trash must get by on a full
-// disk, so its record may be missing in whole or in part.
-func (r *Run) write(ctx context.Context, location string, data []byte) error {
-	if r.unrecorded {
-		return nil
-	}
-	err := r.trash.files.Write(ctx, location, data)
-	if r.NoTrash && errors.Is(err, store.ErrNoSpace) {
-		return nil
-	}
-	return err
 }
 
 // Undo returns what Begin was given, or nil if the run ended before storing it.

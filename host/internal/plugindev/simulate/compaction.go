@@ -1,16 +1,12 @@
 package simulate
 
 import (
-	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"sort"
-	"time"
 
-	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/table"
 )
@@ -151,131 +147,4 @@ func (m *model) Commit(_ context.Context, rewritten []table.Rewritten, _ table.O
 	}
 	m.commit()
 	return m.version, nil
-}
-
-// stretch is the part of a task's rows that one output holds, from 0 to 1.
-type stretch struct{ from, to float64 }
-
-// of narrows a range of values, taking them to be spread evenly.
-func (s stretch) of(lower, upper schema.Value) (schema.Value, schema.Value) {
-	from, to := lower, upper
-	if s.from > 0 {
-		from = cmp.Or(between(lower, upper, s.from), lower)
-	}
-	if s.to < 1 {
-		to = cmp.Or(between(lower, upper, s.to), upper)
-	}
-	return from, to
-}
-
-// between is nil for a type in which it cannot find a value.
-func between(lower, upper schema.Value, at float64) schema.Value {
-	switch a := lower.(type) {
-	case int64:
-		if b, ok := upper.(int64); ok {
-			return a + int64(uint64(at*float64(uint64(b-a)))) //nolint:gosec // the distance fits only unsigned
-		}
-	case float64:
-		if b, ok := upper.(float64); ok && !math.IsInf(a, 0) && !math.IsInf(b, 0) {
-			return a*(1-at) + b*at
-		}
-	case time.Time:
-		if b, ok := upper.(time.Time); ok {
-			return a.Add(time.Duration(at * float64(b.Sub(a))))
-		}
-	case string:
-		if b, ok := upper.(string); ok && a < b {
-			shared := 0
-			for shared < len(a) && a[shared] == b[shared] {
-				shared++
-			}
-			var x, y [8]byte
-			copy(x[:], a[shared:])
-			copy(y[:], b[shared:])
-			from, to := binary.BigEndian.Uint64(x[:]), binary.BigEndian.Uint64(y[:])
-			return min(max(a, string(binary.BigEndian.AppendUint64([]byte(a[:shared]), from+uint64(at*float64(to-from))))), b)
-		}
-	}
-	return nil
-}
-
-// mergedStats are the statistics of the rows of all the files together.
-func mergedStats(files []*table.File) map[int]schema.Stats {
-	merged := map[int]schema.Stats{}
-	for id, sum := range files[0].Stats {
-		for _, f := range files[1:] {
-			stats := f.StatsOf(id)
-			sum.Nulls, sum.NaNs = table.AddCounts(sum.Nulls, stats.Nulls), table.AddCounts(sum.NaNs, stats.NaNs)
-			if sum.Lower == nil || stats.Lower != nil && schema.Compare(stats.Lower, sum.Lower) < 0 {
-				sum.Lower = stats.Lower
-			}
-			if sum.Upper == nil || stats.Upper != nil && schema.Compare(stats.Upper, sum.Upper) > 0 {
-				sum.Upper = stats.Upper
-			}
-		}
-		merged[id] = sum
-	}
-	return merged
-}
-
-// stats are those of one output. A sort divides the range of its first column.
-func (s stretch) stats(merged map[int]schema.Stats, order *table.SortOrder) map[int]schema.Stats {
-	if len(merged) == 0 {
-		return nil
-	}
-	own := make(map[int]schema.Stats, len(merged))
-	for id, stats := range merged {
-		if stats.Nulls > 0 {
-			stats.Nulls = int64(float64(stats.Nulls) * (s.to - s.from))
-		}
-		if order != nil && order.Fields[0].FieldID == id {
-			stats.Lower, stats.Upper = s.of(stats.Lower, stats.Upper)
-		}
-		own[id] = stats
-	}
-	return own
-}
-
-func compareKeys(a, b []schema.Value) int { return slices.CompareFunc(a, b, schema.Compare) }
-
-// keys are those of one output of a merge of sorted runs.
-func (s stretch) keys(files []*table.File) *table.Keys {
-	first := slices.MinFunc(files, func(a, b *table.File) int { return compareKeys(a.Keys.Min, b.Keys.Min) })
-	last := slices.MaxFunc(files, func(a, b *table.File) int { return compareKeys(a.Keys.Max, b.Keys.Max) })
-	keys := &table.Keys{Min: slices.Clone(first.Keys.Min), Max: slices.Clone(last.Keys.Max)}
-	for i := range keys.Min {
-		if schema.Compare(keys.Min[i], keys.Max[i]) != 0 {
-			keys.Min[i], keys.Max[i] = s.of(keys.Min[i], keys.Max[i])
-			break
-		}
-	}
-	return keys
-}
-
-// distinctKeys estimates the rows that a merge of sorted runs leaves. Only a key of
-// one integer says how many values its range has; a file is taken to hold a random
-// choice of them. No other key is taken to repeat.
-func distinctKeys(files []*table.File, rows float64) float64 {
-	type edge struct{ at, logAbsent float64 }
-	var edges []edge
-	var largest float64
-	for _, f := range files {
-		if len(f.Keys.Min) != 1 || len(f.Keys.Max) != 1 {
-			return rows
-		}
-		from, isInteger := f.Keys.Min[0].(int64)
-		to, _ := f.Keys.Max[0].(int64)
-		if !isInteger || max(from, to) > 1<<52 || from < -1<<52 {
-			return rows
-		}
-		logAbsent := math.Log1p(-min(float64(f.Rows)/float64(to-from+1), 1-1e-9))
-		edges, largest = append(edges, edge{float64(from), logAbsent}, edge{float64(to + 1), -logAbsent}), max(largest, float64(f.Rows))
-	}
-	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
-	var distinct, logAbsent float64
-	for i, e := range edges[:len(edges)-1] {
-		logAbsent += e.logAbsent
-		distinct -= (edges[i+1].at - e.at) * math.Expm1(logAbsent)
-	}
-	return min(max(distinct, largest), rows)
 }

@@ -49,17 +49,6 @@ type Limits struct {
 	Timeouts stall.Limits
 }
 
-// Cluster is the [cluster] section: a Temporal server, through which workers get the daemon's jobs.
-type Cluster struct {
-	Address, Namespace, TaskQueue string
-	APIKey                        string
-	TLS                           bool
-	TLSCA, TLSCert, TLSKey        string
-	// HeartbeatTimeout is how long a worker may be silent before another takes over.
-	HeartbeatTimeout time.Duration
-	MaxJobs          int
-}
-
 // Catalog is one [catalogs.NAME] section.
 type Catalog struct {
 	Format, Type         string

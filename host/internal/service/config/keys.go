@@ -11,10 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"maintd/host/internal/base/properties"
 	"maintd/host/internal/base/stall"
 	"maintd/host/internal/base/text"
-	"maintd/host/internal/format/client/sqldb"
 	"maintd/host/internal/plugin/strategy"
 )
 
@@ -200,76 +198,4 @@ func readPlugin(s *section) strategy.Spec {
 		s.problem("sha256", "is missing; a native plugin runs with no sandbox, so it must be pinned")
 	}
 	return p
-}
-
-const maxClusterJobs = 10_000
-
-// hostAndPort leaves no room for a credential, since messages show the address. gRPC also
-// takes a resolver in front.
-var hostAndPort = regexp.MustCompile(`^(\w+:///)?([\w.-]*|\[[\w:.%]+\]):\d{1,5}$`)
-
-func readCluster(s *section) *Cluster {
-	if s.values == nil {
-		return nil
-	}
-	c := &Cluster{Namespace: "default", TaskQueue: "maintd", HeartbeatTimeout: time.Minute, MaxJobs: 16}
-	s.text("address", &c.Address)
-	if !hostAndPort.MatchString(c.Address) {
-		s.problem("address", "must be Temporal's HOST:PORT, as in 127.0.0.1:7233; a key goes in api_key")
-	}
-	s.text("namespace", &c.Namespace)
-	s.text("task_queue", &c.TaskQueue)
-	if !isName(c.TaskQueue) {
-		s.problem("task_queue", "a name has up to 128 letters, digits, _ and -")
-	}
-	s.text("api_key", &c.APIKey)
-	s.file("tls_ca", &c.TLSCA)
-	readKeyPair(s, &c.TLSCert, &c.TLSKey)
-	needsTLS := c.APIKey != "" || c.TLSCA != "" || c.TLSCert != ""
-	c.TLS = needsTLS
-	s.boolean("tls", &c.TLS)
-	if needsTLS && !c.TLS {
-		s.problem("tls", "cannot be false beside api_key, tls_ca or tls_cert")
-	}
-	s.duration("heartbeat_timeout", &c.HeartbeatTimeout)
-	if c.HeartbeatTimeout < 2*time.Second {
-		s.problem("heartbeat_timeout", "must be at least 2s")
-	}
-	s.count("max_jobs", &c.MaxJobs, maxClusterJobs)
-	s.done()
-	return c
-}
-
-// checkAddresses refuses a credential where messages would show it.
-func checkAddresses(s *section, c Catalog) {
-	if text.HoldsSecret(c.Warehouse) {
-		s.problem("warehouse", "must have no credential in it; give that under properties, such as adls.sas-token or s3.secret-access-key")
-	}
-	if c.Type != "sql" && c.Type != "managed" {
-		// A server's address has no options, so one is likely a credential under another name.
-		if text.HoldsSecret(c.URI) || strings.ContainsAny(c.URI, "?;&") {
-			s.problem("uri", "must have no options and no credential in it; give those under properties")
-		}
-		return
-	}
-	err := sqldb.CheckURI(c.URI, c.Properties)
-	if err == nil {
-		err = properties.CheckURIOptions(c.URI)
-	}
-	if err != nil {
-		s.problem("uri", "%v", err)
-	}
-}
-
-// checkProperties returns those that are passed over.
-func checkProperties(s *section, c Catalog) []string {
-	passedOver, problems := properties.Check(properties.Catalog{
-		Format: c.Format, Type: c.Type, URI: c.URI, Warehouse: c.Warehouse, Properties: c.Properties,
-	})
-	for _, problem := range problems {
-		// A whole "key=value" may have been pasted as the key.
-		key, _, _ := strings.Cut(problem.Key, "=")
-		s.problem(key, "%s", problem.Reason)
-	}
-	return passedOver
 }

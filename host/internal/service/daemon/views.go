@@ -2,18 +2,13 @@ package daemon
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"maintd/host/internal/job"
-	"maintd/host/internal/job/inspect"
 	"maintd/host/internal/service/api"
-	"maintd/host/internal/table"
 )
 
 var _ api.Service = (*Daemon)(nil)
@@ -120,66 +115,4 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 		t.State, t.Why, t.RunningJob = api.Working, r.Job.Job+": "+r.Reason, new(r.ID)
 	}
 	return t
-}
-
-const shownSnapshots = 500
-
-// Table implements api.Service.
-func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, error) {
-	g := d.acquire()
-	defer d.release(g)
-	d.mu.Lock()
-	w := d.tables[name]
-	if w == nil {
-		d.mu.Unlock()
-		return nil, fmt.Errorf("%w: the daemon watches no table %q; a rule must match it", api.ErrNotFound, name)
-	}
-	detail, branch := &api.TableDetail{Table: d.show(w, time.Now()), Histogram: []inspect.SizeBin{}, Snapshots: []api.Snapshot{}}, w.rule.Branch
-	d.mu.Unlock()
-
-	ctx = d.paced(ctx, w.catalog)
-	target, err := g.Catalogs.Load(ctx, w.catalog, w.id)
-	if err == nil {
-		detail.Location = target.Table.Location()
-	}
-	if _, isDirectory := target.Table.(table.FormatTable); err == nil && !isDirectory {
-		err = errors.Join(g.addSizes(ctx, target, branch, detail), addSnapshots(ctx, target, branch, detail))
-	}
-	if err != nil {
-		detail.Error = new(err.Error())
-	}
-	return detail, nil
-}
-
-func (g *generation) addSizes(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
-	health, err := inspect.Measure(ctx, g.executor.State, target, branch)
-	if err == nil {
-		detail.Histogram, detail.TargetFileSize, detail.Files, detail.Bytes = health.Histogram, health.TargetFileSize, &health.Files, &health.Bytes
-	}
-	return err
-}
-
-// addSnapshots derives the totals that Paimon's Java writers leave out, unless
-// the history is so long that this would be a burden on the store.
-func addSnapshots(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
-	history, err := inspect.Snapshots(ctx, target, branch, false)
-	if err != nil {
-		return err
-	}
-	if len(history.Snapshots) <= shownSnapshots && slices.ContainsFunc(history.Snapshots, func(s inspect.HistoryEntry) bool { return !s.Files.IsKnown() }) {
-		if derived, err := inspect.Snapshots(ctx, target, branch, true); err == nil {
-			history = derived
-		}
-	}
-	for _, s := range history.Snapshots[max(0, len(history.Snapshots)-shownSnapshots):] {
-		detail.Snapshots = append(detail.Snapshots, api.Snapshot{ID: s.ID, Kind: s.Kind, Time: s.Time, Files: figure(s.Files), Bytes: figure(s.Bytes)})
-	}
-	return nil
-}
-
-func figure(f job.Figure) *int64 {
-	if !f.IsKnown() {
-		return nil
-	}
-	return new(int64(f))
 }
