@@ -41,9 +41,10 @@ func (a *app) execute(ctx context.Context, executor job.Executor, d *job.Definit
 	if err != nil {
 		return nil, err
 	}
-	// The process has no other job, so the user may give it more than limits.memory too.
-	if run.Order.Options.IsRequested(job.MemoryLimitOption) {
-		run.Budget = budget.New(run.Order.MemoryLimit())
+	// The process has no other job, so the job's limit is its own. A flag may exceed limits.memory.
+	limit := run.Order.MemoryLimit()
+	if limit > 0 && (limit < run.Budget.Limit() || run.Order.Options.IsRequested(job.MemoryLimitOption)) {
+		run.Budget = budget.New(limit)
 	}
 	run.Bar = a.progressBar
 	return run.Execute(ctx)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -41,10 +42,12 @@ type Run struct {
 	Order      Order
 	Target     Target
 
-	// These three may be nil.
+	// These may be nil.
 	Watcher Watcher
 	Bar     Bar
 	Journal Journal
+	// Share is set where several runs do steps of one job at once.
+	Share *budget.Share
 
 	// Outcome is filled in as the job goes, for the daemon's history.
 	Outcome Outcome
@@ -132,16 +135,18 @@ func (r *Run) CheckMemoryLimit() error {
 // limitMemory sets the job's own limit aside from the process's budget.
 func (r *Run) limitMemory(ctx context.Context) error {
 	limit := r.Order.MemoryLimit()
-	onlyReads := r.Definition.Kind == Query || r.Order.IsDryRun()
-	if err := r.CheckMemoryLimit(); err != nil || limit == 0 || limit == r.Budget.Limit() || onlyReads {
+	if limit == 0 || limit == r.Budget.Limit() || r.Definition.Kind == Query || r.Order.IsDryRun() {
+		return nil
+	}
+	if err := r.CheckMemoryLimit(); err != nil {
 		return err
 	}
-	share, err := r.Budget.Reserve(ctx, limit)
+	own, leave, err := cmp.Or(r.Share, budget.NewShare()).Join(ctx, r.Budget, limit)
 	if err != nil {
 		return err
 	}
-	r.Budget = budget.New(limit)
-	r.cleanups = append(r.cleanups, share.Release)
+	r.Budget = own
+	r.cleanups = append(r.cleanups, leave)
 	return nil
 }
 
@@ -158,7 +163,7 @@ func (r *Run) OutcomeOf(result Result) Outcome {
 // HoldHeap keeps the heap within the budget until the step ends.
 func (r *Run) HoldHeap() {
 	if r.Heap != nil {
-		r.cleanups = append(r.cleanups, r.Heap.Hold(r.Budget, r.shared))
+		r.cleanups = append(r.cleanups, r.Heap.Hold(r.shared))
 	}
 }
 

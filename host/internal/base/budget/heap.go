@@ -19,59 +19,45 @@ const (
 // belong to the process, so a process has one Heap. The zero value is ready to use.
 type Heap struct {
 	mu    sync.Mutex
-	holds map[*heapHold]bool
+	holds int
+	// metadata is the most that was found outside the budget since the first hold.
+	metadata int64
 	// limit and growth are the collector's settings from before the first hold.
 	limit  int64
 	growth int
 }
 
-type heapHold struct {
-	// job is the job's budget, and process the one that all jobs share.
-	job, process int64
-	// metadata is the heap that was outside the budget when the job began to read.
-	metadata int64
-}
-
-// Hold limits the heap until it is released. The two budgets may be the same.
-func (h *Heap) Hold(job, process *Budget) (release func()) {
+// Hold limits the heap to the process's budget, and the tables' metadata, until it is released.
+func (h *Heap) Hold(process *Budget) (release func()) {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	hold := &heapHold{job: min(job.Limit(), math.MaxInt32<<20), process: process.Limit(), metadata: int64(stats.HeapAlloc)}
+	metadata := int64(stats.HeapAlloc)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.holds) == 0 {
-		h.holds = map[*heapHold]bool{}
+	if h.holds == 0 {
 		h.limit = debug.SetMemoryLimit(-1)
 		h.growth = debug.SetGCPercent(growthPercent)
 		if os.Getenv("GOGC") != "" {
 			debug.SetGCPercent(h.growth)
 		}
 	} else {
-		hold.metadata -= process.Used() // what the other jobs hold
+		metadata -= process.Used() // what the other jobs may hold
 	}
-	h.holds[hold] = true
-	h.apply()
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.holds, hold)
-		h.apply()
-	}
+	h.holds++
+	h.metadata = max(h.metadata, metadata)
+	// A commit reads the table's metadata a second time.
+	debug.SetMemoryLimit(min(h.limit, min(process.Limit(), math.MaxInt64/2)+2*h.metadata+heapSlack))
+	return h.release
 }
 
-func (h *Heap) apply() {
-	if len(h.holds) == 0 {
+func (h *Heap) release() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.holds--
+	if h.holds == 0 {
+		h.metadata = 0
 		debug.SetMemoryLimit(h.limit)
 		debug.SetGCPercent(h.growth)
-		return
 	}
-	var jobs, process, metadata int64
-	for hold := range h.holds {
-		jobs += hold.job
-		process = max(process, hold.process)
-		metadata = max(metadata, hold.metadata)
-	}
-	// A commit reads the table's metadata a second time.
-	debug.SetMemoryLimit(min(h.limit, min(jobs, process)+2*metadata+heapSlack))
 }

@@ -15,12 +15,12 @@ func TestTheHeapIsLimitedUntilTheLastJobEnds(t *testing.T) {
 		}
 	}
 	var heap Heap
-	releaseSmall := heap.Hold(New(gib), process)
-	expectAbout("with a job that has its own limit", gib)
-	releaseLarge := heap.Hold(process, process)
+	releaseFirst := heap.Hold(process)
+	expectAbout("with one job", 3*gib)
+	releaseSecond := heap.Hold(process)
 	expectAbout("with a second job", 3*gib)
-	releaseSmall()
+	releaseFirst()
 	expectAbout("after the first has ended", 3*gib)
-	releaseLarge()
+	releaseSecond()
 	expectAbout("after both", before)
 }

@@ -36,7 +36,8 @@ func runInspection(ctx context.Context, run *job.Run, options Options) (*Health,
 		}
 		return Inspect(ctx, run, request)
 	}
-	if run.Order.Options.IsRequested(job.PlannerOption) || run.Order.Planner.Options.AnyRequested() {
+	planning := append(run.Definition.Options.InRules(), job.PlannerOption)
+	if slices.ContainsFunc(planning, run.Order.Options.IsRequested) || run.Order.Planner.Options.AnyRequested() {
 		return nil, fault.Usagef("--no-plan does not go with --planner or -o; leave one of them out")
 	}
 	return Measure(ctx, run.State, run.Target, options.Branch)

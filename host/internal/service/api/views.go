@@ -124,18 +124,9 @@ type TableDetail struct {
 	TargetFileSize int64             `json:"target_file_size"`
 	Histogram      []inspect.SizeBin `json:"size_histogram"`
 	// Snapshots are the newest few hundred, oldest first.
-	Snapshots []Snapshot `json:"snapshots"`
+	Snapshots []inspect.HistoryEntry `json:"snapshots"`
 	// Error says why some of these could not be read.
 	Error *string `json:"error"`
-}
-
-// Snapshot is one commit, with the table's totals after it.
-type Snapshot struct {
-	ID    string    `json:"id"`
-	Kind  string    `json:"kind"`
-	Time  time.Time `json:"time"`
-	Files *int64    `json:"num_files"`
-	Bytes *int64    `json:"total_file_size_in_bytes"`
 }
 
 // JobState is where a job stands.

@@ -58,7 +58,7 @@ func (c *Client) Execute(ctx context.Context, prepared *job.Run) (_ job.Outcome,
 	x, order := exchangeOf(prepared.Target.Table, newJobName()), storedOrder{prepared.Order, prepared.Version}
 	ref := jobRef{
 		Catalog: order.Catalog, Table: order.Table, Job: x.job, Patience: c.settings.HeartbeatTimeout,
-		Compacts: prepared.Definition == compact.Job && !order.IsDryRun(),
+		Compacts: prepared.Definition == compact.Job,
 	}
 	if ref.Order, err = x.put(ctx, orderFile, order); err != nil {
 		return job.Outcome{}, err

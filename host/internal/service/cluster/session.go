@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"maintd/host/internal/base/budget"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/joblist"
@@ -23,6 +24,7 @@ type session struct {
 	ref      jobRef
 	setup    *setup.Setup
 	executor job.Executor
+	memory   *budget.Share
 	users    int // the worker's lock guards it
 
 	mu sync.Mutex
@@ -43,7 +45,7 @@ func (w *worker) join(ref jobRef) *session {
 		} else {
 			w.config = fresh
 		}
-		s = &session{ref: ref, setup: setup.New(w.config, catalogs.Formats(), w.log), executor: w.executor}
+		s = &session{ref: ref, setup: setup.New(w.config, catalogs.Formats(), w.log), executor: w.executor, memory: budget.NewShare()}
 		s.executor.Plugins = s.setup.Plugins
 		w.sessions[ref.Job] = s
 	}
@@ -107,7 +109,7 @@ func (s *session) newRun(ctx context.Context) (*job.Run, error) {
 		return nil, fmt.Errorf("the daemon is maintd %s, and this worker is %s; run the same version on both", stored.Version, s.executor.Version)
 	}
 	definition, err := joblist.Find(job.Scheduled, stored.Job)
-	return &job.Run{Executor: s.executor, Definition: definition, Order: stored.Order, Target: s.target}, err
+	return &job.Run{Executor: s.executor, Definition: definition, Order: stored.Order, Target: s.target, Share: s.memory}, err
 }
 
 func (s *session) importPlan(ctx context.Context, ref fileRef) (*compact.Plan, error) {

@@ -25,7 +25,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 		d.mu.Unlock()
 		return nil, fmt.Errorf("%w: the daemon watches no table %q; a rule must match it", api.ErrNotFound, name)
 	}
-	detail, branch := &api.TableDetail{Table: d.show(w, time.Now()), Histogram: []inspect.SizeBin{}, Snapshots: []api.Snapshot{}}, w.rule.Branch
+	detail, branch := &api.TableDetail{Table: d.show(w, time.Now()), Histogram: []inspect.SizeBin{}, Snapshots: []inspect.HistoryEntry{}}, w.rule.Branch
 	d.mu.Unlock()
 
 	ctx = d.paced(ctx, w.catalog)
@@ -62,15 +62,6 @@ func addSnapshots(ctx context.Context, target job.Target, branch string, detail 
 			history = derived
 		}
 	}
-	for _, s := range history.Snapshots[max(0, len(history.Snapshots)-shownSnapshots):] {
-		detail.Snapshots = append(detail.Snapshots, api.Snapshot{ID: s.ID, Kind: s.Kind, Time: s.Time, Files: figure(s.Files), Bytes: figure(s.Bytes)})
-	}
+	detail.Snapshots = history.Snapshots[max(0, len(history.Snapshots)-shownSnapshots):]
 	return nil
-}
-
-func figure(f job.Figure) *int64 {
-	if !f.IsKnown() {
-		return nil
-	}
-	return new(int64(f))
 }

@@ -87,7 +87,8 @@ func (g *generation) prepare(ctx context.Context, executor job.Executor, r *run)
 // carryOut hands a job to the cluster, or does it here, with the state to list its outputs in.
 func (d *Daemon) carryOut(ctx context.Context, r *run, prepared *job.Run) (job.Outcome, error) {
 	prepared.Watcher = watcher{d, r}
-	if cluster := r.generation.cluster; cluster != nil {
+	// A worker would get its order through the table's folder, and a dry run writes nothing there.
+	if cluster := r.generation.cluster; cluster != nil && !prepared.Order.IsDryRun() {
 		return cluster.Execute(ctx, prepared)
 	}
 	journal := d.history.Journal(r.ID, d.owner, prepared.Order.Options[job.BranchOption].Value)

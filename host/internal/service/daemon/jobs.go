@@ -160,7 +160,7 @@ func (d *Daemon) Cancel(ctx context.Context, id int64) (*api.Job, error) {
 	stops := r != nil && !r.State.Ended()
 	if stops {
 		r.Cancelled = new(time.Now())
-		d.pauses.noteCancel(r.Table, *r.Cancelled)
+		d.pauses.noteCancel(r.Job)
 	}
 	queuedAt := slices.Index(d.queued, r)
 	if queuedAt >= 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"maintd/host/internal/job/state"
+	"maintd/host/internal/service/api"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/service/history"
 )
@@ -38,9 +39,10 @@ func (p *pauses) reason(table string) string {
 	return ""
 }
 
-func (p *pauses) noteCancel(table string, at time.Time) {
-	if at.After(p.cancelled[table]) {
-		p.cancelled[table] = at
+// noteCancel passes over a dry run, whose end says nothing about the table.
+func (p *pauses) noteCancel(j api.Job) {
+	if j.Cancelled != nil && !j.DryRun && j.Cancelled.After(p.cancelled[j.Table]) {
+		p.cancelled[j.Table] = *j.Cancelled
 	}
 	maps.DeleteFunc(p.cancelled, func(_ string, at time.Time) bool { return time.Since(at) >= cancelPause })
 }
@@ -101,9 +103,7 @@ func (d *Daemon) loadRecentJobs() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, j := range jobs {
-		if j.Cancelled != nil {
-			d.pauses.noteCancel(j.Table, *j.Cancelled)
-		}
+		d.pauses.noteCancel(j)
 		if j.Finished != nil && j.Finished.Before(d.started) {
 			d.spending.add(spent{*j.Finished, j.BytesDone})
 		}

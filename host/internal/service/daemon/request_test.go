@@ -79,3 +79,12 @@ func TestAJobsMemoryLimitIsWithinTheDaemons(t *testing.T) {
 	expect(t, "too little fails the job", failure != nil && strings.Contains(failure.Message, "of memory"), true)
 	expect(t, "the memory that is still reserved", d.Status().MemoryUsed, 0)
 }
+
+func TestCancellingADryRunDoesNotHoldTheTableBack(t *testing.T) {
+	f := newFixture(t, "iceberg")
+	f.add("t", 8)
+	d := f.start()
+	asked := must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "compact", Flags: map[string]string{"dry-run": "true"}}))
+	must(d.Cancel(t.Context(), asked.ID))
+	expect(t, "the jobs of the next round", len(d.RunOnce(t.Context(), false).Jobs), 1)
+}

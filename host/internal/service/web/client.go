@@ -10,11 +10,6 @@ import (
 	"maintd/host/internal/service/api"
 )
 
-// Status asks for api.Service.Status.
-func (c *Client) Status(ctx context.Context) (api.Status, error) {
-	return get[api.Status](ctx, c, "status", nil)
-}
-
 // Tables asks for api.Service.Tables, in as many pages as it takes. The ranking
 // can change between two pages, and a table may then be missed.
 func (c *Client) Tables(ctx context.Context) ([]api.Table, error) {
@@ -35,11 +30,6 @@ func (c *Client) Tables(ctx context.Context) ([]api.Table, error) {
 			return tables, nil
 		}
 	}
-}
-
-// Table asks for api.Service.Table.
-func (c *Client) Table(ctx context.Context, name string) (*api.TableDetail, error) {
-	return get[*api.TableDetail](ctx, c, "table", url.Values{"name": {name}})
 }
 
 // Query asks for api.Service.Query, and returns the result's JSON.

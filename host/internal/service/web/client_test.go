@@ -1,10 +1,12 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -146,4 +148,14 @@ func TestTokenGoesToNoRedirectAndNoProxy(t *testing.T) {
 	if reached.Load() != 0 {
 		t.Error("the other server got a request")
 	}
+}
+
+// Status asks for api.Service.Status.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return get[api.Status](ctx, c, "status", nil)
+}
+
+// Table asks for api.Service.Table.
+func (c *Client) Table(ctx context.Context, name string) (*api.TableDetail, error) {
+	return get[*api.TableDetail](ctx, c, "table", url.Values{"name": {name}})
 }

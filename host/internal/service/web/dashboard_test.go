@@ -40,9 +40,9 @@ func sampleDaemon() *fake {
 	}
 	detail.Histogram = append(detail.Histogram, inspect.SizeBin{})
 	for i := range 40 {
-		snapshot := api.Snapshot{ID: fmt.Sprint(i + 1), Kind: "APPEND", Time: now.Add(time.Duration(i-40) * time.Minute)}
+		snapshot := inspect.HistoryEntry{ID: fmt.Sprint(i + 1), Files: table.Unknown, Bytes: table.Unknown, Kind: "APPEND", Time: now.Add(time.Duration(i-40) * time.Minute)}
 		if i < 15 || i > 18 {
-			snapshot.Files = new(int64(20 + 30*(i%12)))
+			snapshot.Files = job.Figure(20 + 30*(i%12))
 		}
 		if i > 0 && i%12 == 0 {
 			snapshot.Kind = "COMPACT"
