@@ -1,4 +1,4 @@
-"""Measures maintd beside Spark, pyarrow, DuckDB and delta-rs. docs/performance.md has the method."""
+"""Measures maintd beside Spark, pyarrow, DuckDB and delta-rs. docs/internals/performance.md has the method."""
 
 import argparse
 import contextlib
@@ -34,7 +34,7 @@ def arguments() -> argparse.Namespace:
         parser.add_argument(flag, type=some_of(known), default=list(known), help=f"some of {','.join(known)}")
     parser.add_argument("--scale", type=float, default=1, help="the TPC-H scale; 1 is 6 million rows (default)")
     parser.add_argument("--repeats", type=int, default=2, help="runs of which the best counts (default 2)")
-    parser.add_argument("--update-docs", action="store_true", help="put the results into docs/performance.md")
+    parser.add_argument("--update-docs", action="store_true", help="put the results into docs/internals/performance.md")
     parser.add_argument("--build-only", action="store_true", help="only build the tables")
     parser.add_argument("--copy-to", type=Path, metavar="FOLDER", help="only copy the tables, as for profiling")
     args = parser.parse_args()
@@ -78,7 +78,7 @@ def main(args: argparse.Namespace) -> None:
     finally:
         print(report.markdown(results))
     if args.update_docs:
-        report.update(tools.ROOT / "docs" / "performance.md", report.markdown(results))
+        report.update(tools.ROOT / "docs" / "internals" / "performance.md", report.markdown(results))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md to the letter."""
+"""Follows docs/guide/9-write-a-plugin.md to the letter."""
 
 import re
 import shlex
@@ -7,6 +7,7 @@ import pytest
 
 from harness import tools
 
+TUTORIAL = tools.ROOT / "docs" / "guide" / "9-write-a-plugin.md"
 SECTIONS = {"go": "In Go", "rust": "In Rust"}
 
 
@@ -14,7 +15,7 @@ def script_for(language):
     """The tutorial's commands, and one that writes each of its files, without the other language's section."""
     others = [title for name, title in SECTIONS.items() if name != language]
     steps = []
-    for section in re.split(r"^## ", (tools.ROOT / "docs" / "tutorial.md").read_text(), flags=re.M):
+    for section in re.split(r"^## ", TUTORIAL.read_text(), flags=re.M):
         if section.partition("\n")[0] in others:
             continue
         for info, body in re.findall(r"^```(.+?)\n(.*?)^```$", section, flags=re.M | re.S):
