@@ -2,7 +2,7 @@
 // strategy is told about a table, and what it may answer.
 //
 // A strategy only decides. The host checks every answer, and does all reading,
-// writing and committing itself. docs/abi.md describes the wire format.
+// writing and committing itself. docs/reference/abi.md describes the wire format.
 package abi
 
 import (

@@ -1,5 +1,5 @@
 // Package wire turns the values of package abi into bytes and back. Hosts and
-// SDKs need it; strategies do not. docs/abi.md describes the format.
+// SDKs need it; strategies do not. docs/reference/abi.md describes the format.
 package wire
 
 import (

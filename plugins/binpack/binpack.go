@@ -1,6 +1,6 @@
 // Package binpack plans as Apache Iceberg's BinPackRewriteFilePlanner does: it
 // picks files that are too small, too large or full of deletes, and packs each
-// unit's picks into groups. docs/binpack.md has the rules and the options.
+// unit's picks into groups. docs/reference/binpack.md has the rules and the options.
 package binpack
 
 import (

@@ -1,7 +1,7 @@
 // Package sizetiered merges things of similar size, so that a row is rewritten
 // only a logarithmic number of times: the sorted runs of a primary-key bucket as
 // Paimon's universal compaction does, and the files of an append table.
-// docs/sizetiered.md has the rules and the options.
+// docs/reference/sizetiered.md has the rules and the options.
 package sizetiered
 
 import (

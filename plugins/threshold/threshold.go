@@ -1,5 +1,5 @@
 // Package threshold is the default stats policy: a job is due when a table's
-// figures pass thresholds. docs/threshold.md has the rules and the options.
+// figures pass thresholds. docs/reference/threshold.md has the rules and the options.
 package threshold
 
 import (

@@ -1,4 +1,4 @@
-//! From bytes to values and back. Strategies do not need it. docs/abi.md describes the format.
+//! From bytes to values and back. Strategies do not need it. docs/reference/abi.md describes the format.
 
 use std::io::Read;
 

@@ -69,7 +69,7 @@ def check(t, twin, files, jobs, *flags, within=0.1):
 def test_compacting_after_each_commit(spark, maintd, format, shape, commits):
     t, twin = (Events(spark, maintd, format, SHAPES[shape][3]) for _ in range(2))
     files, jobs = really_run(t, twin, shape, lambda: [maintd("compact", t.name)], commits)
-    # Small files that are all alike do not show what a dictionary costs: see docs/simulate.md.
+    # Small files that are all alike do not show what a dictionary costs: see docs/reference/simulate.md.
     check(t, twin, files, jobs, "--policy", "always", within=0.7 if shape == "tiny-equal" else 0.1)
 
 

@@ -11,8 +11,8 @@ func TestEveryDefinitionIsSound(t *testing.T) {
 		if d.Deletes && d.ByDefault {
 			t.Errorf("%s deletes, and runs under a rule that does not name it", d.Name)
 		}
-		if _, hasDryRun := d.Options.Find(job.DryRunOption); d.Kind == job.Scheduled && !hasDryRun {
-			t.Errorf("%s has no dry run", d.Name)
+		if _, hasDryRun := d.Options.Find(job.DryRunOption); d.Deletes && !hasDryRun {
+			t.Errorf("%s deletes, and has no dry run", d.Name)
 		}
 		names := map[string]bool{}
 		for _, spec := range d.Options {
