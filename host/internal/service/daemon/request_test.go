@@ -21,7 +21,7 @@ func TestAKeyThatAJobWouldIgnoreIsRefused(t *testing.T) {
 		"dry_run": "true", "drop_missing": "true", "record": `"f"`, "retain_last": "3",
 	}
 	heeded := map[string]string{
-		"compact": "branch planner partitions where snapshot full sort_by_table sort zorder dry_run", "compact-manifests": "branch",
+		"compact": "branch planner partitions where snapshot full sort_by_table sort zorder dry_run", "compact-manifests": "branch dry_run",
 		"analyze": "branch columns dry_run", "expire-partitions": "branch dry_run", "tags": "branch dry_run",
 		"expire": "dry_run retain_last", "orphans": "dry_run", "repair": "dry_run", "check": "",
 	}
