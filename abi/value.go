@@ -75,7 +75,8 @@ func EncodeDecimal(unscaled *big.Int) []byte {
 // and nanoseconds. Nanoseconds outside 0 to 999,999,999 carry into the seconds.
 func EncodeTimestamp(seconds, nanos int64) []byte {
 	seconds += nanos / 1e9
-	if nanos %= 1e9; nanos < 0 {
+	nanos %= 1e9
+	if nanos < 0 {
 		seconds, nanos = seconds-1, nanos+1e9
 	}
 	b := binary.BigEndian.AppendUint64(make([]byte, 0, 12), uint64(seconds)^signBit)
@@ -98,7 +99,8 @@ func EncodeKey(values ...[]byte) []byte {
 		}
 		key = append(key, 1)
 		for _, b := range value {
-			if key = append(key, b); b == 0 {
+			key = append(key, b)
+			if b == 0 {
 				key = append(key, 0xff)
 			}
 		}

@@ -65,7 +65,8 @@ func handle(w http.ResponseWriter, r *http.Request) {
 	}
 	status, err := grpcOK, respond(w, export, r.Body)
 	if err != nil {
-		if status = grpcUnknown; isBadOption(err) {
+		status = grpcUnknown
+		if isBadOption(err) {
 			status = grpcInvalidArgument
 		}
 		w.Header().Set(http.TrailerPrefix+"Grpc-Message", url.PathEscape(fmt.Sprintf("%.*s", longestMessage, err)))

@@ -164,6 +164,7 @@ func (ChosenPartitions) Check(*table.Spec) error { return nil }
 // Match implements filter.PartitionSet.
 func (c ChosenPartitions) Match(p *table.Partition) bool { return c[PartitionKey(p)] }
 
+// PartitionKey is what ChosenPartitions holds for a partition.
 func PartitionKey(p *table.Partition) string {
 	return strconv.Itoa(p.Spec.ID) + ":" + hex.EncodeToString(EncodeKey(p.Values))
 }

@@ -52,7 +52,7 @@ type Assessment struct {
 // Moved reports whether a branch may have changed since an assessment.
 func Moved(ctx context.Context, h table.Handle, branch, token string) (bool, error) {
 	if t, ok := h.(table.FormatTable); ok {
-		return token != directoryToken(t), nil
+		return token != formatTableToken(t), nil
 	}
 	t, err := table.WithSnapshots(h)
 	if err != nil {
@@ -64,8 +64,8 @@ func Moved(ctx context.Context, h table.Handle, branch, token string) (bool, err
 // Ask advances a table's tally and asks a policy what is due.
 func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error) {
 	target := run.Target
-	if directory, ok := target.Table.(table.FormatTable); ok {
-		return assessDirectory(ctx, directory, request)
+	if formatTable, ok := target.Table.(table.FormatTable); ok {
+		return askAboutFormatTable(ctx, formatTable, request)
 	}
 	t, err := table.WithSnapshots(target.Table)
 	if err != nil {
@@ -206,14 +206,14 @@ func applicable(t table.Handle, jobs []*job.Definition) (offered []string, other
 	return offered, others
 }
 
-// directoryToken stands for all that is known of a format table without a listing.
-func directoryToken(d table.FormatTable) string {
+// formatTableToken stands for all that is known of a format table without a listing.
+func formatTableToken(d table.FormatTable) string {
 	return fmt.Sprintf("directory %t %s", d.Registry() != nil, d.Location())
 }
 
-// assessDirectory gives the policy only the time and the recent jobs.
-func assessDirectory(ctx context.Context, d table.FormatTable, request Request) (_ *Assessment, err error) {
-	a := &Assessment{StatsReply: &abi.StatsReply{}, Token: directoryToken(d), Unmeasured: true}
+// askAboutFormatTable gives the policy only the time and the recent jobs.
+func askAboutFormatTable(ctx context.Context, d table.FormatTable, request Request) (_ *Assessment, err error) {
+	a := &Assessment{StatsReply: &abi.StatsReply{}, Token: formatTableToken(d), Unmeasured: true}
 	jobs, others := applicable(d, request.Jobs)
 	if len(jobs) > 0 {
 		a.StatsReply, err = request.Policy.Stats(ctx, &abi.StatsRequest{
@@ -228,7 +228,7 @@ func assessDirectory(ctx context.Context, d table.FormatTable, request Request) 
 	return a, nil
 }
 
-// exposeTinyTarget makes compact due where the target size is a slip. By such a target no
+// exposeTinyTarget makes compact due where the target size lacks its unit. By such a target no
 // file is small, so a policy would call the table healthy for ever.
 func (a *Assessment) exposeTinyTarget(jobs []string, target int64) {
 	isDue := slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == compact.Name })

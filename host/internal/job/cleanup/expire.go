@@ -238,12 +238,12 @@ func (c *cleaner) doomed(ctx context.Context, plan table.Expiry) (swept, byCommi
 	}
 	seen := reach.NewSet()
 	err = plan.Candidates(ctx, func(file table.Reference) error {
-		verdict := survivors.Judge(file.Location)
-		if verdict == reach.Live || !seen.Add(file.Location) {
+		liveness := survivors.Judge(file.Location)
+		if liveness == reach.Live || !seen.Add(file.Location) {
 			return nil
 		}
 		switch place, inside := c.roots.Find(file.Location); {
-		case verdict == reach.Doubtful && !file.ByCommit:
+		case liveness == reach.Doubtful && !file.ByCommit:
 			c.result.Skipped.Note(skipDoubtful, file.Location)
 		case !inside:
 			c.result.Skipped.Note(skipOutside, file.Location)

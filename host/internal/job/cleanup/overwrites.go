@@ -11,7 +11,7 @@ import (
 
 // asFormatTable returns nil for a table with snapshots.
 func asFormatTable(target job.Target) *formattable.Table {
-	if _, isDirectory := target.Table.(table.FormatTable); !isDirectory {
+	if _, isFormatTable := target.Table.(table.FormatTable); !isFormatTable {
 		return nil
 	}
 	t, _ := formattable.Open(target.Table, "") // It refuses only other tables.

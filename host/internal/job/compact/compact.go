@@ -13,6 +13,7 @@ import (
 	"maintd/host/internal/plugin/recording"
 )
 
+// Name is that of the job, and of its section in a rule's options.
 const Name = "compact"
 
 // Job defines compact.
@@ -76,11 +77,7 @@ func runPlan(ctx context.Context, run *job.Run, options PlanOptions) (*Plan, err
 	if options.Record != "" {
 		request.Planner = recording.To(options.Record, request.Planner)
 	}
-	plan, err := MakePlan(ctx, run, request)
-	if err != nil {
-		return nil, err
-	}
-	return plan, nil
+	return MakePlan(ctx, run, request)
 }
 
 func compactionResultFor(keys map[string]json.RawMessage) job.Result {

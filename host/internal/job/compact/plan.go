@@ -89,6 +89,7 @@ type Group struct {
 	failure    error
 }
 
+// Place names a unit's partition and bucket, for people.
 func Place(unit *table.Unit) string {
 	name := cmp.Or(unit.Partition.String(), "(unpartitioned)")
 	if unit.Bucket != table.Unknown {
@@ -219,7 +220,10 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	for _, warning := range plan.Warnings {
 		log.Warn(warning, "table", name)
 	}
-	return plan, plan.adopt(answer, offered, info, order)
+	if err := plan.adopt(answer, offered, info, order); err != nil {
+		return nil, err
+	}
+	return plan, nil
 }
 
 // rivalWarnings tells of another engine that has compacted the table lately.

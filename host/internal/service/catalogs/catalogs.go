@@ -42,15 +42,15 @@ type Set struct {
 // slot has a lock of its own, so that a catalog that hangs blocks no other.
 type slot struct {
 	sync.Mutex
-	catalog table.Catalog
-	census  census
+	catalog    table.Catalog
+	footprints footprintCache
 }
 
 // New returns a set that has not connected to anything yet.
 func New(configured map[string]config.Catalog, formats map[string]table.Format, log *slog.Logger) *Set {
 	s := &Set{configured: configured, formats: formats, log: log, slots: map[string]*slot{}}
 	for name := range configured {
-		s.slots[name] = &slot{census: census{turn: make(chan struct{}, 1)}}
+		s.slots[name] = &slot{footprints: footprintCache{turn: make(chan struct{}, 1)}}
 	}
 	return s
 }

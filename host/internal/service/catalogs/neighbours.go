@@ -27,8 +27,8 @@ const (
 	parallelLoads     = 8
 )
 
-// census has the footprints of one catalog's tables.
-type census struct {
+// footprintCache has the footprints of one catalog's tables.
+type footprintCache struct {
 	turn       chan struct{} // a lock for which a cancelled job need not wait
 	listed     time.Time
 	reuses     int
@@ -75,7 +75,7 @@ func (n neighbours) Find(ctx context.Context, wanted func(table.Footprint) bool)
 }
 
 func (n neighbours) matching(ctx context.Context, name string, wanted func(table.Footprint) bool) ([]table.Identifier, error) {
-	c := &n.set.slots[name].census
+	c := &n.set.slots[name].footprints
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
@@ -96,7 +96,7 @@ func (n neighbours) matching(ctx context.Context, name string, wanted func(table
 }
 
 // listNames takes what the account may not list for a catalog that maintd does not know.
-func (s *Set) listNames(ctx context.Context, name string, c *census) error {
+func (s *Set) listNames(ctx context.Context, name string, c *footprintCache) error {
 	if c.reuses > 0 && time.Since(c.listed) < listingLifetime {
 		c.reuses--
 		return nil
@@ -119,7 +119,7 @@ func (s *Set) listNames(ctx context.Context, name string, c *census) error {
 
 // readFootprints passes over a table that is broken or closed to the account. It would
 // otherwise stop every clean-up for good.
-func (s *Set) readFootprints(ctx context.Context, name string, c *census, ids []table.Identifier) error {
+func (s *Set) readFootprints(ctx context.Context, name string, c *footprintCache, ids []table.Identifier) error {
 	stale := slices.DeleteFunc(slices.Clone(ids), func(id table.Identifier) bool { return time.Since(c.footprints[id].at) < footprintLifetime })
 	var mu sync.Mutex
 	return parallel.Each(ctx, parallelLoads, stale, func(ctx context.Context, id table.Identifier) error {

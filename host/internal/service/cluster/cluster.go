@@ -3,7 +3,7 @@
 // The daemon (client.go) starts one workflow a table (workflow.go), whose activities
 // (activities.go) run in workers (worker.go). Orders, plans and results lie in the
 // table's folder (exchange.go), and Temporal sees references to them. Any activity may
-// run twice, even at once: verdict.go keeps that from committing twice, or from
+// run twice, even at once: claim.go keeps that from committing twice, or from
 // removing what was committed.
 package cluster
 

@@ -33,7 +33,7 @@ const (
 	resultFile  = "result"
 	outputNote  = "output"
 	outcomeFile = "outcome"
-	verdictFile = "verdict"
+	claimFile   = "verdict"
 )
 
 // exchange is one job's files. They lie in the table's folder, which all who work on
@@ -132,7 +132,7 @@ func (x exchange) readWhole(ctx context.Context, ref fileRef) (data []byte, err 
 	return data, err
 }
 
-// versioned is how orders, outcomes and verdicts are stored.
+// versioned is how orders, outcomes and claims are stored.
 type versioned struct {
 	Version int `json:"version"`
 	Value   any `json:"value"`

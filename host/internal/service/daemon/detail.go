@@ -33,7 +33,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 	if err == nil {
 		detail.Location = target.Table.Location()
 	}
-	if _, isDirectory := target.Table.(table.FormatTable); err == nil && !isDirectory {
+	if _, isFormatTable := target.Table.(table.FormatTable); err == nil && !isFormatTable {
 		err = errors.Join(g.addSizes(ctx, target, branch, detail), addSnapshots(ctx, target, branch, detail))
 	}
 	if err != nil {

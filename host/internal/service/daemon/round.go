@@ -251,7 +251,7 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 // look works on a copy of the table's record, and returns nil if its verdicts stand.
 func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 	// A format table's handle holds its description, so it is never reused.
-	if _, isDirectory := w.handle.(table.FormatTable); isDirectory || w.generation != r.g || w.handle == nil {
+	if _, isFormatTable := w.handle.(table.FormatTable); isFormatTable || w.generation != r.g || w.handle == nil {
 		resolved, err := r.g.Catalogs.Load(ctx, w.catalog, w.id)
 		if err != nil {
 			return nil, err

@@ -16,9 +16,9 @@ import (
 	"maintd/host/internal/store"
 )
 
-// A job's verdict names the attempts whose outputs may be committed. It is created once:
+// A job's commit claim names the attempts whose outputs may be committed. It is created once:
 // by the commit, which then looks for the plan, or else, with no winner, by the tidying. That
-// removes the plan first and the verdict last, so however late a commit wakes, either its
+// removes the plan first and the claim last, so however late a commit wakes, either its
 // outputs have been spared or it finds no plan.
 
 const (
@@ -27,15 +27,15 @@ const (
 	staleAfter = 3 * 24 * time.Hour
 )
 
-func (x exchange) verdict() string { return x.locate(verdictFile, "0") }
+func (x exchange) claimLocation() string { return x.locate(claimFile, "0") }
 
-// propose creates the verdict, or fails with store.ErrExists. It looks first, as some
+// propose creates the claim, or fails with store.ErrExists. It looks first, as some
 // S3-compatible stores ignore the condition and would replace a commit's.
 func (x exchange) propose(ctx context.Context, winners []string) error {
-	if _, err := x.files.Stat(ctx, x.verdict()); !errors.Is(err, store.ErrNotFound) {
+	if _, err := x.files.Stat(ctx, x.claimLocation()); !errors.Is(err, store.ErrNotFound) {
 		return cmp.Or(err, store.ErrExists)
 	}
-	return x.files.WriteIfAbsent(ctx, x.verdict(), encode(winners))
+	return x.files.WriteIfAbsent(ctx, x.claimLocation(), encode(winners))
 }
 
 // claim makes the caller the only one who may commit, and spares the winners' outputs.
@@ -47,19 +47,19 @@ func (x exchange) claim(ctx context.Context, plan fileRef, winners []string) err
 		return err
 	}
 	if _, err = x.files.Stat(ctx, x.locate(plan.Kind, plan.Attempt)); errors.Is(err, store.ErrNotFound) {
-		return errors.Join(fault.Conflictf("the job has ended without this commit"), x.files.Delete(ctx, x.verdict()))
+		return errors.Join(fault.Conflictf("the job has ended without this commit"), x.files.Delete(ctx, x.claimLocation()))
 	}
 	return err
 }
 
 // renounce is for the one who claimed, once it is certain to have committed nothing.
 func (x exchange) renounce(ctx context.Context) error {
-	return x.files.Write(ctx, x.verdict(), encode([]string{}))
+	return x.files.Write(ctx, x.claimLocation(), encode([]string{}))
 }
 
 // stillWanted succeeds only if the tidying has yet to list the job's files.
 func (x exchange) stillWanted(ctx context.Context, plan fileRef) error {
-	_, err := x.files.Stat(ctx, x.verdict())
+	_, err := x.files.Stat(ctx, x.claimLocation())
 	if errors.Is(err, store.ErrNotFound) {
 		if _, err = x.files.Stat(ctx, x.locate(plan.Kind, plan.Attempt)); !errors.Is(err, store.ErrNotFound) {
 			return err
@@ -77,7 +77,7 @@ func (x exchange) tidy(ctx context.Context, kept fileRef) error {
 	err := x.propose(ctx, []string{})
 	if errors.Is(err, store.ErrExists) {
 		var data []byte
-		if data, err = x.files.Read(ctx, x.verdict(), maxNoteBytes); err == nil {
+		if data, err = x.files.Read(ctx, x.claimLocation(), maxNoteBytes); err == nil {
 			err = decode(data, &winners)
 		}
 	}
@@ -89,19 +89,19 @@ func (x exchange) tidy(ctx context.Context, kept fileRef) error {
 		return err
 	}
 	var plans, rest, losers []string
-	verdicts := []string{x.verdict()}
+	claims := []string{x.claimLocation()}
 	for _, entry := range entries {
 		location := store.Join(x.folder, entry.Name)
 		name, ours := strings.CutPrefix(entry.Name, x.job+".")
 		kind, attempt, _ := strings.Cut(name, "-")
 		attempt, _, _ = strings.Cut(attempt, "-")
 		switch {
-		case !ours && isStale(entry) && isVerdict(entry):
-			verdicts = append(verdicts, location)
+		case !ours && isStale(entry) && isClaim(entry):
+			claims = append(claims, location)
 		case !ours && isStale(entry):
 			// Never its outputs: the folder may be a copy, and the notes another table's.
 			rest = append(rest, location)
-		case !ours || location == x.verdict() || location == x.locate(kept.Kind, kept.Attempt):
+		case !ours || location == x.claimLocation() || location == x.locate(kept.Kind, kept.Attempt):
 		case kind == planFile:
 			plans = append(plans, location)
 		case kind == outputNote && !slices.Contains(winners, attempt):
@@ -119,7 +119,7 @@ func (x exchange) tidy(ctx context.Context, kept fileRef) error {
 	if losers, err = withUnfinished(ctx, x.files, losers); err != nil {
 		return err
 	}
-	for _, batch := range [][]string{plans, losers, rest, verdicts} {
+	for _, batch := range [][]string{plans, losers, rest, claims} {
 		if err := rewrite.Remove(ctx, x.files, batch); err != nil {
 			return err
 		}
@@ -127,12 +127,12 @@ func (x exchange) tidy(ctx context.Context, kept fileRef) error {
 	return nil
 }
 
-func isVerdict(entry store.Entry) bool { return strings.Contains(entry.Name, "."+verdictFile) }
+func isClaim(entry store.Entry) bool { return strings.Contains(entry.Name, "."+claimFile) }
 
-// isStale spares a verdict for twice as long, so that it outlasts its job's notes.
+// isStale spares a claim for twice as long, so that it outlasts its job's notes.
 func isStale(entry store.Entry) bool {
 	age := time.Since(entry.Modified)
-	if isVerdict(entry) {
+	if isClaim(entry) {
 		age /= 2
 	}
 	return age > staleAfter
