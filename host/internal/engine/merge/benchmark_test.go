@@ -87,6 +87,7 @@ func BenchmarkOperators(b *testing.B) {
 		{"plain", Plan{}, 5e6},
 		{fmt.Sprintf("deletes in %d files", len(deletes.Files)), Plan{Deletes: deletes}, 1e6},
 		{"sort", Plan{Order: Order{Fields: []SortField{{Term: Term{ID: 1}}}}}, 5e6},
+		{"in order already", Plan{Order: Order{Fields: []SortField{{Term: Term{ID: 2}}}}}, 5e6},
 		{"z-order", Plan{Order: Order{ZOrder: &ZOrder{IDs: []int{1, 2}}}}, 5e6},
 	} {
 		b.Run(c.name, func(b *testing.B) {

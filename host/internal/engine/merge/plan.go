@@ -16,7 +16,7 @@ type Plan struct {
 	Order Order
 }
 
-// Install sets the Pipeline and Needs of a task whose Inputs are complete. It
+// Install sets the Pipeline, Needs and Sorted of a task whose Inputs are complete. It
 // serves Engine.Run and Engine.Read, with or without Task.Trace.
 func (p Plan) Install(task *rewrite.Task) {
 	deletes, sorts := p.Deletes != nil && len(p.Deletes.Files) > 0, p.Routing != nil || !p.Order.isZero()
@@ -29,6 +29,7 @@ func (p Plan) Install(task *rewrite.Task) {
 	if sorts {
 		task.Needs.Memory = max(task.Needs.Memory, sortMemory(task.Inputs))
 	}
+	task.Sorted = !p.Order.isZero()
 	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) (err error) {
 		inputs := w.Inputs()
 		if deletes {
@@ -36,22 +37,37 @@ func (p Plan) Install(task *rewrite.Task) {
 				return err
 			}
 		}
-		source := w.Open(inputs, w.Layout())
-		if !sorts {
-			return sink.Drain(ctx, source)
+		switch {
+		case p.Routing != nil:
+			return p.Routing.write(ctx, w, w.Open(inputs, w.Layout()), p.Order, sink)
+		case sorts:
+			return p.Order.write(ctx, w, inputs, sink)
+		default:
+			return sink.Drain(ctx, w.Open(inputs, w.Layout()))
 		}
-		if p.Routing != nil {
-			return p.Routing.write(ctx, w, source, p.Order, sink)
-		}
-		keys, err := p.Order.bind(w.Layout())
-		if err != nil {
-			return err
-		}
-		sorted, rows, err := sortBy(ctx, w, source, keys)
-		if err != nil {
-			return err
-		}
-		sink.Expect(rows)
-		return sink.Drain(ctx, sorted)
 	}
+}
+
+// write sorts the inputs' rows, unless putting the files in order is enough.
+func (o Order) write(ctx context.Context, w *rewrite.Workspace, inputs []rewrite.Input, sink *rewrite.Sink) error {
+	keys, err := o.bind(w.Layout())
+	if err != nil {
+		return err
+	}
+	if inputs, err = w.Preload(ctx, inputs); err != nil {
+		return err
+	}
+	indexes, isPresorted, err := o.presorted(ctx, w, inputs)
+	if err != nil {
+		return err
+	}
+	if isPresorted {
+		return sink.Concatenate(ctx, w, inputs, indexes)
+	}
+	sorted, rows, err := sortBy(ctx, w, w.Open(inputs, w.Layout()), keys)
+	if err != nil {
+		return err
+	}
+	sink.Expect(rows)
+	return sink.Drain(ctx, sorted)
 }

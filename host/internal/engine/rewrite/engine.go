@@ -33,7 +33,8 @@ type Engine struct {
 }
 
 const (
-	defaultSpillSize = 100 << 30
+	// DefaultSpillSize stands in for an Engine.SpillSize of zero.
+	DefaultSpillSize = 100 << 30
 	// maxRetreats is how often a pipeline that outgrew the whole budget is tried
 	// again with half the room, so that it spills sooner and opens fewer files.
 	maxRetreats = 2
@@ -51,7 +52,10 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 	options.ColumnMemory = int(plan.columnBytes)
 	var outputs []Output
 	err = e.execute(ctx, task, plan, progress, func(ctx context.Context, w *Workspace) (err error) {
-		out := &roller{w: w, layout: layout, options: options, target: Target{Locate: w.task.Locate}, expected: -1}
+		out := &roller{
+			w: w, layout: layout, options: options, target: Target{Locate: w.task.Locate}, expected: -1,
+			sortedGoal: sortedRowGroupBytes(task, len(layout.Leaves)),
+		}
 		if outputs, err = out.fill(ctx); err != nil {
 			if leftOver := Remove(ctx, e.Store, out.created); leftOver != nil {
 				return finalError{errors.Join(err, leftOver)}
@@ -100,7 +104,7 @@ func (e *Engine) threads() int {
 }
 
 func (e *Engine) disk() spill.Disk {
-	return spill.Disk{Dir: e.SpillDir, Limit: positiveOr(e.SpillSize, defaultSpillSize), Used: &e.spilled}
+	return spill.Disk{Dir: e.SpillDir, Limit: positiveOr(e.SpillSize, DefaultSpillSize), Used: &e.spilled}
 }
 
 // execute makes attempts until one has the memory, and knows enough of its inputs, to finish.

@@ -47,7 +47,7 @@ func (f *fetcher) next() (pq.Bytes, error) {
 	f.room += f.inUse
 	for len(f.waiting) > 0 && len(f.started) < maxPrefetches {
 		input, job := f.waiting[0], &fetch{done: make(chan struct{})}
-		whole := input.Size <= f.small && (input.Size <= maxLocalWholeBytes || !store.IsLocal(input.Location))
+		whole := input.content != nil || isReadWhole(input, f.small)
 		job.held = input.Size
 		if !whole {
 			job.held = min(input.Size, pq.FooterGuess)
@@ -67,7 +67,14 @@ func (f *fetcher) next() (pq.Bytes, error) {
 	return job.bytes, job.err
 }
 
+func isReadWhole(input Input, small int64) bool {
+	return input.Size <= small && (input.Size <= maxLocalWholeBytes || !store.IsLocal(input.Location))
+}
+
 func fetchFile(ctx context.Context, files store.Store, input Input, whole bool) (pq.Bytes, error) {
+	if input.content != nil {
+		return pq.Bytes{Whole: input.content, Size: input.Size}, nil
+	}
 	var bytes pq.Bytes
 	var err error
 	if whole {

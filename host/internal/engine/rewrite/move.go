@@ -172,7 +172,8 @@ func (m *mover) moveGroup(ctx context.Context, g *pq.Group, input Input) error {
 }
 
 func (m *mover) isProper(rows, bytes int64) bool {
-	return rows >= properRows && bytes >= properBytes || bytes >= m.rowGroupGoal()/2
+	return rows >= properRows && bytes >= properBytes || bytes >= m.rowGroupGoal()/2 ||
+		m.sortedGoal > 0 && bytes >= m.sortedGoal/2
 }
 
 // canSplice reports whether a group can stay one. A small one that is still open is
@@ -195,7 +196,11 @@ func (m *mover) room() int64 {
 	size, goal, held := f.writer.Size(), m.rowGroupGoal(), m.w.share.rowGroupBytes()
 	// Aiming past the file's goal by a little gets there in few steps.
 	inFile := max(f.goal+(f.ceiling-f.goal)/16-size.File-size.Open, (f.ceiling-size.File-size.Open)/4)
-	return max(min(inFile, goal+goal/8-size.RowGroup-size.Open, max(held-size.Held, held/16)), 1)
+	inGroup := goal + goal/8 - size.RowGroup - size.Open
+	if m.sortedGoal > 0 {
+		inGroup = min(inGroup, m.sortedGoal+m.sortedGoal/8-size.RowGroup)
+	}
+	return max(min(inFile, inGroup, max(held-size.Held, held/16)), 1)
 }
 
 func (m *mover) moveWaiting(ctx context.Context) error {

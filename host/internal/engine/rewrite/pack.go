@@ -9,10 +9,10 @@ import (
 	"maintd/host/internal/engine/rewrite/spill"
 )
 
-// packed is followed, if it has Bases, by the frames of the trace's list and an empty one.
+// packed is followed, if it has Inputs, by the frames of the trace's list and an empty one.
 type packed struct {
 	Outputs   []Output
-	Bases     []int64
+	Inputs    []originRange
 	Ascending []byte
 }
 
@@ -28,7 +28,7 @@ func Pack(to *gob.Encoder, outputs []Output) (err error) {
 		return to.Encode(head)
 	}
 	t := outputs[0].trace
-	head.Bases = t.bases
+	head.Inputs = t.inputs
 	if head.Ascending, err = t.ascending.ToBytes(); err != nil {
 		return err
 	}
@@ -51,10 +51,10 @@ func Pack(to *gob.Encoder, outputs []Output) (err error) {
 // Unpack reverses Pack.
 func (e *Engine) Unpack(from *gob.Decoder) ([]Output, error) {
 	var head packed
-	if err := from.Decode(&head); err != nil || head.Bases == nil {
+	if err := from.Decode(&head); err != nil || head.Inputs == nil {
 		return head.Outputs, err
 	}
-	t := &trace{bases: head.Bases, ascending: roaring64.New(), listed: e.disk().NewFile()}
+	t := &trace{inputs: head.Inputs, ascending: roaring64.New(), listed: e.disk().NewFile()}
 	var rows int64
 	for i := range head.Outputs {
 		output := &head.Outputs[i]

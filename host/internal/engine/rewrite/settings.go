@@ -12,6 +12,27 @@ import (
 // and scans gain nothing from a larger one.
 const defaultRowGroupBytes = 64 * mib
 
+// Iceberg's Java reader skips row groups, and never pages. So a row group is what a
+// lookup reads of a sorted file, and also what a scan needs a request for.
+const (
+	sortedRowGroups        = 32 // in a file
+	minSortedRowGroupBytes = mib
+	minSortedChunkBytes    = 64 * kib // for each leaf, below which chunks compress badly
+)
+
+// sortedRowGroupBytes returns the size at which a sorted task ends a row group early,
+// or 0 if it does not.
+func sortedRowGroupBytes(task Task, leaves int) int64 {
+	if !task.Sorted || task.Writer.RowGroupBytes > 0 {
+		return 0
+	}
+	fileBytes, _ := measure(task.Inputs)
+	if task.Sizes.Split > 0 {
+		fileBytes = min(fileBytes, task.Sizes.Split)
+	}
+	return max(fileBytes/sortedRowGroups, minSortedRowGroupBytes, int64(leaves)*minSortedChunkBytes)
+}
+
 // The defaults of parquet-java.
 const (
 	javaRowGroupBytes      = 128 * mib

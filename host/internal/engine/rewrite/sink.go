@@ -61,6 +61,20 @@ func (s *Sink) Drain(ctx context.Context, source column.Source) error {
 	return column.Each(ctx, source, func(batch *column.Batch) error { return s.Write(ctx, batch) })
 }
 
+// Concatenate writes all the task's inputs, one after another in the order of the given
+// indexes, and moves their pages. inputs is Workspace.Inputs, perhaps with more rows
+// deleted. The sink must have taken no rows yet.
+func (s *Sink) Concatenate(ctx context.Context, w *Workspace, inputs []Input, indexes []int) error {
+	ordered := make([]Input, len(indexes))
+	for i, index := range indexes {
+		ordered[i] = inputs[index]
+	}
+	if s.roller != nil && s.roller.trace != nil {
+		s.roller.trace.renumber(ordered, indexes)
+	}
+	return s.Drain(ctx, w.Open(ordered, w.layout))
+}
+
 // Start ends the current output, if there is one. Further rows go to the target.
 func (s *Sink) Start(target Target) error {
 	r := s.roller

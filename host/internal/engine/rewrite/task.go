@@ -36,6 +36,9 @@ type Task struct {
 	Trace bool
 	// Reencode decodes and encodes every value, even where pages could be moved.
 	Reencode bool
+	// Sorted says that the pipeline gives rows in the order of a key. Unless the
+	// writer's settings give a size, row groups are then small, so that lookups skip most.
+	Sorted bool
 }
 
 // Pipeline opens sources in a workspace and gives their rows to a sink. It is
@@ -80,6 +83,8 @@ type Input struct {
 	// Fill says, by field id, what top-level int64 columns hold wherever the file
 	// stores null or lacks them. Fields that are not being read are ignored.
 	Fill map[int]Fill
+
+	content []byte // the whole file, after Workspace.Preload
 }
 
 // Positions loads positions of rows, counted from 0 at the start of a file; nil

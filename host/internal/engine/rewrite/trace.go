@@ -32,19 +32,24 @@ var ErrNoTrace = errors.New("there is no record of where the rewritten rows went
 
 func withOrigins(inputs []Input, columns schema.Schema) ([]Input, schema.Schema) {
 	inputs = slices.Clone(inputs)
+	numberOrigins(inputs)
+	return inputs, append(slices.Clip(columns), schema.Field{ID: originID, Name: "origin", Required: true, Type: schema.Type{Kind: schema.Int64}})
+}
+
+func numberOrigins(inputs []Input) {
 	var base int64
 	for i := range inputs {
-		fills := map[int]Fill{originID: {Base: base, PlusPosition: true}}
+		fills := map[int]Fill{}
 		maps.Copy(fills, inputs[i].Fill)
+		fills[originID] = Fill{Base: base, PlusPosition: true}
 		inputs[i].Fill, base = fills, base+inputs[i].Rows
 	}
-	return inputs, append(slices.Clip(columns), schema.Field{ID: originID, Name: "origin", Required: true, Type: schema.Type{Kind: schema.Int64}})
 }
 
 // trace holds the origins of a task's rows, in the order written. As long as they
 // ascend they are a bitmap; the rest are a list on disk.
 type trace struct {
-	bases     []int64 // each input's first origin, and then the end
+	inputs    []originRange // by index in Task.Inputs
 	ascending *roaring64.Bitmap
 	next      uint64 // the lowest origin that would still ascend
 	untidy    int
@@ -54,12 +59,24 @@ type trace struct {
 	scratch   spill.Scratch
 }
 
+// originRange is the origins of one input's rows.
+type originRange struct{ First, Rows int64 }
+
 func newTrace(w *Workspace) *trace {
-	t := &trace{bases: []int64{0}, ascending: roaring64.New(), listed: w.disk.NewFile()}
-	for i, input := range w.inputs {
-		t.bases = append(t.bases, t.bases[i]+input.Rows)
+	t := &trace{ascending: roaring64.New(), listed: w.disk.NewFile()}
+	for _, input := range w.inputs {
+		t.inputs = append(t.inputs, originRange{input.Fill[originID].Base, input.Rows})
 	}
 	return t
+}
+
+// renumber gives the task's inputs new origins, which ascend in the order that they
+// are now in. indexes says where each is in Task.Inputs.
+func (t *trace) renumber(inputs []Input, indexes []int) {
+	numberOrigins(inputs)
+	for i, input := range inputs {
+		t.inputs[indexes[i]].First = input.Fill[originID].Base
+	}
 }
 
 func (t *trace) add(w *Workspace, c *column.Column) error {
@@ -187,10 +204,10 @@ func Follow(ctx context.Context, outputs []Output, positions map[int]*roaring64.
 func (t *trace) origins(positions map[int]*roaring64.Bitmap) (*roaring64.Bitmap, error) {
 	origins := roaring64.New()
 	for input, set := range positions {
-		if input < 0 || input >= len(t.bases)-1 {
+		if input < 0 || input >= len(t.inputs) {
 			return nil, fmt.Errorf("the task has no input %d", input)
 		}
-		base, rows := uint64(t.bases[input]), uint64(t.bases[input+1]-t.bases[input])
+		base, rows := uint64(t.inputs[input].First), uint64(t.inputs[input].Rows)
 		for each := set.Iterator(); each.HasNext() && each.PeekNext() < rows; {
 			origins.Add(base + each.Next())
 		}

@@ -74,6 +74,9 @@ func (w *Workspace) Inputs() []Input { return w.inputs }
 // Task.Trace, one more that tells where each row came from.
 func (w *Workspace) Layout() *column.Layout { return w.layout }
 
+// Schema returns the task's columns.
+func (w *Workspace) Schema() schema.Schema { return w.task.Schema }
+
 // NewLayout lays out any other schema in the task's dialect.
 func (w *Workspace) NewLayout(columns schema.Schema) (*column.Layout, error) {
 	return w.task.Dialect.layout(columns)

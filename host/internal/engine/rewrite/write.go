@@ -20,6 +20,9 @@ type roller struct {
 	layout  *column.Layout
 	options pq.WriteOptions
 	trace   *trace
+	// sortedGoal, unless 0, ends a row group once so much of it is encoded. Open pages
+	// do not count, since at this scale they would end it far too soon.
+	sortedGoal int64
 
 	target   Target
 	numbered int // files so far under target
@@ -173,7 +176,8 @@ func (r *roller) roll(level func() error) error {
 		// A little over Max is better than a sliver of a file.
 		f.isLast, f.goal, f.ceiling = true, limit+limit/32, limit+limit/16+1
 	}
-	if size.RowGroup+size.Open >= r.rowGroupGoal() || size.Held >= r.w.share.rowGroupBytes() {
+	isFull := size.RowGroup+size.Open >= r.rowGroupGoal() || r.sortedGoal > 0 && size.RowGroup >= r.sortedGoal
+	if isFull || size.Held >= r.w.share.rowGroupBytes() {
 		return end(f.writer.Flush)
 	}
 	return nil
