@@ -29,6 +29,7 @@ var unmaintained = []meta.Feature{
 	{Name: "compacted files have no file index, so filters skip them by statistics alone", Option: "file-index.*.columns", Off: ""},
 	{Name: "compacted files have no row sidecar, so lookups by row id read Parquet",
 		Option: "data-evolution.row-sidecar.enabled", Off: "false"},
+	{Name: "compacted files are not clustered, so filters may skip fewer of them", Option: "clustering.columns", Off: ""},
 	{Name: "maintd does not run the table's commit callbacks", Option: "commit.callbacks", Off: ""},
 	{Name: "maintd does not update the metastore's partition statistics", Option: "metastore.partitioned-table", Off: "false"},
 }
