@@ -36,6 +36,8 @@ type Prepared struct {
 	Parts []Group
 	// Indivisible forbids a job to take only some of the files to stay within a limit.
 	Indivisible bool
+	// Warning, if set, tells the user of something that the outputs will lack.
+	Warning string
 }
 
 // Gain is a format's word on whether rewriting a part brings the table nearer to a
@@ -103,7 +105,8 @@ type Group struct {
 	Sizes rewrite.Sizes
 	// OutputSpecID is the spec to write under, if the planner chose one.
 	OutputSpecID *int
-	// Sort, if set, is the order to write rows in.
+	// Sort, if set, is the order to write rows in. Otherwise Prepare gives the parts
+	// the order that the table declares, if it has one.
 	Sort *SortOrder
 	// FreshSequence gives the outputs the commit's sequence number, and not that
 	// of the scanned snapshot.
@@ -119,6 +122,9 @@ type Group struct {
 	// Prepare sets the rest.
 
 	Gain Gain
+	// KeepsOrder marks a Sort that the table declares and nobody asked for. It is no
+	// reason to rewrite a file.
+	KeepsOrder bool
 	// Upgrade marks a part whose files move to OutputLevel as they are. It has no outputs.
 	Upgrade bool
 	// WholeBucket marks a part of a SortedRuns group that leaves no older run behind.

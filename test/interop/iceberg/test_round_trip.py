@@ -266,7 +266,7 @@ def test_metrics_equal_those_of_javas_rewrite(create, api, mode):
     for ours, theirs in zip(t.files(columns), javas, strict=True):
         for own, their in zip(ours, theirs, strict=True):
             assert own == their
-    assert set(t.files("sort_order_id")) == {(0,)}
+    assert set(t.files("sort_order_id")) == {(t.java.sortOrder().orderId(),)}
 
 
 @pytest.mark.full

@@ -36,8 +36,13 @@ def test_only_files_in_the_tables_order_claim_it(grid):
     assert stored(t, "*") == t.spark.sql(f"SELECT * FROM {t.name} ORDER BY name DESC, y, x")
     assert t.files("sort_order_id") == [(0,)]
 
-    compact(t, "--sort")
     t.insert("(1, 1, 'a')")
+    compact(t)
+    assert stored(t, "*") == t.spark.sql(f"SELECT * FROM {t.name} ORDER BY {order}")
+    assert t.files("sort_order_id") == [(t.java.sortOrder().orderId(),)]
+
+    t.sql("ALTER TABLE {t} WRITE UNORDERED")
+    t.insert("(2, 2, 'b')")
     compact(t)
     assert t.files("sort_order_id") == [(0,)]
 

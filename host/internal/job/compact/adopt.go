@@ -15,7 +15,7 @@ import (
 var inPlace = table.Skip{Code: "in_place", Reason: "they overlap none of the files that are merged, and are at the output level already"}
 
 // adopt turns a planner's answer into tasks, leaving out those that gain nothing.
-// A given order replaces any that the planner asks for.
+// A given order replaces any that the planner asks for, and either replaces the table's.
 func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *table.SortOrder) error {
 	p.TotalGroupCount = cmp.Or(answer.TotalGroupCount, len(answer.Groups))
 	p.WriteMaxFileSize = cmp.Or(answer.WriteMaxFileSize, withHeadroom(info.TargetFileSize))
@@ -46,7 +46,7 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 			p.Skipped.Add(*prepared.SkipReason, whole.Files...)
 			continue
 		}
-		fitting := p.withinLimit(whole, prepared.Indivisible, planned)
+		fitting := p.withinLimit(whole, prepared, planned)
 		if len(fitting) == 0 {
 			continue
 		}
@@ -56,7 +56,10 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 				return err
 			}
 		}
-		planned += p.addGroup(chosen, whole, prepared.Parts, info)
+		if prepared.Warning != "" && !slices.Contains(p.Warnings, prepared.Warning) {
+			p.Warnings = append(p.Warnings, prepared.Warning)
+		}
+		planned += p.addGroup(chosen, whole, p.withinSpill(prepared.Parts), info)
 	}
 	return nil
 }
@@ -65,7 +68,7 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 func (p *Plan) addGroup(chosen abi.Group, whole table.Group, parts []table.Group, info table.Info) int64 {
 	group := Group{
 		Index: chosen.Index, PartitionIndex: chosen.PartitionIndex, Partition: whole.Unit.Partition.Map(),
-		SplitSize: whole.Sizes.Split, Reason: chosen.Reason, Place: Place(whole.Unit), SortedBy: printOrder(whole.Sort, info.Schema),
+		SplitSize: whole.Sizes.Split, Reason: chosen.Reason, Place: Place(whole.Unit),
 	}
 	if whole.Unit.Bucket != table.Unknown {
 		group.Bucket = &whole.Unit.Bucket
@@ -105,6 +108,7 @@ func (p *Plan) addGroup(chosen abi.Group, whole table.Group, parts []table.Group
 		group.ExpectedOutputFiles = cmp.Or(chosen.ExpectedOutputFiles, group.ExpectedOutputFiles)
 	}
 	if len(group.tasks) > 0 {
+		group.SortedBy = printOrder(group.tasks[0].Sort, info.Schema)
 		p.Groups = append(p.Groups, group)
 	}
 	return group.Bytes

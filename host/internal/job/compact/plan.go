@@ -36,6 +36,8 @@ type Request struct {
 	Journal job.Journal
 	// Force rewrites even where nothing is gained. Only a command line sets it.
 	Force bool
+
+	spillSize int64 // the executor's
 }
 
 // Plan is what a compaction would do.
@@ -144,6 +146,7 @@ func MakePlan(ctx context.Context, run *job.Run, request Request) (*Plan, error)
 	if err != nil {
 		return nil, err
 	}
+	request.spillSize = run.SpillSize
 	plan, err := planScan(ctx, run.Log, run.Target.Name, t, scan, request)
 	if err == nil && request.Shadow != nil {
 		plan.Shadow = planShadow(ctx, run.Log, scan, plan)
@@ -217,11 +220,11 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	if order != nil && len(answer.Skipped) > 0 {
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
-	for _, warning := range plan.Warnings {
-		log.Warn(warning, "table", name)
-	}
 	if err := plan.adopt(answer, offered, info, order); err != nil {
 		return nil, err
+	}
+	for _, warning := range plan.Warnings {
+		log.Warn(warning, "table", name)
 	}
 	return plan, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"maintd/host/internal/base/schema"
@@ -76,7 +77,8 @@ func mergedStats(files []*table.File) map[int]schema.Stats {
 	return merged
 }
 
-// stats are those of one output. A sort divides the range of its first column.
+// stats are those of one output. A sort divides the range of its first column, unless
+// it is by a hash.
 func (s stretch) stats(merged map[int]schema.Stats, order *table.SortOrder) map[int]schema.Stats {
 	if len(merged) == 0 {
 		return nil
@@ -86,7 +88,7 @@ func (s stretch) stats(merged map[int]schema.Stats, order *table.SortOrder) map[
 		if stats.Nulls > 0 {
 			stats.Nulls = int64(float64(stats.Nulls) * (s.to - s.from))
 		}
-		if order != nil && order.Fields[0].FieldID == id {
+		if order != nil && order.Fields[0].FieldID == id && !strings.HasPrefix(order.Fields[0].Transform, "bucket") {
 			stats.Lower, stats.Upper = s.of(stats.Lower, stats.Upper)
 		}
 		own[id] = stats

@@ -21,7 +21,7 @@ func (m *model) Prepare(group table.Group) (prepared table.Prepared, err error) 
 	}
 	for i, part := range prepared.Parts {
 		switch {
-		case part.Sort == nil:
+		case part.Sort == nil || part.KeepsOrder:
 		case isSorted(part):
 			prepared.Parts[i].Gain = table.GainBySize
 		default:

@@ -209,3 +209,20 @@ func BenchmarkTenThousandCommits(b *testing.B) {
 		compare(w, Pace{Pause: 30 * time.Second}, s)
 	}
 }
+
+// sortedTable has the rules of a table that declares a sort order.
+type sortedTable struct{ table.Rewriter }
+
+func (sortedTable) Prepare(group table.Group) (table.Prepared, error) {
+	group.Sort, group.KeepsOrder = &table.SortOrder{ID: 1, Fields: []table.SortField{{FieldID: 1}}}, true
+	return table.Prepared{Parts: []table.Group{group}}, nil
+}
+
+func TestADeclaredOrderIsNoReasonToRewrite(t *testing.T) {
+	w, s := must(Synthesize(steady(3, time.Minute))), withPlanner(builtin("binpack"))
+	w.rules = sortedTable{}
+	s.Compact.PlannerOptions = map[string]string{"rewrite-all": "true"}
+	if commits := compare(w, Pace{}, s).Runs[0].Commits; commits != 2 {
+		t.Errorf("got %d commits; want 2, since the first file is alone", commits)
+	}
+}

@@ -56,6 +56,7 @@ type compaction struct {
 	compactor    *Compactor
 	output       *Output
 	names        []rewrite.Name
+	declared     declaredOrder
 	manifests    *manifestCache // from the first commit on
 	upsertWriter *upsertWriter  // or nil
 }
@@ -89,7 +90,9 @@ func (co *Compactor) openCompaction(s *scan.Scan) (*compaction, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &compaction{Scan: s, compactor: co, output: output, names: names}, nil
+	c := &compaction{Scan: s, compactor: co, output: output, names: names}
+	c.declared = c.findDeclaredOrder()
+	return c, nil
 }
 
 func refuseUnsupported(s *scan.Scan) error {

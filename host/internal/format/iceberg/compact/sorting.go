@@ -11,6 +11,38 @@ import (
 	"maintd/host/internal/table"
 )
 
+// declaredOrder is as much of the table's sort order as maintd can write.
+type declaredOrder struct {
+	order   *table.SortOrder // nil for none
+	warning string           // set if keys are left out
+}
+
+// findDeclaredOrder stops at the first key that cannot be computed. Sorting by the keys after
+// it would scatter rows that their writer had put together.
+func (c *compaction) findDeclaredOrder() declaredOrder {
+	own := c.Layout.Order
+	if own == nil {
+		return declaredOrder{}
+	}
+	for i := range own.Fields {
+		_, err := c.order(&table.SortOrder{Fields: own.Fields[i : i+1]})
+		if err == nil {
+			continue
+		}
+		var usable declaredOrder
+		outcome := "are not sorted"
+		if i > 0 {
+			usable.order = &table.SortOrder{Fields: own.Fields[:i]}
+			usable.order.ID = c.Layout.OrderID(usable.order)
+			outcome = "are sorted only by the keys before it"
+		}
+		usable.warning = fmt.Sprintf("key %d of the table's sort order cannot be written, so compacted files %s: %v. "+
+			"To have them in the table's order, change it with ALTER TABLE ... WRITE ORDERED BY", i+1, outcome, err)
+		return usable
+	}
+	return declaredOrder{order: own}
+}
+
 func (c *compaction) order(wanted *table.SortOrder) (order merge.Order, err error) {
 	if wanted == nil {
 		return order, nil

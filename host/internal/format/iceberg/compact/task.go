@@ -21,14 +21,19 @@ func (c *compaction) Prepare(group table.Group) (table.Prepared, error) {
 	if skip := c.staleWriterSkip(group); skip != nil {
 		return table.Prepared{SkipReason: skip}, nil
 	}
+	var warning string
+	if group.Sort == nil {
+		group.Sort, warning = c.declared.order, c.declared.warning
+		group.KeepsOrder = group.Sort != nil
+	}
 	parts := c.split(group)
 	for i, part := range parts {
 		parts[i].Gain = table.GainBySize
-		if part.Sort != nil && !c.isSorted(part) {
+		if part.Sort != nil && !part.KeepsOrder && !c.isSorted(part) {
 			parts[i].Gain = table.GainCertain
 		}
 	}
-	return table.Prepared{Parts: parts}, nil
+	return table.Prepared{Parts: parts, Warning: warning}, nil
 }
 
 func (c *compaction) EngineTask(_ context.Context, group table.Group) (task rewrite.Task, err error) {

@@ -62,6 +62,8 @@ func Function(transform string, column schema.Field) (func(schema.Value) (schema
 		return nil, nil
 	case IsVoid(field):
 		return func(schema.Value) (schema.Value, error) { return nil, nil }, nil
+	case !takes(field.Transform, column.Type.Kind):
+		return nil, fault.Unsupportedf("the transform %q cannot be applied to column %q of type %s", transform, column.Name, column.Type)
 	}
 	return func(value schema.Value) (schema.Value, error) {
 		result, ok := field.Transform.Apply(value)
@@ -70,4 +72,19 @@ func Function(transform string, column schema.Field) (func(schema.Value) (schema
 		}
 		return result, nil
 	}, nil
+}
+
+// takes reports whether the specification defines a transform for a kind of column.
+func takes(t table.Transform, kind schema.Kind) bool {
+	isTimestamp := kind == schema.Timestamp || kind == schema.TimestampTZ
+	switch name, _, _ := strings.Cut(t.String(), "["); name {
+	case "bucket":
+		return kind.IsPrimitive() && kind != schema.Boolean && !kind.IsFloating()
+	case "truncate":
+		return kind.IsInteger() || kind == schema.Decimal || kind == schema.String || kind == schema.Binary
+	case "hour":
+		return isTimestamp
+	default:
+		return isTimestamp || kind == schema.Date
+	}
 }
