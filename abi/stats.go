@@ -15,6 +15,10 @@ type StatsRequest struct {
 
 	// Jobs are the jobs that the policy may ask for.
 	Jobs []string `json:"jobs"`
+	// PlannerOptions are those that the rule sets for the table's planner, and Full says
+	// that it asks for full compactions. Both beat what a DueJob says.
+	PlannerOptions map[string]string `json:"planner_options,omitempty"`
+	Full           bool              `json:"full,omitempty"`
 
 	TargetFileSize int64 `json:"target_file_size"`
 	// SizeBounds are the ascending, exclusive upper bounds of the bins of every
@@ -53,6 +57,10 @@ type Figures struct {
 	SortedRuns  *int64    `json:"sorted_runs"` // in the bucket that has most
 	LastWriteMs *int64    `json:"last_write_ms"`
 	Histogram   []SizeBin `json:"histogram"`
+	// Buckets counts a partition's buckets that have files, and BucketFiles the files of the
+	// fullest. Files of different buckets never merge. Both are zero if there is only one.
+	Buckets     int64 `json:"buckets,omitempty"`
+	BucketFiles int64 `json:"bucket_files,omitempty"`
 }
 
 // SizeBin counts the files in one range of sizes.
@@ -90,8 +98,13 @@ type StatsReply struct {
 	Due    []DueJob    `json:"due,omitempty"`
 	NotDue []NotDueJob `json:"not_due,omitempty"`
 	// WakeAtMs asks to be called again then, even if the table has not changed.
-	WakeAtMs int64     `json:"wake_at_ms,omitempty"`
-	Requires []Feature `json:"requires,omitempty"`
+	WakeAtMs int64 `json:"wake_at_ms,omitempty"`
+	// QuietForMs is how long batch writers must have left the table alone before the daemon
+	// commits to it. BranchWaitMs is how long it waits for a branch to be fast-forwarded.
+	// Nil leaves each to the default policy.
+	QuietForMs   *int64    `json:"quiet_for_ms,omitempty"`
+	BranchWaitMs *int64    `json:"branch_wait_ms,omitempty"`
+	Requires     []Feature `json:"requires,omitempty"`
 }
 
 // DueJob is a job that should run.
@@ -101,6 +114,23 @@ type DueJob struct {
 	Reason     string  `json:"reason"`
 	Partitions []int   `json:"partitions,omitempty"` // indexes into the request; none means all
 	Columns    []int   `json:"columns,omitempty"`    // field ids; none means all
+
+	// The rest is for compact. What the table's rule sets wins over all of it.
+
+	// Planner is a built-in or configured planner, or empty for the table's own.
+	Planner string `json:"planner,omitempty"`
+	// Options go to the planner, as far as it declares them.
+	Options map[string]string `json:"options,omitempty"`
+	Full    bool              `json:"full,omitempty"`
+	// Subsets are partitions that are due for another reason, and so are planned apart.
+	Subsets []Subset `json:"subsets,omitempty"`
+}
+
+// Subset is some of a DueJob's partitions. Its Options and Full replace those of the job.
+type Subset struct {
+	Partitions []int             `json:"partitions"` // indexes into the request
+	Options    map[string]string `json:"options,omitempty"`
+	Full       bool              `json:"full,omitempty"`
 }
 
 // NotDueJob says why a job need not run.

@@ -86,6 +86,20 @@ func TestPolicyCallsKeepTheirBytes(t *testing.T) {
 	})
 }
 
+func TestAdviceForThePlannerKeepsItsBytes(t *testing.T) {
+	goldenJSON(t, "stats-request-advice.json", abi.StatsRequest{
+		Jobs: []string{"compact"}, PlannerOptions: map[string]string{"a": "1"}, Full: true,
+		Partitions: []abi.PartitionFigures{{Partition: []abi.PartitionValue{}, Figures: abi.Figures{Buckets: 2, BucketFiles: 3}}},
+	})
+	goldenJSON(t, "stats-reply-advice.json", abi.StatsReply{
+		Due: []abi.DueJob{{
+			Job: "compact", Priority: 1.5, Reason: "why", Planner: "binpack", Options: map[string]string{"a": "1"}, Full: true,
+			Subsets: []abi.Subset{{Partitions: []int{0}, Options: map[string]string{"a": "2"}, Full: true}},
+		}},
+		QuietForMs: new(int64(0)), BranchWaitMs: new(int64(4)),
+	})
+}
+
 func TestADescriptionKeepsItsBytes(t *testing.T) {
 	d := abi.Description{
 		ABI: abi.Version, Name: "golden", Version: "2", Help: "help", Kinds: []abi.Kind{abi.Planner, abi.Policy},

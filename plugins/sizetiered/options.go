@@ -24,10 +24,12 @@ const (
 	optOffPeakStart    = "compaction.offpeak.start.hour"
 	optOffPeakEnd      = "compaction.offpeak.end.hour"
 	optWholeBuckets    = "whole-buckets"
+	optMergeAtTrigger  = "merge-at-trigger"
 
 	optSmallFileRatio = "compaction.small-file-ratio"
 	optMinInputFiles  = "min-input-files"
 	optDeleteRatio    = "delete-ratio-threshold"
+	optMergeBelow     = "merge-all-below-bytes"
 )
 
 var declared = []abi.Option{
@@ -46,9 +48,11 @@ var declared = []abi.Option{
 	{Name: optOffPeakStart, Type: abi.IntOption, Default: "-1", Help: "First off-peak hour, in UTC; -1 for none."},
 	{Name: optOffPeakEnd, Type: abi.IntOption, Default: "-1", Help: "The hour after the last off-peak one; -1 for none."},
 	{Name: optWholeBuckets, Type: abi.StringOption, Default: "never", Help: "When a pick takes its whole bucket: never, retractions (if it has any) or always. The table's merge engine sets the default."},
+	{Name: optMergeAtTrigger, Type: abi.BoolOption, Default: "false", Help: "Always leave fewer runs than " + optTrigger + ". Paimon may leave that many."},
 
 	{Name: optSmallFileRatio, Type: abi.FloatOption, Default: "0.7", Help: "Appended files below this share of the target are merged."},
 	{Name: optMinInputFiles, Type: abi.IntOption, Default: "5", Help: "Appended files of similar size that are worth a merge."},
+	{Name: optMergeBelow, Type: abi.SizeOption, Default: "0", Help: "Appended files below this size merge even if their sizes differ widely."},
 	{Name: optDeleteRatio, Type: abi.FloatOption, Default: "0.3", Help: "An appended file with this share of its rows deleted is rewritten."},
 }
 
@@ -62,11 +66,11 @@ type settings struct {
 
 	trigger, sizeRatio, amplification      int64
 	totalSize, incrementalSize, intervalMs int64
-	forceUpLevel0                          bool
+	forceUpLevel0, mergeAtTrigger          bool
 	wholeBuckets                           string
 
-	smallSize, minInputFiles int64
-	deleteRatio              float64
+	smallSize, minInputFiles, mergeBelow int64
+	deleteRatio                          float64
 }
 
 func readSettings(req *abi.PlanRequest) (settings, error) {
@@ -86,9 +90,11 @@ func readSettings(req *abi.PlanRequest) (settings, error) {
 		incrementalSize: r.integer(optIncrementalSize, 0, math.MaxInt64),
 		intervalMs:      r.integer(optInterval, 0, math.MaxInt64),
 		forceUpLevel0:   r.text(optForceUpLevel0) == "true",
+		mergeAtTrigger:  r.text(optMergeAtTrigger) == "true",
 		wholeBuckets:    r.text(optWholeBuckets),
 
 		minInputFiles: max(2, r.integer(optMinInputFiles, 1, math.MaxInt32)),
+		mergeBelow:    r.integer(optMergeBelow, 0, math.MaxInt64),
 		deleteRatio:   r.share(optDeleteRatio),
 	}
 	s.smallSize = int64(float64(s.targetSize) * r.share(optSmallFileRatio))

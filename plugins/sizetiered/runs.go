@@ -119,6 +119,9 @@ func (b bucket) pick() pick {
 		}
 		return b.place(b.grow(count, true), optForceUpLevel0+" is set")
 	}
+	if b.mergeAtTrigger && int64(runs) == b.trigger && runs > 1 {
+		return b.place(b.grow(2, true), "the runs reach "+optTrigger)
+	}
 	return pick{}
 }
 

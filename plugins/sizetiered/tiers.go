@@ -46,7 +46,7 @@ func (p *planner) mergeSimilar(files []int) {
 		p.addGroup(files, 0, optRewriteAll+" is set")
 	case p.full && (len(files) > 1 || deletes > 0):
 		p.addGroup(files, 0, "full compaction")
-	case p.files.Size[largest] > total-p.files.Size[largest]:
+	case p.files.Size[largest] >= p.mergeBelow && p.files.Size[largest] > total-p.files.Size[largest]:
 		at := slices.Index(files, largest)
 		p.mergeSimilar(files[:at:at])
 		p.leave(&p.noPeers, largest)

@@ -2,34 +2,47 @@ package threshold
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 
 	"maintd/abi"
 )
 
 const mib = 1 << 20
 
-// need is what compacting one partition would save and cost.
+// need is why one partition is due, and what merging it would save and cost.
+// If it is not due, why may say what it waits for.
 type need struct {
-	saved, bytes int64
+	isDue        bool
 	why          string
+	saved, bytes int64
+	// below is the size under which files are merged.
+	below int64
+	// options and full make the planner act on that reason.
+	options map[string]string
+	full    bool
 }
 
 // compact names the partitions that need it. Its priority is the files saved for
 // each MiB rewritten.
-func (p *policy) compact(strictness int64) (abi.DueJob, bool) {
+func (p *policy) compact() (abi.DueJob, bool) {
 	var answer abi.DueJob
 	var total, largest need
+	var subsets []abi.Subset
 	var waiting string
 	for i, partition := range p.req.Partitions {
-		n, due := p.needOf(partition.Figures, strictness)
-		if !due {
+		n := p.needOf(partition.Figures)
+		if !n.isDue {
 			if n.why != "" {
 				waiting = n.why
 			}
 			continue
 		}
 		answer.Partitions = append(answer.Partitions, i)
-		total.saved, total.bytes = total.saved+n.saved, total.bytes+n.bytes
+		subsets = addToSubset(subsets, i, n)
+		total.saved += n.saved
+		total.bytes += n.bytes
 		if n.saved > largest.saved {
 			largest = n
 		}
@@ -42,50 +55,127 @@ func (p *policy) compact(strictness int64) (abi.DueJob, bool) {
 	case waiting != "":
 		return abi.DueJob{Reason: waiting}, false
 	case p.req.Totals.SortedRuns != nil:
-		return because("no bucket has %d sorted runs", p.sortedRuns*strictness), false
+		return because("no bucket has %d sorted runs", p.sortedRuns), false
 	default:
-		return because("no partition has %d small files, or many deletes", p.smallFiles*strictness), false
+		return because("no partition has %d small files of similar size, or many deletes", p.hotFiles), false
 	}
+	answer.Options, answer.Full, answer.Subsets = subsets[0].Options, subsets[0].Full, subsets[1:]
 	answer.Priority = float64(total.saved) / max(1, float64(total.bytes)/mib)
 	return answer, true
 }
 
-func (p *policy) needOf(f abi.Figures, strictness int64) (need, bool) {
-	small := p.smallOf(f)
-	if f.SortedRuns != nil {
-		// The newer runs are the small files, near enough.
-		runs := *f.SortedRuns
-		if runs < p.sortedRuns*strictness {
-			return need{}, false
-		}
-		return need{max(runs, small.Files) - 1, small.Bytes, fmt.Sprintf("%d sorted runs in a bucket", runs)}, true
+// addToSubset puts a partition with those that are planned in the same way.
+func addToSubset(subsets []abi.Subset, partition int, n need) []abi.Subset {
+	i := slices.IndexFunc(subsets, func(s abi.Subset) bool { return s.Full == n.full && maps.Equal(s.Options, n.options) })
+	if i < 0 {
+		return append(subsets, abi.Subset{Partitions: []int{partition}, Options: n.options, Full: n.full})
 	}
-	deleteFiles, deleted, rows := value(f.DeleteFiles), value(f.DeletedRows), value(f.Rows)
-	switch {
-	case deleteFiles >= p.deleteFiles*strictness:
-		return need{deleteFiles + small.Files, value(f.Bytes), fmt.Sprintf("%d delete files", deleteFiles)}, true
-	case deleted > 0 && float64(deleted) >= p.deleteRatio*float64(strictness)*float64(rows):
-		return need{max(1, deleteFiles), value(f.Bytes), fmt.Sprintf("%d of %d rows deleted", deleted, rows)}, true
-	}
-	n := need{small.Files - 1 - small.Bytes/max(1, p.req.TargetFileSize), small.Bytes, fmt.Sprintf("%d small files", small.Files)}
-	if small.Files < p.smallFiles*strictness || n.saved < 1 {
-		return need{}, false
-	}
-	// A partition that is still being written would have its large file rewritten
-	// for every few new ones.
-	if n.bytes/n.saved > p.bytesPerFile && f.LastWriteMs != nil && !p.passed(*f.LastWriteMs+p.coldAfterMs) {
-		return need{why: fmt.Sprintf("%s are not worth %d MiB of rewriting until more come, or the writing stops", n.why, n.bytes/mib)}, false
-	}
-	return n, true
+	subsets[i].Partitions = append(subsets[i].Partitions, partition)
+	return subsets
 }
 
-// smallOf sums the bins whose files are small on average.
-func (p *policy) smallOf(f abi.Figures) abi.SizeBin {
-	var small abi.SizeBin
-	for _, bin := range f.Histogram {
-		if bin.Files > 0 && float64(bin.Bytes/bin.Files) < p.smallRatio*float64(p.req.TargetFileSize) {
-			small.Files, small.Bytes = small.Files+bin.Files, small.Bytes+bin.Bytes
+// needOf tries the most thorough kind of merge first.
+func (p *policy) needOf(f abi.Figures) need {
+	kinds := []func(abi.Figures) need{p.fullMerge, p.deletes, p.lastMerge, p.tierMerge}
+	if f.SortedRuns != nil {
+		kinds = []func(abi.Figures) need{p.fullMerge, p.lastRunMerge, p.runMerge}
+	}
+	var waiting need
+	for _, kind := range kinds {
+		n := kind(f)
+		if n.isDue {
+			return n
+		}
+		if waiting.why == "" {
+			waiting = n
 		}
 	}
-	return small
+	return waiting
+}
+
+// isIdle takes a partition whose last write has left the history for an old one.
+func (p *policy) isIdle(f abi.Figures, forMs int64) bool {
+	return f.LastWriteMs == nil || p.passed(*f.LastWriteMs+forMs)
+}
+
+func (p *policy) isCheap(n need) bool { return n.bytes/max(1, n.saved) <= p.bytesPerFile }
+
+// fullMerge is for a rule that asks for full compactions, always or of idle partitions.
+func (p *policy) fullMerge(f abi.Figures) need {
+	if !p.req.Full && p.fullAfterMs == 0 {
+		return need{}
+	}
+	n := need{full: true, bytes: value(f.Bytes)}
+	if f.SortedRuns != nil {
+		n.saved, n.why = *f.SortedRuns-1, fmt.Sprintf("%d sorted runs in a bucket", *f.SortedRuns)
+	} else if deleteFiles := value(f.DeleteFiles); deleteFiles > 0 {
+		n.saved, n.why = deleteFiles, fmt.Sprintf("%d delete files", deleteFiles)
+		n.options = map[string]string{removeDanglingDeletes: "true"}
+	} else {
+		small := p.merge(f, p.smallTiers(f), 2)
+		n.saved, n.bytes, n.why = small.saved, small.bytes, small.why
+	}
+	if n.saved < 1 || !p.req.Full && !p.isIdle(f, p.fullAfterMs) {
+		return need{}
+	}
+	n.isDue, n.why = true, n.why+", and the rule asks for a full compaction"
+	return n
+}
+
+// deletes has every file that has deletes rewritten, and the small files merged with them.
+func (p *policy) deletes(f abi.Figures) need {
+	deleteFiles, deleted, rows := value(f.DeleteFiles), value(f.DeletedRows), value(f.Rows)
+	n := need{isDue: true, saved: max(1, deleteFiles+total(p.smallTiers(f)).files), bytes: value(f.Bytes)}
+	switch {
+	case deleted > 0 && float64(deleted) >= p.deleteRatio*float64(rows):
+		n.why = fmt.Sprintf("%d of %d rows deleted", deleted, rows)
+	case deleteFiles < p.deleteFiles:
+		return need{}
+	case p.deletesAtAnyCost || p.isCheap(n):
+		n.why = fmt.Sprintf("%d delete files", deleteFiles)
+	default:
+		return need{why: fmt.Sprintf("%d delete files are not worth %d MiB of rewriting until more come", deleteFiles, n.bytes/mib)}
+	}
+	n.options = p.mergeOptions(p.smallSize, p.hotFiles)
+	n.options[plannerDeleteFiles] = "1"
+	n.options[removeDanglingDeletes] = "true"
+	return n
+}
+
+// mergeOptions make a planner merge the files below a size, if it finds so many. binpack and
+// sizetiered each have their own name for that size.
+func (p *policy) mergeOptions(below, files int64) map[string]string {
+	options := map[string]string{
+		plannerMinFileSize: strconv.FormatInt(below, 10),
+		plannerMergeBelow:  strconv.FormatInt(below, 10),
+		optMinInputFiles:   strconv.FormatInt(files, 10),
+	}
+	if p.deleteRatio > 0 { // Planners refuse zero.
+		options[optDeleteRatio] = strconv.FormatFloat(p.deleteRatio, 'g', -1, 64)
+	}
+	return options
+}
+
+// runMerge leaves the choice of runs to the planner, which has tiers of its own.
+func (p *policy) runMerge(f abi.Figures) need {
+	runs := *f.SortedRuns
+	if runs < p.sortedRuns {
+		return need{}
+	}
+	small := total(p.smallTiers(f)) // The newer runs are the small files, near enough.
+	return need{
+		isDue: true, why: fmt.Sprintf("%d sorted runs in a bucket", runs), saved: max(runs, small.files) - 1, bytes: small.bytes,
+		options: map[string]string{optSortedRuns: strconv.FormatInt(p.sortedRuns, 10), plannerMergeAtTrigger: "true"},
+	}
+}
+
+// lastRunMerge rewrites whole buckets, so it is only for those that are small.
+func (p *policy) lastRunMerge(f abi.Figures) need {
+	runs := *f.SortedRuns
+	n := need{isDue: true, full: true, saved: (runs - 1) * max(1, f.Buckets), bytes: value(f.Bytes)}
+	if runs < 2 || !p.isCheap(n) || !p.isIdle(f, p.coldAfterMs) {
+		return need{}
+	}
+	n.why = fmt.Sprintf("%d sorted runs in a bucket, and the writing has stopped", runs)
+	return n
 }

@@ -23,8 +23,8 @@ func Strategy() abi.Strategy {
 	return abi.Strategy{
 		Description: abi.Description{
 			Name:    "threshold",
-			Version: "1",
-			Help:    "Compacts where that saves most files for the bytes rewritten, and keeps manifests few and statistics fresh.",
+			Version: "2",
+			Help:    "Merges similar files while a partition is written, finishes it afterwards, and keeps manifests few and statistics fresh.",
 			Options: slices.Clone(declared),
 		},
 		Stats: decide,
@@ -43,14 +43,15 @@ func decide(req *abi.StatsRequest) (*abi.StatsReply, error) {
 		return nil, err
 	}
 	p := policy{settings: s, req: req}
+	p.reply.QuietForMs, p.reply.BranchWaitMs = &s.quietForMs, &s.branchWaitMs
 	for _, job := range req.Jobs {
 		var answer abi.DueJob
 		var due bool
 		switch job {
 		case "compact":
-			answer, due = p.compact(p.strictness(job))
+			answer, due = p.compact()
 		case "compact-manifests":
-			answer, due = p.compactManifests(p.strictness(job))
+			answer, due = p.compactManifests()
 		case "analyze":
 			answer, due = p.analyze()
 		default:
@@ -66,22 +67,6 @@ func decide(req *abi.StatsRequest) (*abi.StatsReply, error) {
 	return &p.reply, nil
 }
 
-// strictness multiplies a job's thresholds. Figures are coarser than a planner's
-// view, so while a job keeps finding nothing to do, they double each time.
-func (p *policy) strictness(job string) int64 {
-	factor := int64(1)
-	for _, past := range p.req.RecentJobs {
-		if past.Job != job {
-			continue
-		}
-		if past.Outcome != "nothing_to_do" || p.passed(past.FinishedMs+p.idleRetryMs) || factor >= 1<<20 {
-			break
-		}
-		factor *= 2
-	}
-	return factor
-}
-
 // passed reports whether a time has come. If not, it asks to be woken then.
 func (p *policy) passed(ms int64) bool {
 	if ms > p.req.NowMs && (p.reply.WakeAtMs == 0 || ms < p.reply.WakeAtMs) {
@@ -90,10 +75,10 @@ func (p *policy) passed(ms int64) bool {
 	return ms <= p.req.NowMs
 }
 
-func (p *policy) compactManifests(strictness int64) (abi.DueJob, bool) {
+func (p *policy) compactManifests() (abi.DueJob, bool) {
 	// A manifest of the usual target size holds some ten thousand files.
 	const filesInSparseManifest = 1000
-	manifests, limit := value(p.req.Manifests), p.maxManifests*strictness
+	manifests, limit := value(p.req.Manifests), p.maxManifests
 	switch {
 	case p.req.Manifests == nil:
 		return because("the number of manifests is unknown"), false

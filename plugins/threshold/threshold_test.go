@@ -2,7 +2,6 @@ package threshold
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,10 +15,11 @@ const (
 
 func request(job string, partitions ...abi.Figures) *abi.StatsRequest {
 	req := &abi.StatsRequest{
-		Jobs: []string{job}, NowMs: now, TargetFileSize: 512 * mib, LastCommitMs: new(int64(now)),
+		Jobs: []string{job}, NowMs: now, TargetFileSize: 512 * mib, SizeBounds: sizeBounds, LastCommitMs: new(int64(now)),
 		Totals: abi.Figures{Files: new(int64(500)), Rows: new(int64(1000))},
 		Defaults: map[string]string{
 			"max-bytes-per-file-saved": "16777216", "cold-after": "3600000", "idle-retry": "3600000",
+			"full-after": "0", "quiet-for": "900000", "branch-wait": "21600000",
 			"min-statistics-age": "3600000", "max-statistics-age": "36000000",
 		},
 	}
@@ -35,10 +35,6 @@ func request(job string, partitions ...abi.Figures) *abi.StatsRequest {
 		req.Partitions = append(req.Partitions, abi.PartitionFigures{Figures: figures})
 	}
 	return req
-}
-
-func files(count, size int64) abi.Figures {
-	return abi.Figures{Histogram: []abi.SizeBin{{Files: count, Bytes: count * size}}, LastWriteMs: new(int64(now))}
 }
 
 func expect(t *testing.T, req *abi.StatsRequest, due bool, reason string) *abi.StatsReply {
@@ -57,46 +53,6 @@ func expect(t *testing.T, req *abi.StatsRequest, due bool, reason string) *abi.S
 		t.Fatalf("got %+v; want due=%v because %q", reply, due, reason)
 	}
 	return reply
-}
-
-func TestOnlyPartitionsWithManySmallFilesAreDue(t *testing.T) {
-	reply := expect(t, request("compact", files(4, mib), files(9, mib), files(100, 500*mib), files(5, mib)), true, "the neediest has 9 small files")
-	if !slices.Equal(reply.Due[0].Partitions, []int{1, 3}) {
-		t.Errorf("got %v", reply.Due[0].Partitions)
-	}
-	expect(t, request("compact", abi.Figures{}), false, "no partition has 5 small files")
-}
-
-func TestPriorityIsFilesSavedForEachMiB(t *testing.T) {
-	if got := expect(t, request("compact", files(100, 2*mib)), true, "").Due[0].Priority; got != 99.0/200 {
-		t.Errorf("got %v", got)
-	}
-}
-
-func TestACostlyMergeWaitsUntilThePartitionIsCold(t *testing.T) {
-	req := request("compact", files(5, 60*mib))
-	req.NowMs = expect(t, req, false, "not worth 300 MiB").WakeAtMs
-	expect(t, req, true, "5 small files")
-	if req.NowMs != now+hour {
-		t.Errorf("woken at %d", req.NowMs)
-	}
-}
-
-func TestRunsAndDeletesMakeAPartitionDue(t *testing.T) {
-	keyed := files(50, mib)
-	keyed.SortedRuns = new(int64(4))
-	expect(t, request("compact", keyed), false, "")
-	*keyed.SortedRuns = 5
-	expect(t, request("compact", keyed), true, "5 sorted runs")
-	expect(t, request("compact", abi.Figures{DeleteFiles: new(int64(20))}), true, "20 delete files")
-	expect(t, request("compact", abi.Figures{DeletedRows: new(int64(3)), Rows: new(int64(10))}), true, "3 of 10 rows")
-}
-
-func TestAJobThatFoundNothingNeedsTwiceTheCause(t *testing.T) {
-	req := request("compact", files(9, mib))
-	req.RecentJobs = []abi.PastJob{{Job: "compact", Outcome: "nothing_to_do", FinishedMs: now}}
-	req.NowMs = expect(t, req, false, "10 small files").WakeAtMs
-	expect(t, req, true, "9 small files")
 }
 
 func TestManifestsAreDueWhenManyAndSparse(t *testing.T) {

@@ -20,6 +20,10 @@ pub struct StatsRequest {
     /// The jobs that the policy may name.
     #[serde(deserialize_with = "json::list")]
     pub jobs: Vec<String>,
+    /// What the rule sets for the table's planner. It beats a [`DueJob`]'s options.
+    pub planner_options: BTreeMap<String, String>,
+    /// Whether the rule asks for full compactions.
+    pub full: bool,
     pub target_file_size: i64,
     /// The ascending, exclusive upper bounds of a histogram's bins. One more bin holds the rest.
     pub size_bounds: Vec<i64>,
@@ -50,6 +54,10 @@ pub struct Figures {
     /// Empty if unknown.
     #[serde(deserialize_with = "json::list")]
     pub histogram: Vec<SizeBin>,
+    /// A partition's buckets that have files, or 0 if there is only one. Their files never merge.
+    pub buckets: i64,
+    /// The files of the fullest of those.
+    pub bucket_files: i64,
 }
 
 /// The files in one range of sizes.
@@ -103,6 +111,12 @@ pub struct StatsReply {
     /// Asks to be called again then, even if the table has not changed.
     #[serde(skip_serializing_if = "is_default")]
     pub wake_at_ms: i64,
+    /// How long batch writers must have left the table alone. `None` leaves it to the default policy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quiet_for_ms: Option<i64>,
+    /// How long a new branch is waited for. `None` leaves it to the default policy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub branch_wait_ms: Option<i64>,
     #[serde(skip_serializing_if = "is_default")]
     pub requires: Vec<Feature>,
 }
@@ -120,6 +134,28 @@ pub struct DueJob {
     /// Field ids; none means all.
     #[serde(skip_serializing_if = "is_default")]
     pub columns: Vec<i32>,
+    /// For `compact`: a built-in or configured planner, or empty for the table's own.
+    /// What the rule sets wins over this and the rest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub planner: String,
+    /// They go to the planner, as far as it declares them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub full: bool,
+    /// Partitions that are due for another reason, and so are planned apart.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subsets: Vec<Subset>,
+}
+
+/// Some of a job's partitions. Its `options` and `full` replace those of the job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Subset {
+    pub partitions: Vec<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub full: bool,
 }
 
 /// Why a job need not run.

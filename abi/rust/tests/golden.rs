@@ -150,6 +150,7 @@ fn a_stats_request_is_decoded() {
             sorted_runs: Some(14),
             last_write_ms: Some(15),
             histogram: vec![SizeBin { files: 16, bytes: 17 }, SizeBin::default()],
+            ..Figures::default()
         },
         partitions: vec![
             PartitionFigures { partition: vec![PartitionValue::default()], figures: Figures::default() },
@@ -173,6 +174,7 @@ fn a_stats_request_is_decoded() {
             files_added: 28,
             bytes_written: 29,
         }],
+        ..StatsRequest::default()
     };
     assert_eq!(wire::decode_stats_request(&golden("stats-request.json")), Ok(expected));
 }
@@ -186,14 +188,42 @@ fn a_stats_reply_is_encoded() {
             reason: "why".into(),
             partitions: vec![1],
             columns: vec![0],
+            ..DueJob::default()
         }],
         not_due: vec![NotDueJob { job: "analyze".into(), reason: "why not".into() }],
         wake_at_ms: 2,
         requires: vec![Feature::SortedRuns],
+        ..StatsReply::default()
     };
     assert_eq!(wire::encode_stats_reply(&reply), Ok(golden("stats-reply.json")));
     reply.due[0].priority = f64::NAN;
     assert!(wire::encode_stats_reply(&reply).is_err());
+}
+
+#[test]
+fn advice_for_the_planner_passes_both_ways() {
+    let request = wire::decode_stats_request(&golden("stats-request-advice.json")).unwrap();
+    let figures = &request.partitions[0].figures;
+    assert_eq!((request.planner_options["a"].as_str(), request.full), ("1", true));
+    assert_eq!((figures.buckets, figures.bucket_files), (2, 3));
+
+    let options = |value: &str| [("a".to_string(), value.to_string())].into();
+    let reply = StatsReply {
+        due: vec![DueJob {
+            job: "compact".into(),
+            priority: 1.5,
+            reason: "why".into(),
+            planner: "binpack".into(),
+            options: options("1"),
+            full: true,
+            subsets: vec![Subset { partitions: vec![0], options: options("2"), full: true }],
+            ..DueJob::default()
+        }],
+        quiet_for_ms: Some(0),
+        branch_wait_ms: Some(4),
+        ..StatsReply::default()
+    };
+    assert_eq!(wire::encode_stats_reply(&reply), Ok(golden("stats-reply-advice.json")));
 }
 
 #[test]
