@@ -125,6 +125,8 @@ func outcomeOf(j api.Job) string {
 		return firstLine
 	case j.FilesRemoved > 0:
 		return fmt.Sprintf("%s into %d (%s)", text.Count(j.FilesRemoved, "file"), j.FilesAdded, text.Size(j.BytesWritten))
+	case j.IdleReason != "":
+		return j.IdleReason
 	default:
 		return j.Reason
 	}
@@ -132,6 +134,9 @@ func outcomeOf(j api.Job) string {
 
 func describeJob(p *page.Page, j *api.Job) {
 	rows := [][]any{{"Job", fmt.Sprintf("%d, %s", j.ID, j.Job)}, {"Table", j.Table}, {"State", j.State}, {"Reason", j.Reason}}
+	if j.IdleReason != "" {
+		rows = append(rows, []any{"Idle because", j.IdleReason})
+	}
 	addPlugin := func(kind string, plugin *job.PluginRef) {
 		if plugin != nil && plugin.SHA256 != nil {
 			rows = append(rows, []any{kind, plugin.Name + ", sha256 " + *plugin.SHA256})

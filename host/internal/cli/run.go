@@ -87,6 +87,11 @@ func (round roundPage) Describe(p *page.Page) {
 		p.Line("")
 		describeJobs(p, round.Jobs)
 	}
+	for _, table := range round.Attention {
+		p.Line("")
+		p.Line("%s is %s: %s", table.Table, table.State, table.Why)
+		p.Line("Next step: %s", table.NextStep)
+	}
 	for _, failure := range round.Failures {
 		p.Line("%s: %s", failure.Name, failure.Error)
 	}

@@ -34,6 +34,9 @@ type Definition struct {
 	ByDefault, Deletes bool
 	// ReadsData jobs count against the limits on bytes read.
 	ReadsData bool
+	// Commits marks a job that needs a new snapshot or new metadata for its result. When a
+	// policy wants it, it yields to writers. Rewrites marks one that replaces data files.
+	Commits, Rewrites bool
 	// Section is the name under which a rule holds the job's options, if that is not Name.
 	Section string
 
@@ -58,6 +61,17 @@ type Result interface {
 	Describe(*page.Page)
 	// Changed reports whether the table was changed, or in a dry run would be.
 	Changed() bool
+}
+
+// Idler is a Result that can say why its job had nothing to do.
+type Idler interface {
+	Idle() string
+}
+
+// Blockable is the Result of a job that a policy wants because of a table's figures.
+type Blockable interface {
+	// IsBlocked reports, for a job that changed nothing, whether the work remains to be done.
+	IsBlocked() bool
 }
 
 // ReadOnly is embedded in the result of a job that changes nothing.
@@ -100,6 +114,17 @@ func NeedsSnapshots(t table.Handle) string {
 		return "it is not scheduled on a format table"
 	}
 	return ""
+}
+
+// ReasonsToRefuse returns those of a table's unsupported features that concern the job.
+func (d *Definition) ReasonsToRefuse(unsupported table.Unsupported) table.Reasons {
+	switch {
+	case d.Rewrites:
+		return unsupported.ForCompaction()
+	case d.Commits:
+		return unsupported.Commits
+	}
+	return nil
 }
 
 // HasPlanner reports whether the job asks a planner, and so takes the planner's options too.

@@ -41,6 +41,8 @@ type Run struct {
 	Definition *Definition
 	Order      Order
 	Target     Target
+	// Rules are for inspect, which shows what they would make the daemon do. A worker has none.
+	Rules Settings
 
 	// These may be nil.
 	Watcher Watcher
@@ -88,6 +90,9 @@ type Outcome struct {
 	Rest    time.Duration `json:"rest"`
 	// Rival says why the job stood back.
 	Rival string `json:"rival"`
+	// Idle says why the job changed nothing. Blocked is set if its work remains to be done.
+	Idle    string `json:"idle"`
+	Blocked bool   `json:"blocked"`
 }
 
 // Prepare resolves a request under a table's rules, and returns the job ready to run.
@@ -96,7 +101,7 @@ func (e Executor) Prepare(ctx context.Context, d *Definition, target Target, req
 	if err != nil {
 		return nil, err
 	}
-	return &Run{Executor: e, Definition: d, Order: order, Target: target}, nil
+	return &Run{Executor: e, Definition: d, Order: order, Target: target, Rules: rules}, nil
 }
 
 // Execute does the whole job. The result is nil if there is nothing to show.
@@ -157,6 +162,11 @@ func (r *Run) OutcomeOf(result Result) Outcome {
 		outcome.Result, _ = json.Marshal(result) // results are plain data
 		outcome.Changed = result.Changed() && !r.Order.IsDryRun()
 	}
+	if idler, ok := result.(Idler); ok && !result.Changed() && !r.Order.IsDryRun() {
+		outcome.Idle = idler.Idle()
+		blockable, ok := result.(Blockable)
+		outcome.Blocked = ok && blockable.IsBlocked()
+	}
 	return outcome
 }
 
@@ -189,6 +199,15 @@ func (r *Run) StartBar(label string, total int64) (advance func(int64), done fun
 		return func(int64) {}, func() {}
 	}
 	return r.Bar(label, total)
+}
+
+// AwaitTurn returns when the job may commit without making a writer fail, as far as its order asks for that.
+func (r *Run) AwaitTurn(ctx context.Context) error {
+	t, err := table.WithSnapshots(r.Target.Table)
+	if err != nil || r.Order.IsDryRun() {
+		return err
+	}
+	return r.Order.Yield.AwaitTurn(ctx, t, r.Order.Options[BranchOption].Value)
 }
 
 // IsScheduled reports whether a policy asked for the job, and not a user.

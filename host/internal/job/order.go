@@ -9,6 +9,7 @@ import (
 
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/base/text"
+	"maintd/host/internal/job/yield"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
 )
@@ -19,6 +20,12 @@ const (
 	PlannerOption     = "planner"
 	DryRunOption      = "dry-run"
 	MemoryLimitOption = "memory-limit"
+)
+
+// These keys of a rule are among its Settings, though they are no job's options.
+const (
+	PolicyKey = "policy"
+	JobsKey   = "jobs"
 )
 
 // A job takes the shared options by embedding these in its own.
@@ -57,6 +64,10 @@ type Schedule struct {
 	Partitions ChosenPartitions `json:"partitions"`
 	// MaxBytes, unless zero, leaves what lies beyond that much input to a later job.
 	MaxBytes int64 `json:"max_bytes"`
+	// Advice is nil unless the job is a compaction.
+	Advice *Advice `json:"advice"`
+	// Yield says which writers the job's commits wait for.
+	Yield yield.Terms `json:"yield"`
 }
 
 // Order is one job on one table, with every option resolved. It is a plain value, and
@@ -105,6 +116,7 @@ type Setting struct {
 const (
 	FromRequest  = "the request"
 	FromProperty = "the table's properties"
+	FromPolicy   = "the policy"
 	FromDefault  = "default"
 )
 

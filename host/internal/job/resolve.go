@@ -14,7 +14,7 @@ import (
 )
 
 // Resolve turns a request into an order. Each option comes from the first that sets it
-// of the request, the table's rules, the table's properties and the default.
+// of the request, the table's rules, the policy, the table's properties and the default.
 func (d *Definition) Resolve(ctx context.Context, request Request, target Target, rules Settings, plugins *strategy.Library) (Order, error) {
 	order := Order{Job: d.Name, Catalog: target.Catalog, Table: target.ID, Schedule: request.Schedule}
 	var err error
@@ -30,6 +30,7 @@ func (d *Definition) Resolve(ctx context.Context, request Request, target Target
 		}
 	}
 	if d.HasPlanner() {
+		request.Advice.fillIn(order.Options)
 		err = d.resolvePlanners(ctx, &order, request, target, rules, plugins)
 	} else {
 		err = d.readOptions(order.Options, request.Options)

@@ -32,6 +32,9 @@ func (d *Definition) resolvePlanners(ctx context.Context, order *Order, request 
 	if err != nil {
 		return err
 	}
+	if err := request.Advice.checkFor(planner); err != nil {
+		return err
+	}
 	order.Planner = &PlannerOrder{planner.Identity(), rules.Section(planner.Section())}
 	for _, given := range request.Options {
 		if err := d.assign(order, planner, given); err != nil {

@@ -65,6 +65,8 @@ type Handle interface {
 type Table interface {
 	Handle
 	SnapshotReader
+	ActivityReader
+	SupportReader
 	Scanner
 	TaskReader
 	Tallier

@@ -2,6 +2,8 @@ package table
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -33,6 +35,9 @@ type PartitionTally struct {
 	Figures
 	// Levels counts the files of a primary-key table, and is nil for others.
 	Levels map[BucketLevel]int64
+	// Buckets counts those that have files, and BucketFiles the files of the fullest.
+	// Both are zero if there is only one.
+	Buckets, BucketFiles int64
 }
 
 // BucketLevel is one level of one bucket.
@@ -105,4 +110,15 @@ func (p *PartitionTally) SortedRuns() int64 {
 		most = max(most, runs[place.Bucket])
 	}
 	return most
+}
+
+// CountBuckets sets Buckets and BucketFiles from the numbers of files in each place.
+func (p *PartitionTally) CountBuckets(places map[BucketLevel]int64) {
+	files := map[int]int64{}
+	for place, n := range places {
+		files[place.Bucket] += n
+	}
+	if len(files) > 1 {
+		p.Buckets, p.BucketFiles = int64(len(files)), slices.Max(slices.Collect(maps.Values(files)))
+	}
 }

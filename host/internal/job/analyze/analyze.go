@@ -18,7 +18,7 @@ import (
 
 // Job defines analyze.
 var Job = job.Define(job.Definition{
-	Name: "analyze", ReadsData: true, ResultFor: analysisResultFor,
+	Name: "analyze", ReadsData: true, Commits: true, ResultFor: analysisResultFor,
 	Summary: "Publish statistics for query planners",
 	Example: `  maintd analyze lake.shop.orders
   maintd analyze lake.shop.orders --columns customer_id,status`,
@@ -58,6 +58,7 @@ func runAnalysis(ctx context.Context, run *job.Run, options Options) (job.Result
 		return nil, err
 	}
 	if options.DryRun {
+		run.Outcome.Bytes = plan.Bytes()
 		return plan.preview(), nil
 	}
 	return Execute(ctx, run, plan, run.StartReading("analysing", plan.Bytes()))

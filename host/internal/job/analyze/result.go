@@ -3,7 +3,9 @@ package analyze
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
+	"strings"
 
 	"maintd/host/internal/base/page"
 	"maintd/host/internal/base/schema"
@@ -77,6 +79,15 @@ func (p *Plan) result(published table.Published, rows *table.Summaries) *Result 
 
 // Changed implements job.Result.
 func (result *Result) Changed() bool { return len(result.Files) > 0 }
+
+// Idle implements job.Idler.
+func (result *Result) Idle() string {
+	var reasons []string
+	for _, skip := range result.Skipped {
+		reasons = append(reasons, skip.Reason)
+	}
+	return strings.Join(slices.Compact(reasons), "; ")
+}
 
 // Describe implements job.Result.
 func (result *Result) Describe(p *page.Page) {

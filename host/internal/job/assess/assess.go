@@ -2,7 +2,6 @@
 package assess
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -15,6 +14,7 @@ import (
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/state"
+	"maintd/host/internal/job/yield"
 	"maintd/host/internal/table"
 )
 
@@ -25,14 +25,13 @@ type Policy interface {
 
 // Request says whom to ask about which jobs.
 type Request struct {
-	Policy  Policy
-	Options map[string]string
-	Branch  string
-	Jobs    []*job.Definition
-	Recent  []abi.PastJob
-	// TargetFileSize, unless zero, replaces the table's own.
-	TargetFileSize int64
-	// Batch takes the advanced tally.
+	Policy     Policy
+	Options    map[string]string
+	Branch     string
+	Jobs       []*job.Definition
+	Recent     []abi.PastJob
+	Compaction Compaction
+	// Batch, if set, takes the advanced tally. Otherwise that is saved at once.
 	Batch *state.Batch
 }
 
@@ -41,12 +40,22 @@ type Assessment struct {
 	*abi.StatsReply
 	// Token is for Moved.
 	Token string
+	Tally *table.Tally
 	Total table.Figures
-	// Unmeasured is set for a format table. It has no Total, and can change while Token does not.
+	// TargetFileSize is what the table's planner aims for.
+	TargetFileSize int64
+	// Unmeasured is set for a format table. It has no figures, and can change while Token does not.
 	Unmeasured bool
 
+	// Unsupported has, by job, the reasons that CheckSupport has found.
+	Unsupported map[string][]string
+	// CheckWriters sets Terms, for the jobs' orders, and Wait.
+	Terms yield.Terms
+	Wait  *yield.Wait
+
+	table   table.Handle
+	request Request
 	offered []table.PartitionTally
-	columns schema.Schema
 }
 
 // Moved reports whether a branch may have changed since an assessment.
@@ -72,18 +81,26 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		return nil, err
 	}
 	jobs, others := applicable(t, request.Jobs)
-	tally, err := job.AdvanceTally(ctx, run.State, t, request.Branch, request.Batch.SaveTally)
+	save := run.State.SaveTally
+	if request.Batch != nil {
+		save = request.Batch.SaveTally
+	}
+	tally, err := job.AdvanceTally(ctx, run.State, t, request.Branch, save)
 	if err != nil {
 		return nil, err
 	}
 	info := tally.Info
-	info.TargetFileSize = cmp.Or(request.TargetFileSize, info.TargetFileSize)
-	a := &Assessment{Token: tally.Token, Total: tally.Total(), offered: tally.Partitions, columns: info.Schema}
+	info.TargetFileSize = request.Compaction.TargetFileSize(info.TargetFileSize)
+	a := &Assessment{Token: tally.Token, Tally: tally, Total: tally.Total(), TargetFileSize: info.TargetFileSize, table: t, request: request}
+	if a.offered, err = partitionsToOffer(tally, request.Compaction.Where, info.TargetFileSize); err != nil {
+		return nil, err
+	}
 	question := &abi.StatsRequest{
 		Format: t.Format(), Properties: info.Properties, Defaults: info.PlannerDefaults, Options: request.Options,
 		Schema: job.DescribeColumns(info.Schema), PartitionFields: job.DescribeSpec(info.Spec),
 		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(t.Location())),
 		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.SizeLimits[:],
+		PlannerOptions: request.Compaction.PlannerOptions, Full: request.Compaction.Full,
 		Manifests: new(int64(info.Manifests)),
 	}
 	if info.Snapshot != nil {
@@ -94,14 +111,11 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		runs = max(runs, tally.Partitions[i].SortedRuns())
 	}
 	question.Totals = describeFigures(a.Total, runs)
-	if len(a.offered) > offeredPartitions {
-		a.offered = neediest(a.offered, info.TargetFileSize)
-	}
 	for i := range a.offered {
 		p := &a.offered[i]
-		question.Partitions = append(question.Partitions, abi.PartitionFigures{
-			Partition: currentValues(p.Partition, info.Spec), Figures: describeFigures(p.Figures, p.SortedRuns()),
-		})
+		figures := describeFigures(p.Figures, p.SortedRuns())
+		figures.Buckets, figures.BucketFiles = p.Buckets, p.BucketFiles
+		question.Partitions = append(question.Partitions, abi.PartitionFigures{Partition: currentValues(p.Partition, info.Spec), Figures: figures})
 	}
 	if slices.Contains(jobs, "analyze") {
 		published, err := t.Statistics(ctx, request.Branch)
@@ -166,32 +180,6 @@ func describeStatistics(published *table.Statistics, columns schema.Schema) *abi
 	return described
 }
 
-// PartitionsOf returns the partitions of a due job, or nil for all.
-func (a *Assessment) PartitionsOf(due abi.DueJob) job.ChosenPartitions {
-	if len(due.Partitions) == 0 {
-		return nil
-	}
-	chosen := job.ChosenPartitions{}
-	for _, i := range due.Partitions {
-		chosen[job.PartitionKey(a.offered[i].Partition)] = true
-	}
-	return chosen
-}
-
-// ColumnsOf returns the top-level columns of a due job, or nil for all.
-func (a *Assessment) ColumnsOf(due abi.DueJob) []string {
-	if len(due.Columns) == 0 {
-		return nil
-	}
-	names := []string{}
-	for _, column := range a.columns {
-		if slices.Contains(due.Columns, column.ID) {
-			names = append(names, column.Name)
-		}
-	}
-	return names
-}
-
 // applicable divides a rule's jobs into those that a policy may schedule on a table,
 // and the verdicts on the rest.
 func applicable(t table.Handle, jobs []*job.Definition) (offered []string, others []abi.NotDueJob) {
@@ -213,7 +201,7 @@ func formatTableToken(d table.FormatTable) string {
 
 // askAboutFormatTable gives the policy only the time and the recent jobs.
 func askAboutFormatTable(ctx context.Context, d table.FormatTable, request Request) (_ *Assessment, err error) {
-	a := &Assessment{StatsReply: &abi.StatsReply{}, Token: formatTableToken(d), Unmeasured: true}
+	a := &Assessment{StatsReply: &abi.StatsReply{}, Token: formatTableToken(d), Unmeasured: true, table: d, request: request}
 	jobs, others := applicable(d, request.Jobs)
 	if len(jobs) > 0 {
 		a.StatsReply, err = request.Policy.Stats(ctx, &abi.StatsRequest{

@@ -2,14 +2,34 @@ package assess
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"maintd/host/internal/table"
+	"maintd/host/internal/table/filter"
 )
 
 // offeredPartitions bounds a policy's request, which is JSON. A larger table
 // offers its neediest; once they are compacted, others take their place.
 const offeredPartitions = 1000
+
+// partitionsToOffer leaves out those that a rule's condition keeps every compaction from.
+func partitionsToOffer(tally *table.Tally, where *filter.Where, targetFileSize int64) ([]table.PartitionTally, error) {
+	partitions := tally.Partitions
+	if where != nil {
+		condition, err := where.Bind(tally.Info.Schema)
+		if err != nil {
+			return nil, fmt.Errorf("options.compact.where: %w", err)
+		}
+		partitions = slices.DeleteFunc(slices.Clone(partitions), func(p table.PartitionTally) bool {
+			return !condition.MightMatchPartition(p.Partition)
+		})
+	}
+	if len(partitions) > offeredPartitions {
+		partitions = neediest(partitions, targetFileSize)
+	}
+	return partitions, nil
+}
 
 // needs are the ways in which a partition can call for a compaction. More is needier.
 var needs = []func(p *table.PartitionTally, targetFileSize int64) float64{excessFiles, smallFiles, deletedShare, deleteFiles}

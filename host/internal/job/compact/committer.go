@@ -22,6 +22,8 @@ type committer struct {
 	plan   *Plan
 	origin table.Origin
 	log    *slog.Logger
+	// awaitTurn, if set, is called before each commit.
+	awaitTurn func(context.Context) error
 
 	mu            sync.Mutex
 	result        *Result
@@ -124,6 +126,11 @@ func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
 func (c *committer) commit(ctx context.Context, batch []*groupRun) (culprits map[*groupRun]bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
+	}
+	if c.awaitTurn != nil {
+		if err := c.awaitTurn(ctx); err != nil {
+			return nil, err
+		}
 	}
 	var rewritten []table.Rewritten
 	var owners []*groupRun

@@ -18,7 +18,7 @@ const Name = "compact"
 
 // Job defines compact.
 var Job = job.Define(job.Definition{
-	Name: Name, ByDefault: true, ReadsData: true, ResultFor: compactionResultFor,
+	Name: Name, ByDefault: true, ReadsData: true, Commits: true, Rewrites: true, ResultFor: compactionResultFor,
 	Summary: "Merge a table's small files: plan, rewrite, verify, commit",
 	Example: `  maintd compact /data/warehouse/shop.db/orders
   maintd compact lake.shop.orders --partitions 'dt=2026-10-10' -o target-file-size-bytes=256MiB

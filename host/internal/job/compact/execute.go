@@ -50,11 +50,12 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 	var err error
 	if len(plan.Groups) > 0 {
 		if err = plan.compaction.CheckWritable(ctx); err == nil {
-			err = execute(ctx, run, plan, &committer{plan: plan, origin: origin, result: result, log: run.Log}, progress)
+			commits := &committer{plan: plan, origin: origin, result: result, log: run.Log, awaitTurn: run.AwaitTurn}
+			err = execute(ctx, run, plan, commits, progress)
 		}
 	}
 	if err == nil {
-		err = removeDanglingDeletes(ctx, plan, origin, result)
+		err = removeDanglingDeletes(ctx, run, plan, origin, result)
 	}
 	if err == nil {
 		err = refusal(result.Skipped)
@@ -85,10 +86,15 @@ func restFor(location string) time.Duration {
 	return 2 * time.Second
 }
 
-func removeDanglingDeletes(ctx context.Context, plan *Plan, origin table.Origin, result *Result) error {
+func removeDanglingDeletes(ctx context.Context, run *job.Run, plan *Plan, origin table.Origin, result *Result) error {
 	remover, ok := plan.compaction.(table.DanglingDeleteRemover)
 	if !ok || !plan.request.Options.RemoveDanglingDeletes {
 		return nil
+	}
+	if len(result.SnapshotIDs) == 0 {
+		if err := run.AwaitTurn(ctx); err != nil {
+			return err
+		}
 	}
 	id, removed, err := remover.RemoveDanglingDeletes(ctx, origin)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 
 // ManifestsJob defines compact-manifests.
 var ManifestsJob = job.Define(job.Definition{
-	Name: "compact-manifests", ByDefault: true, Summary: "Merge a table's manifests, and recover its unknown totals",
+	Name: "compact-manifests", ByDefault: true, Commits: true, Summary: "Merge a table's manifests, and recover its unknown totals",
 }, MergeManifests)
 
 // ManifestOptions say whose manifests to compact.
@@ -40,6 +40,9 @@ func MergeManifests(ctx context.Context, run *job.Run, options ManifestOptions) 
 	t, ok := target.Table.(table.Table)
 	if !ok {
 		return nil, fault.Unsupportedf("%s has no manifests to compact", target.Name)
+	}
+	if err := run.AwaitTurn(ctx); err != nil {
+		return nil, err
 	}
 	// Half of the share is for the manifests in flight, and for garbage.
 	const mostMemory = 512 << 20

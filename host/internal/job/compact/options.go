@@ -31,16 +31,32 @@ type Tuning struct {
 	RivalWindow           time.Duration `option:"rival-compactor-window" flag:"-" default:"1h" help:"Paimon: warn if another engine compacted this recently; 0 turns the check off"`
 }
 
+// Scope is the part of a Selection that a rule can set.
+type Scope struct {
+	Where         *string `option:"where" value:"EXPR" help:"only files that can hold rows matching this condition"`
+	CaseSensitive bool    `option:"case-sensitive" help:"match the column names in the condition exactly"`
+	Full          bool    `option:"full" help:"merge all that can be merged, whatever the thresholds"`
+}
+
+// Condition returns nil if there is none.
+func (s Scope) Condition() (*filter.Where, error) {
+	if s.Where != nil {
+		return filter.ParseWhere(*s.Where, s.CaseSensitive)
+	}
+	if s.CaseSensitive {
+		return nil, fault.Usagef("--case-sensitive applies only to --where; give both, or neither")
+	}
+	return nil, nil
+}
+
 // Selection says which files to offer the planner, and in which order to write their rows.
 type Selection struct {
-	Partitions    *string `option:"partitions" rule:"-" value:"k=v,k=v;k=v" help:"only these partitions, whole or partial"`
-	Where         *string `option:"where" rule:"-" value:"EXPR" help:"only files that can hold rows matching this condition"`
-	CaseSensitive bool    `option:"case-sensitive" rule:"-" help:"match the column names in the condition exactly"`
-	Snapshot      *string `option:"snapshot" rule:"-" value:"ID" help:"plan on this snapshot; the commit still goes on the head"`
-	Full          bool    `option:"full" rule:"-" help:"merge all that can be merged, whatever the thresholds"`
-	Sort          *string `option:"sort" rule:"-" bare:"sort-by-table" value:"COLUMNS" help:"Iceberg: sort rows by columns such as 'a, b desc nulls last'; the flag alone is --sort-by-table"`
-	SortByTable   bool    `option:"sort-by-table" rule:"-" help:"Iceberg: write rows in the table's own order"`
-	ZOrder        *string `option:"zorder" rule:"-" value:"COLUMNS" help:"Iceberg: write rows in the z-order of these columns"`
+	Partitions *string `option:"partitions" rule:"-" value:"k=v,k=v;k=v" help:"only these partitions, whole or partial"`
+	Scope
+	Snapshot    *string `option:"snapshot" rule:"-" value:"ID" help:"plan on this snapshot; the commit still goes on the head"`
+	Sort        *string `option:"sort" rule:"-" bare:"sort-by-table" value:"COLUMNS" help:"Iceberg: sort rows by columns such as 'a, b desc nulls last'; the flag alone is --sort-by-table"`
+	SortByTable bool    `option:"sort-by-table" rule:"-" help:"Iceberg: write rows in the table's own order"`
+	ZOrder      *string `option:"zorder" rule:"-" value:"COLUMNS" help:"Iceberg: write rows in the z-order of these columns"`
 }
 
 // Options are those of compact.
@@ -69,13 +85,8 @@ func (s Selection) applyTo(request *Request) (err error) {
 			return err
 		}
 	}
-	if s.CaseSensitive && s.Where == nil {
-		return fault.Usagef("--case-sensitive applies only to --where; give both, or neither")
-	}
-	if s.Where != nil {
-		if request.Where, err = filter.ParseWhere(*s.Where, s.CaseSensitive); err != nil {
-			return err
-		}
+	if request.Where, err = s.Condition(); err != nil {
+		return err
 	}
 	if s.Snapshot != nil {
 		id, err := strconv.ParseInt(*s.Snapshot, 10, 64)
@@ -101,11 +112,14 @@ func (s Selection) applyTo(request *Request) (err error) {
 func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *strategy.Library, selection Selection) (Request, error) {
 	request := Request{
 		PlannerOptions: order.Planner.Options.Values(), Options: o.Tuning, Branch: o.Branch, MaxBytes: order.MaxBytes,
+		Advice: order.Advice,
 	}
 	err := selection.applyTo(&request)
 	if err != nil {
 		return request, err
 	}
+	full, hasFull := order.Options[job.FullOption]
+	request.NeverFull = hasFull && full.Source != job.FromDefault && !request.Full
 	if order.Partitions != nil {
 		request.Partitions = order.Partitions
 	}

@@ -27,7 +27,10 @@ type Request struct {
 	SnapshotID *int64
 	Partitions filter.PartitionSet
 	Where      *filter.Where
-	Full       bool
+	// Full and NeverFull are both false if no user has chosen.
+	Full, NeverFull bool
+	// Advice, if set, is what a policy adds to the planner's options.
+	Advice *job.Advice
 	// Sort, if set, orders the rows of every group.
 	Sort *Sort
 	// MaxBytes, unless zero, leaves what lies beyond that much input to a later job.
@@ -210,10 +213,7 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	}
 	plan.Rival = len(plan.Warnings) > 0
 
-	offered := makeOffer(scan.Units(), selected, &plan.Skipped)
-	question := planRequest(t, info, offered, request.Planner.Describe())
-	question.Options, question.Full = request.PlannerOptions, request.Full
-	answer, err := request.Planner.Plan(ctx, question)
+	answer, offered, err := plan.askPlanner(ctx, scan, selected)
 	if err != nil {
 		return nil, err
 	}

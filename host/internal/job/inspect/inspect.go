@@ -12,8 +12,8 @@ import (
 	"maintd/host/internal/base/page"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
 	"maintd/host/internal/job/compact"
-	"maintd/host/internal/job/state"
 	"maintd/host/internal/table"
 )
 
@@ -29,18 +29,18 @@ type Options struct {
 }
 
 func runInspection(ctx context.Context, run *job.Run, options Options) (*Health, error) {
-	if !options.NoPlan {
-		request, err := options.Request(ctx, run.Order, run.Plugins, compact.Selection{})
-		if err != nil {
-			return nil, err
-		}
-		return Inspect(ctx, run, request)
-	}
 	planning := append(run.Definition.Options.InRules(), job.PlannerOption)
-	if slices.ContainsFunc(planning, run.Order.Options.IsRequested) || run.Order.Planner.Options.AnyRequested() {
+	choosesPlanning := slices.ContainsFunc(planning, run.Order.Options.IsRequested) || run.Order.Planner.Options.AnyRequested()
+	_, hasSnapshots := run.Target.Table.(table.Table)
+	switch {
+	case options.NoPlan && choosesPlanning:
 		return nil, fault.Usagef("--no-plan does not go with --planner or -o; leave one of them out")
+	case options.NoPlan || !hasSnapshots:
+		return Measure(ctx, run.Executor, run.Target, rulesOf(run))
+	case choosesPlanning:
+		return askPlanner(ctx, run, options)
 	}
-	return Measure(ctx, run.State, run.Target, options.Branch)
+	return askPolicy(ctx, run, rulesOf(run))
 }
 
 // Health describes a table's files, and what compaction would make of them.
@@ -68,10 +68,12 @@ type Health struct {
 	TargetFileSize  int64      `json:"target_file_size"`
 	Histogram       []SizeBin  `json:"size_histogram"`
 
-	// Due and Refused are null if planning was skipped.
-	Due      []Due    `json:"due"`
-	Refused  []Due    `json:"refused"`
-	Warnings []string `json:"warnings"`
+	// The verdicts are null if planning was skipped. A blocked job is also due.
+	Due      []Verdict `json:"due"`
+	NotDue   []Verdict `json:"not_due"`
+	Blocked  []Verdict `json:"blocked"`
+	Refused  []Verdict `json:"refused"`
+	Warnings []string  `json:"warnings"`
 }
 
 // SizeBin counts the files from the previous bin's limit up to this one's.
@@ -81,93 +83,57 @@ type SizeBin struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// Due is a job, and why it should run or cannot.
-type Due struct {
-	Job    string `json:"job"`
-	Reason string `json:"reason"`
-}
-
 // Measure returns a table's figures alone, and so leaves it unknown what is due.
-func Measure(ctx context.Context, memory *state.State, target job.Target, branch string) (*Health, error) {
-	tally, err := job.Tally(ctx, memory, target.Table, branch)
+func Measure(ctx context.Context, executor job.Executor, target job.Target, rules job.Settings) (*Health, error) {
+	tally, err := job.Tally(ctx, executor.State, target.Table, rules[job.BranchOption].Value)
 	if err != nil {
 		return nil, err
 	}
-	return healthOf(target, tally), nil
-}
-
-// Inspect measures a table by its tally. Only if that leaves room for a
-// compaction does it scan the table and plan one. It writes nothing to the table.
-func Inspect(ctx context.Context, run *job.Run, request compact.Request) (*Health, error) {
-	tally, err := job.Tally(ctx, run.State, run.Target.Table, request.Branch)
+	compaction, err := assess.CompactionOf(ctx, executor.Plugins, target.Table, rules)
 	if err != nil {
 		return nil, err
 	}
-	health := healthOf(run.Target, tally)
-	health.Due, health.Refused = []Due{}, []Due{}
-	// Only the bundled planners' defaults are known to leave a tidy table alone.
-	if request.Planner.SHA256() == "" && len(request.PlannerOptions) == 0 && isTidy(tally) {
-		return health, nil
-	}
-	plan, err := compact.MakePlan(ctx, run, request)
-	switch {
-	case fault.ClassOf(err) == fault.Unsupported:
-		health.Refused = append(health.Refused, Due{"compact", err.Error()})
-		return health, nil
-	case err != nil:
-		return nil, err
-	case len(plan.Groups) > 0:
-		health.Due = append(health.Due, Due{"compact", plan.Summary()})
-	}
-	health.Warnings = plan.Warnings
-	return health, nil
+	return healthOf(target, tally, compaction.TargetFileSize(tally.Info.TargetFileSize)), nil
 }
 
-// isTidy reports whether the figures alone rule out files to merge or split, and
-// deletes to apply.
-func isTidy(tally *table.Tally) bool {
-	target := tally.Info.TargetFileSize
-	for i := range tally.Partitions {
-		p := &tally.Partitions[i]
-		if p.DeleteFiles > 0 || p.Partition.Spec.ID != tally.Info.Spec.ID || p.SortedRuns() > 1 {
-			return false
-		}
-		for place := range p.Levels {
-			if place.Level == 0 {
-				return false
-			}
-		}
-		for bin, amount := range p.Histogram {
-			mayBeSmall := bin == 0 || table.SizeLimits[bin-1] < target
-			mayBeLarge := amount.Bytes > target && (amount.Files == 1 || bin == len(table.SizeLimits) || table.SizeLimits[bin] > target)
-			if amount.Files > 0 && p.Levels == nil && (mayBeSmall && p.Files > 1 || mayBeLarge) {
-				return false
-			}
-		}
-	}
-	return true
+// judgedHealth is ready to take verdicts.
+func judgedHealth(target job.Target, tally *table.Tally, targetFileSize int64) *Health {
+	health := healthOf(target, tally, targetFileSize)
+	health.Due, health.NotDue, health.Blocked, health.Refused = []Verdict{}, []Verdict{}, []Verdict{}, []Verdict{}
+	return health
 }
 
-func healthOf(target job.Target, tally *table.Tally) *Health {
+// firstShownLimit is that of the first bin for people. Policies see finer bins below it.
+const firstShownLimit = 64 << 10
+
+func shownHistogram(total table.Figures) []SizeBin {
+	bins := []SizeBin{{}}
+	for i, amount := range total.Histogram {
+		last := &bins[len(bins)-1]
+		last.Files += amount.Files
+		last.Bytes += amount.Bytes
+		if i < len(table.SizeLimits) && table.SizeLimits[i] >= firstShownLimit {
+			last.Below = new(table.SizeLimits[i])
+			bins = append(bins, SizeBin{})
+		}
+	}
+	return bins
+}
+
+func healthOf(target job.Target, tally *table.Tally, targetFileSize int64) *Health {
 	info, total := tally.Info, tally.Total()
 	health := &Health{
 		Table: target.Name, Format: target.Table.Format(), FormatVersion: info.Version, Location: target.Table.Location(),
 		SnapshotID: job.SnapshotID(info.Snapshot), PartitionKeys: []string{}, Warnings: []string{},
 		Files: total.Files, Bytes: total.Bytes, Rows: job.Figure(total.Rows),
 		DeleteFiles: total.DeleteFiles, DeletedRows: job.Figure(total.DeletedRows), EqualityDeletes: job.Figure(total.EqualityDeletes),
-		Manifests: info.Manifests, TargetFileSize: info.TargetFileSize,
+		Manifests: info.Manifests, TargetFileSize: targetFileSize, Histogram: shownHistogram(total),
 	}
 	if info.Snapshot != nil {
 		health.SnapshotTime = new(info.Snapshot.Time.UTC())
 	}
 	for _, field := range info.Spec.Fields {
 		health.PartitionKeys = append(health.PartitionKeys, field.Name)
-	}
-	for i, amount := range total.Histogram {
-		health.Histogram = append(health.Histogram, SizeBin{Files: amount.Files, Bytes: amount.Bytes})
-		if i < len(table.SizeLimits) {
-			health.Histogram[i].Below = new(table.SizeLimits[i])
-		}
 	}
 	runs := int64(table.Unknown)
 	for i := range tally.Partitions {
@@ -209,18 +175,8 @@ func (h *Health) Describe(p *page.Page) {
 	}
 	p.Table(nil, facts)
 	describeHistogram(p, h.Histogram, h.Files)
-	if h.Due == nil {
-		return
-	}
-	p.Line("")
-	for _, due := range h.Due {
-		p.Line("Due: %s: %s", due.Job, due.Reason)
-	}
-	for _, refused := range h.Refused {
-		p.Line("Cannot %s: %s", refused.Job, refused.Reason)
-	}
-	if len(h.Due)+len(h.Refused) == 0 {
-		p.Line("Nothing is due.")
+	if h.Due != nil {
+		h.describeVerdicts(p)
 	}
 }
 

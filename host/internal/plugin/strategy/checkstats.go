@@ -6,8 +6,16 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"maintd/abi"
+)
+
+const (
+	longestWait = 365 * 24 * time.Hour
+	// maxSubsets limits the calls of the planner for one compaction.
+	maxSubsets        = 64
+	maxAdvisedOptions = 100
 )
 
 // checkStats refuses a policy's answer that breaks a rule.
@@ -17,6 +25,11 @@ func checkStats(reply *abi.StatsReply, req *abi.StatsRequest) error {
 	}
 	if reply.WakeAtMs < 0 {
 		return errors.New("wake_at_ms is negative")
+	}
+	for _, wait := range []*int64{reply.QuietForMs, reply.BranchWaitMs} {
+		if wait != nil && (*wait < 0 || *wait > longestWait.Milliseconds()) {
+			return errors.New("quiet_for_ms and branch_wait_ms must be from 0 to 365 days")
+		}
 	}
 	named := map[string]bool{}
 	claim := func(job string) error {
@@ -64,5 +77,31 @@ func checkDueJob(due *abi.DueJob, req *abi.StatsRequest) error {
 		}
 	}
 	due.Reason = sanitize(due.Reason)
+	return checkAdvice(due, partitions)
+}
+
+// checkAdvice takes, for each offered partition, whether the job names it.
+func checkAdvice(due *abi.DueJob, isNamed []bool) error {
+	hasAdvice := due.Planner != "" || due.Full || len(due.Options)+len(due.Subsets) > 0
+	switch {
+	case hasAdvice && due.Job != "compact":
+		return errors.New("only compact takes a planner, options, full and subsets")
+	case IsFile(due.Planner):
+		return fmt.Errorf("planner %.100q is a file; add it under [plugins] and give that name", due.Planner)
+	case len(due.Subsets) > maxSubsets:
+		return fmt.Errorf("it has %d subsets, and the limit is %d", len(due.Subsets), maxSubsets)
+	}
+	isTaken := make([]bool, len(isNamed))
+	for _, subset := range append([]abi.Subset{{Options: due.Options}}, due.Subsets...) {
+		if len(subset.Options) > maxAdvisedOptions {
+			return fmt.Errorf("it has %d options, and the limit is %d", len(subset.Options), maxAdvisedOptions)
+		}
+		for _, i := range subset.Partitions {
+			if i < 0 || i >= len(isNamed) || isTaken[i] || len(due.Partitions) > 0 && !isNamed[i] {
+				return fmt.Errorf("partition %d is in two subsets, or is not one of the job's", i)
+			}
+			isTaken[i] = true
+		}
+	}
 	return nil
 }

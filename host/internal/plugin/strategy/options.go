@@ -171,3 +171,23 @@ func fieldIDs(list string, schema []abi.Field) (string, error) {
 	}
 	return strings.Join(ids, ","), nil
 }
+
+// NormalOptions returns options as the plugin receives them, but with columns still named.
+func (p *Plugin) NormalOptions(options map[string]string) (map[string]string, error) {
+	normal, err := p.normalizeOptions(options)
+	return normal, p.wrapError(err)
+}
+
+// OptionsFor returns those of a policy's options that a planner can take. A policy
+// cannot know which planner a rule will choose.
+func OptionsFor(planner abi.Description, advised map[string]string) map[string]string {
+	options := map[string]string{}
+	for _, declared := range planner.Options {
+		if value, isAdvised := advised[declared.Name]; isAdvised {
+			if _, err := normalize(declared, value); err == nil {
+				options[declared.Name] = value
+			}
+		}
+	}
+	return options
+}

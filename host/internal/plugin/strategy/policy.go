@@ -8,8 +8,8 @@ import (
 	"maintd/abi"
 )
 
-// Policy is a rule's policy, with the default one answering for the jobs that it
-// does not mention. It is for one table, and one call at a time.
+// Policy is a rule's policy, with the default one answering for the jobs and the waits
+// that it does not mention. It is for one table, and one call at a time.
 type Policy struct {
 	// Own is the plugin that the rule names, and Fallback the default policy.
 	Own, Fallback   *Plugin
@@ -38,7 +38,8 @@ func (p *Policy) Stats(ctx context.Context, request *abi.StatsRequest) (*abi.Sta
 		return reply, err
 	}
 	p.unmentioned = slices.DeleteFunc(slices.Clone(request.Jobs), func(name string) bool { return mentions(reply, name) })
-	if len(p.unmentioned) == 0 {
+	lacksWaits := len(reply.Due) > 0 && (reply.QuietForMs == nil || reply.BranchWaitMs == nil)
+	if len(p.unmentioned) == 0 && !lacksWaits {
 		return reply, nil
 	}
 	rest := *request
@@ -47,6 +48,8 @@ func (p *Policy) Stats(ctx context.Context, request *abi.StatsRequest) (*abi.Sta
 	if err != nil {
 		return nil, err
 	}
+	reply.QuietForMs = cmp.Or(reply.QuietForMs, more.QuietForMs)
+	reply.BranchWaitMs = cmp.Or(reply.BranchWaitMs, more.BranchWaitMs)
 	reply.Due = append(reply.Due, more.Due...)
 	reply.NotDue = append(reply.NotDue, more.NotDue...)
 	if more.WakeAtMs > 0 && (reply.WakeAtMs == 0 || more.WakeAtMs < reply.WakeAtMs) {

@@ -259,9 +259,11 @@ func (m *model) Tally(context.Context, string, []byte) (*table.Tally, error) {
 
 func (p *partition) count() {
 	t := table.PartitionTally{Partition: p.tally.Partition}
+	inBucket := map[table.BucketLevel]int64{}
 	for _, place := range p.places {
 		var shared int // delete files that name no file count once, however many they cover
 		for _, f := range place.Files {
+			inBucket[table.BucketLevel{Bucket: place.Bucket}]++
 			bin := &t.Histogram[table.SizeBin(f.Size)]
 			bin.Files, bin.Bytes = bin.Files+1, bin.Bytes+f.Size
 			t.Files, t.Bytes, t.Rows, t.DeletedRows = t.Files+1, t.Bytes+f.Size, table.AddCounts(t.Rows, f.Rows), t.DeletedRows+f.DeletedRows
@@ -278,6 +280,7 @@ func (p *partition) count() {
 		}
 		t.DeleteFiles += int64(shared)
 	}
+	t.CountBuckets(inBucket)
 	p.tally, p.stale = t, false
 }
 

@@ -181,7 +181,8 @@ func (d *daemon) look(ctx context.Context) error {
 	if len(answer.Due) == 0 || d.fruitless == d.table.version && !woken {
 		return nil
 	}
-	d.Compact.Partitions, d.next = answer.PartitionsOf(answer.Due[0]), d.tick(now+d.pause)
+	d.Compact.Partitions, d.Compact.Advice = answer.PartitionsOf(answer.Due[0]), answer.AdviceOf(answer.Due[0])
+	d.next = d.tick(now + d.pause)
 	return d.compact(ctx)
 }
 

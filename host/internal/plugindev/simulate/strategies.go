@@ -83,7 +83,10 @@ func (c Choice) Strategies(ctx context.Context, s *setup.Setup, target job.Targe
 			if pair.Assess, err = policy.assessment(ctx, s.Plugins, settings); err != nil {
 				return nil, err
 			}
-			pair.Assess.TargetFileSize, _ = text.ParseSize(compaction.PlannerOptions["target-file-size-bytes"]) // zero if there is none
+			pair.Assess.Compaction = assess.Compaction{Full: compaction.Full, Where: compaction.Where}
+			if pair.Assess.Compaction.PlannerOptions, err = planner.plugin.NormalOptions(compaction.PlannerOptions); err != nil {
+				return nil, err
+			}
 			strategies = append(strategies, pair)
 		}
 	}

@@ -84,7 +84,14 @@ const (
 	Working   TableState = "working"
 	Paused    TableState = "paused"
 	Failing   TableState = "failing" // Why has the error
+
+	Unsupported TableState = "unsupported" // a job of its rule refuses one of its features
+	Blocked     TableState = "blocked"     // a job is due, and skips all of the work
+	Behind      TableState = "behind"      // the files that wait for compaction keep growing in number
 )
+
+// NeedsAttention reports whether the state lasts until a user takes the table's NextStep.
+func (s TableState) NeedsAttention() bool { return s == Unsupported || s == Blocked || s == Behind }
 
 // Table is what the daemon knows of one table. Null is unknown.
 type Table struct {
@@ -92,6 +99,10 @@ type Table struct {
 	Format string     `json:"format"`
 	State  TableState `json:"state"`
 	Why    string     `json:"why"`
+	// NextStep is empty unless the state needs attention.
+	NextStep string `json:"next_step"`
+	// Backlog counts the files that a due compaction has to deal with.
+	Backlog int64 `json:"backlog_files"`
 	// Need is the highest priority among the jobs that are due, or 0.
 	Need float64 `json:"need"`
 	// Verdicts has one for each of the rule's jobs.
@@ -109,12 +120,27 @@ type Table struct {
 	RunningJob     *int64     `json:"running_job"`
 }
 
+// Trouble is higher for a table that a user should see sooner.
+func (t Table) Trouble() int {
+	switch {
+	case t.FailuresInARow > 0:
+		return 2
+	case t.State.NeedsAttention():
+		return 1
+	}
+	return 0
+}
+
 // Verdict says why a job is or is not due.
 type Verdict struct {
 	Job      string  `json:"job"`
 	Due      bool    `json:"due"`
 	Priority float64 `json:"priority"`
 	Reason   string  `json:"reason"`
+	// Blocked says why a due job's last run skipped all of the work.
+	Blocked string `json:"blocked,omitempty"`
+	// Unsupported has every reason for which the job refuses the table.
+	Unsupported []string `json:"unsupported,omitempty"`
 }
 
 // TableDetail is one table in depth.
@@ -157,6 +183,8 @@ type Job struct {
 	Policy  *job.PluginRef `json:"policy"`
 	Planner *job.PluginRef `json:"planner"`
 	Reason  string         `json:"reason"`
+	// IdleReason says why the job had nothing to do.
+	IdleReason string `json:"idle_reason,omitempty"`
 	// DryRun is set if the job was asked to change nothing.
 	DryRun bool `json:"dry_run,omitempty"`
 	// Shadow is set once a compaction is planned, if the rule has a shadow planner.

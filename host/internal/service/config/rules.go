@@ -79,7 +79,11 @@ func (c *Config) SettingsFor(table string) job.Settings {
 			continue
 		}
 		source := fmt.Sprintf("rules[%d]", i+1)
-		for key, value := range map[string]string{"branch": rule.Branch, "planner": rule.Planner, "shadow_planner": rule.ShadowPlanner} {
+		if rule.Jobs != nil {
+			settings[job.JobsKey] = job.Setting{Value: option.JoinList(rule.Jobs), Source: source}
+		}
+		named := map[string]string{"branch": rule.Branch, "planner": rule.Planner, "shadow_planner": rule.ShadowPlanner, job.PolicyKey: rule.Policy}
+		for key, value := range named {
 			if value != "" {
 				settings[key] = job.Setting{Value: value, Source: source}
 			}

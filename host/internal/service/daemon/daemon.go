@@ -44,6 +44,8 @@ type Daemon struct {
 	// jobsCtx outlives the context of Serve or RunOnce, so that jobs can drain.
 	jobsCtx  context.Context
 	stopJobs context.CancelCauseFunc
+	// waitsForQuiet is set while it serves. Whoever runs one round has chosen the moment.
+	waitsForQuiet bool
 	// changed wakes the scheduler.
 	changed chan struct{}
 
@@ -101,6 +103,7 @@ func (d *Daemon) Close() error {
 // Serve runs rounds and jobs until ctx ends, and then waits for the jobs. A value
 // on reload, or a change to one of its files, loads the configuration again.
 func (d *Daemon) Serve(ctx context.Context, reload <-chan os.Signal) {
+	d.waitsForQuiet = true
 	var loops sync.WaitGroup
 	loops.Go(func() { d.settle(ctx) })
 	loops.Go(func() { d.watch(ctx, reload) })

@@ -34,7 +34,7 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 		detail.Location = target.Table.Location()
 	}
 	if _, isFormatTable := target.Table.(table.FormatTable); err == nil && !isFormatTable {
-		err = errors.Join(g.addSizes(ctx, target, branch, detail), addSnapshots(ctx, target, branch, detail))
+		err = errors.Join(g.addSizes(ctx, target, detail), addSnapshots(ctx, target, branch, detail))
 	}
 	if err != nil {
 		detail.Error = new(err.Error())
@@ -42,8 +42,8 @@ func (d *Daemon) Table(ctx context.Context, name string) (*api.TableDetail, erro
 	return detail, nil
 }
 
-func (g *generation) addSizes(ctx context.Context, target job.Target, branch string, detail *api.TableDetail) error {
-	health, err := inspect.Measure(ctx, g.executor.State, target, branch)
+func (g *generation) addSizes(ctx context.Context, target job.Target, detail *api.TableDetail) error {
+	health, err := inspect.Measure(ctx, g.executor, target, g.Config.SettingsFor(target.Name))
 	if err == nil {
 		detail.Histogram, detail.TargetFileSize, detail.Files, detail.Bytes = health.Histogram, health.TargetFileSize, &health.Files, &health.Bytes
 	}

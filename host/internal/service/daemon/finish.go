@@ -48,12 +48,15 @@ func (d *Daemon) finish(r *run, done outcome) {
 	ended.State, ended.Finished, ended.Result = done.state(), new(time.Now()), abridged(done.Result, func(key string) bool { return key != "snapshot_ids" })
 	ended.Planner, ended.Shadow = cmp.Or(done.Planner, ended.Planner), cmp.Or(done.Shadow, ended.Shadow)
 	ended.FilesRemoved, ended.FilesAdded, ended.BytesWritten = done.FilesRemoved, done.FilesAdded, done.BytesWritten
+	ended.IdleReason = done.Idle
 	if done.Rival != "" {
 		ended.Reason = done.Rival
 	}
 	if done.err != nil {
 		ended.Error = &api.Error{Code: fault.ClassOf(done.err).Code(), Message: done.err.Error()}
 		d.log.Warn("job ended", "id", ended.ID, "job", ended.Job, "table", ended.Table, "state", ended.State, "error", done.err)
+	} else if done.Idle != "" {
+		d.log.Info("job ended", "id", ended.ID, "job", ended.Job, "table", ended.Table, "state", ended.State, "reason", done.Idle)
 	} else {
 		d.log.Info("job ended", "id", ended.ID, "job", ended.Job, "table", ended.Table, "state", ended.State)
 	}
@@ -156,8 +159,14 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	case r.State != api.Conflict || w.conflictedTwice(name):
 		w.noteFailure(name, done.err, interval)
 	}
-	if r.due != nil && r.State == api.NothingToDo {
-		w.noteNothingToDo(name, r.due.token)
+	switch {
+	case r.due != nil && r.State == api.NothingToDo && done.Blocked:
+		w.noteBlock(name, &block{Why: done.Idle, Fingerprint: r.due.fingerprint, Retry: now.Add(blockRetry)})
+	case r.due != nil && r.State == api.NothingToDo:
+		w.noteBlock(name, nil)
+		w.noteNothingToDo(name, r.due.fingerprint)
+	case r.State == api.Done:
+		w.noteBlock(name, nil)
 	}
 	if r.due != nil && done.Backlog && r.State == api.Done && r.due.turns > 0 {
 		r.due.since, r.due.turns = now, r.due.turns-1 // behind those that have waited

@@ -104,6 +104,7 @@ func (d *Daemon) adopt(g *generation) {
 		if d.catalogs[name] == nil {
 			d.catalogs[name] = &catalogState{meter: pace.NewMeter(), committed: map[table.Identifier]bool{}, commits: make(chan struct{}, 1)}
 		}
+		d.catalogs[name].surveyUntil = time.Now().Add(firstRoundPatience) // its round is about to begin
 		d.catalogs[name].meter.Limit(configured.RequestsPerSecond)
 	}
 	for _, w := range d.tables {

@@ -20,6 +20,8 @@ type Round struct {
 	Due []DueJob `json:"due"`
 	// Jobs is empty in a dry run.
 	Jobs []api.Job `json:"jobs"`
+	// Attention has the tables that are unsupported or blocked. They do not fail the round.
+	Attention []Attention `json:"attention"`
 	// Failures are the catalogs and tables that could not be looked at or planned.
 	Failures []Failure `json:"failures"`
 }
@@ -36,6 +38,14 @@ type DueJob struct {
 	Plan *compact.Plan `json:"plan,omitempty"`
 	// Preview is the result of the job's own dry run, with its lists of files cut short.
 	Preview json.RawMessage `json:"preview,omitempty"`
+}
+
+// Attention is a table that the daemon cannot keep healthy by itself.
+type Attention struct {
+	Table    string         `json:"table"`
+	State    api.TableState `json:"state"`
+	Why      string         `json:"why"`
+	NextStep string         `json:"next_step"`
 }
 
 // Failure is a catalog or a table, and what went wrong.
@@ -64,13 +74,14 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 	catalogs.Wait()
 
 	d.refreshPauses()
-	round, runs := d.summarize()
+	round, candidates := d.summarize()
 	defer d.noteUnreadablePauses(round)
+	defer d.noteAttention(round)
 	if dry {
-		for i, r := range runs {
-			err := d.guardLook(ctx, g, r.Table, func(ctx context.Context) error { return d.preview(ctx, g, r, &round.Due[i]) })
+		for i, c := range candidates {
+			err := d.guardLook(ctx, g, c.table.name, func(ctx context.Context) error { return d.preview(ctx, g, c, &round.Due[i]) })
 			if err != nil {
-				round.Failures = append(round.Failures, Failure{r.Table, err.Error()})
+				round.Failures = append(round.Failures, Failure{c.table.name, err.Error()})
 			}
 		}
 		return round
@@ -86,6 +97,17 @@ func (d *Daemon) RunOnce(ctx context.Context, dry bool) *Round {
 	return round
 }
 
+func (d *Daemon) noteAttention(round *Round) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	round.Attention = []Attention{}
+	for _, name := range slices.Sorted(maps.Keys(d.tables)) {
+		if s := d.standingOf(d.tables[name], time.Now()); s.state != "" {
+			round.Attention = append(round.Attention, Attention{name, s.state, s.why, s.nextStep})
+		}
+	}
+}
+
 // noteUnreadablePauses fails a round that could not tell which tables it may work on.
 func (d *Daemon) noteUnreadablePauses(round *Round) {
 	d.mu.Lock()
@@ -95,7 +117,7 @@ func (d *Daemon) noteUnreadablePauses(round *Round) {
 	}
 }
 
-func (d *Daemon) summarize() (*Round, []*run) {
+func (d *Daemon) summarize() (*Round, []candidate) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	round := &Round{Tables: len(d.tables), Due: []DueJob{}, Jobs: []api.Job{}, Failures: []Failure{}}
@@ -109,20 +131,26 @@ func (d *Daemon) summarize() (*Round, []*run) {
 			round.Failures = append(round.Failures, Failure{name, s.Why})
 		}
 	}
-	var runs []*run
-	now := time.Now()
-	for _, c := range slices.SortedFunc(slices.Values(d.candidates()), byPriority) {
+	candidates, now := slices.SortedFunc(slices.Values(d.candidates()), byPriority), time.Now()
+	for _, c := range candidates {
 		due := DueJob{Table: c.table.name, Job: c.Job, Priority: c.Priority, Reason: c.Reason}
 		if why := d.holdReason(c, now); why != "" {
 			due.Held = &why
 		}
-		round.Due, runs = append(round.Due, due), append(runs, d.runFor(c, now))
+		round.Due = append(round.Due, due)
 	}
-	return round, runs
+	return round, candidates
 }
 
-// preview adds the result of a due job's dry run, if the job has one.
-func (d *Daemon) preview(ctx context.Context, g *generation, r *run, due *DueJob) error {
+// preview adds the result of a due job's dry run, if the job has one. What the job would read
+// counts against bytes_per_hour for those after it.
+func (d *Daemon) preview(ctx context.Context, g *generation, c candidate, due *DueJob) error {
+	d.mu.Lock()
+	r, held := d.runFor(c, time.Now()), d.holdReason(c, time.Now())
+	d.mu.Unlock()
+	if held != "" {
+		due.Held = &held
+	}
 	dryRun, hasDryRun := r.definition.Options.Find(job.DryRunOption)
 	if !hasDryRun || dryRun.Local || due.Held != nil || ctx.Err() != nil {
 		return nil
@@ -134,12 +162,22 @@ func (d *Daemon) preview(ctx context.Context, g *generation, r *run, due *DueJob
 		return err
 	}
 	result, err := prepared.Execute(ctx)
-	if plan, ok := result.(*compact.Plan); ok {
+	plan, isPlan := result.(*compact.Plan)
+	if isPlan {
 		due.Plan = plan.Detached()
 	} else if rival := prepared.Outcome.Rival; rival != "" {
 		due.Held = &rival
 	} else {
 		due.Preview = abridged(prepared.OutcomeOf(result).Result, func(key string) bool { return key == "files" })
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if r.definition.ReadsData {
+		d.spending.add(spent{time.Now(), prepared.Outcome.Bytes})
+	}
+	if isPlan && plan.IsBlocked() {
+		c.table.noteBlock(c.Job, &block{Why: plan.Idle()}) // A dry run saves none of this.
 	}
 	return err
 }

@@ -36,6 +36,8 @@ type catalogState struct {
 	skipped   []string
 	lastRound time.Time
 	roundTime time.Duration
+	// surveyUntil is set while a round is under way, to when a limited budget stops waiting for its end.
+	surveyUntil time.Time
 	// committed has the tables to look at before the next round; commits signals that.
 	committed map[table.Identifier]bool
 	commits   chan struct{}
@@ -52,6 +54,7 @@ type rounds struct {
 	// unfinished counts the checks of all rounds.
 	unfinished sync.WaitGroup
 	discovered time.Time
+	hasBegun   bool
 	// dryRun leaves the state's memory of the tables as it is.
 	dryRun bool
 }
@@ -90,6 +93,7 @@ func (r *rounds) repeat(ctx context.Context) {
 // so a slow one delays no other.
 func (r *rounds) start(ctx context.Context) {
 	ctx, started := pace.With(ctx, r.status.meter), time.Now()
+	surveyUntil := r.beginSurvey(started)
 	if started.Sub(r.discovered) >= r.g.Config.Daemon.DiscoveryInterval {
 		r.discover(ctx)
 	}
@@ -101,8 +105,26 @@ func (r *rounds) start(ctx context.Context) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.status.lastRound, r.status.roundTime = time.Now(), time.Since(started)
+		if r.status.surveyUntil.Equal(surveyUntil) {
+			r.status.surveyUntil = time.Time{}
+		}
 		r.wake()
 	})
+}
+
+// beginSurvey returns when a limited budget stops waiting for the round that begins. After the first,
+// that is within the interval, so that slow rounds leave time for jobs.
+func (r *rounds) beginSurvey(now time.Time) time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	until := now.Add(r.g.Config.Daemon.Interval / 2)
+	if !r.hasBegun {
+		r.hasBegun, until = true, now.Add(firstRoundPatience)
+	}
+	if until.After(r.status.surveyUntil) {
+		r.status.surveyUntil = until
+	}
+	return until
 }
 
 // startChecks checks tables in the background, a limited number at once, and calls done after each.
@@ -258,7 +280,7 @@ func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 		}
 		w.handle = resolved.Table
 	}
-	if w.Token != "" && !w.isWoken() {
+	if w.Token != "" && !w.isWoken() && !w.needsRecheck() {
 		if moved, err := assess.Moved(ctx, w.handle, w.rule.Branch, w.Token); err != nil || !moved {
 			return nil, err
 		}
@@ -269,7 +291,7 @@ func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 	case r.assessments <- struct{}{}:
 		defer func() { <-r.assessments }()
 	}
-	return r.g.assess(ctx, w, r.batch)
+	return r.assess(ctx, w)
 }
 
 // noteCheck returns the table's memo if that has changed.
@@ -291,6 +313,7 @@ func (r *rounds) noteCheck(w *watched, handle table.Handle, verdicts *assessment
 	if verdicts != nil {
 		r.totals.PolicyCalls++
 		w.setVerdicts(verdicts, now)
+		r.noteBacklog(w, now)
 		if len(w.due) > 0 {
 			r.withDueJobs[w] = true
 		}

@@ -82,16 +82,7 @@ func (d *Daemon) next(now time.Time) *run {
 		d.queued = slices.Delete(d.queued, i, i+1)
 		return r
 	}
-	order := byPriority
-	if d.starts%oldestFirstTurn == oldestFirstTurn-1 {
-		order = byWaitingTime
-	}
-	var best candidate
-	for _, c := range d.candidates() {
-		if (best.table == nil || order(c, best) < 0) && free(c.table.catalog, c.table.name) && !c.table.resting && d.holdReason(c, now) == "" {
-			best = c
-		}
-	}
+	best := d.bestCandidate(now, free)
 	if best.table == nil {
 		return nil
 	}
@@ -99,8 +90,38 @@ func (d *Daemon) next(now time.Time) *run {
 	return d.runFor(best, now)
 }
 
+// bestCandidate returns the zero value if no due job can start.
+func (d *Daemon) bestCandidate(now time.Time, free func(catalog, name string) bool) (best candidate) {
+	order := byPriority
+	if d.starts%oldestFirstTurn == oldestFirstTurn-1 {
+		order = byWaitingTime
+	}
+	consider := func(c candidate) {
+		if (best.table == nil || order(c, best) < 0) && free(c.table.catalog, c.table.name) && !c.table.resting {
+			best = c
+		}
+	}
+	// A limited budget goes strictly by priority, even if the best table is being looked at or rests.
+	isLimited, full := d.current.Config.Limits.BytesPerHour > 0, d.fullCatalogs()
+	var bestReader candidate
+	for _, c := range d.candidates() {
+		switch {
+		case d.holdReason(c, now) != "":
+		case !isLimited || !c.definition.ReadsData:
+			consider(c)
+		case d.busy[c.table.name] == nil && !full[c.table.catalog] && (bestReader.table == nil || byPriority(c, bestReader) < 0):
+			bestReader = c
+		}
+	}
+	if bestReader.table != nil && d.mayReadData(now) {
+		consider(bestReader)
+	}
+	return best
+}
+
 func (d *Daemon) runFor(c candidate, now time.Time) *run {
-	request := job.Request{Flags: map[string]string{}, Schedule: job.Schedule{Policy: c.policy, Partitions: c.partitions}}
+	request := job.Request{Flags: map[string]string{}}
+	request.Schedule = job.Schedule{Policy: c.policy, Partitions: c.partitions, Advice: c.advice, Yield: c.terms}
 	if c.columns != nil {
 		request.Flags["columns"] = option.JoinList(c.columns)
 	}
@@ -143,65 +164,36 @@ func byWaitingTime(a, b candidate) int {
 	return cmp.Or(a.since.Compare(b.since), strings.Compare(a.table.name, b.table.name), strings.Compare(a.Job, b.Job))
 }
 
-// holdReason says what keeps a due job from starting, other than a lack of room.
-func (d *Daemon) holdReason(c candidate, now time.Time) string {
+// deliberateHold says why a table is left alone for the sake of its users or its writers.
+func (d *Daemon) deliberateHold(c candidate, now time.Time) string {
 	if why := d.pauses.reason(c.table.name); why != "" {
 		return why
 	}
 	if until := d.pauses.cancelled[c.table.name].Add(cancelPause); now.Before(until) {
 		return "a user cancelled a job, so the table is left alone until " + until.UTC().Format(time.RFC3339)
 	}
+	if window := c.table.rule.Window; !window.Open(now) {
+		return "outside the window " + window.String()
+	}
+	if c.wait.Holds(now.Sub(c.since)) {
+		return c.wait.Reason
+	}
+	return ""
+}
+
+// holdReason says what keeps a due job from starting, other than a lack of room.
+func (d *Daemon) holdReason(c candidate, now time.Time) string {
+	if why := d.deliberateHold(c, now); why != "" {
+		return why
+	}
 	if s := c.table.Backoffs[c.Job]; now.Before(s.Until) {
 		return s.Why
 	}
-	if window := c.table.rule.Window; !window.Open(now) {
-		return "outside the window " + window.String()
+	if c.isFutile {
+		return "its last run skipped all of it: " + c.Blocked
 	}
 	if left, limited := d.bytesLeft(now); limited && left <= 0 && c.definition.ReadsData {
 		return fmt.Sprintf("the jobs of the last hour have read bytes_per_hour (%s)", text.Size(d.current.Config.Limits.BytesPerHour))
 	}
 	return ""
-}
-
-// bytesLeft is what limits.bytes_per_hour still allows. A job that has no plan
-// yet counts with all that it may take.
-func (d *Daemon) bytesLeft(now time.Time) (left int64, limited bool) {
-	left = d.current.Config.Limits.BytesPerHour
-	if left == 0 {
-		return 0, false
-	}
-	left -= d.spending.asOf(now)
-	for _, r := range d.busy {
-		left -= cmp.Or(r.BytesTotal, r.request.MaxBytes)
-	}
-	return left, true
-}
-
-// spent is the input that one job read.
-type spent struct {
-	at    time.Time
-	bytes int64
-}
-
-// spending is the input of the jobs of the last hour.
-type spending struct {
-	jobs  []spent // oldest first
-	total int64
-}
-
-func (s *spending) add(job spent) {
-	s.asOf(job.at)
-	if job.bytes > 0 {
-		i, _ := slices.BinarySearchFunc(s.jobs, job.at, func(other spent, at time.Time) int { return other.at.Compare(at) })
-		s.jobs = slices.Insert(s.jobs, i, job)
-		s.total += job.bytes
-	}
-}
-
-// asOf drops what is an hour old, and returns the sum of the rest.
-func (s *spending) asOf(now time.Time) int64 {
-	for len(s.jobs) > 0 && now.Sub(s.jobs[0].at) >= time.Hour {
-		s.jobs, s.total = s.jobs[1:], s.total-s.jobs[0].bytes
-	}
-	return s.total
 }

@@ -39,7 +39,7 @@ func (d *Daemon) Status() api.Status {
 	}
 	status.RunningJobs, status.WaitingJobs = len(d.busy), len(d.queued)
 	for _, c := range d.candidates() {
-		if r := d.busy[c.table.name]; r == nil || r.due != c.dueJob {
+		if r := d.busy[c.table.name]; !c.isFutile && (r == nil || r.due != c.dueJob) {
 			status.WaitingJobs++
 		}
 	}
@@ -84,7 +84,7 @@ func (d *Daemon) Tables() []api.Table {
 	}
 	d.mu.Unlock()
 	slices.SortFunc(tables, func(a, b api.Table) int {
-		return cmp.Or(cmp.Compare(min(b.FailuresInARow, 1), min(a.FailuresInARow, 1)), cmp.Compare(b.Need, a.Need), strings.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Trouble(), a.Trouble()), cmp.Compare(b.Need, a.Need), strings.Compare(a.Name, b.Name))
 	})
 	return tables
 }
@@ -106,13 +106,22 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 	if w.Token == "" && t.State == api.Healthy {
 		t.State = api.Unchecked
 	}
+	if due := w.dueCompaction(); due != nil {
+		t.Backlog = due.backlog
+	}
 	if name, s := w.worstBackoff(); s.Failures > 0 {
 		t.State, t.Why, t.FailuresInARow, t.RetryAt = api.Failing, name+": "+s.Why, s.Failures, timeOrNil(s.Until)
 	} else if why := d.pauses.reason(w.name); why != "" {
 		t.State, t.Why = api.Paused, why
+	} else if s := d.standingOf(w, now); s.state != "" {
+		t.State, t.Why, t.NextStep = s.state, s.why, s.nextStep
 	}
 	if r := d.busy[w.name]; r != nil && r.ID != 0 {
-		t.State, t.Why, t.RunningJob = api.Working, r.Job.Job+": "+r.Reason, new(r.ID)
+		t.RunningJob = new(r.ID)
+		// A state that lasts stays in view, or its alert would start anew with each job.
+		if !t.State.NeedsAttention() {
+			t.State, t.Why = api.Working, r.Job.Job+": "+r.Reason
+		}
 	}
 	return t
 }

@@ -9,6 +9,7 @@ import (
 	"maintd/abi"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/cleanup"
+	"maintd/host/internal/job/yield"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/table"
@@ -33,6 +34,9 @@ type watched struct {
 	// resting is set between two jobs of a backlog.
 	resting     bool
 	lastChecked time.Time
+	// commits are what is known of the table's writers, and backlogs show whether the daemon keeps up with them.
+	commits  []table.Commit
+	backlogs []int64
 	// handle was opened by generation, and is of no use under another.
 	handle     table.Handle
 	generation *generation
@@ -41,20 +45,25 @@ type watched struct {
 // memo is what is kept of a table across restarts.
 type memo struct {
 	Version int `json:"version"`
-	// The verdicts stand while the fingerprint and the table's head stay the same, until Wake.
+	// The verdicts stand while the fingerprint and the table's head stay the same, until the
+	// policy's Wake or the daemon's own Recheck.
 	Fingerprint string        `json:"basis"`
 	Token       string        `json:"token"`
 	Wake        time.Time     `json:"wake,omitzero"`
+	Recheck     time.Time     `json:"recheck,omitzero"`
 	Verdicts    []api.Verdict `json:"verdicts"`
+	// Definition stands for the schema and properties whose support has been checked.
+	Definition string `json:"definition,omitempty"`
 
 	Files       *int64             `json:"files"`
 	Bytes       *int64             `json:"bytes"`
 	LastSuccess time.Time          `json:"last_success,omitzero"`
 	Recent      []abi.PastJob      `json:"recent,omitempty"`
 	Backoffs    map[string]backoff `json:"setbacks,omitempty"` // by job
-	// NothingToDoAt has, by job, the Token of the table on which it found nothing to do.
+	// NothingToDoAt has, by job, the fingerprint of the work in which it found nothing to do.
 	// The map is replaced and never changed, as a check may be reading it.
 	NothingToDoAt map[string]string `json:"fruitless,omitempty"`
+	Blocks        map[string]block  `json:"blocks,omitempty"` // by job
 }
 
 // backoff delays the next run of one job, or the next check, on a table.
@@ -73,8 +82,14 @@ type dueJob struct {
 	partitions job.ChosenPartitions // nil for all
 	columns    []string             // nil for all
 	since      time.Time
-	// token is that of the table which the policy saw.
-	token string
+	advice     *job.Advice
+	terms      yield.Terms
+	wait       *yield.Wait // nil if no writer is in the way
+	// fingerprint stands for the work that the policy saw. It is empty if that can change unseen.
+	fingerprint string
+	// isFutile is set if the job's last run skipped this very work.
+	isFutile bool
+	backlog  int64
 	// turns is how many more jobs a backlog may take. Each saves a file, so only a
 	// writer that outruns them uses it up; `run` must end even then.
 	turns int64
@@ -82,12 +97,14 @@ type dueJob struct {
 
 func (m *memo) isWoken() bool { return !m.Wake.IsZero() && !time.Now().Before(m.Wake) }
 
+func (m *memo) needsRecheck() bool { return !m.Recheck.IsZero() && !time.Now().Before(m.Recheck) }
+
 func (w *watched) restore(saved []byte) {
 	if json.Unmarshal(saved, &w.memo) != nil || w.Version != memoVersion {
 		w.memo = memo{}
 	}
-	if slices.ContainsFunc(w.Verdicts, func(v api.Verdict) bool { return v.Due }) {
-		w.Token = "" // what the jobs need to run is not kept
+	if slices.ContainsFunc(w.Verdicts, func(v api.Verdict) bool { return v.Due }) || w.isUnsupported() {
+		w.Token = "" // What the jobs need to run is not kept, and an unsupported table may have been altered.
 	}
 }
 
@@ -104,6 +121,7 @@ func (w *watched) follow(rule config.Rule, fingerprint string) {
 	w.rule = rule
 	if w.Fingerprint != fingerprint {
 		w.Fingerprint, w.Token, w.Verdicts, w.due, w.NothingToDoAt = fingerprint, "", nil, nil, nil
+		w.Definition, w.Blocks, w.backlogs = "", nil, nil
 		w.Recent = slices.DeleteFunc(slices.Clone(w.Recent), func(j abi.PastJob) bool { return j.Outcome == string(api.NothingToDo) })
 	}
 	for job, s := range w.Backoffs {
@@ -121,7 +139,14 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 			next.since = w.due[i].since
 		}
 	}
-	w.Token, w.Wake, w.Verdicts, w.due, w.Files, w.Bytes = a.token, a.wake, a.verdicts, a.due, a.files, a.bytes
+	w.Token, w.Definition, w.Wake, w.Recheck = a.token, a.definition, a.wake, a.recheck
+	w.Verdicts, w.due, w.commits = a.verdicts, a.due, a.commits
+	w.Files, w.Bytes = a.files, a.bytes
+	for name := range w.Blocks {
+		if !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == name }) {
+			w.noteBlock(name, nil)
+		}
+	}
 	maps.DeleteFunc(w.Backoffs, func(name string, _ backoff) bool {
 		if name == cleanup.CheckJob.Name && slices.Contains(w.rule.Jobs, name) {
 			return false // damage stands until a check passes, whatever the policy wants

@@ -20,7 +20,9 @@ const (
 	maxJobPage   = 1000
 )
 
-var tableStates = []api.TableState{api.Failing, api.Working, api.Due, api.Held, api.Paused, api.Unchecked, api.Healthy}
+var tableStates = []api.TableState{
+	api.Failing, api.Blocked, api.Behind, api.Unsupported, api.Working, api.Due, api.Held, api.Paused, api.Unchecked, api.Healthy,
+}
 
 // The bodies that api has no type for.
 type (

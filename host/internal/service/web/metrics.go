@@ -105,7 +105,7 @@ func (s samples) tables(tables []api.Table) {
 	}
 	tables = slices.Clone(tables)
 	slices.SortStableFunc(tables, func(a, b api.Table) int {
-		return cmp.Or(cmp.Compare(b.FailuresInARow, a.FailuresInARow), cmp.Compare(b.Need, a.Need))
+		return cmp.Or(cmp.Compare(b.FailuresInARow, a.FailuresInARow), cmp.Compare(b.Trouble(), a.Trouble()), cmp.Compare(b.Need, a.Need))
 	})
 	measured := tables[:min(len(tables), maxMeasuredTables)]
 	s.gauge("tables_omitted", "Tables that have no series of their own, because of the cap.", float64(len(tables)-len(measured)))
@@ -113,6 +113,10 @@ func (s samples) tables(tables []api.Table) {
 		label := []string{"table", table.Name}
 		s.gauge("table_failures_in_a_row", "Failures since the last success.", float64(table.FailuresInARow), label...)
 		s.moment("table_last_success_timestamp_seconds", "When a job last succeeded; absent if none has.", table.LastSuccess, label...)
+		s.gauge("table_unsupported", "1 if a job of the table's rule refuses one of its features.", oneIf(table.State == api.Unsupported), label...)
+		s.gauge("table_blocked", "1 if a job is due, and skips all of the work.", oneIf(table.State == api.Blocked), label...)
+		s.gauge("table_behind", "1 while the table's backlog keeps growing.", oneIf(table.State == api.Behind), label...)
+		s.gauge("table_backlog_files", "Files that a due compaction has to deal with.", float64(table.Backlog), label...)
 		if table.Files != nil {
 			s.gauge("table_files", "Live data files; absent if unknown.", float64(*table.Files), label...)
 		}

@@ -127,8 +127,12 @@ func (c *Condition) FieldIDs() []int {
 // statistics, prove that no row matches. As in Iceberg, null and NaN differ
 // from every value, so they satisfy != and NOT IN.
 func (c *Condition) MightMatch(file *table.File) bool {
-	return c.holds(func(p *Condition) bool { return p.allowsPartition(file.Partition) }) &&
-		c.holds(func(p *Condition) bool { return p.allowsStats(file) })
+	return c.MightMatchPartition(file.Partition) && c.holds(func(p *Condition) bool { return p.allowsStats(file) })
+}
+
+// MightMatchPartition is MightMatch for any file of a partition.
+func (c *Condition) MightMatchPartition(partition *table.Partition) bool {
+	return c.holds(func(p *Condition) bool { return p.allowsPartition(partition) })
 }
 
 func (c *Condition) holds(predicate func(*Condition) bool) bool {

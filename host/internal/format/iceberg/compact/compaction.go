@@ -5,8 +5,6 @@ package compact
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite"
@@ -93,36 +91,6 @@ func (co *Compactor) openCompaction(s *scan.Scan) (*compaction, error) {
 	c := &compaction{Scan: s, compactor: co, output: output, names: names}
 	c.declared = c.findDeclaredOrder()
 	return c, nil
-}
-
-func refuseUnsupported(s *scan.Scan) error {
-	t := s.Metadata
-	switch fileFormat := t.Properties.Get("write.format.default", "parquet"); {
-	case t.FormatVersion > meta.NewestWritableVersion:
-		return fault.Unsupportedf("compacting Iceberg format version %d is not supported", t.FormatVersion)
-	case t.IsEncrypted() || slices.ContainsFunc(s.List.Files, func(f *manifest.File) bool { return f.Encrypted }):
-		return fault.Unsupportedf("compacting Iceberg tables with encryption is not supported")
-	case !strings.EqualFold(fileFormat, "parquet"):
-		return fault.Unsupportedf("write.format.default is %q, and only Parquet can be written", fileFormat)
-	case t.Properties["write.location-provider.impl"] != "":
-		return fault.Unsupportedf("write.location-provider.impl names a Java class, so the place of new files is not known")
-	case len(s.Layout.Schema.BadDefaults) > 0:
-		return fault.Unsupportedf("the initial default of column %q is not a primitive value of its type, and no other can be filled in",
-			s.Layout.Schema.Names[s.Layout.Schema.BadDefaults[0]])
-	case t.Head(s.Branch) != nil && t.Refs[s.Branch].Type != "branch":
-		return fault.Usagef("%q is a tag, and only a branch can be compacted", s.Branch)
-	}
-	if _, err := t.Suffix(); err != nil {
-		return err
-	}
-	for _, f := range s.List.Files {
-		if spec := s.Layout.Specs[f.SpecID]; spec != nil && scan.HasLiveData(f) {
-			if err := spec.CheckSupported(); err != nil {
-				return err
-			}
-		}
-	}
-	return s.Layout.Spec.CheckSupported()
 }
 
 func (c *compaction) CheckWritable(ctx context.Context) error {

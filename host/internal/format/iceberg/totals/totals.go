@@ -41,7 +41,7 @@ func New(source *meta.Source, scanner *scan.Scanner, catalog Catalog) *Counter {
 }
 
 // tallyVersion changes with savedTally and table.SizeLimits.
-const tallyVersion = 1
+const tallyVersion = 2
 
 // savedTally is a tally as it is stored: the figures of each manifest. Those
 // never change, so rollbacks, gaps and expiry need no care.

@@ -16,10 +16,8 @@ type Compactor struct{ Table *meta.Table }
 
 // New returns the kind of compaction that the scanned table needs, or says why it cannot have one.
 func New(ctx context.Context, s *scan.Scan) (table.Compaction, error) {
-	current := s.Schemas.Current
-	_, malformed := scan.ReadCompactionOptions(current)
-	err := cmp.Or(meta.RefuseCommit(current, s.Snapshot), refuseCompaction(current), refuseIndexes(s.Indexes, s.Mode), malformed)
-	if err != nil {
+	_, malformed := scan.ReadCompactionOptions(s.Schemas.Current)
+	if err := cmp.Or(unsupportedIn(s).ForCompaction().Err(), malformed); err != nil {
 		return nil, err
 	}
 	if err := s.Verify(ctx); err != nil {

@@ -1,7 +1,7 @@
 package compact
 
 import (
-	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/table"
 )
 
 // unmergeable features need more of a primary-key compaction than merged rows.
@@ -25,26 +26,25 @@ var unmergeable = []meta.Feature{
 
 // refuseKeyed refuses a primary-key table that maintd cannot merge as Java reads it.
 func refuseKeyed(s *tableschema.Schema) error {
+	var reasons table.Reasons
+	reasons.Note(meta.RefuseFeatures(s.Options, appendOnly, "compaction of primary-key tables"))
 	if producer := s.Options.Word("changelog-producer", "none"); producer != "none" && producer != "input" {
-		return fault.Unsupportedf("compaction does not support changelog-producer=%s, only none and input", producer)
+		reasons.Notef("compaction does not support changelog-producer=%s, only none and input", producer)
 	}
 	if s.Options.Word("bucket", "") == "-2" {
-		return fault.Unsupportedf("compaction does not support postponed buckets (bucket=-2)")
+		reasons.Notef("compaction does not support postponed buckets (bucket=-2)")
 	}
-	if err := meta.RefuseFeatures(s.Options, unmergeable, "compaction"); err != nil {
-		return err
-	}
+	reasons.Note(meta.RefuseFeatures(s.Options, unmergeable, "compaction"))
 	formats, err := perLevel(s.Options, "file.format.per.level")
-	if err != nil {
-		return err
-	}
+	reasons.Note(err)
 	for _, level := range slices.Sorted(maps.Keys(formats)) {
 		if format := strings.ToLower(formats[level]); format != "parquet" {
-			return fault.Unsupportedf("compaction does not support %s files, which file.format.per.level puts at level %d", format, level)
+			reasons.Notef("compaction does not support %s files, which file.format.per.level puts at level %d", format, level)
 		}
 	}
 	_, err = scan.MergeRules(s)
-	return err
+	reasons.Note(err)
+	return reasons.Err()
 }
 
 // appendOnly features are implemented for tables without a primary key.
@@ -70,29 +70,51 @@ var uncompactable = []meta.Feature{
 
 // refuseCompaction refuses a table whose rows a plain rewrite would change.
 func refuseCompaction(s *tableschema.Schema) error {
+	var reasons table.Reasons
 	if len(s.PrimaryKeys) > 0 {
-		if err := cmp.Or(meta.RefuseFeatures(s.Options, appendOnly, "compaction of primary-key tables"), refuseKeyed(s)); err != nil {
-			return err
-		}
+		reasons.Note(refuseKeyed(s))
 	}
-	if err := meta.RefuseFeatures(s.Options, uncompactable, "compaction"); err != nil {
-		return err
-	}
+	reasons.Note(meta.RefuseFeatures(s.Options, uncompactable, "compaction"))
 	if format := s.Options.Word("file.format", "parquet"); format != "parquet" {
-		return fault.Unsupportedf("compaction does not support file.format=%s, only parquet", format)
+		reasons.Notef("compaction does not support file.format=%s, only parquet", format)
 	}
 	if mode := meta.ModeOf(s); mode.Evolution && !mode.Tracking || mode.Tracking && s.Options.Word("bucket", "-1") != "-1" {
-		return fault.Unsupportedf("compaction does not support data evolution without row tracking, or row tracking with buckets")
+		reasons.Notef("compaction does not support data evolution without row tracking, or row tracking with buckets")
 	}
 	if s.AmbiguousIDs {
-		return fault.Unsupportedf("compaction does not support columns whose parts share a field id, as in a map from maps to maps")
+		reasons.Notef("compaction does not support columns whose parts share a field id, as in a map from maps to maps")
 	}
 	for _, column := range s.Columns {
 		if name := opaqueTypeIn(column.Type); name != "" {
-			return fault.Unsupportedf("compaction does not support the type %s, which column %q uses", name, column.Name)
+			reasons.Notef("compaction does not support the type %s, which column %q uses", name, column.Name)
 		}
 	}
-	return nil
+	return reasons.Err()
+}
+
+// Unsupported implements table.SupportReader.
+func (c Compactor) Unsupported(ctx context.Context, branch string) (table.Unsupported, error) {
+	b, err := c.Table.OpenBranch(ctx, branch)
+	if err != nil {
+		return table.Unsupported{}, err
+	}
+	return meta.RetryIfExpired(ctx, func() (table.Unsupported, error) {
+		s, err := scan.Start(ctx, b, nil)
+		if err == nil {
+			s.Indexes, err = b.ReadIndexEntries(ctx, s.Snapshot)
+		}
+		if err != nil {
+			return table.Unsupported{}, err
+		}
+		return unsupportedIn(s), nil
+	})
+}
+
+func unsupportedIn(s *scan.Scan) (unsupported table.Unsupported) {
+	unsupported.Commits.Note(meta.RefuseCommit(s.Schemas.Current, s.Snapshot))
+	unsupported.Rewrites.Note(refuseCompaction(s.Schemas.Current))
+	unsupported.Rewrites.Note(refuseIndexes(s.Indexes, s.Mode))
+	return unsupported
 }
 
 func opaqueTypeIn(t schema.Type) string {

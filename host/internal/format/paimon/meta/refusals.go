@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/table"
 )
 
 // Feature is something that a table option turns on.
@@ -40,14 +41,15 @@ func (f Feature) EnabledBy(options tableschema.Options) (string, bool) {
 	return "", false
 }
 
-// RefuseFeatures fails, in the name of a job, if the options turn one of the features on.
+// RefuseFeatures fails, in the name of a job, if the options turn any of the features on.
 func RefuseFeatures(options tableschema.Options, features []Feature, job string) error {
+	var reasons table.Reasons
 	for _, f := range features {
 		if key, enabled := f.EnabledBy(options); enabled {
-			return fault.Unsupportedf("%s does not support %s, which the table option %s turns on", job, f.Name, key)
+			reasons.Notef("%s does not support %s, which the table option %s turns on", job, f.Name, key)
 		}
 	}
-	return nil
+	return reasons.Err()
 }
 
 // RefuseTableType refuses tables that have no snapshots to scan.
@@ -60,18 +62,21 @@ func RefuseTableType(s *tableschema.Schema) error {
 
 // RefuseCommit refuses a table to which no snapshot can be added correctly.
 func RefuseCommit(s *tableschema.Schema, parent *Snapshot) error {
-	switch format := s.Options.Word("manifest.format", "avro"); {
-	case s.Version > tableschema.Version:
-		return fault.Unsupportedf("schema version %d is not supported; this maintd knows versions up to %d", s.Version, tableschema.Version)
-	case parent != nil && parent.Version > SnapshotVersion:
-		return fault.Unsupportedf("snapshot version %d is not supported; this maintd knows versions up to %d",
-			parent.Version, SnapshotVersion)
-	case parent != nil && parent.TotalRecordCount == nil:
-		return fault.Unsupportedf("snapshots without totalRecordCount are not supported; commit once with a newer Paimon")
-	case format != "avro":
-		return fault.Unsupportedf("manifest.format=%s is not supported, only avro", format)
+	var reasons table.Reasons
+	if s.Version > tableschema.Version {
+		reasons.Notef("schema version %d is not supported; this maintd knows versions up to %d", s.Version, tableschema.Version)
 	}
-	return cmp.Or(RefuseTableType(s), RefuseFeatures(s.Options, uncommittable, "maintd"))
+	if parent != nil && parent.Version > SnapshotVersion {
+		reasons.Notef("snapshot version %d is not supported; this maintd knows versions up to %d", parent.Version, SnapshotVersion)
+	} else if parent != nil && parent.TotalRecordCount == nil {
+		reasons.Notef("snapshots without totalRecordCount are not supported; commit once with a newer Paimon")
+	}
+	if format := s.Options.Word("manifest.format", "avro"); format != "avro" {
+		reasons.Notef("manifest.format=%s is not supported, only avro", format)
+	}
+	reasons.Note(RefuseTableType(s))
+	reasons.Note(RefuseFeatures(s.Options, uncommittable, "maintd"))
+	return reasons.Err()
 }
 
 // RefuseCleaning refuses a table whose files cannot all be found.

@@ -51,6 +51,7 @@ func plannerDefaults(s *tableschema.Schema) (targetSize int64, defaults map[stri
 	defaults = map[string]string{
 		"target-file-size-bytes": strconv.FormatInt(options.TargetSize, 10),
 		"min-file-size-bytes":    strconv.FormatInt(int64(float64(options.TargetSize)*options.SmallRatio), 10),
+		"small-file-ratio":       strconv.FormatFloat(options.SmallRatio, 'g', -1, 64),
 		"min-input-files":        strconv.Itoa(max(options.minFiles, 1)),
 		"delete-ratio-threshold": strconv.FormatFloat(max(options.deleteRatio, minDeleteRatio), 'g', -1, 64),
 	}

@@ -28,7 +28,7 @@ type Counter struct{ Table *meta.Table }
 
 const (
 	// tallyVersion changes with savedTally, table.Figures and table.SizeLimits.
-	tallyVersion = 1
+	tallyVersion = 2
 	// maxTallySteps is how many snapshots are worth following; beyond, a scan is cheaper.
 	maxTallySteps = 2000
 )
@@ -235,6 +235,7 @@ func (t *savedTally) partitions(s *scan.Scan) ([]table.PartitionTally, error) {
 		p := &partitions[i]
 		p.Partition, p.Figures = &table.Partition{Spec: s.Info().Spec, Values: values[key]}, t.Files[key].Figures
 		p.DeleteFiles, p.DeletedRows = t.Vectors[key].Count, t.Vectors[key].Rows
+		p.CountBuckets(t.Files[key].Levels)
 		if len(s.Info().PrimaryKey) > 0 {
 			p.Levels = t.Files[key].Levels
 		}

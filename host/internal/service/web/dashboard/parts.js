@@ -8,6 +8,7 @@ export const address = (view, parameters = {}) => `#/${view}${query(parameters)}
 
 const tones = {
   healthy: "good", done: "good",
+  blocked: "bad", behind: "warn", unsupported: "warn",
   due: "warn", conflict: "warn", held: "hold", paused: "hold",
   working: "busy", running: "busy",
   failing: "bad", failed: "bad", interrupted: "bad",

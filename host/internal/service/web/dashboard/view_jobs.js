@@ -48,6 +48,7 @@ export const jobView = {
         figure("Time", took(job))),
       card("How it came about", null, h("dl.facts", {},
         fact("Reason", job.reason),
+        job.idle_reason && fact("Why nothing was done", job.idle_reason),
         fact("Policy", exactly(job.policy) ?? muted("none: a user asked for it")),
         fact("Planner", exactly(job.planner)),
         [["Queued", job.queued], ["Started", job.started], ["Finished", job.finished]].map(([label, time]) => fact(label, time && clock(time))))),
@@ -60,7 +61,7 @@ export const jobView = {
 export function jobList(page, jobs, withTable) {
   if (jobs.length === 0) return empty("No jobs yet.");
   const why = (job) => {
-    const text = job.error?.message ?? job.reason;
+    const text = job.error?.message ?? job.idle_reason ?? job.reason;
     return h("p.why", { class: job.error && "error", title: text }, text);
   };
   return grid("jobs", [

@@ -53,8 +53,9 @@ function actions(page, { name }) {
     button(page, "Compact now", async () => `Job ${(await post("jobs", { table: name, job: "compact" })).id} is queued.`, { id: "compact", class: "primary" }));
 }
 
-function standing({ state, why, failures_in_a_row: failures, retry_at: retry }) {
+function standing({ state, why, next_step: nextStep, failures_in_a_row: failures, retry_at: retry }) {
   if (state === "held") return banner(toneOf(state), "Held back:", why);
+  if (nextStep) return banner(toneOf(state), `This table is ${state}.`, `${why}\nNext step: ${nextStep}`);
   if (state !== "failing") return null;
   const next = retry && new Date(retry) > Date.now() ? `; next try ${relative(retry)}` : "";
   return banner("bad", `${plural(failures, "failure")} in a row${next}.`, why);

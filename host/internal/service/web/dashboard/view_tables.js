@@ -6,7 +6,8 @@ import { count, plural, priority, size } from "./format.js";
 import { address, badge, empty, figure, grid, known, meter, muted, pager, tableLink, toneOf, when } from "./parts.js";
 
 const pageSize = 50;
-const states = ["failing", "working", "due", "held", "paused", "unchecked", "healthy"];
+const troubles = ["failing", "blocked", "behind", "unsupported"];
+const states = [...troubles, "working", "due", "held", "paused", "unchecked", "healthy"];
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 export const tablesView = {
@@ -27,7 +28,7 @@ function overview({ totals, ...status }, counts) {
   const ended = (state) => sum(Object.values(totals.jobs ?? {}).map((byState) => byState[state] ?? 0));
   return h("dl.figures", {},
     figure("Tables", count(sum(Object.values(counts))), `${count(counts.healthy)} healthy`,
-      counts.failing > 0 && [" · ", h("span.error", {}, `${count(counts.failing)} failing`)]),
+      troubles.map((state) => counts[state] > 0 && [" · ", h("span.error", {}, `${count(counts[state])} ${state}`)])),
     figure("Jobs running", count(status.running_jobs), `${count(status.waiting_jobs)} waiting`),
     figure("Jobs done", count(ended("done")), ended("failed") > 0 ? h("span.error", {}, `${count(ended("failed"))} failed`) : "none failed"),
     figure("Files replaced", count(totals.files_removed), `by ${count(totals.files_added)}`),

@@ -1,0 +1,73 @@
+package assess
+
+import (
+	"cmp"
+	"context"
+
+	"maintd/host/internal/base/option"
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/table"
+	"maintd/host/internal/table/filter"
+)
+
+// Compaction is what a user has chosen for a table's compactions. A policy that did not
+// know it would ask for work that the planner then skips.
+type Compaction struct {
+	// PlannerOptions are in the form in which a plugin receives them.
+	PlannerOptions map[string]string
+	Full           bool
+	Where          *filter.Where // nil for none
+}
+
+// TargetFileSize returns the size that the planner aims for, given the table's own.
+func (c Compaction) TargetFileSize(ofTable int64) int64 {
+	size, _ := text.ParseSize(cmp.Or(c.PlannerOptions["target-file-size"], c.PlannerOptions["target-file-size-bytes"])) // zero if unset
+	return cmp.Or(size, ofTable)
+}
+
+// CompactionOf reads the rules of a table.
+func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle, rules job.Settings) (Compaction, error) {
+	var c Compaction
+	selection, err := option.Decode[compact.Scope](pick(rules.Section(compact.Name), "full", "where", "case-sensitive"))
+	if err != nil {
+		return c, err
+	}
+	c.Full = selection.Full
+	if c.Where, err = selection.Condition(); err != nil {
+		return c, err
+	}
+	name := rules[job.PlannerOption].Value
+	if name == "" && len(rules.Section(strategy.AppendPlanner))+len(rules.Section(strategy.KeyedPlanner)) == 0 {
+		return c, nil // Finding the planner can cost a request.
+	}
+	planner, err := job.ChoosePlanner(ctx, plugins, name, t, rules[job.BranchOption].Value)
+	if err != nil {
+		return c, err
+	}
+	c.PlannerOptions, err = planner.NormalOptions(rules.Section(planner.Section()).Values())
+	return c, err
+}
+
+func pick(settings job.Settings, names ...string) map[string]string {
+	values := map[string]string{}
+	for _, name := range names {
+		if setting, isSet := settings[name]; isSet {
+			values[name] = setting.Value
+		}
+	}
+	return values
+}
+
+// RequestFor returns the question that a table's rules put to its policy.
+func RequestFor(ctx context.Context, plugins *strategy.Library, t table.Handle, rules job.Settings, jobs []*job.Definition) (Request, *strategy.Policy, error) {
+	policy, err := plugins.Policy(ctx, rules[job.PolicyKey].Value, rules.Section(strategy.DefaultPolicy).Values())
+	if err != nil {
+		return Request{}, nil, err
+	}
+	request := Request{Policy: policy, Options: rules.Section(policy.Own.Section()).Values(), Branch: rules[job.BranchOption].Value, Jobs: jobs}
+	request.Compaction, err = CompactionOf(ctx, plugins, t, rules)
+	return request, policy, err
+}

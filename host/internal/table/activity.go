@@ -1,0 +1,58 @@
+package table
+
+import (
+	"context"
+	"time"
+)
+
+// MaxCommits limits the snapshots that one call of Activity looks at.
+const MaxCommits = 128
+
+// ActivityReader tells what the table's writers are doing.
+type ActivityReader interface {
+	// Activity reads no manifest.
+	Activity(ctx context.Context, query ActivityQuery) (Activity, error)
+}
+
+// ActivityQuery says what is wanted of a branch's activity.
+type ActivityQuery struct {
+	Branch      string
+	WithCommits bool
+	// Known, if set, is a commit of the branch. Those up to it are left out.
+	Known *Commit
+	// BranchesSince, unless zero, asks for the pending branches that began after it.
+	BranchesSince time.Time
+}
+
+// Activity is what has lately been done to a branch, and what is about to be.
+type Activity struct {
+	// Commits are newest first.
+	Commits []Commit
+	Pending []PendingBranch
+}
+
+// Commit is a snapshot, as far as it shows who writes to the table.
+type Commit struct {
+	ID     int64      `json:"id"`
+	TimeMs int64      `json:"ms"`
+	Kind   CommitKind `json:"kind"`
+}
+
+// CommitKind says whether the writer of a commit would fail on finding files replaced.
+type CommitKind uint8
+
+// The kinds of commit.
+const (
+	Maintenance CommitKind = iota // it changes no row
+	Streamed                      // a checkpoint of a streaming job, which would not fail
+	BatchAppend                   // it would not fail, but a BatchChange may follow it
+	BatchChange                   // MERGE, UPDATE, DELETE or an overwrite, which would fail
+)
+
+// PendingBranch is a branch to which another can be fast-forwarded, until that one gets a commit.
+type PendingBranch struct {
+	// Name says what it is, as in `branch "audit"`.
+	Name string
+	// Since is the time of its first commit, or of its creation if it has none.
+	Since time.Time
+}
