@@ -8,6 +8,9 @@ from datetime import UTC, datetime
 from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import parse_qsl, quote_plus, unquote
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
+from zlib import crc32
 
 from proxy import Reply, Request
 
@@ -73,9 +76,18 @@ class MemoryS3:
         if request.method == "DELETE":
             self._files.pop(key, None)
             return Reply(204)
+        if request.method == "POST" and query.removesuffix("=") == "delete":
+            return self._delete_all(request)
         if request.method not in ("GET", "HEAD"):
             return s3_error(501, "NotImplemented")
         return self._get(key, request) if key else self._list(dict(parse_qsl(query)))
+
+    def _delete_all(self, request: Request) -> Reply:
+        keys = [key.text or "" for key in ElementTree.fromstring(request.body).iterfind(".//{*}Key")]
+        for key in keys:
+            self._files.pop(key, None)
+        deleted = "".join(f"<Deleted><Key>{escape(key)}</Key></Deleted>" for key in keys)
+        return Reply(200, f"<DeleteResult>{deleted}</DeleteResult>".encode())
 
     def _put(self, key: str, request: Request) -> Reply:
         file = File(request.body, metadata={k: v for k, v in request.headers.items() if k.startswith("x-amz-meta-")})
@@ -112,7 +124,7 @@ class MemoryS3:
                 entries[folder] = f"<CommonPrefixes><Prefix>{folder}</Prefix></CommonPrefixes>"
             else:
                 modified = datetime.fromtimestamp(int(file.modified), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-                facts = f"<Key>{quote_plus(key)}</Key><Size>{len(file.data)}</Size>"
+                facts = f"<Key>{quote_plus(key)}</Key><Size>{len(file.data)}</Size><ETag>{crc32(file.data)}</ETag>"
                 entries[key] = f"<Contents>{facts}<LastModified>{modified}</LastModified></Contents>"
         head = "<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>false</IsTruncated>"
         return Reply(200, f"{head}{''.join(entries.values())}</ListBucketResult>".encode())

@@ -33,7 +33,7 @@ func openAzure(ctx context.Context, authority string, p properties, latest lates
 		correction.sas = &leasedSAS{authority, settings.sasToken, latest}
 	}
 	options := &container.ClientOptions{}
-	options.Transport = &http.Client{Transport: progressSender(transport.RoundTrip)}
+	options.Transport = &http.Client{Transport: progressSender(throttled(transport.RoundTrip))}
 	options.Retry.MaxRetries = requestAttempts - 1
 	options.PerCallPolicies = []policy.Policy{azureOutagePolicy{}, correction}
 	client, err := settings.newClient(options)

@@ -62,6 +62,8 @@ func conform(t *testing.T, newTarget func(*testing.T) target) {
 		"DiscardedFileLeavesNothing":     discardedFileLeavesNothing,
 		"MovesAndCopiesKeepNamesLiteral": movesAndCopiesKeepNamesLiteral,
 		"OnlyAMoveReplaces":              onlyAMoveReplaces,
+		"RemovesManyByTheirLiteralNames": removesManyByTheirLiteralNames,
+		"VersionFollowsTheContent":       versionFollowsTheContent,
 		"OneOfManyRivalsWins":            oneOfManyRivalsWins,
 		"EqualContentIsStillARivalsFile": equalContentIsStillARivalsFile,
 	} {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/driver"
@@ -64,6 +65,7 @@ func (d disk) eachChild(ctx context.Context, dir string, visit func(Entry)) erro
 	} else if err != nil && !errors.Is(err, io.EOF) && (!d.missing(err) || len(names) > 0) {
 		return err
 	}
+	now := time.Now()
 	for _, name := range names {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -85,6 +87,7 @@ func (d disk) eachChild(ctx context.Context, dir string, visit func(Entry)) erro
 		entry := Entry{Name: name, IsDir: info.IsDir(), IsLink: isLink}
 		if !entry.IsDir {
 			entry.Size, entry.Modified = info.Size(), info.ModTime()
+			entry.Version = diskVersion(info, now)
 		}
 		visit(entry)
 	}

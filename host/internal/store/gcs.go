@@ -36,7 +36,7 @@ func openGCS(ctx context.Context, name string, all properties, latest latestProp
 		return nil, err
 	}
 	transport := tuning.newTransport()
-	var below http.RoundTripper = progressSender(transport.RoundTrip)
+	var below http.RoundTripper = progressSender(throttled(transport.RoundTrip))
 	if latest != nil {
 		below = leasedGCSTransport{below, latest}
 	}

@@ -76,7 +76,11 @@ func (f file) copyTo(ctx context.Context, target file, ifAbsent bool) error {
 		return err
 	}
 	pace.Request(ctx)
-	err = f.copy(context.WithValue(ctx, literalKey{}, target.key), f.key, target.key, size, ifAbsent)
+	return f.copySized(ctx, target, size, ifAbsent)
+}
+
+func (f file) copySized(ctx context.Context, target file, size int64, ifAbsent bool) error {
+	err := f.copy(context.WithValue(ctx, literalKey{}, target.key), f.key, target.key, size, ifAbsent)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}

@@ -182,7 +182,7 @@ func (f file) visitPage(objects []*blob.ListObject, prefix string, visit func(En
 		case isDir || endsInSlash:
 			visit(Entry{Name: name, IsDir: true})
 		default:
-			visit(Entry{Name: name, Size: object.Size, Modified: object.ModTime})
+			visit(Entry{Name: name, Size: object.Size, Modified: object.ModTime, Version: objectVersion(object)})
 		}
 	}
 	return nil

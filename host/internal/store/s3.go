@@ -73,7 +73,7 @@ func openS3(ctx context.Context, name string, p properties, latest latestPropert
 		if buildable, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 			o.HTTPClient = buildable.WithTransportOptions(tuning.tuneTransport)
 		}
-		o.HTTPClient = progressSender(o.HTTPClient.Do)
+		o.HTTPClient = progressSender(throttled(o.HTTPClient.Do))
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
 			return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("maintd", retryS3Outage), middleware.Before)
 		})

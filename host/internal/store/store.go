@@ -73,6 +73,9 @@ type Entry struct {
 	IsLink   bool // set in listings; the rest describes the link's target
 	Size     int64
 	Modified time.Time
+	// Version is set in listings, and changes whenever the file's content does. It is 0 if the
+	// storage cannot tell.
+	Version uint64
 }
 
 // Join appends path elements to a location and leaves its spelling alone.

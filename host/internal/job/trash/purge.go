@@ -3,13 +3,10 @@ package trash
 import (
 	"context"
 	"errors"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
 )
 
@@ -63,7 +60,6 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 	if r.unrecorded {
 		return nil
 	}
-	files := r.trash.files
 	if r.isCopy(ctx) {
 		r.roots = r.roots[:1] // the trash in the other roots is the original's
 	}
@@ -82,12 +78,15 @@ func (r *Run) Purge(ctx context.Context, purged *Tally) error {
 		if err != nil {
 			return err
 		}
-		err = parallel.Each(ctx, r.trash.parallelism, slices.Collect(maps.Keys(held)), func(ctx context.Context, location string) error {
-			err := files.Delete(ctx, location)
+		var files []store.Removal
+		for location, size := range held {
+			files = append(files, store.Removal{Location: location, Size: size})
+		}
+		err = store.RemoveAll(ctx, r.trash.files, r.trash.parallelism, files, func(file store.Removal, err error) error {
 			if err == nil {
-				purged.add(1, held[location])
+				purged.add(1, file.Size)
 			}
-			return r.noteRefusal(ctx, location, err, purged)
+			return r.noteRefusal(ctx, file.Location, err, purged)
 		})
 		if err != nil {
 			return err
@@ -138,8 +137,13 @@ func (r *Run) deleteIn(ctx context.Context, folder string, matches func(name str
 	if err != nil {
 		return err
 	}
-	entries = slices.DeleteFunc(entries, func(entry store.Entry) bool { return entry.IsDir || !matches(entry.Name) })
-	return parallel.Each(ctx, r.trash.parallelism, entries, func(ctx context.Context, entry store.Entry) error {
-		return r.delete(ctx, store.Join(folder, entry.Name), purged)
+	var files []store.Removal
+	for _, entry := range entries {
+		if !entry.IsDir && matches(entry.Name) {
+			files = append(files, store.Removal{Location: store.Join(folder, entry.Name)})
+		}
+	}
+	return store.RemoveAll(ctx, r.trash.files, r.trash.parallelism, files, func(file store.Removal, err error) error {
+		return r.noteRefusal(ctx, file.Location, err, purged)
 	})
 }

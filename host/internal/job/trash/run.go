@@ -206,10 +206,13 @@ func (r *Run) bins() []string {
 // refuses stays, and is named in the tally.
 func (r *Run) Sweep(ctx context.Context, want func(Item) bool, removed *Tally, advance func(int64)) error {
 	_, err := r.eachPart(ctx, want, func(bin string, items []Item) error {
-		return parallel.Each(ctx, r.trash.parallelism, items, func(ctx context.Context, item Item) error {
-			defer advance(item.Size)
-			err := r.remove(ctx, bin, item.Place, item.Size, removed)
-			return r.noteRefusal(ctx, item.Location, err, removed)
+		files := make([]store.Removal, len(items))
+		for i, item := range items {
+			files[i] = r.removal(bin, item.Place, item.Size)
+		}
+		return r.remove(ctx, files, removed, func(file store.Removal, err error) error {
+			advance(file.Size)
+			return r.noteRefusal(ctx, file.Location, err, removed)
 		})
 	})
 	return err
@@ -228,26 +231,50 @@ func (r *Run) Discard(ctx context.Context, location string, removed *Tally) erro
 	} else if err != nil {
 		return err
 	}
-	return r.remove(ctx, discardedBin, place, entry.Size, removed)
+	files := []store.Removal{r.removal(discardedBin, place, entry.Size)}
+	return r.remove(ctx, files, removed, func(_ store.Removal, err error) error { return err })
 }
 
-func (r *Run) remove(ctx context.Context, bin string, place reach.Place, size int64, removed *Tally) (err error) {
-	files, location := r.trash.files, r.trash.roots.Location(place)
+func (r *Run) removal(bin string, place reach.Place, size int64) store.Removal {
+	file := store.Removal{Location: r.trash.roots.Location(place), Size: size}
 	if !r.NoTrash {
-		err = files.Move(ctx, location, r.trashed(bin, place))
-	} else {
-		// Delete does not tell whether the file was there, and an interrupted run has taken some.
-		if r.parts == nil {
-			_, err = files.Stat(ctx, location)
-		}
+		file.To = r.trashed(bin, place)
+	}
+	return file
+}
+
+// remove counts the files that go, and tells done how each fared. One that is already gone is no error.
+func (r *Run) remove(ctx context.Context, files []store.Removal, removed *Tally, done func(store.Removal, error) error) error {
+	count := func(file store.Removal, err error) error {
 		if err == nil {
-			err = files.Delete(ctx, location)
+			removed.add(1, file.Size)
+		} else if errors.Is(err, store.ErrNotFound) {
+			err = nil
+		}
+		return done(file, err)
+	}
+	// A delete does not tell whether the file was there, and an interrupted run has taken some.
+	if r.NoTrash && r.parts == nil {
+		var err error
+		if files, err = r.present(ctx, files, count); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		removed.add(1, size)
-	} else if !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	return nil
+	return store.RemoveAll(ctx, r.trash.files, r.trash.parallelism, files, count)
+}
+
+// present returns the files that exist, and hands the others to failed.
+func (r *Run) present(ctx context.Context, files []store.Removal, failed func(store.Removal, error) error) ([]store.Removal, error) {
+	var mu sync.Mutex
+	var found []store.Removal
+	err := parallel.Each(ctx, r.trash.parallelism, files, func(ctx context.Context, file store.Removal) error {
+		if _, err := r.trash.files.Stat(ctx, file.Location); err != nil {
+			return failed(file, err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		found = append(found, file)
+		return nil
+	})
+	return found, err
 }
