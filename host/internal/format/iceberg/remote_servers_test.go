@@ -126,6 +126,9 @@ func (s *restStub) commit(request object) int {
 				return 400
 			}
 			m["snapshots"], m["last-sequence-number"] = append(m["snapshots"].([]any), update["snapshot"]), sequence
+		case "remove-snapshots":
+			isListed := func(s any) bool { return slices.Contains(update["snapshot-ids"].([]any), s.(object)["snapshot-id"]) }
+			m["snapshots"] = slices.DeleteFunc(m["snapshots"].([]any), isListed)
 		case "set-snapshot-ref":
 			m["refs"].(object)["main"], m["current-snapshot-id"] = update, update["snapshot-id"]
 		}

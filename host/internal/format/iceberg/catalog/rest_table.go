@@ -67,6 +67,8 @@ type restPointer struct {
 	store   store.Store
 	// committer has the token that came with the table when it was last loaded.
 	committer atomic.Pointer[httpapi.Client]
+	// takesNoList is set once the server may have failed on a list of snapshots to remove.
+	takesNoList atomic.Bool
 }
 
 func (c *restCatalog) open(ctx context.Context, name restName) (Pointer, error) {
@@ -96,7 +98,34 @@ func (p *restPointer) Load(ctx context.Context) (*meta.Table, error) {
 	return meta.Parse(loaded.File, loaded.Metadata)
 }
 
+// Commit removes snapshots with one update. Servers built on older Java libraries take only one id
+// in each, and no server announces which kind it is. Those fail as they parse the request, some
+// with 400 and some with 500.
 func (p *restPointer) Commit(ctx context.Context, base *meta.Table, change meta.Change) error {
+	removal := change.RemoveSnapshots
+	if removal == nil || len(removal.Snapshots) < 2 {
+		return p.send(ctx, base, change)
+	}
+	if !p.takesNoList.Load() {
+		err := p.send(ctx, base, change)
+		switch status, _ := httpapi.Refusal(err); status {
+		case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError, http.StatusNotImplemented:
+			p.takesNoList.Store(true)
+		default:
+			return err
+		}
+		// The next attempt first looks at what has become of the table.
+		if errors.Is(err, commit.ErrUncertain) || errors.Is(err, commit.ErrStale) {
+			return err
+		}
+	}
+	oneByOne := *removal
+	oneByOne.OneByOne = true
+	change.RemoveSnapshots = &oneByOne
+	return p.send(ctx, base, change)
+}
+
+func (p *restPointer) send(ctx context.Context, base *meta.Table, change meta.Change) error {
 	updates, err := base.Updates(change)
 	if err != nil {
 		return err

@@ -35,6 +35,13 @@ type Catalog interface {
 	Settle(ctx context.Context, current *meta.Table) error
 }
 
+// Entry is a Catalog that knows its type.
+type Entry interface {
+	Catalog
+	// Rebases reports whether the catalog edits the metadata itself.
+	Rebases() bool
+}
+
 // The failures of a commit after which it may be tried again. After any other,
 // nothing was committed.
 var (
@@ -48,13 +55,13 @@ var (
 type Committer struct {
 	source  *meta.Source
 	scanner *scan.Scanner
-	catalog Catalog
+	catalog Entry
 	// writable is the metadata that CheckWritable last accepted.
 	writable atomic.Pointer[meta.Table]
 }
 
 // New returns the Committer of one table.
-func New(source *meta.Source, scanner *scan.Scanner, catalog Catalog) *Committer {
+func New(source *meta.Source, scanner *scan.Scanner, catalog Entry) *Committer {
 	return &Committer{source: source, scanner: scanner, catalog: catalog}
 }
 
@@ -173,7 +180,7 @@ func (t *transaction) try(ctx context.Context, op Operation, n int) error {
 	if snapshot.ManifestList, err = a.save(ctx, fmt.Sprintf("snap-%d-%d-%s.avro", t.snapshotID, n, t.prefix), list); err != nil {
 		return err
 	}
-	err = t.committer.catalog.Commit(ctx, base, meta.Change{Snapshot: snapshot, Branch: t.Branch})
+	err = t.committer.publish(ctx, base, meta.Change{Snapshot: snapshot, Branch: t.Branch})
 	if err == nil || errors.Is(err, ErrUncertain) {
 		t.doubtfulParent = cmp.Or(t.doubtfulParent, a.Parent)
 		t.kept[snapshot.ManifestList] = true

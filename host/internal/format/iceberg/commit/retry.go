@@ -87,7 +87,7 @@ func (cm *Committer) UpdateMetadata(ctx context.Context, planned *meta.Table,
 		case change == nil:
 			return cm.catalog.Settle(ctx, base)
 		}
-		err = cm.catalog.Commit(ctx, base, *change)
+		err = cm.publish(ctx, base, *change)
 		inDoubt = inDoubt || errors.Is(err, ErrUncertain)
 		return err
 	})

@@ -39,12 +39,33 @@ func (t *Table) Suffix() (string, error) {
 	}
 }
 
+// logLength is how many earlier versions the metadata names.
+func (t *Table) logLength() (int64, error) {
+	length, err := t.Properties.Int("write.metadata.previous-versions-max", 100)
+	return max(1, length), err
+}
+
+// SplitLog returns the metadata files that Apply drops from the log, and those that it leaves there.
+func (t *Table) SplitLog() (displaced, kept []string, _ error) {
+	length, err := t.logLength()
+	if err != nil {
+		return nil, nil, err
+	}
+	var files []string
+	for _, logged := range t.Log {
+		files = append(files, logged.File)
+	}
+	files = append(files, t.File)
+	first := max(0, int64(len(files))-length)
+	return files[:first], files[first:], nil
+}
+
 // Apply returns the next metadata file, and how its name must end.
 func (t *Table) Apply(change Change) (data []byte, suffix string, err error) {
 	if suffix, err = t.Suffix(); err != nil {
 		return nil, "", err
 	}
-	logLength, err := t.Properties.Int("write.metadata.previous-versions-max", 100)
+	logLength, err := t.logLength()
 	if err != nil {
 		return nil, "", err
 	}
@@ -72,7 +93,7 @@ func (t *Table) Apply(change Change) (data []byte, suffix string, err error) {
 	var log []json.RawMessage
 	p.decode(document["metadata-log"], &log)
 	log = append(log, p.encode(map[string]any{"timestamp-ms": t.LastUpdatedMs, "metadata-file": t.File}))
-	document["metadata-log"] = p.encode(log[max(0, int64(len(log))-max(1, logLength)):])
+	document["metadata-log"] = p.encode(log[max(0, int64(len(log))-logLength):])
 
 	data = p.join(document)
 	if p.err != nil {

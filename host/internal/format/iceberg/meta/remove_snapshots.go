@@ -10,6 +10,8 @@ import (
 type RemoveSnapshots struct {
 	Snapshots map[int64]bool
 	Refs      []string
+	// OneByOne gives each snapshot an update of its own, for REST servers that take no list.
+	OneByOne bool
 }
 
 // bySnapshot are the metadata's lists whose items belong to a snapshot.
@@ -83,15 +85,21 @@ func (r *RemoveSnapshots) addTo(u *Updates, t *Table) error {
 	for _, name := range r.Refs {
 		u.Updates = append(u.Updates, object{"action": "remove-snapshot-ref", "ref-name": name})
 	}
-	for _, id := range slices.Sorted(maps.Keys(r.Snapshots)) {
+	ids := slices.Sorted(maps.Keys(r.Snapshots))
+	for _, id := range ids {
 		if columns[id] != nil {
 			u.Updates = append(u.Updates, object{"action": "remove-statistics", "snapshot-id": id})
 		}
 		if partitions[id] != nil {
 			u.Updates = append(u.Updates, object{"action": "remove-partition-statistics", "snapshot-id": id})
 		}
-		// Older servers take only one id in an update.
-		u.Updates = append(u.Updates, object{"action": "remove-snapshots", "snapshot-ids": []int64{id}})
+	}
+	size := max(len(ids), 1)
+	if r.OneByOne {
+		size = 1
+	}
+	for together := range slices.Chunk(ids, size) {
+		u.Updates = append(u.Updates, object{"action": "remove-snapshots", "snapshot-ids": together})
 	}
 	return nil
 }
