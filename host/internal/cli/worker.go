@@ -22,7 +22,7 @@ func (a *app) workerCommand() *cobra.Command {
 			if err := a.setup.Check(ctx); err != nil {
 				return err
 			}
-			return cluster.Work(ctx, a.config, a.setup.NewExecutor(version), daemon.ErrDrain)
+			return cluster.Work(ctx, a.config, a.newExecutor(), daemon.ErrDrain)
 		}),
 	}
 }

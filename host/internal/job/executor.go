@@ -88,6 +88,8 @@ type Outcome struct {
 	// Backlog is set if the byte limit left work over, which goes on after Rest.
 	Backlog bool          `json:"backlog"`
 	Rest    time.Duration `json:"rest"`
+	// Left measures a backlog that is not one of files.
+	Left int `json:"left,omitempty"`
 	// Rival says why the job stood back.
 	Rival string `json:"rival"`
 	// Idle says why the job changed nothing. Blocked is set if its work remains to be done.

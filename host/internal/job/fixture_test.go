@@ -52,8 +52,12 @@ func must[T any](value T, err error) T {
 }
 
 func newFixture(t *testing.T, formatName string) *fixture {
+	return newFixtureAt(t, formatName, filepath.Join(t.TempDir(), "t"))
+}
+
+func newFixtureAt(t *testing.T, formatName, dir string) *fixture {
 	log, format, files := slog.New(slog.DiscardHandler), catalogs.Formats()[formatName], store.New(nil)
-	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "t"), faults: storetest.Wrap(files)}
+	f := &fixture{t: t, dir: dir, faults: storetest.Wrap(files)}
 	f.appender = must(format.CreateSample(t.Context(), files, f.dir, table.Sample{
 		Schema: schema.Schema{
 			{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int64}, Required: true},

@@ -41,6 +41,9 @@ type Cleanable interface {
 	Footprint(ctx context.Context) (Footprint, error)
 	// OrphanScope says where orphans may lie. It refuses a table that forbids deleting.
 	OrphanScope(ctx context.Context) (OrphanScope, error)
+	// ExpiryOutlook tells from a few small reads whether PlanExpiry can find anything. It
+	// refuses only what those reads show.
+	ExpiryOutlook(ctx context.Context, retention Retention) (ExpiryOutlook, error)
 	// PlanExpiry only reads. It refuses a table that forbids deleting.
 	PlanExpiry(ctx context.Context, retention Retention) (Expiry, error)
 	// RestoreSnapshots brings expired snapshots back, given their Expiry.Undo. By then
@@ -90,6 +93,18 @@ type Retention struct {
 	Now         time.Time
 }
 
+// ExpiryOutlook is a first look at an expiry.
+type ExpiryOutlook struct {
+	Home string // the first of OrphanScope.Roots
+	// IsEmpty is set only if the plan would be empty.
+	IsEmpty bool
+	// NotDue says why no snapshot of main is past its retention, if that is known.
+	NotDue string
+	// Stated and Spared are as in Expiry. Spared is complete only if IsEmpty is set.
+	Stated bool
+	Spared []Skip
+}
+
 // Expiry is a plan to forget snapshots.
 type Expiry interface {
 	// Stated reports whether the table's own settings name a retention.
@@ -122,6 +137,12 @@ type Expiry interface {
 type VersionedExpiry interface {
 	// Superseded returns, oldest first, earlier versions that no reader or writer needs.
 	Superseded() []Reference
+}
+
+// LimitedExpiry is an Expiry whose table can limit how much goes at a time, as Paimon's can.
+type LimitedExpiry interface {
+	// Postponed counts the snapshots and changelogs that only the limit keeps, and names the limit.
+	Postponed() (count int, limit string)
 }
 
 // ExpiringSnapshot is a snapshot past its retention.

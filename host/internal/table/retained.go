@@ -16,6 +16,20 @@ type RetentionReader interface {
 	StatedRetention(ctx context.Context) (StatedRetention, error)
 }
 
+// RetainedHistory is what Retained returns.
+type RetainedHistory struct {
+	Count  int
+	Oldest time.Time
+}
+
+// RetainedBeside is Retained for a caller that has just made a tally of the branch.
+func RetainedBeside(ctx context.Context, t RetentionReader, branch string, tally *Tally) (count int, oldest time.Time, err error) {
+	if history := tally.History; history != nil {
+		return history.Count, history.Oldest, nil
+	}
+	return t.Retained(ctx, branch)
+}
+
 // StatedRetention is the history that a table asks for. A field is nil if it does not say.
 type StatedRetention struct {
 	Age   *Stated[time.Duration]
@@ -42,6 +56,9 @@ func (s *Stated[T]) Beats(asked *T, askedIsMinimum bool) bool {
 	}
 }
 
+// OverruledCode is the code of Overruling's notes.
+const OverruledCode = "table_retention"
+
 // Overruling says where the table's settings hold in place of what was asked for.
 func (s StatedRetention) Overruling(asked Retention) (notes []Skip) {
 	note := func(setting, value, option string, binding bool) {
@@ -49,7 +66,7 @@ func (s StatedRetention) Overruling(asked Retention) (notes []Skip) {
 		if !binding {
 			reason += "; override-table = true in the rule's options.expire would change that"
 		}
-		notes = append(notes, Skip{Code: "table_retention", Reason: reason})
+		notes = append(notes, Skip{Code: OverruledCode, Reason: reason})
 	}
 	if s.Age.Beats(asked.OlderThan, asked.AgeIsMinimum) {
 		note(s.Age.Setting, text.Duration(s.Age.Value), "older-than", s.Age.Binding)

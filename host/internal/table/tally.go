@@ -27,6 +27,8 @@ type Tally struct {
 	// Token is for Moved, and Saved for the next Tally. Both may be stored.
 	Token string
 	Saved []byte
+	// History is nil unless the format knows it without a further request.
+	History *RetainedHistory
 }
 
 // PartitionTally is the figures of one partition.

@@ -125,7 +125,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		question.Statistics = describeStatistics(published, info.Schema)
 	}
 	if slices.Contains(jobs, "expire") {
-		count, oldest, err := t.Retained(ctx, request.Branch)
+		count, oldest, err := table.RetainedBeside(ctx, t, request.Branch, tally)
 		if err != nil {
 			return nil, err
 		}

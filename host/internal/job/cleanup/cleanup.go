@@ -17,6 +17,7 @@ import (
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/job/trash"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -53,6 +54,8 @@ type Cleanup struct {
 	Skipped    job.Skips   `json:"skipped"`
 	Purged     PurgeResult `json:"purged"`
 	DurationMs int64       `json:"duration_ms"`
+	// WhyIdle is set if the job found nothing to do, apart from the work on earlier runs.
+	WhyIdle string `json:"idle_reason,omitempty"`
 
 	all iter.Seq[Removal]
 }
@@ -108,9 +111,20 @@ func refuseFormatTable(target job.Target, jobName string) error {
 	return fault.Unsupportedf("%s is a format table: it has no snapshots to say which files are live, so %s does not apply", target.Name, jobName)
 }
 
+// withCache has a job read each metadata file only once, and keep it in the state for the next job.
+func withCache(ctx context.Context, run *job.Run) (_ context.Context, save func()) {
+	t := run.Target.Table
+	cached, files := cache.Open(ctx, run.State.Facts(t.Format(), t.Location()))
+	return cached, func() { files.Save(ctx) }
+}
+
+func newCleanup(target job.Target, dryRun bool) Cleanup {
+	return Cleanup{Table: target.Name, DryRun: dryRun, Files: []Removal{}, Resumed: []string{}, Skipped: job.Skips{}}
+}
+
 func newCleaner(ctx context.Context, run *job.Run, jobName string, options RemovalOptions, result *Cleanup) (*cleaner, error) {
 	target := run.Target
-	*result = Cleanup{Table: target.Name, DryRun: options.DryRun, Files: []Removal{}, Resumed: []string{}, Skipped: job.Skips{}}
+	*result = newCleanup(target, options.DryRun)
 	c := &cleaner{
 		Target: target, options: options, startBar: run.StartBar, log: run.Log.With("table", target.Name),
 		started: time.Now(), result: result, damaged: map[string]bool{},
@@ -220,7 +234,8 @@ func (c *Cleanup) describeTrash(p *page.Page) {
 	if c.Purged.Runs > 0 {
 		p.Line("%s %s from the trash: %s (%s)", purged, text.Count(c.Purged.Runs, "earlier run"), text.Count(c.Purged.Files, "file"), text.Size(c.Purged.Bytes))
 	}
-	c.Skipped.ListFiles(p)
+	isSaid := func(skip job.Skip) bool { return skip.Reason == c.WhyIdle && len(skip.Files) == 0 }
+	slices.DeleteFunc(slices.Clone(c.Skipped), isSaid).ListFiles(p)
 }
 
 // defaultCleanupParallelism is for the jobs that have no option for it.

@@ -37,6 +37,8 @@ func EmptyTrash(ctx context.Context, run *job.Run, options job.WithDryRun) (*Emp
 	if t := asFormatTable(target); t != nil {
 		return emptyOverwrites(ctx, target, t, dryRun)
 	}
+	ctx, save := withCache(ctx, run)
+	defer save()
 	var cleanup Cleanup
 	c, err := newCleaner(ctx, run, emptyTrashJob, RemovalOptions{WithDryRun: options, Parallelism: defaultCleanupParallelism}, &cleanup)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -42,18 +43,30 @@ type expiryRequest struct {
 	// scheduled expires nothing by a format's default retention, as a streaming job may have
 	// been given a longer one that the table does not show. It also waits after a restore.
 	scheduled bool
+	// notDue is the outlook's.
+	notDue string
+}
+
+// lacksRetention is given whether the table states one.
+func (r expiryRequest) lacksRetention(stated bool) bool {
+	return r.scheduled && r.retention.RetainLast == nil && r.retention.OlderThan == nil && !stated
 }
 
 // ExpireResult is what an expiry did.
 type ExpireResult struct {
 	Cleanup
 	SnapshotsExpired int `json:"snapshots_expired"`
+	// Postponed counts the snapshots and changelogs that the table's limit leaves for a later run.
+	Postponed int `json:"postponed"`
 	// Snapshots holds the first 10,000 that the run set out to expire.
 	Snapshots []ExpiredSnapshot `json:"snapshots"`
 }
 
 // Changed reports whether anything was, or would be, removed.
 func (r *ExpireResult) Changed() bool { return r.SnapshotsExpired > 0 || r.Cleanup.Changed() }
+
+// Idle says why the job did nothing. It is empty if it did something.
+func (r *ExpireResult) Idle() string { return r.idle(r.Changed()) }
 
 // ExpiredSnapshot is a snapshot past its retention.
 type ExpiredSnapshot struct {
@@ -69,15 +82,41 @@ var skipNoRetention = table.Skip{Code: "no_retention", Reason: "neither the tabl
 // Expire forgets old snapshots and removes the files that only they needed. With an
 // error of class fault.Partial or fault.Unknown, it returns a result too.
 func Expire(ctx context.Context, run *job.Run, options ExpireOptions) (*ExpireResult, error) {
-	result := &ExpireResult{Snapshots: []ExpiredSnapshot{}}
+	started := time.Now()
+	t, err := cleanable(run.Target, expireJob)
+	if err != nil {
+		return nil, err
+	}
+	request := expiryRequest{retention: options.retention(run.Order.Options), scheduled: run.IsScheduled()}
+	request.retention.Now = started
+	outlook, err := t.ExpiryOutlook(ctx, request.retention)
+	if err != nil {
+		return nil, err
+	}
+	request.notDue = outlook.NotDue
+	result := &ExpireResult{Cleanup: newCleanup(run.Target, options.DryRun), Snapshots: []ExpiredSnapshot{}}
+	ended, err := endsEarly(ctx, run, request, outlook, result)
+	if err != nil {
+		return nil, err
+	}
+	if ended {
+		result.DurationMs = time.Since(started).Milliseconds()
+		return result, nil
+	}
+
+	ctx, save := withCache(ctx, run)
+	defer save()
 	c, err := newCleaner(ctx, run, expireJob, options.RemovalOptions, &result.Cleanup)
 	if err != nil {
 		return nil, err
 	}
-	request := expiryRequest{options.retention(run.Order.Options), run.IsScheduled()}
+	c.started = started
 	err = c.around(ctx, func() error { return c.expire(ctx, request, result) })
 	if err != nil && (result.DryRun || !result.Changed()) {
 		return nil, err
+	}
+	if !result.DryRun {
+		run.Outcome.Backlog, run.Outcome.Left = result.Postponed > 0, result.Postponed
 	}
 	return result, err
 }
@@ -143,20 +182,22 @@ func abandon(ctx context.Context, run *trash.Run, commitErr error) error {
 // planExpiry returns no plan if there is nothing to do.
 func (c *cleaner) planExpiry(ctx context.Context, request expiryRequest, result *ExpireResult) (table.Expiry, *trash.List, error) {
 	result.Snapshots, result.Files, result.all = []ExpiredSnapshot{}, []Removal{}, nil
+	result.Postponed = 0
 	retention := request.retention
 	retention.Now = time.Now()
 	plan, err := c.cleanable.PlanExpiry(ctx, retention)
 	if err != nil {
 		return nil, nil, err
 	}
-	if request.scheduled && retention.RetainLast == nil && retention.OlderThan == nil && !plan.Stated() {
-		result.Skipped.Note(skipNoRetention)
+	if request.lacksRetention(plan.Stated()) {
+		result.standBack(skipNoRetention)
 		return nil, nil, nil
 	}
 	for _, why := range plan.Spared() {
 		result.Skipped.Note(why)
 	}
 	if plan.IsEmpty() {
+		result.WhyIdle = whyNothingExpires(plan.Spared(), request.notDue)
 		return nil, nil, nil
 	}
 	if request.scheduled {
@@ -164,7 +205,7 @@ func (c *cleaner) planExpiry(ctx context.Context, request expiryRequest, result 
 		if err != nil {
 			return nil, nil, err
 		} else if hold != nil {
-			result.Skipped.Note(*hold)
+			result.standBack(*hold)
 			return nil, nil, nil
 		}
 	}
@@ -182,10 +223,24 @@ func (c *cleaner) planExpiry(ctx context.Context, request expiryRequest, result 
 	if result.DryRun {
 		result.SnapshotsExpired = len(snapshots)
 	}
+	result.notePostponed(plan)
 	c.list(func(file trash.File) string {
 		return cmp.Or(string(file.Kind), "file") + ": nothing that is retained needs it"
 	}, byCommit, swept)
 	return plan, swept, nil
+}
+
+func (r *ExpireResult) notePostponed(plan table.Expiry) {
+	limited, ok := plan.(table.LimitedExpiry)
+	if !ok {
+		return
+	}
+	count, limit := limited.Postponed()
+	r.Postponed = count
+	if count > 0 {
+		reason := fmt.Sprintf("the table's %s leaves %d more that are due; `maintd run` and the daemon go on, or run `maintd expire` again", limit, count)
+		r.Skipped.Note(table.Skip{Code: "expire_limit", Reason: reason})
+	}
 }
 
 // survivors returns what the plan expects to stay.
@@ -292,7 +347,7 @@ func (result *ExpireResult) Describe(p *page.Page) {
 	snapshots, files, size := text.Count(result.SnapshotsExpired, "snapshot"), text.Count(result.FilesDeleted, "file"), text.Size(result.BytesDeleted)
 	switch {
 	case result.SnapshotsExpired+result.FilesDeleted == 0:
-		p.Line("%s: nothing to expire", result.Table)
+		p.Line("%s: nothing to expire%s", result.Table, because(result.WhyIdle))
 	case result.DryRun:
 		for _, s := range result.Snapshots {
 			name := s.ID

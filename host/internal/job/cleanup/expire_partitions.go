@@ -80,6 +80,21 @@ type PartitionSkip struct {
 // Changed reports whether anything was committed.
 func (r *PartitionExpiryResult) Changed() bool { return len(r.SnapshotIDs) > 0 }
 
+// Idle says why the job found no partition to drop. It is empty if it found one.
+func (r *PartitionExpiryResult) Idle() string {
+	if r.PartitionsDropped > 0 {
+		return ""
+	}
+	var reasons []string
+	for _, skip := range r.Skipped {
+		if skip.Partition == nil {
+			return skip.Reason
+		}
+		reasons = append(reasons, skip.Name+" stays: "+skip.Reason)
+	}
+	return cmp.Or(firstOf(reasons), "no partition is past its time to live")
+}
+
 func (r *PartitionExpiryResult) add(dropped []*table.ExpiredPartition) {
 	for _, p := range dropped {
 		r.Partitions = append(r.Partitions, ExpiredPartition{p.Partition.Map(), p.Partition.String(), p.Rows, p.Files, p.Bytes, p.Reason})

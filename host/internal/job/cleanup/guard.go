@@ -7,6 +7,7 @@ import (
 
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -43,9 +44,7 @@ func (c *cleaner) verifiedReachable(ctx context.Context) (*reach.Set, error) {
 
 // reachable reads afresh the references of the table, and of those that share its files.
 func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
-	live, err := reach.Collect(ctx, func(ctx context.Context, visit table.Visitor) error {
-		return c.cleanable.Reach(ctx, c.notingStrayHeads(visit))
-	})
+	live, err := c.ownReferences(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +52,17 @@ func (c *cleaner) reachable(ctx context.Context) (*reach.Set, error) {
 		return nil, err
 	}
 	return live, c.orphanScope.Confirm(ctx)
+}
+
+// ownReferences is enough to keep a file, and never to remove one.
+func (c *cleaner) ownReferences(ctx context.Context) (*reach.Set, error) {
+	live, err := reach.Collect(ctx, func(ctx context.Context, visit table.Visitor) error {
+		return c.cleanable.Reach(ctx, c.notingStrayHeads(visit))
+	})
+	if err == nil {
+		cache.WalkedAll(ctx)
+	}
+	return live, err
 }
 
 func (c *cleaner) notingStrayHeads(visit table.Visitor) table.Visitor {

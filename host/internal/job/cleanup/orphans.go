@@ -63,6 +63,8 @@ var (
 // Orphans removes old files that the table does not refer to. With an error of class
 // fault.Partial, it returns a result too.
 func Orphans(ctx context.Context, run *job.Run, options OrphansOptions) (*OrphansResult, error) {
+	ctx, save := withCache(ctx, run)
+	defer save()
 	result := &OrphansResult{}
 	c, err := newCleaner(ctx, run, orphansJob, options.RemovalOptions, &result.Cleanup)
 	if err != nil {
@@ -78,8 +80,12 @@ func Orphans(ctx context.Context, run *job.Run, options OrphansOptions) (*Orphan
 
 func (c *cleaner) removeOrphans(ctx context.Context, options OrphansOptions, result *OrphansResult) error {
 	orphans, live, err := c.findOrphans(ctx, options, result)
-	if err != nil || orphans.Files == 0 {
+	if err != nil {
 		return err
+	}
+	if orphans.Files == 0 {
+		result.WhyIdle = result.whyNoOrphans(options)
+		return nil
 	}
 	if orphans.Files > orphanFloor && float64(orphans.Files) > options.MaxDeleteRatio*float64(result.FilesListed) {
 		refusal := fmt.Sprintf("%d of the table's %s look like orphans, which is more than max-delete-ratio (%g) allows; if a dry run shows that they are, raise it",
@@ -110,8 +116,26 @@ func (c *cleaner) removeOrphans(ctx context.Context, options OrphansOptions, res
 	}
 	// Every sweep meets the refused files again, and must not leave an empty run each time.
 	result.RunID, result.PurgeAfter = nil, nil
+	result.WhyIdle = "the storage refuses to remove the orphans"
 	return run.Purge(ctx, &trash.Tally{})
 }
+
+func (r *OrphansResult) whyNoOrphans(options OrphansOptions) string {
+	age := text.Duration(options.OlderThan)
+	switch {
+	case len(r.Skipped) > 0:
+		return "no orphan may be removed: " + firstOf(reasonsOf(r.Skipped))
+	case r.FilesListed == 0:
+		return "the table has no files"
+	case r.FilesYoung == r.FilesListed:
+		return fmt.Sprintf("no file is older than %s", age)
+	default:
+		return fmt.Sprintf("the table refers to every file that is older than %s", age)
+	}
+}
+
+// Idle says why the job did nothing. It is empty if it did something.
+func (r *OrphansResult) Idle() string { return r.idle(r.Changed()) }
 
 // findOrphans lists before it reads references, so that a file which is committed in
 // between is known to be live.
@@ -130,7 +154,7 @@ func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, resul
 	if err != nil {
 		return nil, nil, err
 	}
-	live, err := c.verifiedReachable(ctx)
+	live, err := c.referencesFor(ctx, listing)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -156,6 +180,28 @@ func (c *cleaner) findOrphans(ctx context.Context, options OrphansOptions, resul
 		}
 	}
 	return orphans, live, nil
+}
+
+// referencesFor is verifiedReachable, but searches the catalogs for other tables only if one of
+// the listed files could go.
+func (c *cleaner) referencesFor(ctx context.Context, listing *reach.Listing) (*reach.Set, error) {
+	if err := c.verify(ctx, nil); err != nil {
+		return nil, err
+	}
+	live, err := c.ownReferences(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for place := range listing.Old() {
+		if live.Judge(c.roots.Location(place)) != reach.Unreachable {
+			continue
+		}
+		if err := c.addShared(ctx, live); err != nil {
+			return nil, err
+		}
+		break
+	}
+	return live, c.orphanScope.Confirm(ctx)
 }
 
 // Describe implements job.Result.

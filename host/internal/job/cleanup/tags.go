@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -44,6 +45,9 @@ type Tag struct {
 // Changed reports whether anything was, or would be, created or removed.
 func (r *TagsResult) Changed() bool { return len(r.Created)+len(r.Deleted) > 0 || r.Cleanup.Changed() }
 
+// Idle says why the job did nothing. It is empty if it did something.
+func (r *TagsResult) Idle() string { return r.idle(r.Changed()) }
+
 func tagsOf(changes []table.TagChange) []Tag {
 	tags := make([]Tag, len(changes))
 	for i, change := range changes {
@@ -63,6 +67,8 @@ func Tags(ctx context.Context, run *job.Run, options TagsOptions) (*TagsResult, 
 	if err != nil {
 		return nil, err
 	}
+	ctx, save := withCache(ctx, run)
+	defer save()
 	removal := &ExpireResult{}
 	c, err := newCleaner(ctx, run, tagsJob, options.RemovalOptions, &removal.Cleanup)
 	if err != nil {
@@ -83,6 +89,10 @@ func Tags(ctx context.Context, run *job.Run, options TagsOptions) (*TagsResult, 
 	result := &TagsResult{removal.Cleanup, tagsOf(created), tagsOf(deleted)}
 	for _, why := range plan.Spared() {
 		result.Skipped.Note(why)
+	}
+	result.WhyIdle = ""
+	if len(created)+len(deleted) == 0 {
+		result.WhyIdle = cmp.Or(firstOf(reasonsOf(result.Skipped)), "no tag is due, and none is past its retention")
 	}
 	switch {
 	case err != nil && (options.DryRun || !result.Changed()):
@@ -117,7 +127,7 @@ func (result *TagsResult) Describe(p *page.Page) {
 	}
 	switch {
 	case len(rows)+result.FilesDeleted == 0:
-		p.Line("%s: no tags to create or delete", result.Table)
+		p.Line("%s: no tags to create or delete%s", result.Table, because(result.WhyIdle))
 	case result.DryRun:
 		p.Line("%s: would create %s, delete %d and remove %s (%s)", result.Table, created, len(result.Deleted), files, size)
 	default:

@@ -63,6 +63,7 @@ func (b *Batch) flush(ctx context.Context) {
 		return
 	}
 	pending := append(b.pending, statement{"DELETE FROM tallies WHERE saved_ms < ?", []any{time.Now().Add(-tallyRetention).UnixMilli()}})
+	pending = append(pending, dropUnusedFacts())
 	b.pending, b.bytes = nil, 0
 	_ = b.state.Use(context.WithoutCancel(ctx), func(db *sql.DB) error {
 		tx, err := db.Begin()

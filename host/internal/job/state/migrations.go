@@ -35,6 +35,33 @@ var migrations = []string{
 	CREATE TABLE outputs (job INTEGER NOT NULL, location TEXT NOT NULL, branch TEXT NOT NULL, PRIMARY KEY (job, location));
 	CREATE TABLE memos (table_name TEXT PRIMARY KEY, saved_ms INTEGER NOT NULL, memo BLOB NOT NULL);
 	CREATE TABLE pauses (pattern TEXT PRIMARY KEY)`,
+
+	// What clean-ups have learnt about metadata files. The triggers keep each table's sum of sizes.
+	`CREATE TABLE fact_tables (
+		id       INTEGER PRIMARY KEY,
+		format   TEXT NOT NULL,
+		location TEXT NOT NULL,
+		used_ms  INTEGER NOT NULL,
+		bytes    INTEGER NOT NULL DEFAULT 0,
+		UNIQUE (format, location)
+	);
+	CREATE INDEX fact_tables_by_age ON fact_tables (used_ms);
+	CREATE TABLE facts (
+		table_id INTEGER NOT NULL,
+		location TEXT NOT NULL,
+		kind     TEXT NOT NULL,
+		version  INTEGER NOT NULL,
+		checksum INTEGER NOT NULL,
+		bytes    INTEGER NOT NULL,
+		packed   BLOB NOT NULL,
+		PRIMARY KEY (table_id, location, kind)
+	);
+	CREATE TRIGGER fact_added AFTER INSERT ON facts
+		BEGIN UPDATE fact_tables SET bytes = bytes + new.bytes WHERE id = new.table_id; END;
+	CREATE TRIGGER fact_dropped AFTER DELETE ON facts
+		BEGIN UPDATE fact_tables SET bytes = bytes - old.bytes WHERE id = old.table_id; END;
+	CREATE TRIGGER fact_table_dropped AFTER DELETE ON fact_tables
+		BEGIN DELETE FROM facts WHERE table_id = old.id; END`,
 }
 
 type querier interface {

@@ -31,9 +31,10 @@ const (
 // State is safe for concurrent use, and for several processes. A nil *State
 // remembers nothing.
 type State struct {
-	dir      string
-	log      *slog.Logger
-	patience time.Duration
+	dir        string
+	log        *slog.Logger
+	patience   time.Duration
+	factLimits factLimits
 
 	mu      sync.Mutex
 	db      *sql.DB // nil until first used, and after a failure
@@ -44,7 +45,7 @@ type State struct {
 
 // New returns the state in a folder, which is created when it is first needed.
 func New(dir string, log *slog.Logger) *State {
-	return &State{dir: dir, log: log, patience: lockPatience}
+	return &State{dir: dir, log: log, patience: lockPatience, factLimits: usualFactLimits}
 }
 
 // Close may be followed by further use, which opens the file again.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"maintd/abi"
+	"maintd/host/internal/job"
 	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/service/api"
 )
@@ -74,4 +75,33 @@ func TestManyCompactionsDoNotHideADailyJobsLastSuccess(t *testing.T) {
 	kept := trimPastJobs(slices.Concat(slices.Repeat([]abi.PastJob{{Job: "compact", Outcome: "done"}}, 30), daily))
 	expect(t, "jobs kept", len(kept), recentJobs+1)
 	expect(t, "the last", kept[recentJobs], daily[1])
+}
+
+func TestAScheduledExpiryWithNothingToDoMakesFewRequests(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f *fixture) {
+		f.withHistory(nil)
+		f.configure(`jobs = ["expire"]`, `options.expire = { retain-last = 12, older-than = "1ms" }`)
+		d := f.start()
+		d.round()
+		f.takeCalls()
+		expect(t, "jobs", d.work(), "t nothing_to_do")
+		if calls := f.takeCalls(); len(calls) >= 10 {
+			t.Errorf("got the %d requests %v; want under 10", len(calls), calls)
+		}
+	})
+}
+
+func TestTheDaemonWorksOffWhatTheExpireLimitLeaves(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.withHistory(map[string]string{"snapshot.expire.limit": "2", "snapshot.num-retained.min": "1", "snapshot.time-retained": "1 ms"})
+	// The table then has one file, and a longer backlog than that.
+	d := f.start()
+	must(d.Trigger(t.Context(), job.Request{Table: "lake.db.t", Job: "compact", Flags: map[string]string{"full": "true"}}))
+	expect(t, "the compaction", d.work(), "t done")
+	d.stop()
+
+	f.configure(`jobs = ["expire"]`)
+	expect(t, "jobs", f.start().cycle(), strings.Repeat("t done, ", 5)+"t done")
+	expect(t, "snapshots", f.snapshots("t"), 1)
+	expect(t, "files", len(f.live("t")), 1)
 }

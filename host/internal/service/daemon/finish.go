@@ -168,6 +168,10 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	case r.State == api.Done:
 		w.noteBlock(name, nil)
 	}
+	if r.due != nil && done.Left > 0 && (r.due.leastLeft == 0 || done.Left < r.due.leastLeft) {
+		r.due.leastLeft = done.Left
+		r.due.turns++
+	}
 	if r.due != nil && done.Backlog && r.State == api.Done && r.due.turns > 0 {
 		r.due.since, r.due.turns = now, r.due.turns-1 // behind those that have waited
 		return true

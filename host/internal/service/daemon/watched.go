@@ -93,6 +93,8 @@ type dueJob struct {
 	// turns is how many more jobs a backlog may take. Each saves a file, so only a
 	// writer that outruns them uses it up; `run` must end even then.
 	turns int64
+	// leastLeft is the lowest job.Outcome.Left so far. A job that lowers it takes no turn.
+	leastLeft int
 }
 
 func (m *memo) isWoken() bool { return !m.Wake.IsZero() && !time.Now().Before(m.Wake) }

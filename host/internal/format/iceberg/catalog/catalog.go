@@ -64,6 +64,12 @@ func (e Entry) CheckCurrent(ctx context.Context, current *meta.Table) error {
 	return e.CheckWritable(ctx, current)
 }
 
+// IsDoubtful reports whether a folder's metadata shows by itself that it is a catalog's, or a copy.
+func (e Entry) IsDoubtful(current *meta.Table) bool {
+	f, ok := e.Pointer.(*folder)
+	return ok && (meta.FolderVersion(current.File) < 0 || store.Canonical(current.Location) != store.Canonical(f.location))
+}
+
 // Rebases reports whether the catalog edits the metadata itself, and so may apply a
 // change on top of commits that its author has not seen.
 func (e Entry) Rebases() bool {

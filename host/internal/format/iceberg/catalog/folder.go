@@ -52,28 +52,39 @@ func (f *folder) MetadataDir(current *meta.Table) string {
 }
 
 func (f *folder) Load(ctx context.Context) (*meta.Table, error) {
-	name, err := f.followHint(ctx)
-	if err == nil && name == "" {
-		name, err = f.search(ctx)
+	names, err := f.followHint(ctx)
+	if err != nil {
+		return nil, err
 	}
+	for _, name := range names {
+		if current, err := meta.Read(ctx, f.store, store.Join(f.dir, name)); !errors.Is(err, store.ErrNotFound) {
+			return current, err
+		}
+	}
+	name, err := f.search(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return meta.Read(ctx, f.store, store.Join(f.dir, name))
 }
 
-// followHint probes forward from the hint. It returns "" if that leads nowhere.
-func (f *folder) followHint(ctx context.Context) (string, error) {
+// followHint probes forward from the hint. It returns the names that the last version may have,
+// in the order to try them.
+func (f *folder) followHint(ctx context.Context) (names []string, _ error) {
 	version, err := meta.Hint(ctx, f.store, f.dir)
 	if version < 0 {
-		return "", err
+		return nil, err
 	}
-	for last := ""; ; version++ {
-		name, err := f.find(ctx, version)
-		if name == "" {
-			return last, err
+	for _, suffix := range suffixes {
+		names = append(names, fmt.Sprintf("v%d%s", version, suffix))
+	}
+	for {
+		version++
+		next, err := f.find(ctx, version)
+		if next == "" {
+			return names, err
 		}
-		last = name
+		names = []string{next}
 	}
 }
 

@@ -224,6 +224,12 @@ func (cl *Cleaner) Verify(ctx context.Context, expiring []table.ExpiringSnapshot
 	if err != nil {
 		return err
 	}
+	// The cache must not vouch for a list that has been cut. An expiry's plan has just listed the folders.
+	if len(expiring) == 0 {
+		if _, err := cl.listMetadata(ctx, current); err != nil {
+			return err
+		}
+	}
 	v := cl.scanner.NewVerifier(current)
 	for _, ref := range current.Refs {
 		head := current.Snapshot(ref.SnapshotID)

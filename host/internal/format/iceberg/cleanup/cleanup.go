@@ -17,6 +17,8 @@ import (
 type Catalog interface {
 	// CheckCurrent refuses metadata that another catalog may have replaced.
 	CheckCurrent(ctx context.Context, current *meta.Table) error
+	// IsDoubtful reports, without a request, that CheckCurrent would refuse the metadata. It may miss a reason.
+	IsDoubtful(current *meta.Table) bool
 	// Rebases reports whether a change may be applied on top of commits that its author has not seen.
 	Rebases() bool
 	IsNessie() bool

@@ -23,6 +23,34 @@ type expiry struct {
 	expiring  map[int64]bool
 }
 
+// ExpiryOutlook implements table.Cleanable. The metadata file alone says what expires.
+func (cl *Cleaner) ExpiryOutlook(ctx context.Context, retention table.Retention) (outlook table.ExpiryOutlook, _ error) {
+	current, err := cl.loadUnencrypted(ctx)
+	if err != nil {
+		return outlook, err
+	}
+	if err := cl.refuseSharedFiles(current); err != nil {
+		return outlook, err
+	}
+	if err := cl.committer.RefuseMirror(ctx, current); err != nil {
+		return outlook, err
+	}
+	if cl.catalog.IsDoubtful(current) {
+		if err := cl.catalog.CheckCurrent(ctx, current); err != nil {
+			return outlook, err
+		}
+	}
+	plan, err := planRetention(current, retention, func(string) bool { return true })
+	if err != nil {
+		return outlook, err
+	}
+	expires := slices.ContainsFunc(current.Snapshots, func(s *meta.Snapshot) bool { return !plan.kept[s.ID] })
+	return table.ExpiryOutlook{
+		Home: current.Location, IsEmpty: !expires && len(plan.expiredRefs) == 0, NotDue: plan.whyNoneIsDue(),
+		Stated: statesRetention(current), Spared: plan.spared,
+	}, nil
+}
+
 // PlanExpiry implements table.Cleanable.
 func (cl *Cleaner) PlanExpiry(ctx context.Context, retention table.Retention) (table.Expiry, error) {
 	current, _, err := cl.loadDeletable(ctx)

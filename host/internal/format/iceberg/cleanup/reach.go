@@ -7,6 +7,7 @@ import (
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -96,13 +97,15 @@ type folderEntry struct {
 
 func (f folderEntry) location() string { return store.Join(f.dir, f.Name) }
 
-// listMetadata returns the metadata files, hints and pending manifests in those folders.
+// listMetadata returns the metadata files, hints and pending manifests in those folders. It also
+// has the cache see the folders as they are now.
 func (cl *Cleaner) listMetadata(ctx context.Context, t *meta.Table) (listed []folderEntry, err error) {
 	for _, dir := range cl.source.MetadataDirs(t) {
 		entries, err := cl.source.Store().List(ctx, dir)
 		if err != nil {
 			return nil, err
 		}
+		cache.Listed(ctx, dir, entries)
 		for _, e := range entries {
 			if !e.IsDir && (e.Name == meta.HintName || meta.IsMetadata(e.Name) || scan.FlinkPendingName.MatchString(e.Name)) {
 				listed = append(listed, folderEntry{e, dir})

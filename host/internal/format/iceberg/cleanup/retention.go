@@ -11,17 +11,20 @@ import (
 	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/table"
 )
 
 // Retained implements table.Retainer.
 func (cl *Cleaner) Retained(ctx context.Context, branch string) (count int, oldest time.Time, err error) {
-	history, err := cl.source.Snapshots(ctx, branch, time.Time{})
-	if len(history) > 0 {
-		oldest = history[0].Time
+	current, err := cl.source.Load(ctx)
+	if err != nil {
+		return 0, oldest, err
 	}
-	return len(history), oldest, err
+	head, err := current.BranchHead(branch)
+	history := current.HistoryOf(head)
+	return history.Count, history.Oldest, err
 }
 
 // StatedRetention implements table.Retainer.
@@ -160,11 +163,32 @@ func (p *retentionPlan) maxRefAge(name string) int64 {
 	return *cmp.Or(p.table.Refs[name].MaxRefAgeMs, p.defaults.MaxRefAgeMs)
 }
 
+// retentionOf returns how many snapshots a branch keeps at least, and up to which age it keeps more.
+func (p *retentionPlan) retentionOf(branch string) (count, maxAgeMs int64) {
+	ref := p.table.Refs[branch]
+	count = max(1, p.leastSnapshots, *cmp.Or(ref.MinSnapshots, p.defaults.MinSnapshots))
+	return count, max(p.leastAgeMs, *cmp.Or(ref.MaxSnapshotAgeMs, p.defaults.MaxSnapshotAgeMs))
+}
+
+// whyNoneIsDue returns "" if a snapshot of main is past its retention.
+func (p *retentionPlan) whyNoneIsDue() string {
+	count, maxAge := p.retentionOf(meta.MainBranch)
+	line := p.table.Ancestry(p.table.Head(meta.MainBranch))
+	switch {
+	case len(line) <= 1:
+		return "the table has no snapshot but its newest"
+	case int64(len(line)) <= count:
+		return fmt.Sprintf("the table has no more than the %s that it must retain", text.Count(count, "snapshot"))
+	case slices.ContainsFunc(line[count:], func(s *meta.Snapshot) bool { return p.age(s) > maxAge }):
+		return ""
+	default:
+		return fmt.Sprintf("no snapshot is older than %s, which is the retention", text.Duration(durationOf(maxAge)))
+	}
+}
+
 // keepRecent keeps a branch's snapshots down to the first that is both too old and one too many.
 func (p *retentionPlan) keepRecent(branch string) {
-	ref := p.table.Refs[branch]
-	count := max(1, p.leastSnapshots, *cmp.Or(ref.MinSnapshots, p.defaults.MinSnapshots))
-	maxAge := max(p.leastAgeMs, *cmp.Or(ref.MaxSnapshotAgeMs, p.defaults.MaxSnapshotAgeMs))
+	count, maxAge := p.retentionOf(branch)
 	reason := fmt.Sprintf("older than %s, and not among the last %d of branch %q", formatAge(maxAge), count, branch)
 	isRecent := true
 	for i, s := range p.table.Ancestry(p.table.Head(branch)) {

@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"path"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 )
 
 // versionsOf returns the metadata files that a table knows as its own, oldest first.
@@ -39,9 +41,10 @@ func unlogged(listed []folderEntry, t *meta.Table) []folderEntry {
 }
 
 // eachUnlogged visits the table's metadata files that its catalog never made current, if they may be
-// newer than the oldest of since. Each has a Log.
+// newer than the oldest of since. parent is the file that one was made from.
 func (cl *Cleaner) eachUnlogged(
-	ctx context.Context, listed []folderEntry, current *meta.Table, since []meta.LoggedFile, visit func(*meta.Table) error,
+	ctx context.Context, listed []folderEntry, current *meta.Table, since []meta.LoggedFile,
+	visit func(f folderEntry, parent meta.LoggedFile) error,
 ) error {
 	names := namesOf(since)
 	marks := slices.DeleteFunc(slices.Clone(listed), func(f folderEntry) bool { return !names[f.Name] })
@@ -54,9 +57,9 @@ func (cl *Cleaner) eachUnlogged(
 		if f.Modified.Before(oldest) && meta.Version(f.Name) <= lowest {
 			continue
 		}
-		other, err := cl.readVersion(ctx, f, current)
-		if other != nil && len(other.Log) > 0 {
-			err = visit(other)
+		origin, err := cl.originOf(ctx, f)
+		if err == nil && origin.UUID == current.UUID && origin.Parent != nil {
+			err = visit(f, *origin.Parent)
 		}
 		if err != nil {
 			return err
@@ -65,8 +68,41 @@ func (cl *Cleaner) eachUnlogged(
 	return nil
 }
 
+// versionOrigin is the table of a metadata file, and the last entry of its log.
+type versionOrigin struct {
+	UUID   string           `json:"uuid"`
+	Parent *meta.LoggedFile `json:"parent"`
+}
+
+// originOf is zero for a file that is gone or does not parse.
+func (cl *Cleaner) originOf(ctx context.Context, f folderEntry) (origin versionOrigin, _ error) {
+	fact, err := cache.Learn(ctx, f.location(), "iceberg origin 1", func() ([]byte, error) {
+		version, err := cl.readAnyVersion(ctx, f)
+		if version == nil {
+			return nil, err
+		}
+		found := versionOrigin{UUID: version.UUID}
+		if n := len(version.Log); n > 0 {
+			found.Parent = &version.Log[n-1]
+		}
+		return json.Marshal(found)
+	})
+	if err == nil && len(fact) > 0 {
+		err = json.Unmarshal(fact, &origin)
+	}
+	return origin, err
+}
+
 // readVersion returns nil for a file that is gone, or no version of the current table.
 func (cl *Cleaner) readVersion(ctx context.Context, f folderEntry, current *meta.Table) (*meta.Table, error) {
+	version, err := cl.readAnyVersion(ctx, f)
+	if version == nil || version.UUID != current.UUID {
+		return nil, err
+	}
+	return version, nil
+}
+
+func (cl *Cleaner) readAnyVersion(ctx context.Context, f folderEntry) (*meta.Table, error) {
 	stored, err := cl.source.Store().Read(ctx, f.location(), meta.MaxBytes)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
@@ -78,9 +114,6 @@ func (cl *Cleaner) readVersion(ctx context.Context, f folderEntry, current *meta
 	if fault.ClassOf(err) == fault.Unsupported {
 		return nil, err
 	}
-	if version == nil || version.UUID != current.UUID {
-		return nil, nil
-	}
 	return version, nil
 }
 
@@ -88,11 +121,15 @@ func (cl *Cleaner) readVersion(ctx context.Context, f folderEntry, current *meta
 // that is under way or has failed, a restore that waits to be registered, or the first
 // commit through another catalog.
 func (cl *Cleaner) eachSuccessor(ctx context.Context, listed []folderEntry, current *meta.Table, visit func(*meta.Table) error) error {
-	return cl.eachUnlogged(ctx, listed, current, []meta.LoggedFile{{File: current.File}}, func(other *meta.Table) error {
-		if path.Base(other.Log[len(other.Log)-1].File) != path.Base(current.File) {
+	return cl.eachUnlogged(ctx, listed, current, []meta.LoggedFile{{File: current.File}}, func(f folderEntry, parent meta.LoggedFile) error {
+		if path.Base(parent.File) != path.Base(current.File) {
 			return nil
 		}
-		return visit(other)
+		next, err := cl.readVersion(ctx, f, current)
+		if next == nil {
+			return err
+		}
+		return visit(next)
 	})
 }
 
@@ -102,13 +139,12 @@ func (cl *Cleaner) eachSuccessor(ctx context.Context, listed []folderEntry, curr
 func (cl *Cleaner) refuseFork(ctx context.Context, listed []folderEntry, current *meta.Table) error {
 	lineage := versionsOf(current)
 	own := namesOf(lineage)
-	return cl.eachUnlogged(ctx, listed, current, lineage, func(other *meta.Table) error {
-		parent := other.Log[len(other.Log)-1]
+	return cl.eachUnlogged(ctx, listed, current, lineage, func(f folderEntry, parent meta.LoggedFile) error {
 		if own[path.Base(parent.File)] || parent.LastUpdatedMs <= lineage[0].LastUpdatedMs {
 			return nil
 		}
 		return fault.Unsupportedf("%s continues a history that this catalog does not know, so another catalog may write to the same table; "+
-			"keep the table in one catalog, and delete the metadata files of the history that was given up", other.File)
+			"keep the table in one catalog, and delete the metadata files of the history that was given up", f.location())
 	})
 }
 
@@ -132,11 +168,14 @@ func (cl *Cleaner) otherTable(ctx context.Context, listed []folderEntry, current
 		if found.Load() != nil {
 			return nil
 		}
-		id, err := cl.tableUUID(ctx, f)
+		id, err := cache.Learn(ctx, f.location(), "iceberg uuid 1", func() ([]byte, error) {
+			id, err := cl.tableUUID(ctx, f)
+			return []byte(id), err
+		})
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
-		if id != "" && id != current.UUID {
+		if len(id) > 0 && string(id) != current.UUID {
 			found.Store(new(f.location()))
 		}
 		return err

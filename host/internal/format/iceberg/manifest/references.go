@@ -8,13 +8,17 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
 // ErrDamaged marks a file that storage delivered, and that is not what it should be.
 var ErrDamaged = errors.New("it is damaged")
 
-func damaged(location string, err error) error {
+func damaged(ctx context.Context, location string, err error) error {
+	if err != nil {
+		cache.Reject(ctx, location)
+	}
 	switch {
 	case err == nil || fault.ClassOf(err) == fault.Unsupported:
 		return err
@@ -48,7 +52,7 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 		}
 		return files, nil
 	}
-	data, err := r.Store.Read(ctx, snapshot.ManifestList, MaxBytes)
+	data, err := cache.Read(ctx, r.Store, snapshot.ManifestList, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +69,7 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 	if total := snapshot.Summary["total-data-files"]; err == nil && len(files) == 0 && total != "" && total != "0" {
 		err = fmt.Errorf("it lists no manifest, but its snapshot counts %s data files", total)
 	}
-	return files, damaged(snapshot.ManifestList, err)
+	return files, damaged(ctx, snapshot.ManifestList, err)
 }
 
 // EachReference visits a manifest's live entries. The visitor's error is returned as it is.
@@ -73,7 +77,7 @@ func (r *Reader) EachReference(ctx context.Context, f *File, visit func(Referenc
 	if f.Encrypted {
 		return fault.Unsupportedf("%s is encrypted, and encryption is not supported", f.Location)
 	}
-	data, err := r.Store.Read(ctx, f.Location, MaxBytes)
+	data, err := cache.Read(ctx, r.Store, f.Location, MaxBytes)
 	if err != nil {
 		return err
 	}
@@ -108,7 +112,7 @@ func (r *Reader) EachReference(ctx context.Context, f *File, visit func(Referenc
 	if err == nil {
 		err = f.checkWhole(int64(len(data)), live)
 	}
-	return damaged(f.Location, err)
+	return damaged(ctx, f.Location, err)
 }
 
 func (r *Reader) eachRecord(location string, data []byte, visit func(*avro.Record) error) error {

@@ -70,3 +70,12 @@ func (t *Table) SnapshotTime(snapshotID int64) time.Time {
 func (t *Table) SnapshotsWhere(wanted func(id int64) bool) []*Snapshot {
 	return slices.DeleteFunc(slices.Clone(t.Snapshots), func(s *Snapshot) bool { return !wanted(s.ID) })
 }
+
+// HistoryOf describes a head and its retained ancestors. The head may be nil.
+func (t *Table) HistoryOf(head *Snapshot) *table.RetainedHistory {
+	line := t.Ancestry(head)
+	if len(line) == 0 {
+		return &table.RetainedHistory{}
+	}
+	return &table.RetainedHistory{Count: len(line), Oldest: line[len(line)-1].Describe().Time}
+}

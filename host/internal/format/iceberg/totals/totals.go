@@ -129,7 +129,7 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 	for i, f := range live {
 		next.Manifests[f.Location] = tallies[i]
 	}
-	result := &table.Tally{Saved: saved, Token: token}
+	result := &table.Tally{Saved: saved, Token: token, History: current.HistoryOf(s.Snapshot)}
 	result.Partitions = next.addUp(tallies, s.Metadata)
 	result.Info = s.Info()
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)

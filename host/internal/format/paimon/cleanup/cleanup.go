@@ -5,7 +5,6 @@ package cleanup
 
 import (
 	"context"
-	"time"
 
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/reach"
@@ -15,23 +14,6 @@ import (
 
 // Cleaner plans what may go from a table, and checks what stays.
 type Cleaner struct{ Table *meta.Table }
-
-// Retained implements table.Table.
-func (c Cleaner) Retained(ctx context.Context, branchName string) (count int, oldest time.Time, err error) {
-	b, err := c.Table.OpenBranch(ctx, branchName)
-	if err != nil {
-		return 0, oldest, err
-	}
-	ids, err := b.SnapshotIDs(ctx)
-	if err != nil || len(ids) == 0 {
-		return 0, oldest, err
-	}
-	first, err := b.ReadSnapshot(ctx, ids[0])
-	if err != nil {
-		return len(ids), oldest, meta.IgnoreNotFound(err) // expired since the listing
-	}
-	return len(ids), first.Time(), nil
-}
 
 // StatedRetention implements table.Table.
 func (c Cleaner) StatedRetention(ctx context.Context) (table.StatedRetention, error) {
@@ -46,6 +28,9 @@ func (c Cleaner) StatedRetention(ctx context.Context) (table.StatedRetention, er
 func (c Cleaner) Verify(ctx context.Context, expiring []table.ExpiringSnapshot) error {
 	all, err := reach.Inventory(ctx, c.Table, meta.FailOnDamage)
 	if err != nil {
+		return err
+	}
+	if err := c.Table.RefreshManifests(ctx); err != nil {
 		return err
 	}
 	for _, h := range all {

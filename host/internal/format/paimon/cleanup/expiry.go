@@ -3,12 +3,14 @@ package cleanup
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/reach"
+	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
 )
 
@@ -18,6 +20,8 @@ type expiry struct {
 	retention table.Retention
 	branches  []*branchExpiry // main first
 	spared    []table.Skip
+	// postponed counts the snapshots and changelogs that only limitOption keeps.
+	postponed int
 }
 
 // branchExpiry says what goes from one branch. Snapshots and changelogs go from the
@@ -25,6 +29,7 @@ type expiry struct {
 type branchExpiry struct {
 	*reach.BranchRefs
 	rules meta.Retention
+	limit int
 	// expiring are the oldest snapshots, and copied the newest of those, which
 	// become changelogs.
 	expiring, copied []*meta.Snapshot
@@ -58,6 +63,9 @@ func planExpiry(ctx context.Context, t *meta.Table, retention table.Retention) (
 		if b.rules, err = meta.ReadRetention(h.Schema.Options, all[0].Schema.Options, retention); err != nil {
 			return nil, err
 		}
+		if b.limit, err = readLimit(h.Schema.Options, all[0].Schema.Options); err != nil {
+			return nil, err
+		}
 		if err := e.planBranch(ctx, b); err != nil {
 			return nil, err
 		}
@@ -67,6 +75,33 @@ func planExpiry(ctx context.Context, t *meta.Table, retention table.Retention) (
 	}
 	return e, nil
 }
+
+const limitOption = "snapshot.expire.limit"
+
+// readLimit lets a branch without a limit follow main. Java's default of 50 does not apply: it
+// keeps a writer's commit short, and a run costs about the same however much it takes.
+func readLimit(options, main tableschema.Options) (int, error) {
+	if _, stated := options[limitOption]; !stated {
+		options = main
+	}
+	numbers := options.Numbers()
+	limit := numbers.Int(limitOption, math.MaxInt32)
+	if err := numbers.Err(); err != nil {
+		return 0, fault.Unsupportedf("%w", err)
+	}
+	if limit < 1 {
+		return 0, fault.Unsupportedf("the table option %s is %d, so nothing can ever expire; set it to 1 or more", limitOption, limit)
+	}
+	return limit, nil
+}
+
+// withinLimit returns how many of some that are free to go do so in this run.
+func (e *expiry) withinLimit(b *branchExpiry, free int) int {
+	e.postponed += max(free-b.limit, 0)
+	return min(free, b.limit)
+}
+
+func (e *expiry) Postponed() (int, string) { return e.postponed, limitOption }
 
 func (e *expiry) planBranch(ctx context.Context, b *branchExpiry) error {
 	if err := meta.RefuseHiddenReferences(b.Snapshots[len(b.Snapshots)-1]); err != nil {
@@ -99,7 +134,8 @@ func (e *expiry) planBranch(ctx context.Context, b *branchExpiry) error {
 		if b.rules.ConsumersHoldSnapshots {
 			holds = append(holds, readers...)
 		}
-		b.expiring = e.applyHolds(b, history[:due], holds)
+		free := e.applyHolds(b, history[:due], holds)
+		b.expiring = free[:e.withinLimit(b, len(free))]
 	}
 	if b.rules.Decoupled {
 		e.planChangelogs(b, len(history)-len(b.expiring), readers)
@@ -146,7 +182,7 @@ func (e *expiry) planChangelogs(b *branchExpiry, retained int, readers []hold) {
 		}
 		return line[i].Time()
 	})
-	going := len(e.applyHolds(b, line[:min(due, len(line)-1)], readers))
+	going := e.withinLimit(b, len(e.applyHolds(b, line[:min(due, len(line)-1)], readers)))
 	b.oldChangelogs, b.copied = stored[:min(going, len(stored))], line[max(going, len(stored)):]
 }
 

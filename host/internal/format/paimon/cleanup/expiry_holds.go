@@ -37,16 +37,50 @@ func consumerHold(h *reach.BranchRefs, c meta.Consumer) hold {
 
 // writerHolds keep the snapshots by which recovering streams tell what they have
 // committed. Without its last one, a writer commits its checkpoint's files again.
+//
+// A stream that only compacts has no rows to commit twice, and gets no hold. So a writer's
+// hold starts at its last write, or the next run would take the writer for such a stream.
 func writerHolds(h *reach.BranchRefs, since time.Time) (holds []hold) {
-	seen := map[string]bool{}
+	last, held := map[string]*meta.Snapshot{}, map[string]bool{}
+	compacted := map[checkpoint]bool{}
 	for _, s := range slices.Backward(h.Snapshots) {
-		if !seen[s.CommitUser] && s.CommitIdentifier != meta.BatchIdentifier && s.Time().After(since) {
-			holds = append(holds, newHold(s.ID, "writer",
-				"snapshot %d is the last commit of the streaming writer %q, which needs it to recover", s.ID, s.CommitUser))
+		user := s.CommitUser
+		if last[user] == nil {
+			last[user] = s
 		}
-		seen[s.CommitUser] = true
+		if s.CommitKind == meta.KindCompact {
+			compacted[checkpointOf(s)] = true
+			continue
+		}
+		// Some compactors commit an empty append before each compaction.
+		if held[user] || isEmptyAppend(s) && compacted[checkpointOf(s)] {
+			continue
+		}
+		held[user] = true
+		if last[user].CommitIdentifier == meta.BatchIdentifier || !last[user].Time().After(since) {
+			continue
+		}
+		from := s
+		if !s.Time().After(since) && s.CommitIdentifier != last[user].CommitIdentifier {
+			from = last[user] // It has only compacted for as long as a writer may stay stopped.
+		}
+		holds = append(holds, newHold(from.ID, "writer",
+			"the streaming writer %q needs snapshot %d to recover", user, from.ID))
 	}
 	return holds
+}
+
+// checkpoint is one commit of a stream, which can make an append and then a compaction.
+type checkpoint struct {
+	user       string
+	identifier int64
+}
+
+func checkpointOf(s *meta.Snapshot) checkpoint { return checkpoint{s.CommitUser, s.CommitIdentifier} }
+
+// isEmptyAppend is false for the snapshots of a Paimon that counted no rows.
+func isEmptyAppend(s *meta.Snapshot) bool {
+	return s.CommitKind == meta.KindAppend && s.TotalRecordCount != nil && s.DeltaRecordCount == 0 && s.ChangelogList == ""
 }
 
 // tagHolds keep the oldest snapshot of which an automatic tag is yet to be made.

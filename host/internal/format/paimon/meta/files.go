@@ -64,7 +64,8 @@ func ByNumber(a, b store.Entry) int {
 }
 
 func SameFile(a, b store.Entry) bool {
-	return a.Name == b.Name && a.Size == b.Size && a.Modified.Equal(b.Modified)
+	sameVersion := a.Version == b.Version || a.Version == 0 || b.Version == 0
+	return a.Name == b.Name && a.Size == b.Size && a.Modified.Equal(b.Modified) && sameVersion
 }
 
 // The kinds of file.

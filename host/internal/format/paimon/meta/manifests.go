@@ -7,10 +7,16 @@ import (
 
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 )
 
 func (t *Table) ManifestLocation(name string) string {
 	return store.Join(t.location, "manifest", name)
+}
+
+// RefreshManifests has a clean-up's cache see the manifest folder as it is now.
+func (t *Table) RefreshManifests(ctx context.Context) error {
+	return cache.Refresh(ctx, t.store, store.Join(t.location, "manifest"))
 }
 
 // ReadManifestFile decodes one file of the manifest folder.
@@ -18,11 +24,12 @@ func (t *Table) ReadManifestFile(ctx context.Context, name string, decode func([
 	if !IsPlainName(name) {
 		return fmt.Errorf("the table at %s is damaged: %q is not the name of a manifest", t.location, name)
 	}
-	data, err := t.store.Read(ctx, t.ManifestLocation(name), manifest.MaxFileBytes)
+	data, err := cache.Read(ctx, t.store, t.ManifestLocation(name), manifest.MaxFileBytes)
 	if err != nil {
 		return err
 	}
 	if err := decode(data); err != nil {
+		cache.Reject(ctx, t.ManifestLocation(name))
 		return &DamagedError{Location: t.ManifestLocation(name), Cause: err, whileReading: true}
 	}
 	return nil

@@ -116,3 +116,15 @@ func (l lifetime) Due(count int, now time.Time, since func(i int) time.Time) int
 	}
 	return n
 }
+
+// CountRetainedAt is how many snapshots a branch may have before its oldest, of the given age, is due.
+func (l lifetime) CountRetainedAt(age time.Duration) int {
+	switch {
+	case age >= l.Age:
+		return l.least
+	case l.leastAge == 0 || age >= l.leastAge:
+		return l.Most
+	default:
+		return math.MaxInt32
+	}
+}

@@ -14,6 +14,7 @@ import (
 
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -141,11 +142,13 @@ func (s *Snapshot) IsCopyOf(other *Snapshot) bool {
 	return s.ID == other.ID && s.BaseManifestList == other.BaseManifestList
 }
 
-// ReadSnapshots reads listed files. One that has gone, or whose damage onDamage ignores, is nil.
+// ReadSnapshots reads files that were just listed. One that has gone, or whose damage onDamage
+// ignores, is nil.
 func (t *Table) ReadSnapshots(ctx context.Context, dir string, entries []store.Entry, onDamage DamageHandler) ([]*Snapshot, error) {
+	cache.Listed(ctx, dir, entries)
 	read := make([]*Snapshot, len(entries))
 	return read, parallel.Range(ctx, ParallelReads, len(entries), func(ctx context.Context, i int) (err error) {
-		read[i], err = t.SnapshotAt(ctx, store.Join(dir, entries[i].Name))
+		read[i], err = t.listedSnapshot(ctx, store.Join(dir, entries[i].Name))
 		if damage, ok := errors.AsType[*DamagedError](err); ok {
 			return onDamage(damage)
 		}
@@ -153,12 +156,29 @@ func (t *Table) ReadSnapshots(ctx context.Context, dir string, entries []store.E
 	})
 }
 
-// SnapshotAt reads a snapshot, or a copy of one, whatever its id.
+// listedSnapshot may come from the cache, which tells a snapshot from a later one with its id.
+func (t *Table) listedSnapshot(ctx context.Context, location string) (*Snapshot, error) {
+	data, err := cache.Read(ctx, t.store, location, MaxSnapshotBytes)
+	if err != nil {
+		return nil, err
+	}
+	s, err := parseAt(location, data)
+	if err != nil {
+		cache.Reject(ctx, location)
+	}
+	return s, err
+}
+
+// SnapshotAt reads a snapshot, or a copy of one, whatever its id. It is never cached.
 func (t *Table) SnapshotAt(ctx context.Context, location string) (*Snapshot, error) {
 	data, err := t.store.Read(ctx, location, MaxSnapshotBytes)
 	if err != nil {
 		return nil, err
 	}
+	return parseAt(location, data)
+}
+
+func parseAt(location string, data []byte) (*Snapshot, error) {
 	s, err := ParseAnySnapshot(data)
 	if err != nil {
 		return nil, &DamagedError{Location: location, Cause: err}

@@ -129,7 +129,7 @@ func (e *entryWalk) each(ctx context.Context, m *listedManifest, kind int32, do 
 	if err != nil {
 		return err
 	}
-	return asDamage(e.Table.ManifestLocation(m.Name), decode(data))
+	return asDamage(ctx, e.Table.ManifestLocation(m.Name), decode(data))
 }
 
 func (e *entryWalk) readDeletes(ctx context.Context, m *listedManifest) error {

@@ -27,6 +27,9 @@ func (w Walker) Reach(ctx context.Context, visit table.Visitor) error {
 	if err != nil {
 		return err
 	}
+	if err := w.Table.RefreshManifests(ctx); err != nil {
+		return err
+	}
 	return VisitNeeded(ctx, w.Table, RootsOf(all), visit)
 }
 

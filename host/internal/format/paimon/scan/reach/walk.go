@@ -16,6 +16,7 @@ import (
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -146,7 +147,10 @@ func (w *Walk) markDeletesUnknown(uses []use) {
 }
 
 // asDamage classifies the failure to decode a file that was read.
-func asDamage(location string, err error) error {
+func asDamage(ctx context.Context, location string, err error) error {
+	if err != nil {
+		cache.Reject(ctx, location)
+	}
 	if err == nil || fault.ClassOf(err) == fault.Unsupported {
 		return err
 	}
@@ -159,11 +163,11 @@ func (w *Walk) decodeMetadata(ctx context.Context, name string, decode func([]by
 	if !meta.IsPlainName(name) {
 		return &meta.DamagedError{Location: w.Table.Location(), Cause: fmt.Errorf("%q is not the name of a manifest", name)}
 	}
-	data, err := w.Table.Store().Read(ctx, location, manifest.MaxFileBytes)
+	data, err := cache.Read(ctx, w.Table.Store(), location, manifest.MaxFileBytes)
 	if err != nil {
 		return err
 	}
-	return asDamage(location, decode(data))
+	return asDamage(ctx, location, decode(data))
 }
 
 // visitRoots visits the roots' own files, and those that name no others.
