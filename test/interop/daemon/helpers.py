@@ -15,9 +15,9 @@ PATIENT = {
 class Daemon:
     """`maintd serve` on a free port. Calling it runs a command with --server."""
 
-    def __init__(self, maintd):
+    def __init__(self, maintd, interval: str = "100ms"):
         self.maintd = maintd
-        maintd.config["daemon"] = {"listen": "127.0.0.1:0", "interval": "100ms", "token": TOKEN}
+        maintd.config["daemon"] = {"listen": "127.0.0.1:0", "interval": interval, "token": TOKEN}
         self.process = maintd.start("serve")
         self.url = self.until(lambda: re.search(r"msg=serving url=(\S+)", self.process.stderr), "listening")[1]
 
