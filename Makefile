@@ -17,7 +17,7 @@ TOOLS := $(PYTHON) test/interop/harness/tools.py
 IN_INTEROP := python=$$($(TOOLS) python) && cd test/interop && "$$python"
 IN_FAULTS := python=$$($(TOOLS) python) && cd test/faults && "$$python"
 
-.PHONY: build install dist demo examples reference test race lint rust interop-deps interop interop-full faults sweep soak bench spark-server clean FORCE
+.PHONY: build install dist demo examples reference test race lint rust interop-deps interop interop-full faults sweep soak bench bench-live spark-server clean FORCE
 
 build: dist/maintd $(PLUGINS)
 
@@ -82,6 +82,9 @@ soak: sweep
 
 bench: build
 	python=$$($(TOOLS) python) && "$$python" test/bench/run.py $(BENCH_ARGS)
+
+bench-live: build
+	python=$$($(TOOLS) python) && cd test/bench && "$$python" -m live $(BENCH_ARGS)
 
 spark-server:
 	$(IN_INTEROP) -m harness.spark_server

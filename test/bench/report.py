@@ -68,12 +68,15 @@ def update(page: Path, text: str) -> None:
     page.write_text(before + START + text + END + rest.split(END)[1])
 
 
-def _setting(scale: float) -> str:
+def machine() -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    machine = f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else os.uname().machine}"
+    return f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else os.uname().machine}"
+
+
+def _setting(scale: float) -> str:
     jars = re.findall(r"/(spark|iceberg|paimon)-(?:sql_|spark-)[^/]*-([\d.]+)\.jar", tools.classpath("spark"))
     versions = {name.title(): version for name, version in jars} | environment.versions()
-    return f"Scale {scale:g}, on {machine}.\n{', '.join(map(' '.join, versions.items()))}.\n"
+    return f"Scale {scale:g}, on {machine()}.\n{', '.join(map(' '.join, versions.items()))}.\n"
 
 
 def _held(figure: str, holds: bool, target: str) -> str:

@@ -22,14 +22,14 @@ def of_process(pid: int, work: Callable[[], object]) -> Usage:
     """Measures a process that is already running, and its children, for as long as `work` takes."""
     with open(f"/proc/{pid}/clear_refs", "w") as file:
         file.write("5")  # Resets the peak.
-    cpu, start = _cpu(pid), time.monotonic()
+    cpu, start = cpu_seconds(pid), time.monotonic()
     work()
-    wall, cpu = time.monotonic() - start, _cpu(pid) - cpu
+    wall, cpu = time.monotonic() - start, cpu_seconds(pid) - cpu
     with open(f"/proc/{pid}/status") as file:
         return Usage(wall, cpu, int(re.search(r"VmHWM:\s*(\d+)", file.read())[1]) / 1024)
 
 
-def _cpu(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     with open(f"/proc/{pid}/stat") as file:
         own_and_childrens = file.read().rpartition(")")[2].split()[11:15]
     return sum(map(int, own_and_childrens)) / os.sysconf("SC_CLK_TCK")

@@ -1,0 +1,26 @@
+"""What a file in workloads/ defines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from default_rule.events import Events
+from live import procedures
+
+if TYPE_CHECKING:
+    from live.engines import Engines
+    from live.play import Play
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    play: Callable[["Play"], None]
+    formats: tuple[str, ...] = ("paimon", "iceberg")
+    clock_speed: float = 60
+    jobs: tuple[str, ...] = ()  # The `jobs` of maintd's rule, if it needs other than the default ones.
+    procedure: Callable[[Events], str] = procedures.compact  # What Spark runs on each table,
+    procedure_minutes: float = 15  # and how often.
+    # Given the format, returns the folder of a bucket from which each play starts.
+    stored_bucket: Callable[[str, "Engines"], Path] | None = None
