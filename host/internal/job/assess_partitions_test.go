@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job"
@@ -24,13 +25,14 @@ func (t tallied) Tally(context.Context, string, []byte) (*table.Tally, error) { 
 func TestAThousandQuietPartitionsDoNotHideOneThatIsDue(t *testing.T) {
 	figures := func(small, large, rows, deleteFiles, deletedRows int64) table.Figures {
 		f := table.Figures{Files: small + large, Bytes: small<<10 + large<<32, Rows: rows, DeleteFiles: deleteFiles, DeletedRows: deletedRows}
+		f.LastCreated = time.Now()
 		f.Histogram[0] = table.Amount{Files: small, Bytes: small << 10}
 		f.Histogram[len(f.Histogram)-1] = table.Amount{Files: large, Bytes: large << 32}
 		return f
 	}
 	for reason, needy := range map[string]table.Figures{
 		"90 of 100 rows deleted": figures(1, 0, 100, 1, 90),
-		"20 delete files":        figures(0, 4, 1e9, 20, 20),
+		"20 delete files":        figures(1, 0, 1e9, 20, 20),
 		"6 small files":          figures(6, 1, 1e9, 0, 0),
 	} {
 		f := newFixture(t, "iceberg")

@@ -74,7 +74,7 @@ func TestLooksKeepToTheirInterval(t *testing.T) {
 func TestAPolicyIsWokenInSimulatedTime(t *testing.T) {
 	s := withPlanner(builtin("binpack"))
 	s.Assess = assess.Request{Policy: builtin("threshold"), Jobs: []*job.Definition{compact.Job}, Options: map[string]string{"max-bytes-per-file-saved": "1"}}
-	for interval, commits := range map[time.Duration]int{59 * time.Minute: 0, 61 * time.Minute: 1} { // it waits for an hour of quiet
+	for interval, commits := range map[time.Duration]int{59 * time.Minute: 0, 61 * time.Minute: 4} { // it merges after each hour of quiet
 		if run := compare(must(Synthesize(steady(6, interval))), Pace{Pause: time.Second}, s).Runs[0]; run.Commits != commits {
 			t.Errorf("%d commits with a writer every %v; want %d", run.Commits, interval, commits)
 		}

@@ -37,7 +37,7 @@ func TestAShadowPlannerIsRecordedAndNeverExecuted(t *testing.T) {
 
 func TestWhatOnlyAShadowPlannerWantsIsNotRewritten(t *testing.T) {
 	f := newFixture(t, "paimon")
-	f.configure(`plugins.other.builtin = "binpack"`, `shadow_planner = "other"`, "options.binpack.min-input-files = 7")
+	f.configure(`plugins.other.builtin = "binpack"`, `shadow_planner = "other"`, "options.binpack.max-file-group-input-files = 1")
 	f.add("t", 6)
 	d := f.start()
 	expect(t, "jobs", d.cycle(), "t nothing_to_do")

@@ -40,7 +40,8 @@ func TestConfigCheckRefusesValuesThatNoTableWouldTake(t *testing.T) {
 		`options.expire.override-table = "yes"`:    "override-table",
 		`options.compact.memory-limit = "1PiB"`:    "above limits.memory",
 		`options.expire.dry-run = true`:            "--dry-run",
-		`options.compact.where = "id = 1"`:         "--where",
+		`options.compact.partitions = "id=1"`:      "--partitions",
+		`options.compact.where = "id ="`:           "--where",
 		`options.repair.mode = "all"`:              "mode",
 
 		`options.binpack = { min-file-size-bytes = "600m", max-file-size-bytes = "100m" }`: "file-size-bytes",

@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"maintd/host/internal/service/api"
+	"maintd/host/internal/store/storetest"
+)
+
+func (f *fixture) serving() *driven {
+	d := f.start()
+	d.waitsForQuiet = true
+	return d
+}
+
+func (f *fixture) setPaimonOptions(name string, options map[string]string) {
+	location := filepath.Join(f.location(name), "schema", "schema-0")
+	var schema map[string]any
+	check(json.Unmarshal(must(os.ReadFile(location)), &schema))
+	for key, value := range options {
+		schema["options"].(map[string]any)[key] = value
+	}
+	check(os.WriteFile(location, must(json.Marshal(schema)), 0o600))
+}
+
+// branchPaimon makes a branch at the table's head, as create_branch does from a tag.
+func (f *fixture) branchPaimon(name string) (dir string) {
+	dir = filepath.Join(f.location(name), "branch", "branch-audit")
+	for _, file := range []string{"schema/schema-0", fmt.Sprint("snapshot/snapshot-", f.snapshots(name))} {
+		check(os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o700))
+		check(os.WriteFile(filepath.Join(dir, file), must(os.ReadFile(filepath.Join(f.location(name), file))), 0o600))
+	}
+	return dir
+}
+
+func TestServeWaitsForQuietAndRunDoesNot(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f *fixture) {
+		f.add("t", 6)
+		d := f.serving()
+		expect(t, "jobs of serve", d.cycle(), "")
+		expect(t, "state", d.shown("t").State, api.Held)
+		expectText(t, "why", d.shown("t").Why, "quiet for 15 minutes")
+		d.stop()
+		expect(t, "jobs of run", f.start().cycle(), "t done")
+	})
+}
+
+func TestServeCompactsOnceTheTableIsQuiet(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f *fixture) {
+		f.configure(`options.threshold.quiet-for = "300ms"`)
+		f.add("t", 6)
+		d := f.serving()
+		eventually(t, "the table is compacted", func() bool { return d.cycle() == "t done" })
+	})
+}
+
+func TestALongRunOfAppendsIsCompactedAtOnce(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f *fixture) {
+		d := f.serving()
+		var first int
+		for commit := 1; commit <= 30 && first == 0; commit++ {
+			f.add("t", 1)
+			if d.discover(); d.work() == "t done" {
+				first = commit
+			}
+		}
+		expect(t, "the commit after which it is compacted", first, 20)
+	})
+}
+
+func TestANewBranchHoldsTheTableUntilItIsDropped(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 6)
+	branch := f.branchPaimon("t")
+	d := f.start()
+	expect(t, "jobs", d.cycle(), "")
+	expectText(t, "why", d.shown("t").Why, `branch "audit" can still be fast-forwarded`)
+	check(os.RemoveAll(branch))
+	expect(t, "jobs without the branch", d.cycle(), "t done")
+}
+
+func TestABranchThatAppearsDuringTheRewriteStopsTheCommit(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 6)
+	d := f.start()
+	branch := sync.OnceFunc(func() { f.branchPaimon("t") })
+	f.before(storetest.Any, ".parquet", func() error { branch(); return nil })
+	expect(t, "jobs", d.cycle(), "t conflict")
+	expect(t, "snapshots", f.snapshots("t"), 1)
+	var stored int
+	check(filepath.WalkDir(f.location("t"), func(path string, _ os.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".parquet") {
+			stored++
+		}
+		return err
+	}))
+	expect(t, "data files on disk", stored, 6)
+}
