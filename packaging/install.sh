@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 install -d "$folder/bin" "$folder/share/maintd/plugins" "$folder/share/doc/maintd" "$folder/lib/systemd/system"
 install -m 755 "$binary" "$folder/bin/maintd"
 install -m 644 dist/plugins/*.wasm "$folder/share/maintd/plugins"
-install -m 644 maintd.toml packaging/grafana.json packaging/kubernetes.yaml "$folder/share/maintd"
+install -m 644 maintd.toml packaging/alerts.yaml packaging/grafana.json packaging/kubernetes.yaml "$folder/share/maintd"
 install -m 644 README.md CHANGELOG.md "$folder/share/doc/maintd"
 for part in docs/guide docs/reference docs/internals; do
   install -d "$folder/share/doc/maintd/$part"

@@ -65,6 +65,9 @@ var declared = append([]abi.Option{
 // largestSetting leaves room for multiplying, and for adding to a time.
 const largestSetting = 1 << 42
 
+// longestWaitMs is the host's limit.
+const longestWaitMs = 365 * 24 * 3600_000
+
 // readSettings relies on the host, which fills in the declared defaults.
 func readSettings(req *abi.StatsRequest) (settings, error) {
 	r := reader{req: req}
@@ -79,8 +82,8 @@ func readSettings(req *abi.StatsRequest) (settings, error) {
 		bytesPerFile:       r.whole("max-bytes-per-file-saved", 0),
 		coldAfterMs:        r.whole("cold-after", 0),
 		fullAfterMs:        r.whole("full-after", 0),
-		quietForMs:         r.whole("quiet-for", 0),
-		branchWaitMs:       r.whole("branch-wait", 0),
+		quietForMs:         int64(r.number("quiet-for", 0, longestWaitMs)),
+		branchWaitMs:       int64(r.number("branch-wait", 0, longestWaitMs)),
 		maxManifests:       r.whole("max-manifests", 1),
 		staleRowsRatio:     r.number("stale-rows-ratio", 0, 1),
 		minStatisticsAgeMs: r.whole("min-statistics-age", 0),

@@ -148,5 +148,10 @@ func (a *app) watchedTables(ctx context.Context, glob string) error {
 			rows[i] = []any{t.Name, t.Format, job.Figure(*cmp.Or(t.Files, new(int64(-1)))), t.State, t.Why}
 		}
 		p.Table([]any{"table", "format", "files", "state", "why"}, rows)
+		for _, t := range tables {
+			if t.NextStep != "" {
+				p.Line("Next step for %s: %s", t.Name, t.NextStep)
+			}
+		}
 	})
 }

@@ -6,6 +6,8 @@ import urllib.request
 from pathlib import Path
 
 TOKEN = "a-token-for-the-tests"
+# The options of a rule under which `serve` compacts a batch writer's table without waiting for quiet.
+AT_ONCE = {"threshold": {"quiet-for": "0s"}}
 PATIENT = {
     "paimon": {"write-only": "true", "commit.max-retries": 100, "commit.max-retry-wait": "50 ms"},
     "iceberg": {"commit.retry.num-retries": 100, "commit.retry.min-wait-ms": 10},

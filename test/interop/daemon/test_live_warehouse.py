@@ -3,7 +3,7 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
-from daemon.helpers import Daemon, Table
+from daemon.helpers import AT_ONCE, Daemon, Table
 
 BURST = 10
 # The policy wants a job at 5 files, and at 10 once the planner has found nothing to do.
@@ -24,7 +24,7 @@ def test_file_counts_stay_bounded_while_a_planner_and_a_policy_are_swapped(spark
     old = install(planner, maintd.binpack.read_bytes()), install(policy, threshold)
     maintd.config["plugins"] = {"planner": {"wasm": planner}, "policy": {"wasm": policy}}
     maintd.config["rules"] = [
-        {"tables": "*", "policy": "policy"},
+        {"tables": "*", "policy": "policy", "options": AT_ONCE},
         {"tables": [table.name for table in appended], "planner": "planner"},
     ]
     daemon = Daemon(maintd)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from daemon.helpers import Daemon, Table
+from daemon.helpers import AT_ONCE, Daemon, Table
 
 # At the slow rate of requests, reading these files leaves a test many seconds in which to step in.
 FILES, SLOW = 60, 15
@@ -14,7 +14,7 @@ FILES, SLOW = 60, 15
 def table(request, spark, maintd) -> Table:
     table = Table(spark, maintd, getattr(request, "param", "paimon"))
     table.feed(1, FILES)
-    maintd.config["rules"] = [{"tables": "*"}]
+    maintd.config["rules"] = [{"tables": "*", "options": AT_ONCE}]
     return table
 
 

@@ -11,7 +11,7 @@ import urllib.request
 import pytest
 import yaml
 
-from daemon.helpers import TOKEN, Daemon, Table
+from daemon.helpers import AT_ONCE, TOKEN, Daemon, Table
 from harness import tools
 
 HERE = f"{platform.system().lower()}-{ {'x86_64': 'amd64', 'aarch64': 'arm64'}.get(platform.machine(), 'arm64') }"
@@ -69,10 +69,10 @@ def test_the_kubernetes_example_has_a_sound_configuration(maintd, tmp_path):
     assert maintd("--config", tmp_path / "maintd.toml", "config", "check")["ok"]
 
 
-def test_the_grafana_dashboard_asks_for_metrics_that_exist(spark, maintd):
+def test_the_grafana_dashboard_and_the_alerts_ask_for_metrics_that_exist(spark, maintd):
     table = Table(spark, maintd, "iceberg")
     table.feed(1, 6)
-    maintd.config["rules"] = [{"tables": table.name}]
+    maintd.config["rules"] = [{"tables": table.name, "options": AT_ONCE}]
     daemon = Daemon(maintd)
     daemon.until(lambda: any(job["state"] == "done" for job in daemon.jobs()), "a job")
     request = urllib.request.Request(f"{daemon.url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"})
@@ -83,3 +83,5 @@ def test_the_grafana_dashboard_asks_for_metrics_that_exist(spark, maintd):
     asked = {name for p in panels for target in p["targets"] for name in re.findall(r"maintd_\w+", target["expr"])}
     assert len(asked) > 10
     assert asked <= served
+    alerted = set(re.findall(r"maintd_\w+", (tools.ROOT / "packaging/alerts.yaml").read_text()))
+    assert {"maintd_table_unsupported", "maintd_table_blocked", "maintd_table_behind"} <= alerted <= served

@@ -4,7 +4,7 @@ import urllib.request
 
 import pytest
 
-from daemon.helpers import TOKEN, Daemon, Table
+from daemon.helpers import AT_ONCE, TOKEN, Daemon, Table
 from metastores import helpers as served
 from outages.relay import Relay
 
@@ -30,7 +30,7 @@ def tables(spark, maintd, bucket, store) -> list[str]:
     catalog = spark.iceberg_catalog(on=bucket, type="jdbc")
     maintd.add_catalog(catalog)
     maintd.config["catalogs"][catalog.name]["properties"] = catalog.settings["properties"] | {"s3.endpoint": store.uri}
-    maintd.config["rules"] = [{"tables": "*", "jobs": ["compact"]}]
+    maintd.config["rules"] = [{"tables": "*", "jobs": ["compact"], "options": AT_ONCE}]
     names = [catalog.table(name) for name in "ab"]
     for name in names:
         spark.sql(f"CREATE TABLE {name} (id BIGINT) USING iceberg")

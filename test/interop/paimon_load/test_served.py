@@ -10,8 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from daemon.helpers import AT_ONCE, Daemon
 from daemon.helpers import TOKEN as DAEMON_TOKEN
-from daemon.helpers import Daemon
 
 TOKEN = "the-writers-token"
 MANAGED = "TBLPROPERTIES ('metastore.partitioned-table' = 'true')"
@@ -125,7 +125,7 @@ def test_load_on_an_object_store(spark, maintd, bucket, tmp_path):
 def test_a_commit_wakes_the_daemon_whose_catalog_outlasts_a_reload(spark, maintd, tmp_path):
     configure(maintd, tmp_path / "lake")
     maintd.config["daemon"] = {"listen": "127.0.0.1:0", "interval": "1h", "token": DAEMON_TOKEN}
-    maintd.config["rules"] = [{"tables": "own.*"}]
+    maintd.config["rules"] = [{"tables": "own.*", "options": AT_ONCE}]
     server = maintd.start("serve")
     t = attach(spark, server) + ".t"
     config = address(server) + "/v1/config?warehouse=own"

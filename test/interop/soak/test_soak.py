@@ -89,7 +89,7 @@ def rule(seconds: float) -> dict:
     intervals = {f"{job}-interval": f"{max(3, seconds // 60):.0f}s" for job in JOBS[3:]}
     statistics = {"min-statistics-age": history, "max-statistics-age": history, "idle-retry": history}
     options = {
-        "threshold": intervals | statistics | {"max-manifests": 8, "min-input-files": 10},
+        "threshold": intervals | statistics | {"max-manifests": 8, "min-input-files": 10, "quiet-for": "0s"},
         "expire": {"older-than": history, "retain-last": 5, "trash-grace": history},
         "orphans": {"older-than": "2m", "force": True, "trash-grace": history},
         "tags": {"trash-grace": history},

@@ -218,8 +218,8 @@ def test_a_planner_of_the_release_compacts(spark, maintd, first_release, planner
 def test_the_policy_of_the_release_steers_the_daemon(spark, maintd, first_release):
     table, wasm = Table(spark, maintd, "paimon"), first_release / "plugins" / "threshold.wasm"
     table.feed(3)
-    # The built-in policy, which does not get these options, would wait for five files.
-    options = {"old": {"min-input-files": 3}, "binpack": {"min-input-files": 3}}
+    # The old policy tells the planner nothing, so the threshold is set for both.
+    options = {"old": {"min-input-files": 3}, "binpack": {"min-input-files": 3}, "threshold": {"quiet-for": "0s"}}
     maintd.config["plugins"] = {"old": {"wasm": str(wasm)}}
     maintd.config["rules"] = [{"tables": "*", "policy": "old", "options": options}]
     daemon = Daemon(maintd)

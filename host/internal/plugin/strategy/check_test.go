@@ -129,6 +129,11 @@ func TestPolicyAnswersThatBreakARuleAreRefused(t *testing.T) {
 		"partition 2 is":                           due(abi.DueJob{Job: "compact", Partitions: []int{2}}),
 		"partition 1 is":                           due(abi.DueJob{Job: "compact", Partitions: []int{1, 1}}),
 		"field 4 is":                               due(abi.DueJob{Job: "compact", Columns: []int{3, 4}}),
+		"is a file":                                due(abi.DueJob{Job: "compact", Planner: "../x.wasm"}),
+		"partition 0 is in two subsets":            due(abi.DueJob{Job: "compact", Subsets: []abi.Subset{{Partitions: []int{0}}, {Partitions: []int{0}}}}),
+		"is not one of the job's":                  due(abi.DueJob{Job: "compact", Partitions: []int{0}, Subsets: []abi.Subset{{Partitions: []int{1}}}}),
+		"65 subsets":                               due(abi.DueJob{Job: "compact", Subsets: make([]abi.Subset, 65)}),
+		"from 0 to 365 days":                       {QuietForMs: new(int64(-1))},
 		"wake_at_ms is negative":                   {WakeAtMs: -1},
 	} {
 		if err := checkStats(&reply, req); err == nil || !strings.Contains(err.Error(), want) {

@@ -38,6 +38,13 @@ func (p *Policy) Stats(ctx context.Context, request *abi.StatsRequest) (*abi.Sta
 		return reply, err
 	}
 	p.unmentioned = slices.DeleteFunc(slices.Clone(request.Jobs), func(name string) bool { return mentions(reply, name) })
+	// A wait that the rule sets wins over the policy's own.
+	if _, isSet := p.fallbackOptions["quiet-for"]; isSet {
+		reply.QuietForMs = nil
+	}
+	if _, isSet := p.fallbackOptions["branch-wait"]; isSet {
+		reply.BranchWaitMs = nil
+	}
 	lacksWaits := len(reply.Due) > 0 && (reply.QuietForMs == nil || reply.BranchWaitMs == nil)
 	if len(p.unmentioned) == 0 && !lacksWaits {
 		return reply, nil

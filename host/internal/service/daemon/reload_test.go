@@ -29,6 +29,7 @@ func (d *driven) serve(t *testing.T) (hangUp, drain func()) {
 
 func TestARunningJobFinishesOnItsOwnGenerationWhichIsThenClosed(t *testing.T) {
 	f := newFixture(t, "iceberg")
+	f.configure(`options.threshold.quiet-for = "0s"`)
 	f.add("t", 5)
 	d := f.start()
 	first := d.current

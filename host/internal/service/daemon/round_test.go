@@ -103,16 +103,15 @@ func TestNewTablesAreFoundAndDroppedOnesForgotten(t *testing.T) {
 	})
 }
 
-func TestAJobThatFoundNothingWaitsForAChange(t *testing.T) {
+func TestThePolicyWaitsForTheThresholdThatTheRuleGivesThePlanner(t *testing.T) {
 	f := newFixture(t, "iceberg")
 	f.configure("options.binpack.min-input-files = 31")
 	f.add("t", 30)
 	d := f.start()
-	expect(t, "at first", d.cycle(), "t nothing_to_do")
-	expect(t, "unchanged", d.cycle()+d.cycle(), "")
-	expect(t, "policy calls", d.Status().Totals.PolicyCalls, 2)
+	expect(t, "below it", d.cycle()+d.cycle(), "")
+	expect(t, "policy calls", d.Status().Totals.PolicyCalls, 1)
 	f.add("t", 1)
-	expect(t, "changed", d.cycle(), "t done")
+	expect(t, "at it", d.cycle(), "t done")
 }
 
 func TestTheDaemonNeverCommitsJustToSeedTotals(t *testing.T) {

@@ -69,7 +69,7 @@ func TestAGrowingBacklogShowsAsBehind(t *testing.T) {
 	d := f.start()
 	expect(t, "jobs", d.cycle(), "t done") // The smallest gain passes the limit.
 	f.add("t", 6)
-	for range growingLooks {
+	for range growingLooks - 1 {
 		expect(t, "jobs with no budget left", d.cycle(), "")
 		expect(t, "state", d.shown("t").State, api.Held)
 		f.add("t", 3)

@@ -62,7 +62,9 @@ func (b *Branch) commitsAfter(ctx context.Context, known *table.Commit, head *Sn
 func (s *Snapshot) commit() table.Commit {
 	commit := table.Commit{ID: s.ID, TimeMs: s.TimeMillis, Kind: table.BatchChange}
 	switch {
-	case s.CommitKind == KindCompact, s.CommitKind == KindAnalyze, strings.HasPrefix(s.CommitUser, CommitUserPrefix):
+	case s.CommitKind == KindCompact, s.CommitKind == KindAnalyze:
+		commit.Kind = table.Maintenance
+	case s.CommitKind == KindOverwrite && strings.HasPrefix(s.CommitUser, CommitUserPrefix): // It drops expired partitions.
 		commit.Kind = table.Maintenance
 	case s.CommitIdentifier != BatchIdentifier:
 		commit.Kind = table.Streamed
