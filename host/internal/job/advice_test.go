@@ -28,8 +28,8 @@ func TestARuleWinsOverThePolicysAdvice(t *testing.T) {
 		planner          string
 		removed          int
 	}{
-		{"options", "", "", pairs, "binpack", 3},
-		{"a planner and full", "", "", full, "sizetiered", 3},
+		{"options", "branch", "main", pairs, "binpack", 3},
+		{"a planner and full", "branch", "main", full, "sizetiered", 3},
 		{"the rule's option", "options.binpack.min-input-files", "4", pairs, "binpack", 0},
 		{"the rule's planner, which takes the options", "planner", "sizetiered", pairs, "sizetiered", 3},
 		{"the rule's full", "options.compact.full", "false", full, "sizetiered", 0},

@@ -35,6 +35,8 @@ type Tally struct {
 type PartitionTally struct {
 	Partition *Partition
 	Figures
+	// LastWritten is when a writer last added a file, if the format knows that better than LastCreated does.
+	LastWritten time.Time
 	// Levels counts the files of a primary-key table, and is nil for others.
 	Levels map[BucketLevel]int64
 	// Buckets counts those that have files, and BucketFiles the files of the fullest.

@@ -32,3 +32,22 @@ def test_small_appends_are_rewritten_at_most_six_times_and_leave_few_files(table
     assert mean_files <= 15
     assert [job for job in daemon.jobs() if job["state"] == "failed"] == []
     table.check_rows()
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Tokyo"])
+def test_a_partition_goes_cold_by_the_clock_whatever_the_writers_time_zone(spark, table, maintd, zone):
+    table.create()
+    zones = spark.jvm.java.util.TimeZone
+    usual = zones.getDefault()
+    zones.setDefault(zones.getTimeZone(zone))
+    try:
+        table.append()
+        for _ in range(2):  # The first run counts the table afresh, and the second goes on from there.
+            table.append()
+            assert maintd("run")["due"] == []
+    finally:
+        zones.setDefault(usual)
+
+    maintd.config["rules"][0]["options"] = {"threshold": {"cold-after": "1ms"}}
+    maintd("run")
+    assert table.live_files() == 1

@@ -114,6 +114,9 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 	for i := range a.offered {
 		p := &a.offered[i]
 		figures := describeFigures(p.Figures, p.SortedRuns())
+		if !p.LastWritten.IsZero() {
+			figures.LastWriteMs = new(p.LastWritten.UnixMilli())
+		}
 		figures.Buckets, figures.BucketFiles = p.Buckets, p.BucketFiles
 		question.Partitions = append(question.Partitions, abi.PartitionFigures{Partition: currentValues(p.Partition, info.Spec), Figures: figures})
 	}

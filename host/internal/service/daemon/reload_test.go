@@ -66,7 +66,7 @@ func TestATableThatHangsDoesNotBlockAReload(t *testing.T) {
 	reached, _ := f.gate(storetest.Any, "/hung/snapshot")
 	hangUp()
 	<-reached
-	f.configure()
+	f.configure(`options.threshold.quiet-for = "0s"`)
 	eventually(t, "the new rule is followed", func() bool { return d.Status().Totals.FilesAdded == 1 })
 	expect(t, "files", len(f.live("t")), 1)
 }

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/schema"
@@ -48,7 +49,9 @@ type savedTally struct {
 
 type partitionFiles struct {
 	Figures table.Figures
-	Levels  map[table.BucketLevel]int64
+	// LastWritten is by the snapshots' clock. A file's own time is in its writer's time zone, which nothing records.
+	LastWritten time.Time
+	Levels      map[table.BucketLevel]int64
 }
 
 type partitionVectors struct{ Count, Rows int64 }
@@ -113,6 +116,7 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head 
 			return nil, err
 		}
 		tally.Irregular = !tally.pruneAndCheck(head.Manifests)
+		tally.estimateLastWrites(head.Snapshot)
 	}
 	tally.Head = meta.MarkOf(head.Snapshot)
 	return tally, countVectors(ctx, b, tally, head.Snapshot)
@@ -153,11 +157,37 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.
 			mu.Lock()
 			defer mu.Unlock()
 			tally.count(entry, meta.SignedAmount(entry).Files)
+			if p := tally.Files[string(entry.Partition)]; child.CommitKind != meta.KindCompact && child.Time().After(p.LastWritten) {
+				p.LastWritten = child.Time()
+			}
 		})
 		follows[i] = step.LeadsFrom(line[i], child)
 		return err
 	})
 	return err == nil && !slices.Contains(follows, false) && tally.pruneAndCheck(head.Manifests), err
+}
+
+// estimateLastWrites takes the newest file for the head's, so that the two give the writers' time zone.
+func (t *savedTally) estimateLastWrites(head *meta.Snapshot) {
+	const widestZone, zoneStep = 14 * time.Hour, 15 * time.Minute
+	var newest time.Time
+	for _, p := range t.Files {
+		if p.Figures.LastCreated.After(newest) {
+			newest = p.Figures.LastCreated
+		}
+	}
+	if newest.IsZero() {
+		return
+	}
+	zone := head.Time().Sub(newest).Round(zoneStep)
+	if zone.Abs() > widestZone {
+		zone = 0
+	}
+	for _, p := range t.Files {
+		if created := p.Figures.LastCreated; !created.IsZero() {
+			p.LastWritten = created.Add(zone)
+		}
+	}
 }
 
 // count adds a file n times. As in Java, a deleted file still dates its partition.
@@ -235,6 +265,7 @@ func (t *savedTally) partitions(s *scan.Scan) ([]table.PartitionTally, error) {
 		p := &partitions[i]
 		p.Partition, p.Figures = &table.Partition{Spec: s.Info().Spec, Values: values[key]}, t.Files[key].Figures
 		p.DeleteFiles, p.DeletedRows = t.Vectors[key].Count, t.Vectors[key].Rows
+		p.LastWritten = t.Files[key].LastWritten
 		p.CountBuckets(t.Files[key].Levels)
 		if len(s.Info().PrimaryKey) > 0 {
 			p.Levels = t.Files[key].Levels
