@@ -105,6 +105,28 @@ func TestTheRequestsOfAnExpiryFollowWhatExpires(t *testing.T) {
 	})
 }
 
+func TestAScheduledExpiryDoesNotReadTheRecordOfEachEarlierRun(t *testing.T) {
+	f, request := newFixture(t, "paimon"), toOne()
+	request.Schedule.Policy = &job.PluginRef{}
+	f.useState(t.TempDir())
+	f.add("a", 1, tiny)
+	for run := range 5 {
+		f.add("a", 1, tiny)
+		time.Sleep(30 * time.Millisecond)
+		records := slices.DeleteFunc(f.callsOf(func() { must(f.expire(request)) }), func(call storetest.Call) bool {
+			return call.Op != storetest.Read || !strings.HasPrefix(call.Location, f.trashDir())
+		})
+		if len(records) != min(run, 1) {
+			t.Errorf("run %d read %v; want only the record of the run before", run+1, records)
+		}
+	}
+	must(f.restoreRun(&f.trashRuns()[0].ID))
+	time.Sleep(30 * time.Millisecond)
+	if result := must(f.expire(request)); !strings.Contains(result.Idle(), "was restored") {
+		t.Errorf("after a restore, got %+v; want the expiry to wait", result)
+	}
+}
+
 // play makes some random commits. Some of Paimon's are rolled back, so that their ids come again.
 func (f *fixture) play(dice *rand.Rand, commits int) {
 	for range commits {

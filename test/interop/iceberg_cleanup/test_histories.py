@@ -1,12 +1,14 @@
 """Seeded histories, with Java as the judge of what stays and what goes."""
 
 import copy
+import functools
 import json
 import random
 import time
 
 import pytest
 
+from harness.states import States
 from iceberg_cleanup.helpers import COLUMNS, local
 
 HOUR = 3_600_000
@@ -18,6 +20,9 @@ CASES = [(1, 3, "hadoop"), *(pytest.param(*case, marks=full) for case in MORE_CA
 @pytest.mark.parametrize(("seed", "version", "type"), CASES)
 def test_what_is_retained_reads_the_same_and_nothing_else_is_left(create, changes, maintd, seed, version, type):
     dice = random.Random(seed)
+    states, other = States(maintd, first=seed + 1), create(type=type)
+    other.append(1, 2, 3)
+    states.learn_another_table(other.name)
     t = create({"format-version": version, "write.metadata.previous-versions-max": 4}, definition=COLUMNS, type=type)
     for _ in range(2):
         if not t.java.currentSnapshot() or t.java.currentSnapshot().summary()["total-data-files"] == "0":
@@ -38,11 +43,8 @@ def test_what_is_retained_reads_the_same_and_nothing_else_is_left(create, change
         doomed = {s.snapshotId() for s in t.java.expireSnapshots().retainLast(keep).expireOlderThan(2**62).apply()}
         needed = t.reachable()
 
-        assert (
-            maintd("expire", t.name, "--retain-last", str(keep), "--older-than", "0s")["snapshots_expired"]
-            == len(doomed)
-            > 0
-        )
+        expire = functools.partial(maintd, "expire", t.name, "--retain-last", keep, "--older-than", "0s")
+        assert states.expire(expire)["snapshots_expired"] == len(doomed) > 0
         assert {path for path in (needed - t.reachable()) & t.stored() if path.suffix != ".json"} == set()
         t.orphans()
         assert t.stored() == t.reachable()

@@ -141,3 +141,20 @@ def test_a_staged_snapshot_can_be_published_after_a_clean_up(create, maintd):
     assert paths(t.orphans()) == set()
     t.java.manageSnapshots().cherrypick(staged).commit()
     assert len(t.ids()) == 3
+
+
+@pytest.mark.parametrize("type", ["hadoop", "jdbc", "rest"])
+def test_commits_leave_the_metadata_files_that_java_would(create, maintd, type):
+    properties = {"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": 2}
+    t = create(properties, type=type)
+    t.append(1, 2, 3)
+    t.merge()
+    options = {"expire": {"retain-last": 1, "older-than": "0s"}}
+    maintd.config["rules"] = [{"tables": "*", "jobs": ["expire"], "options": options}]
+    maintd("run")
+
+    assert len(t.history()) == 1
+    assert t.stored() == t.reachable()
+    assert sum(path.name.endswith(".metadata.json") for path in t.stored()) == 3
+    t.append(4)
+    assert t.ids() == [1, 2, 3, 4]

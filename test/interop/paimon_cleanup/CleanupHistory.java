@@ -39,6 +39,17 @@ public class CleanupHistory {
     }
   }
 
+  /** Compacts the one bucket of a table in one checkpoint, as a dedicated streaming job does. */
+  public void compactAsStream(String folder, boolean commitsEmptyAppends) throws Exception {
+    FileStoreTable table = open(folder, "main");
+    var partition = table.newSnapshotReader().partitions().get(0);
+    FileStoreTable compacting = table.copy(Map.of("write-only", "false"));
+    try (var write = compacting.newWrite("compactor"); var commit = table.newCommit("compactor")) {
+      write.compact(partition, 0, true);
+      commit.ignoreEmptyCommit(!commitsEmptyAppends).commit(1, write.prepareCommit(true, 1));
+    }
+  }
+
   /** Takes random steps, none of which removes a manifest or a data file. */
   public void play(String folder, int seed, int steps) throws Exception {
     Random random = new Random(seed);

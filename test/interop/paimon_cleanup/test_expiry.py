@@ -222,3 +222,36 @@ def test_clean_up_and_undo_off_the_local_filesystem_catalog(spark, maintd, reque
     maintd("restore", table, "--run", run["run_id"])
     table.insert("(3, 'a:b')")
     assert (table.ids("VERSION AS OF 2"), table.ids()) == ([1, 2], [1, 2, 3])
+
+
+@pytest.mark.parametrize("commits_empty_appends", [False, True])
+def test_a_compactor_that_has_stopped_holds_nothing_back(table, commits_empty_appends):
+    table.define(KEYED)
+    table.append(1, 2)
+    table.history.compactAsStream(str(table.folder), commits_empty_appends)
+    table.append(3, user="stream")
+    table.append(4, 5)
+    commits = table.spark.rows(f"SELECT snapshot_id, commit_user, commit_kind FROM {table.system('snapshots')}")
+    assert [kind for _, user, kind in commits if user == "compactor"] == ["APPEND"] * commits_empty_appends + ["COMPACT"]
+
+    run = table.retain(1)
+
+    assert table.numbered()[0] == next(id for id, user, _ in commits if user == "stream")
+    assert codes(run["skipped"]) == ["writer"]
+    assert '"stream"' in table.retain(1)["idle_reason"]
+    table.append(6)
+    assert table.ids() == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_command_keeps_to_the_expire_limit_and_run_works_off_the_rest(table):
+    table.define({"snapshot.expire.limit": "2", "snapshot.num-retained.min": "1", "snapshot.time-retained": "1 ms"})
+    table.append(*range(8))
+
+    run = table.maintd("expire", table)
+    assert (run["snapshots_expired"], run["postponed"], codes(run["skipped"])) == (2, 5, ["expire_limit"])
+
+    table.maintd.config["rules"] = [{"tables": "*", "jobs": ["expire"]}]
+    table.maintd("run")
+    assert table.numbered() == [8]
+    table.append(8)
+    assert table.ids() == list(range(9))

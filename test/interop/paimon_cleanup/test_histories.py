@@ -1,8 +1,12 @@
 """Seeded random histories: Java reads all that is retained as before, and nothing else is left."""
 
+import functools
 import random
+import shutil
 
 import pytest
+
+from harness.states import States
 
 KEYED = {"primary-key": "id,p", "bucket": "1"}
 SIDE_FILES = {
@@ -48,6 +52,13 @@ def cases():
 def test_java_reads_every_retained_reference_and_nothing_else_is_left(table, tmp_path, name, seed, rounds):
     external = tmp_path / "external"
     options = {key: value.format(external=external) for key, value in TABLES[name].items()}
+    states = States(table.maintd, first=seed + 2)
+    table.define().append(1, 2, 3)
+    table.append(4)
+    states.learn_another_table(table)
+    table.spark.sql(f"DROP TABLE {table}")
+    shutil.rmtree(table.folder, ignore_errors=True)
+
     table.define(options, "DATE" if seed % 2 else "INT")
     compactable = "primary-key" not in options or not {"keyed-vectors", "keyed-lookup-long"} & {name}
     choose, expired, swept = random.Random(seed), 0, 0
@@ -63,7 +74,7 @@ def test_java_reads_every_retained_reference_and_nothing_else_is_left(table, tmp
         # Orphans go first, so that what is left in the end is the expiry's fault.
         swept += table.sweep("--shared-roots")["files_deleted"]
         assert table.unneeded(external) == set()
-        run = table.retain(choose.randint(1, 3))
+        run = states.expire(functools.partial(table.retain, choose.randint(1, 3)))
         expired += run["snapshots_expired"]
 
         after = table.everything()

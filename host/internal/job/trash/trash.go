@@ -29,6 +29,7 @@ import (
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/job/reach"
 	"maintd/host/internal/store"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -94,30 +95,36 @@ type Entry struct {
 	ID string
 	// Due is when to look at a finished run's record for purging; zero for other runs.
 	Due time.Time
+
+	placement Placement
 }
 
 // Entries lists the runs, without reading a record.
 func (t *Trash) Entries(ctx context.Context) (entries []Entry, _ error) {
-	var listed []store.Entry
 	for _, placement := range placements {
 		children, err := t.files.List(ctx, placement.folder(t.home()))
 		if err != nil {
 			return nil, err
 		}
-		listed = append(listed, children...)
+		cache.Listed(ctx, placement.folder(t.home()), children)
+		entries = append(entries, entriesAmong(children, placement)...)
 	}
+	return entries, nil
+}
+
+func entriesAmong(listed []store.Entry, placement Placement) (entries []Entry) {
 	due := map[string]time.Time{}
 	// By name, a run's markers come before its record, and the latest last.
 	for _, child := range listed {
 		switch match := entryName.FindStringSubmatch(child.Name); {
 		case match == nil || child.IsDir:
 		case match[2] == "":
-			entries = append(entries, Entry{match[1], due[match[1]]})
+			entries = append(entries, Entry{match[1], due[match[1]], placement})
 		default:
 			due[match[1]], _ = time.Parse(timeLayout, match[2])
 		}
 	}
-	return entries, nil
+	return entries
 }
 
 // Load reads a record. It fails with store.ErrNotFound if there is none.
@@ -143,10 +150,29 @@ func (t *Trash) load(ctx context.Context, placement Placement, id string) (*Run,
 	} else if err != nil {
 		return nil, err
 	}
+	return t.parse(placement, id, data)
+}
+
+// loadListed is Load for a run that was just listed. A daemon's expiries leave hundreds of
+// records, so it goes through the cache.
+func (t *Trash) loadListed(ctx context.Context, entry Entry) (*Run, error) {
+	location := entry.placement.record(t.home(), entry.ID)
+	data, err := cache.Read(ctx, t.files, location, maxRecordBytes)
+	if err != nil {
+		return nil, err
+	}
+	run, err := t.parse(entry.placement, entry.ID, data)
+	if err != nil {
+		cache.Reject(ctx, location)
+	}
+	return run, err
+}
+
+func (t *Trash) parse(placement Placement, id string, data []byte) (*Run, error) {
 	r := &Run{trash: t, placement: placement}
 	if json.Unmarshal(data, &r.Record) != nil || r.Version != recordVersion || r.ID != id ||
 		len(r.Roots) == 0 || r.Parts < 0 || r.Parts > maxParts || r.GraceMs < 0 || r.Finished.IsZero() != r.PurgeAfter.IsZero() {
-		return nil, fmt.Errorf("%s: %w", location, ErrDamaged)
+		return nil, fmt.Errorf("%s: %w", placement.record(t.home(), id), ErrDamaged)
 	}
 	r.findRoots()
 	return r, nil
@@ -166,7 +192,7 @@ func (t *Trash) Runs(ctx context.Context) (runs []*Run, damaged []string, _ erro
 	}
 	var mu sync.Mutex
 	err = parallel.Each(ctx, t.parallelism, entries, func(ctx context.Context, entry Entry) error {
-		run, err := t.Load(ctx, entry.ID)
+		run, err := t.loadListed(ctx, entry)
 		mu.Lock()
 		defer mu.Unlock()
 		switch {

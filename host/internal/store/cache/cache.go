@@ -40,7 +40,7 @@ type Fact struct {
 
 // Keeper holds one table's facts from job to job. It may lose any, but must alter none.
 type Keeper interface {
-	// Each visits the facts. Packed is nil in those of more than maxBytes.
+	// Each visits the facts. Packed is nil in those of more than maxBytes, and a damaged one has no Version.
 	Each(ctx context.Context, maxBytes int, visit func(Fact))
 	Get(ctx context.Context, key Key) (Fact, bool)
 	// Update drops some facts, and then adds or replaces others.
@@ -251,7 +251,8 @@ func (c *Cache) Save(ctx context.Context) {
 	c.rejected = nil
 	for key, fact := range c.facts {
 		files, isListed := c.folders[store.Parent(key.Location)]
-		if (isListed || c.walkedAll) && files[path.Base(key.Location)].version != fact.Version {
+		isOutdated := (isListed || c.walkedAll) && files[path.Base(key.Location)].version != fact.Version
+		if isOutdated || fact.Version == 0 {
 			drop = append(drop, key)
 			delete(c.facts, key)
 			delete(c.unsaved, key)

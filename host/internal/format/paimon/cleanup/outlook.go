@@ -110,6 +110,9 @@ func whyNoneIsDue(ctx context.Context, b *meta.Branch, rules meta.Retention, now
 	if err != nil {
 		return "", err
 	}
+	if err := b.AuthorizeIfSuspect(ctx, successor); err != nil {
+		return "", err
+	}
 	if successor == nil {
 		return "the table has no snapshot but its newest", nil
 	}

@@ -66,6 +66,15 @@ func (t *Table) Authorize(ctx context.Context) error {
 	return nil
 }
 
+// AuthorizeIfSuspect is Authorize for a look that changes nothing. It makes a request only if the
+// folder's name, or a snapshot that was read anyway, points to a managed catalog. s may be nil.
+func (t *Table) AuthorizeIfSuspect(ctx context.Context, s *Snapshot) error {
+	if managedFolder.MatchString(store.Canonical(t.location)) || s != nil && bytes.HasPrefix(s.Raw, managedSnapshotStart) {
+		return t.Authorize(ctx)
+	}
+	return nil
+}
+
 var (
 	// managedFolder is how the managed catalog names the folders that it creates.
 	managedFolder = regexp.MustCompile(`\.db/[\w-]+-[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$`)
