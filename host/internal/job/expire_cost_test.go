@@ -107,7 +107,7 @@ func TestTheRequestsOfAnExpiryFollowWhatExpires(t *testing.T) {
 
 func TestAScheduledExpiryDoesNotReadTheRecordOfEachEarlierRun(t *testing.T) {
 	f, request := newFixture(t, "paimon"), toOne()
-	request.Schedule.Policy = &job.PluginRef{}
+	request.Policy = &job.PluginRef{}
 	f.useState(t.TempDir())
 	f.add("a", 1, tiny)
 	for run := range 5 {

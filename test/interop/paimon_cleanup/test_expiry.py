@@ -232,7 +232,8 @@ def test_a_compactor_that_has_stopped_holds_nothing_back(table, commits_empty_ap
     table.append(3, user="stream")
     table.append(4, 5)
     commits = table.spark.rows(f"SELECT snapshot_id, commit_user, commit_kind FROM {table.system('snapshots')}")
-    assert [kind for _, user, kind in commits if user == "compactor"] == ["APPEND"] * commits_empty_appends + ["COMPACT"]
+    kinds = [kind for _, user, kind in commits if user == "compactor"]
+    assert kinds == ["APPEND"] * commits_empty_appends + ["COMPACT"]
 
     run = table.retain(1)
 

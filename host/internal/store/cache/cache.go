@@ -61,6 +61,8 @@ type Cache struct {
 	unsavedBytes int
 	rejected     []Key
 	walkedAll    bool
+	// reading has a channel for each read that is under way, which is closed at its end.
+	reading map[Key]chan struct{}
 }
 
 type listedFile struct {
@@ -75,6 +77,7 @@ func Open(ctx context.Context, keeper Keeper) (context.Context, *Cache) {
 	c := &Cache{
 		keeper: keeper, room: memoryBytes,
 		folders: map[string]map[string]listedFile{}, facts: map[Key]Fact{}, unsaved: map[Key]Fact{},
+		reading: map[Key]chan struct{}{},
 	}
 	return context.WithValue(ctx, cacheKey{}, c), c
 }
@@ -126,6 +129,7 @@ func Read(ctx context.Context, files store.Store, location string, limit int64) 
 	if listed.version == 0 || listed.size > min(limit, maxFileBytes) {
 		return files.Read(ctx, location, limit)
 	}
+	defer c.takeTurn(ctx, key)()
 	if data, ok := c.get(ctx, key, listed.version); ok {
 		return data, nil
 	}
@@ -134,6 +138,32 @@ func Read(ctx context.Context, files store.Store, location string, limit int64) 
 		c.put(ctx, Fact{key, listed.version, pack(data)})
 	}
 	return data, err
+}
+
+// takeTurn waits for other reads of a file, so that it is fetched once. It returns early if ctx ends.
+func (c *Cache) takeTurn(ctx context.Context, key Key) (done func()) {
+	for {
+		c.mu.Lock()
+		ended, isTaken := c.reading[key]
+		if !isTaken {
+			ended = make(chan struct{})
+			c.reading[key] = ended
+		}
+		c.mu.Unlock()
+		if !isTaken {
+			return func() {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				delete(c.reading, key)
+				close(ended)
+			}
+		}
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return func() {}
+		}
+	}
 }
 
 // Reject forgets a file's content, which may have been damaged on its way here.
