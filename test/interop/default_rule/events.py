@@ -76,16 +76,18 @@ class Events:
         self.spark.sql(f"MERGE INTO {self.name} t USING ({source}) s ON t.id = s.id {update}")
         self.updates += 100
 
-    def write_to_branch(self, files: int) -> None:
-        """Starts the branch `audit` at the head of main, and inserts there."""
+    def create_branch(self) -> str:
+        """Starts the branch `audit` at the head of main, and returns the name to insert into."""
         if self.format == "iceberg":
             self.spark.sql(f"ALTER TABLE {self.name} CREATE BRANCH audit")
-            self.insert(files, into=f"{self.name}.branch_audit")
-            return
+            return f"{self.name}.branch_audit"
         self.spark.sql(f"CALL {self.catalog}.sys.create_tag(table => '{self.short_name}', tag => 'base')")
         self.spark.sql(f"CALL {self.catalog}.sys.create_branch('{self.short_name}', 'audit', 'base')")
         database, table = self.short_name.split(".")
-        self.insert(files, into=f"{self.catalog}.{database}.`{table}$branch_audit`")
+        return f"{self.catalog}.{database}.`{table}$branch_audit`"
+
+    def write_to_branch(self, files: int) -> None:
+        self.insert(files, into=self.create_branch())
 
     def publish(self) -> None:
         """Fast-forwards main to `audit`, and leaves that branch in place."""

@@ -74,3 +74,17 @@ def test_run_compacts_after_a_branch_is_published(table, maintd):
     maintd("run")
     assert table.live_files() == 1
     table.check_rows()
+
+
+def test_a_branch_with_no_commit_yet_holds_the_table_but_only_so_long(table, maintd):
+    table.create()
+    table.insert(files=6)
+    table.create_branch()
+
+    assert "audit" in maintd("run")["due"][0]["held"]
+    assert "audit" in maintd("inspect", table.name)["due"][0]["held"]
+    assert table.compactions() == []
+
+    maintd.config["rules"][0]["options"] = {"threshold": {"branch-wait": "1ms"}}
+    maintd("run")
+    assert table.live_files() == 1
