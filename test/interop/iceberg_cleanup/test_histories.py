@@ -20,7 +20,7 @@ CASES = [(1, 3, "hadoop"), *(pytest.param(*case, marks=full) for case in MORE_CA
 @pytest.mark.parametrize(("seed", "version", "type"), CASES)
 def test_what_is_retained_reads_the_same_and_nothing_else_is_left(create, changes, maintd, seed, version, type):
     dice = random.Random(seed)
-    states, other = States(maintd, first=seed + 1), create(type=type)
+    states, other = States(maintd, first=seed + 1), create()
     other.append(1, 2, 3)
     states.learn_another_table(other.name)
     t = create({"format-version": version, "write.metadata.previous-versions-max": 4}, definition=COLUMNS, type=type)
