@@ -24,6 +24,9 @@ type Tally struct {
 	Info Info
 	// Partitions have at least one file each, and are ordered by spec and value.
 	Partitions []PartitionTally
+	// LastWritten has when a writer last added a file, where the format knows that better than
+	// LastCreated does. It may be an estimate.
+	LastWritten map[*Partition]time.Time
 	// Token is for Moved, and Saved for the next Tally. Both may be stored.
 	Token string
 	Saved []byte
@@ -35,8 +38,6 @@ type Tally struct {
 type PartitionTally struct {
 	Partition *Partition
 	Figures
-	// LastWritten is when a writer last added a file, if the format knows that better than LastCreated does.
-	LastWritten time.Time
 	// Levels counts the files of a primary-key table, and is nil for others.
 	Levels map[BucketLevel]int64
 	// Buckets counts those that have files, and BucketFiles the files of the fullest.
@@ -54,6 +55,8 @@ type Figures struct {
 	// LastCreated is when a file was last added, or zero if that is unknown.
 	LastCreated time.Time
 	Histogram   [len(SizeLimits) + 1]Amount
+	// Tiny counts some files of the first bin again, by TinyLimits. A stored tally may lack them.
+	Tiny [len(TinyLimits)]Amount
 	// DeleteFiles counts delete files and deletion vectors. DeletedRows counts
 	// the positions in them, and EqualityDeletes the keys.
 	DeleteFiles, DeletedRows, EqualityDeletes int64
@@ -86,6 +89,9 @@ func (f *Figures) Add(other *Figures) {
 	}
 	for i, bin := range other.Histogram {
 		f.Histogram[i] = f.Histogram[i].Plus(bin)
+	}
+	for i, bin := range other.Tiny {
+		f.Tiny[i] = f.Tiny[i].Plus(bin)
 	}
 }
 

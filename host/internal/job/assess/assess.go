@@ -99,7 +99,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		Format: t.Format(), Properties: info.Properties, Defaults: info.PlannerDefaults, Options: request.Options,
 		Schema: job.DescribeColumns(info.Schema), PartitionFields: job.DescribeSpec(info.Spec),
 		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(t.Location())),
-		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.SizeLimits[:],
+		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.FineLimits(),
 		PlannerOptions: request.Compaction.PlannerOptions, Full: request.Compaction.Full,
 		Manifests: new(int64(info.Manifests)),
 	}
@@ -114,8 +114,8 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 	for i := range a.offered {
 		p := &a.offered[i]
 		figures := describeFigures(p.Figures, p.SortedRuns())
-		if !p.LastWritten.IsZero() {
-			figures.LastWriteMs = new(p.LastWritten.UnixMilli())
+		if written := tally.LastWritten[p.Partition]; !written.IsZero() {
+			figures.LastWriteMs = new(written.UnixMilli())
 		}
 		figures.Buckets, figures.BucketFiles = p.Buckets, p.BucketFiles
 		question.Partitions = append(question.Partitions, abi.PartitionFigures{Partition: currentValues(p.Partition, info.Spec), Figures: figures})
@@ -162,7 +162,7 @@ func describeFigures(f table.Figures, runs int64) abi.Figures {
 		Files: ifKnown(f.Files), Bytes: ifKnown(f.Bytes), Rows: ifKnown(f.Rows), DeleteFiles: ifKnown(f.DeleteFiles),
 		DeletedRows: ifKnown(f.DeletedRows), SortedRuns: ifKnown(runs), LastWriteMs: ifKnown(f.LastCreated.UnixMilli()),
 	}
-	for _, bin := range f.Histogram {
+	for _, bin := range f.FineHistogram() {
 		described.Histogram = append(described.Histogram, abi.SizeBin(bin))
 	}
 	return described

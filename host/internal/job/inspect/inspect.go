@@ -103,23 +103,6 @@ func judgedHealth(target job.Target, tally *table.Tally, targetFileSize int64) *
 	return health
 }
 
-// firstShownLimit is that of the first bin for people. Policies see finer bins below it.
-const firstShownLimit = 64 << 10
-
-func shownHistogram(total table.Figures) []SizeBin {
-	bins := []SizeBin{{}}
-	for i, amount := range total.Histogram {
-		last := &bins[len(bins)-1]
-		last.Files += amount.Files
-		last.Bytes += amount.Bytes
-		if i < len(table.SizeLimits) && table.SizeLimits[i] >= firstShownLimit {
-			last.Below = new(table.SizeLimits[i])
-			bins = append(bins, SizeBin{})
-		}
-	}
-	return bins
-}
-
 func healthOf(target job.Target, tally *table.Tally, targetFileSize int64) *Health {
 	info, total := tally.Info, tally.Total()
 	health := &Health{
@@ -127,13 +110,19 @@ func healthOf(target job.Target, tally *table.Tally, targetFileSize int64) *Heal
 		SnapshotID: job.SnapshotID(info.Snapshot), PartitionKeys: []string{}, Warnings: []string{},
 		Files: total.Files, Bytes: total.Bytes, Rows: job.Figure(total.Rows),
 		DeleteFiles: total.DeleteFiles, DeletedRows: job.Figure(total.DeletedRows), EqualityDeletes: job.Figure(total.EqualityDeletes),
-		Manifests: info.Manifests, TargetFileSize: targetFileSize, Histogram: shownHistogram(total),
+		Manifests: info.Manifests, TargetFileSize: targetFileSize,
 	}
 	if info.Snapshot != nil {
 		health.SnapshotTime = new(info.Snapshot.Time.UTC())
 	}
 	for _, field := range info.Spec.Fields {
 		health.PartitionKeys = append(health.PartitionKeys, field.Name)
+	}
+	for i, amount := range total.Histogram {
+		health.Histogram = append(health.Histogram, SizeBin{Files: amount.Files, Bytes: amount.Bytes})
+		if i < len(table.SizeLimits) {
+			health.Histogram[i].Below = new(table.SizeLimits[i])
+		}
 	}
 	runs := int64(table.Unknown)
 	for i := range tally.Partitions {

@@ -264,8 +264,7 @@ func (p *partition) count() {
 		var shared int // delete files that name no file count once, however many they cover
 		for _, f := range place.Files {
 			inBucket[table.BucketLevel{Bucket: place.Bucket}]++
-			bin := &t.Histogram[table.SizeBin(f.Size)]
-			bin.Files, bin.Bytes = bin.Files+1, bin.Bytes+f.Size
+			t.CountSize(f.Size, 1)
 			t.Files, t.Bytes, t.Rows, t.DeletedRows = t.Files+1, t.Bytes+f.Size, table.AddCounts(t.Rows, f.Rows), t.DeletedRows+f.DeletedRows
 			t.DeleteFiles, shared = t.DeleteFiles+int64(f.DeleteFiles-fileOf(f).sharedDeletes), max(shared, fileOf(f).sharedDeletes)
 			if f.Created.After(t.LastCreated) {

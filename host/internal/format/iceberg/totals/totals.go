@@ -40,8 +40,8 @@ func New(source *meta.Source, scanner *scan.Scanner, catalog Catalog) *Counter {
 	return &Counter{source: source, scanner: scanner, catalog: catalog}
 }
 
-// tallyVersion changes with savedTally and table.SizeLimits.
-const tallyVersion = 2
+// tallyVersion changes with table.SizeLimits, and when a field of savedTally changes its meaning.
+const tallyVersion = 1
 
 // savedTally is a tally as it is stored: the figures of each manifest. Those
 // never change, so rollbacks, gaps and expiry need no care.
@@ -68,9 +68,11 @@ type manifestTally struct {
 
 // tallyCell is the live files of one partition, content and size in one manifest.
 type tallyCell struct {
-	Partition          int // an index into savedTally.Partitions
-	Content            manifest.Content
-	Bin                int
+	Partition int // an index into savedTally.Partitions
+	Content   manifest.Content
+	Bin       int
+	// Tiny is one more than the index into table.TinyLimits, or zero.
+	Tiny               int
 	Files, Bytes, Rows int64
 	// Newest is the snapshot that last added one of them.
 	Newest int64
@@ -170,7 +172,8 @@ func decodeTally(saved []byte, layout *meta.Layout) map[string]*manifestTally {
 	maps.DeleteFunc(tally.Manifests, func(_ string, m *manifestTally) bool {
 		for i := range m.Cells {
 			cell := &m.Cells[i]
-			if cell.Partition < 0 || cell.Partition >= len(partitions) || cell.Bin < 0 || cell.Bin > len(table.SizeLimits) {
+			if cell.Partition < 0 || cell.Partition >= len(partitions) || cell.Bin < 0 || cell.Bin > len(table.SizeLimits) ||
+				cell.Tiny > len(table.TinyLimits) {
 				return true
 			}
 			cell.partition = partitions[cell.Partition]
@@ -188,6 +191,9 @@ func tallyManifest(m *manifest.Manifest, t *meta.Table) (*manifestTally, error) 
 	index := map[tallyCell]int{}
 	return tally, m.EachLive(func(e *manifest.Entry) error {
 		key := tallyCell{partition: e.Partition, Content: e.Content, Bin: table.SizeBin(e.Size)}
+		if bin, isTiny := table.TinyBin(e.Size); isTiny {
+			key.Tiny = bin + 1
+		}
 		i, seen := index[key]
 		if !seen {
 			i = len(tally.Cells)
@@ -237,6 +243,9 @@ func (t *savedTally) addUp(manifests []*manifestTally, metadata *meta.Table) []t
 			case manifest.Data:
 				figures.Files, figures.Bytes, figures.Rows = cell.Files, cell.Bytes, cell.Rows
 				figures.Histogram[cell.Bin] = table.Amount{Files: cell.Files, Bytes: cell.Bytes}
+				if cell.Tiny > 0 {
+					figures.Tiny[cell.Tiny-1] = figures.Histogram[cell.Bin]
+				}
 			case manifest.PositionDeletes:
 				figures.DeleteFiles, figures.DeletedRows = cell.Files, cell.Rows
 			default:

@@ -28,8 +28,8 @@ import (
 type Counter struct{ Table *meta.Table }
 
 const (
-	// tallyVersion changes with savedTally, table.Figures and table.SizeLimits.
-	tallyVersion = 2
+	// tallyVersion changes with table.SizeLimits, and when a field of savedTally or table.Figures changes its meaning.
+	tallyVersion = 1
 	// maxTallySteps is how many snapshots are worth following; beyond, a scan is cheaper.
 	maxTallySteps = 2000
 )
@@ -80,8 +80,8 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 		}
 		saved = encoded.Bytes()
 	}
-	result := &table.Tally{Info: s.Info(), Token: tally.Head.String(), Saved: saved}
-	if result.Partitions, err = tally.partitions(s); err != nil {
+	result := &table.Tally{Info: s.Info(), Token: tally.Head.String(), Saved: saved, LastWritten: map[*table.Partition]time.Time{}}
+	if result.Partitions, err = tally.partitions(s, result.LastWritten); err != nil {
 		return nil, fmt.Errorf("a partition of snapshot %d: %w", tally.Head.ID, err)
 	}
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
@@ -201,8 +201,7 @@ func (t *savedTally) count(entry *manifest.Entry, n int64) {
 	figures.Files += n
 	figures.Bytes += n * file.Size
 	figures.Rows += n * file.Rows
-	bin := &figures.Histogram[table.SizeBin(file.Size)]
-	*bin = bin.Plus(table.Amount{Files: n, Bytes: n * file.Size})
+	figures.CountSize(file.Size, n)
 	p.Levels[table.BucketLevel{Bucket: int(entry.Bucket), Level: int(file.Level)}] += n
 	if file.Created != nil && file.Created.After(figures.LastCreated) {
 		figures.LastCreated = file.Created.UTC()
@@ -222,7 +221,7 @@ func (t *savedTally) pruneAndCheck(manifests []manifest.Meta) bool {
 				delete(p.Levels, place)
 			}
 		}
-		for _, bin := range p.Figures.Histogram {
+		for _, bin := range p.Figures.FineHistogram() {
 			possible = possible && (bin.Files > 0 || bin == table.Amount{})
 		}
 		if p.Figures.Files == 0 {
@@ -248,7 +247,8 @@ func countVectors(ctx context.Context, b *meta.Branch, tally *savedTally, head *
 	return nil
 }
 
-func (t *savedTally) partitions(s *scan.Scan) ([]table.PartitionTally, error) {
+// partitions also fills in lastWritten.
+func (t *savedTally) partitions(s *scan.Scan, lastWritten map[*table.Partition]time.Time) ([]table.PartitionTally, error) {
 	keys, types := slices.Collect(maps.Keys(t.Files)), s.Schemas.Current.PartitionTypes()
 	values := make(map[string][]schema.Value, len(keys))
 	for _, key := range keys {
@@ -265,7 +265,7 @@ func (t *savedTally) partitions(s *scan.Scan) ([]table.PartitionTally, error) {
 		p := &partitions[i]
 		p.Partition, p.Figures = &table.Partition{Spec: s.Info().Spec, Values: values[key]}, t.Files[key].Figures
 		p.DeleteFiles, p.DeletedRows = t.Vectors[key].Count, t.Vectors[key].Rows
-		p.LastWritten = t.Files[key].LastWritten
+		lastWritten[p.Partition] = t.Files[key].LastWritten
 		p.CountBuckets(t.Files[key].Levels)
 		if len(s.Info().PrimaryKey) > 0 {
 			p.Levels = t.Files[key].Levels
