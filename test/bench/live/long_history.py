@@ -16,7 +16,7 @@ from live.lake import Lake, bucket_folder, new_lake
 
 SNAPSHOTS = 3000
 ROWS_IN_A_COMMIT = 10
-# Every fourth commit replaces the rows, so an expiry has data files to remove, and no compaction is ever due.
+# Every fourth commit replaces the rows, so an expiry has data files to remove, and files do not pile up.
 COMMITS_TO_AN_OVERWRITE = 4
 RETENTION = {
     "paimon": {"snapshot.num-retained.min": SNAPSHOTS, "snapshot.time-retained": "1 ms"},

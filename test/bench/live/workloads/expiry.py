@@ -20,14 +20,20 @@ def play(play: Play) -> None:
     table = play.table()
     long_history.register(table, play.bucket)
 
+    # Spark keeps nothing from one call to the next, so only maintd has a first time.
+    is_maintd = isinstance(play.maintainer, MaintdServe)
+    if is_maintd:
+        _write(play, table)
+
     with play.maintained():
-        if isinstance(play.maintainer, MaintdServe):
-            _next_expiry(play)
-            play.note("Requests of the first expiry, with no state", _write_and_expire(play, table))
+        if is_maintd:
+            play.note("Requests of the first expiry, with no state", f"{_expire(play, table, since=0):,}")
         else:
             play.maintainer.close()  # A call outlasts the scaled period, so `_next_expiry` makes each one.
         play.count_from_now()
-        for_some = _write_and_expire(play, table)
+        started = time.time()
+        _write(play, table)
+        for_some = _expire(play, table, since=started)
         for_none = _next_expiry(play)
 
     limit = EXPIRING * REQUESTS_FOR_A_SNAPSHOT
@@ -35,16 +41,20 @@ def play(play: Play) -> None:
     play.want(f"Under {REQUESTS_FOR_NOTHING} with nothing to expire", f"{for_none:,}", for_none < REQUESTS_FOR_NOTHING)
 
 
-def _write_and_expire(play: Play, table: Events) -> int:
-    """Returns the requests of every expiry from the first commit until the extra snapshots are gone."""
-    started = time.time()
-    for _ in range(EXPIRING):
+def _write(play: Play, table: Events) -> None:
+    for _ in range(EXPIRING - 1):
         play.write(lambda: long_history.commit(table))
+    # This leaves one file. A last merge of the cold table would add a snapshot.
+    play.write(lambda: table.overwrite(long_history.ROWS_IN_A_COMMIT))
+
+
+def _expire(play: Play, table: Events, since: float) -> int:
+    """Waits until the extra snapshots are gone, and returns the requests of all expiries since a time."""
     for _ in range(3):  # An expiry that was under way may have seen only some of them.
         _next_expiry(play)
         snapshots = table.snapshot_count()
         if snapshots == long_history.SNAPSHOTS:
-            return sum(_requests(play, run) for run in play.maintainer.runs("expire") if run.finished > started)
+            return sum(_requests(play, run) for run in play.maintainer.runs("expire") if run.finished > since)
     raise AssertionError(f"{snapshots} snapshots are left after three expiries, wanted {long_history.SNAPSHOTS}")
 
 

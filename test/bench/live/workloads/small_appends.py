@@ -2,7 +2,7 @@
 
 import time
 
-from live.clock import COLD_AFTER
+from live.clock import COLD_AFTER, QUIET_FOR
 from live.play import Play
 from live.workload import Workload
 
@@ -17,7 +17,7 @@ def play(play: Play) -> None:
         for minute in range(APPENDS):
             play.clock.sleep(minute, since=started)
             play.write(table.append)
-        play.clock.sleep(COLD_AFTER)
+        play.clock.sleep(COLD_AFTER + QUIET_FOR)  # cold-after counts from the newest file, which may be a merged one.
         play.maintainer.catch_up()
 
     rewritten, mean_files = play.figures.rewritten, play.figures.mean_files
