@@ -36,6 +36,8 @@ type Commit struct {
 	ID     int64      `json:"id"`
 	TimeMs int64      `json:"ms"`
 	Kind   CommitKind `json:"kind"`
+	// AheadMs is for the caller: by how much TimeMs lay in the future when it first saw the commit.
+	AheadMs int64 `json:"ahead,omitempty"`
 }
 
 // CommitKind says whether the writer of a commit would fail on finding files replaced.

@@ -244,6 +244,19 @@ def test_a_compactor_that_has_stopped_holds_nothing_back(table, commits_empty_ap
     assert table.ids() == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.parametrize(("write_only", "holds"), [("true", []), ("false", ["writer"])])
+def test_a_compaction_at_the_start_of_the_history_may_be_a_writers(table, write_only, holds):
+    table.define(KEYED)
+    table.append(1, 2)
+    table.history.compactAsStream(str(table.folder), False)
+    table.retain(1)
+    table.append(3)
+    table.spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ('write-only' = '{write_only}')")
+
+    assert codes(table.retain(1)["skipped"]) == holds
+    assert len(table.numbered()) == 1 + len(holds)
+
+
 def test_a_command_keeps_to_the_expire_limit_and_run_works_off_the_rest(table):
     table.define({"snapshot.expire.limit": "2", "snapshot.num-retained.min": "1", "snapshot.time-retained": "1 ms"})
     table.append(*range(8))

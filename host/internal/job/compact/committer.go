@@ -76,6 +76,12 @@ func (c *committer) commitReady(ctx context.Context) error {
 	batch := c.dropFutile(c.ready)
 	c.ready = nil
 	for len(batch) > 0 {
+		// Giving way ends the job, even with partial progress: its other groups would fare no better.
+		if c.awaitTurn != nil {
+			if err := c.awaitTurn(ctx); err != nil {
+				return err
+			}
+		}
 		culprits, err := c.commit(ctx, batch)
 		if err == nil || !options.PartialProgress || ctx.Err() != nil || fault.ClassOf(err) == fault.Unknown {
 			return err
@@ -126,11 +132,6 @@ func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
 func (c *committer) commit(ctx context.Context, batch []*groupRun) (culprits map[*groupRun]bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
-	}
-	if c.awaitTurn != nil {
-		if err := c.awaitTurn(ctx); err != nil {
-			return nil, err
-		}
 	}
 	var rewritten []table.Rewritten
 	var owners []*groupRun

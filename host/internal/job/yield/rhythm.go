@@ -15,6 +15,8 @@ const (
 	streamingRun = 20
 	// longestLoad is the most appends that are taken for the first step of a batch job.
 	longestLoad = 60
+	// An append trails a change if it follows within this fraction of quiet-for.
+	trailingShare = 15
 )
 
 // These are multiples of quiet-for.
@@ -32,11 +34,11 @@ func isBatch(c table.Commit) bool { return c.Kind == table.BatchAppend || c.Kind
 
 func isChange(c table.Commit) bool { return c.Kind == table.BatchChange }
 
-func timeOf(c table.Commit) time.Time { return time.UnixMilli(c.TimeMs) }
+func timeOf(c table.Commit) time.Time { return time.UnixMilli(c.TimeMs - c.AheadMs) }
 
-// waitForWriters returns nil if no batch job is likely to be running. The history is newest first.
-func waitForWriters(history []table.Commit, quietFor time.Duration, now time.Time) *Wait {
-	spell := lastSpell(batchCommits(history), longestGap*quietFor)
+// waitForWriters returns nil if no batch job is likely to be running. The batch commits are newest first.
+func waitForWriters(commits []table.Commit, quietFor time.Duration, now time.Time) *Wait {
+	spell := lastSpell(commits, longestGap*quietFor)
 	if len(spell) == 0 {
 		return nil
 	}
@@ -79,6 +81,19 @@ func batchCommits(history []table.Commit) []table.Commit {
 		return slices.DeleteFunc(commits, func(c table.Commit) bool { return !isChange(c) })
 	}
 	return commits
+}
+
+// withTrailingAppendsAsChanges makes one change of a change and the append that follows it closely.
+func withTrailingAppendsAsChanges(commits []table.Commit, within time.Duration) (joined []table.Commit) {
+	for i := 0; i < len(commits); i++ {
+		commit := commits[i]
+		if i+1 < len(commits) && !isChange(commit) && isChange(commits[i+1]) && timeOf(commit).Sub(timeOf(commits[i+1])) <= within {
+			commit.Kind = table.BatchChange
+			i++
+		}
+		joined = append(joined, commit)
+	}
+	return joined
 }
 
 // appendsAreStreamed reports whether a run of appends is too long for the first step of a batch job.

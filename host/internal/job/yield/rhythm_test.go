@@ -163,3 +163,36 @@ func TestABranchIsWaitedForOnlySoLong(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOverwriteThatEndsWithAnAppendLeavesAGapToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const period = 5 * time.Minute
+		terms, start := Terms{QuietFor: quietFor}, time.Now()
+		s := newScript(slices.Repeat(slices.Concat(changeAfter(period), appendAfter(0)), 40))
+		time.Sleep(time.Hour + 3*time.Minute)
+		err := terms.AwaitTurn(t.Context(), s, "")
+		if intoThePause := time.Since(start) % period; err != nil || intoThePause > period/2 {
+			t.Errorf("got %v, %s into a pause; want a turn in its first half", err, intoThePause)
+		}
+	})
+}
+
+// ahead is a table whose one commit bears a time that has not come yet.
+type ahead struct{ commit table.Commit }
+
+func (a ahead) Activity(_ context.Context, query table.ActivityQuery) (table.Activity, error) {
+	if query.Known != nil && query.Known.TimeMs == a.commit.TimeMs {
+		return table.Activity{}, nil
+	}
+	return table.Activity{Commits: []table.Commit{a.commit}}, nil
+}
+
+func TestAWritersFastClockDoesNotLengthenTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		terms, start := Terms{QuietFor: quietFor}, time.Now()
+		err := terms.AwaitTurn(t.Context(), ahead{table.Commit{ID: 1, TimeMs: start.Add(8 * time.Hour).UnixMilli(), Kind: table.BatchAppend}}, "")
+		if waited := time.Since(start); err != nil || waited != quietFor {
+			t.Errorf("it waited for %s and got %v; want %s and no error", waited, err, quietFor)
+		}
+	})
+}

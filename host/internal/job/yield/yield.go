@@ -49,6 +49,10 @@ func (w *Wait) Holds(dueFor time.Duration) bool {
 
 // Check returns nil if a job may commit now. It brings the history up to date.
 func (terms *Terms) Check(ctx context.Context, t table.ActivityReader, branch string) (*Wait, error) {
+	return terms.check(ctx, t, branch, false)
+}
+
+func (terms *Terms) check(ctx context.Context, t table.ActivityReader, branch string, appendsTrail bool) (*Wait, error) {
 	if terms.QuietFor == 0 && terms.BranchWait == 0 {
 		return nil, nil
 	}
@@ -77,7 +81,11 @@ func (terms *Terms) Check(ctx context.Context, t table.ActivityReader, branch st
 	if terms.QuietFor == 0 {
 		return nil, nil
 	}
-	return waitForWriters(terms.History, terms.QuietFor, now), nil
+	commits := batchCommits(terms.History)
+	if appendsTrail {
+		commits = withTrailingAppendsAsChanges(commits, terms.QuietFor/trailingShare)
+	}
+	return waitForWriters(commits, terms.QuietFor, now), nil
 }
 
 // remember keeps the newest commits, and beyond them the batch commits that can still matter.
@@ -86,13 +94,13 @@ func (terms *Terms) remember(fresh []table.Commit, now time.Time) {
 	if len(fresh) == 0 {
 		return
 	}
-	oldestFresh, oldestNeeded := fresh[len(fresh)-1], now.Add(-overdueAfter*terms.QuietFor).UnixMilli()
+	oldestNeeded := now.Add(-overdueAfter * terms.QuietFor).UnixMilli()
 	var kept []table.Commit
 	for i, commit := range slices.Concat(fresh, terms.History) {
-		// A writer whose clock is ahead must not hold the table back for longer.
-		commit.TimeMs = min(commit.TimeMs, now.UnixMilli())
-		isReadAgain := i >= len(fresh) && commit.TimeMs >= oldestFresh.TimeMs && slices.ContainsFunc(fresh, func(c table.Commit) bool { return c.ID == commit.ID })
-		if isReadAgain {
+		if i < len(fresh) {
+			// A writer whose clock is ahead must not hold the table back for longer.
+			commit.AheadMs = max(0, commit.TimeMs-now.UnixMilli())
+		} else if slices.ContainsFunc(fresh, func(c table.Commit) bool { return c.ID == commit.ID }) {
 			continue
 		}
 		if len(kept) >= table.MaxCommits && !isBatch(commit) {
@@ -110,14 +118,17 @@ func (terms *Terms) remember(fresh []table.Commit, now time.Time) {
 // AwaitTurn is for a job whose work is done. It returns when the job may commit, or with a conflict
 // if that takes too long. The writers may have begun while the job was at work.
 func (terms *Terms) AwaitTurn(ctx context.Context, t table.ActivityReader, branch string) error {
-	deadline := time.Now().Add(longestGap * terms.QuietFor)
+	started := time.Now()
 	pause := min(max(terms.QuietFor/200, 100*time.Millisecond), 2*time.Second)
 	for {
-		wait, err := terms.Check(ctx, t, branch)
+		// Some jobs end with an append, in the same transaction as their change, so that no gap follows
+		// the change itself. An append more often begins a job, so this is only the second guess.
+		waited := time.Since(started)
+		wait, err := terms.check(ctx, t, branch, waited > terms.QuietFor)
 		if wait == nil {
 			return err
 		}
-		if wait.ForBranch || time.Now().After(deadline) {
+		if wait.ForBranch || waited > longestGap*terms.QuietFor {
 			return fault.Conflictf("gave way to a writer: %s", wait.Reason)
 		}
 		if err := retry.Sleep(ctx, pause); err != nil {

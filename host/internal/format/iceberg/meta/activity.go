@@ -94,14 +94,16 @@ func (src *Source) pendingBranches(ctx context.Context, t *Table, target string,
 func (src *Source) creationTime(ctx context.Context, t *Table, branch, target string, since time.Time) (ms int64, err error) {
 	head := t.Refs[branch].SnapshotID
 	ms = t.LastUpdatedMs
+	// Without evidence, the time must be one that later versions do not move, or the wait would have no end.
+	earliest := t.Snapshot(head).TimestampMs
 	for _, logged := range slices.Backward(t.Log[max(0, len(t.Log)-earlierVersions):]) {
 		if ms <= since.UnixMilli() {
-			break
+			return ms, nil
 		}
 		earlier, err := Read(ctx, src.store, logged.File)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
-			return ms, nil
+			return earliest, nil
 		case err != nil:
 			return 0, err
 		case earlier.Refs[branch].SnapshotID != head:
@@ -111,5 +113,5 @@ func (src *Source) creationTime(ctx context.Context, t *Table, branch, target st
 		}
 		ms = earlier.LastUpdatedMs
 	}
-	return ms, nil
+	return earliest, nil
 }

@@ -67,6 +67,16 @@ func writerHolds(h *reach.BranchRefs, since time.Time) (holds []hold) {
 		holds = append(holds, newHold(from.ID, "writer",
 			"the streaming writer %q needs snapshot %d to recover", user, from.ID))
 	}
+	// If the history begins with a stream's last compaction, its write may have expired just before.
+	// Only the writers of a write-only table are sure not to compact.
+	if len(h.Snapshots) > 0 && !h.Schema.Options.Bool("write-only", false) {
+		oldest := h.Snapshots[0]
+		isLast := last[oldest.CommitUser] == oldest && !held[oldest.CommitUser]
+		if isLast && oldest.CommitIdentifier != meta.BatchIdentifier && oldest.Time().After(since) {
+			holds = append(holds, newHold(oldest.ID, "writer",
+				"the stream %q may be a writer, which needs snapshot %d to recover", oldest.CommitUser, oldest.ID))
+		}
+	}
 	return holds
 }
 

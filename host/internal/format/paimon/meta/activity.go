@@ -33,7 +33,7 @@ func (t *Table) Activity(ctx context.Context, query table.ActivityQuery) (activi
 func (b *Branch) commitsAfter(ctx context.Context, known *table.Commit, head *Snapshot) ([]table.Commit, error) {
 	after := max(0, head.ID-table.MaxCommits)
 	// After a rollback, the known id may be beyond the head, or name another snapshot.
-	if known != nil && (known.ID < head.ID || *known == head.commit()) {
+	if known != nil && (known.ID < head.ID || known.ID == head.ID && known.TimeMs == head.TimeMillis) {
 		after = max(after, known.ID)
 	}
 	if after == head.ID {
