@@ -174,7 +174,9 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 
 func TestPlannersGetTheTablesThresholdsAndNoSecrets(t *testing.T) {
 	info := newFixture(t, map[string]string{"target-file-size": "1 kb", "compaction.min.file-num": "3", "s3.secret-key": "x"}).scan().Info()
-	want := map[string]string{"target-file-size-bytes": "1024", "min-file-size-bytes": "716", "min-input-files": "3", "delete-ratio-threshold": "0.2"}
+	want := map[string]string{
+		"target-file-size-bytes": "1024", "min-file-size-bytes": "716", "small-file-ratio": "0.7", "min-input-files": "3", "delete-ratio-threshold": "0.2",
+	}
 	if !maps.Equal(info.PlannerDefaults, want) || len(info.Properties) != 2 {
 		t.Errorf("the defaults are %v, and the properties %v", info.PlannerDefaults, info.Properties)
 	}
