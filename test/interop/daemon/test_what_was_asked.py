@@ -107,8 +107,9 @@ def test_a_key_or_a_flag_that_would_be_ignored_is_refused(spark, maintd):
         request = urllib.request.Request(f"{daemon.url}/api/v1/jobs", body, headers)
         with pytest.raises(urllib.error.HTTPError, match="400"):
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
-    daemon("inspect", table.name, "--no-plan", expect=2)
-    daemon("plan", table.name, "--memory-limit", "1g", expect=2)
+    assert daemon("inspect", table.name, "--no-plan")["due"] is None
+    assert daemon("inspect", table.name)["due"] == []
+    daemon("compact", table.name, "--memory-limit", "1000t", expect=2)
     daemon("compact-manifests", table.name, "--branch", "", expect=2)
     daemon("config", "check", expect=2)
     maintd("compact", table.name, "--branch", "", expect=2)
