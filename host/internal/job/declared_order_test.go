@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
-
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/plugin/strategy"
@@ -44,24 +42,6 @@ func (f *fixture) addInterleaved(count, bytes int) {
 		f.nextID++
 	}
 	must(0, f.appender.Append(f.t.Context(), files))
-}
-
-// storedIDs returns each live file's ids as they are stored, the file with the lowest first id first.
-func (f *fixture) storedIDs() (files [][]int64) {
-	for _, live := range f.live() {
-		var ids []int64
-		reader := must(file.OpenParquetFile(strings.TrimPrefix(live.Location, "file:"), false))
-		for group := range reader.NumRowGroups() {
-			values := make([]int64, reader.RowGroup(group).NumRows())
-			column := must(reader.RowGroup(group).Column(0)).(*file.Int64ColumnChunkReader)
-			_, n, _ := column.ReadBatch(int64(len(values)), values, nil, nil)
-			ids = append(ids, values[:n]...)
-		}
-		_ = reader.Close()
-		files = append(files, ids)
-	}
-	slices.SortFunc(files, slices.Compare)
-	return files
 }
 
 func (f *fixture) expectOrderID(want int) {

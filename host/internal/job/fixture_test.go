@@ -146,11 +146,11 @@ func (f *fixture) live() []*table.File {
 	return files
 }
 
-// expectAllRows reads the live files with another reader than the engine's.
-func (f *fixture) expectAllRows() {
-	f.t.Helper()
-	var ids []int64
+// storedIDs returns each live file's ids as they are stored, the file with the lowest first id first.
+// It uses another reader than the engine's.
+func (f *fixture) storedIDs() (files [][]int64) {
 	for _, live := range f.live() {
+		var ids []int64
 		reader := must(file.OpenParquetFile(strings.TrimPrefix(live.Location, "file:"), false))
 		for group := range reader.NumRowGroups() {
 			values := make([]int64, reader.RowGroup(group).NumRows())
@@ -159,7 +159,15 @@ func (f *fixture) expectAllRows() {
 			ids = append(ids, values[:n]...)
 		}
 		_ = reader.Close()
+		files = append(files, ids)
 	}
+	slices.SortFunc(files, slices.Compare)
+	return files
+}
+
+func (f *fixture) expectAllRows() {
+	f.t.Helper()
+	ids := slices.Concat(f.storedIDs()...)
 	slices.Sort(ids)
 	if int64(len(ids)) != f.nextID || int64(len(slices.Compact(ids))) != f.nextID || ids[len(ids)-1] != f.nextID-1 {
 		f.t.Errorf("the table holds %d rows; want the ids 0 to %d, each once", len(ids), f.nextID-1)

@@ -51,6 +51,14 @@ func (s *Skips) Note(why table.Skip, locations ...string) {
 	skip.Files = append(skip.Files, locations[:min(len(locations), maxSkipped-len(skip.Files))]...)
 }
 
+// Reasons returns each skip's.
+func (s Skips) Reasons() (reasons []string) {
+	for _, skip := range s {
+		reasons = append(reasons, skip.Reason)
+	}
+	return reasons
+}
+
 // CountFiles prints one line for each code. The JSON result has every file.
 func (s Skips) CountFiles(p *page.Page) {
 	if len(s) == 0 {

@@ -82,11 +82,7 @@ func (result *Result) Changed() bool { return len(result.Files) > 0 }
 
 // Idle implements job.Idler.
 func (result *Result) Idle() string {
-	var reasons []string
-	for _, skip := range result.Skipped {
-		reasons = append(reasons, skip.Reason)
-	}
-	return strings.Join(slices.Compact(reasons), "; ")
+	return strings.Join(slices.Compact(result.Skipped.Reasons()), "; ")
 }
 
 // Describe implements job.Result.

@@ -76,13 +76,6 @@ func firstOf(reasons []string) string {
 	}
 }
 
-func reasonsOf(skipped job.Skips) (reasons []string) {
-	for _, skip := range skipped {
-		reasons = append(reasons, skip.Reason)
-	}
-	return reasons
-}
-
 // idle is the Idle of a result, given its Changed.
 func (c *Cleanup) idle(changed bool) string {
 	if changed {

@@ -124,7 +124,7 @@ func (r *OrphansResult) whyNoOrphans(options OrphansOptions) string {
 	age := text.Duration(options.OlderThan)
 	switch {
 	case len(r.Skipped) > 0:
-		return "there is no orphan outside what is left alone: " + firstOf(reasonsOf(r.Skipped))
+		return "there is no orphan outside what is left alone: " + firstOf(r.Skipped.Reasons())
 	case r.FilesListed == 0:
 		return "the table has no files"
 	case r.FilesYoung == r.FilesListed:

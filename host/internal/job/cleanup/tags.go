@@ -92,7 +92,7 @@ func Tags(ctx context.Context, run *job.Run, options TagsOptions) (*TagsResult, 
 	}
 	result.WhyIdle = ""
 	if len(created)+len(deleted) == 0 {
-		result.WhyIdle = cmp.Or(firstOf(reasonsOf(result.Skipped)), "no tag is due, and none is past its retention")
+		result.WhyIdle = cmp.Or(firstOf(result.Skipped.Reasons()), "no tag is due, and none is past its retention")
 	}
 	switch {
 	case err != nil && (options.DryRun || !result.Changed()):

@@ -12,9 +12,6 @@ const firstRoundPatience = 10 * time.Minute
 // mayReadData keeps a limited budget from going to whichever table a round happens to look at first.
 // It waits only so long, as a catalog may hang.
 func (d *Daemon) mayReadData(now time.Time) bool {
-	if d.current.Config.Limits.BytesPerHour == 0 {
-		return true
-	}
 	for _, status := range d.catalogs {
 		if now.Before(status.surveyUntil) {
 			return false
