@@ -14,6 +14,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/cleanup"
+	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
 )
 
@@ -226,6 +227,40 @@ func TestTwoExpiriesAtOnce(t *testing.T) {
 			if f.expectWhole(); f.snapshotCount() != 3 {
 				t.Fatalf("round %d: %d of 3 snapshots are back", round, f.snapshotCount())
 			}
+		}
+	})
+}
+
+func TestAnExpiryDoesNotUndoAnotherThatOvertakesIt(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f *fixture) {
+		replaced := f.churn()
+		f.add("b", 1, tiny)
+		var (
+			second                 *cleanup.ExpireResult
+			secondErr              error
+			done                   sync.WaitGroup
+			hasReadRefs, overtaken = make(chan struct{}), make(chan struct{})
+		)
+		// The second finds the first's run before its commit, while the files are still needed.
+		f.faults.Before(1, storetest.Write, "undo.json", func(call storetest.Call) error {
+			f.faults.Before(1, storetest.List, store.Join(store.Parent(call.Location), "0"), func(storetest.Call) error {
+				close(hasReadRefs)
+				<-overtaken
+				return nil
+			})
+			done.Go(func() { second, secondErr = f.expireToOne() })
+			<-hasReadRefs
+			return nil
+		})
+		_, firstErr := f.expireToOne()
+		close(overtaken)
+		done.Wait()
+
+		f.ok(errors.Join(firstErr, secondErr))
+		f.expectPresent(false, replaced...)
+		f.expectWhole()
+		if slices.ContainsFunc(second.Skipped, func(skip job.Skip) bool { return skip.Code == "became_reachable" }) {
+			t.Errorf("nothing came to be needed, yet: %+v", second.Skipped)
 		}
 	})
 }

@@ -90,7 +90,7 @@ func (r *purgeRescuer) putBackNeeded(ctx context.Context, run *trash.Run) (err e
 			return err
 		}
 	}
-	return r.rescue(ctx, run, r.live, func(trash.Item) {})
+	return rescue(ctx, run, r.live, func(item trash.Item) { r.result.Skipped.Note(skipRescued, item.Location) })
 }
 
 // countAsPurged is what a dry run does instead of purgeRun.

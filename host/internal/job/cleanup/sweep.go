@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/retry"
@@ -23,6 +25,8 @@ type sweep struct {
 	bytes   int64 // for the meter
 	// unchecked is set while files may have gone since references were last read.
 	unchecked bool
+	// rescued are the locations of the files that were put back, and have stayed.
+	rescued map[string]bool
 }
 
 // carryOut removes what is unreachable, reads the references again, and puts back what
@@ -32,7 +36,24 @@ func (s *sweep) carryOut(ctx context.Context, live *reach.Set) error {
 		s.result.FilesDeleted += max(s.removed.Files, 0)
 		s.result.BytesDeleted += max(s.removed.Bytes, 0)
 		s.noteRefusals(s.removed.Refused)
+		for _, location := range slices.Sorted(maps.Keys(s.rescued)) {
+			s.result.Skipped.Note(skipRescued, location)
+		}
 	}()
+	s.rescued = map[string]bool{}
+	if err := s.pass(ctx, live); err != nil || len(s.rescued) == 0 {
+		return err
+	}
+	// Another expiry may have committed and removed these after the references were read.
+	// Putting them back at once was the safe guess, and a fresh read settles it.
+	allowed := s.allowed
+	s.allowed = func(item trash.Item) bool { return s.rescued[item.Location] && (allowed == nil || allowed(item)) }
+	s.unchecked = false
+	return s.pass(ctx, nil)
+}
+
+// pass is an attempt, and one more if the first may have made the references unreadable.
+func (s *sweep) pass(ctx context.Context, live *reach.Set) error {
 	var err error
 	for range (retry.Policy{Limit: 2}).Attempts(ctx) {
 		var unreadable bool
@@ -63,7 +84,7 @@ func (s *sweep) attempt(ctx context.Context, live *reach.Set) (unreadable bool, 
 		}
 	}
 	if s.unchecked && !s.run.NoTrash {
-		if err := s.rescue(ctx, s.run, live, func(trash.Item) {}); err != nil {
+		if err := rescue(ctx, s.run, live, s.noteRescued); err != nil {
 			return false, err
 		}
 	}
@@ -71,7 +92,10 @@ func (s *sweep) attempt(ctx context.Context, live *reach.Set) (unreadable bool, 
 	advance, done := s.startBar("removing", s.bytes)
 	sweepErr := s.run.Sweep(ctx, func(item trash.Item) bool {
 		goes := (s.allowed == nil || s.allowed(item)) && live.Judge(item.Location) == reach.Unreachable
-		s.unchecked = s.unchecked || goes
+		if goes {
+			s.unchecked = true
+			delete(s.rescued, item.Location)
+		}
 		return goes
 	}, s.removed, advance)
 	done()
@@ -81,11 +105,17 @@ func (s *sweep) attempt(ctx context.Context, live *reach.Set) (unreadable bool, 
 	if live, err = s.reachable(ctx); err != nil {
 		return true, errors.Join(sweepErr, err)
 	}
-	return false, errors.Join(sweepErr, s.rescue(ctx, s.run, live, s.uncount))
+	rescueErr := rescue(ctx, s.run, live, func(item trash.Item) {
+		s.noteRescued(item)
+		s.uncount(item)
+	})
+	return false, errors.Join(sweepErr, rescueErr)
 }
 
+func (s *sweep) noteRescued(item trash.Item) { s.rescued[item.Location] = true }
+
 // rescue puts back the files of a run that the table needs after all.
-func (c *cleaner) rescue(ctx context.Context, run *trash.Run, live *reach.Set, back func(trash.Item)) error {
+func rescue(ctx context.Context, run *trash.Run, live *reach.Set, back func(trash.Item)) error {
 	if run.NoTrash {
 		lost, _, err := run.Lost(ctx, func(item trash.Item) bool { return live.Judge(item.Location) == reach.Live }, 1)
 		if len(lost) > 0 {
@@ -93,10 +123,7 @@ func (c *cleaner) rescue(ctx context.Context, run *trash.Run, live *reach.Set, b
 		}
 		return err
 	}
-	return run.PutBack(ctx, func(item trash.Item) bool { return live.Judge(item.Location) != reach.Unreachable }, func(item trash.Item) {
-		c.result.Skipped.Note(skipRescued, item.Location)
-		back(item)
-	})
+	return run.PutBack(ctx, func(item trash.Item) bool { return live.Judge(item.Location) != reach.Unreachable }, back)
 }
 
 // resume finishes the runs that have no end recorded. One may still be under way in
