@@ -21,6 +21,11 @@ type Target struct {
 	Locate func(n int) string
 	// Tag comes back in each Output.
 	Tag any
+	// Aside marks files that go with the task's result and hold none of its data, such
+	// as a changelog.
+	Aside bool
+	// Codec, if set, stands in for the task's.
+	Codec string
 }
 
 // Write takes a batch with the columns of Workspace.Layout, and keeps nothing of it.

@@ -5,12 +5,9 @@ package rewrite
 import (
 	"context"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
-	"maintd/host/internal/engine/rewrite/project"
 )
 
 // Task is one group of files to rewrite. Without a Pipeline, rows keep their
@@ -61,43 +58,6 @@ type Observer interface {
 	// Observe is given at least one row. It copies what it keeps.
 	Observe(batch *column.Batch, from, to int)
 }
-
-// Input is one whole data file. The task fails if the file does not have the
-// size and the row count that the table records.
-type Input struct {
-	Location string
-	Size     int64
-	Rows     int64
-	// Names gives field ids to the file's columns. It is used for a file that
-	// carries no ids, or always if IgnoreFileIDs is set. Several fields may
-	// give the same name, and are all read from that column.
-	Names         []Name
-	IgnoreFileIDs bool
-	// TableIDs, if set, makes a file whose ids are partial or foreign an AmbiguousError.
-	TableIDs *TableIDs
-	// Constants holds, by field id, values that every row has whatever the
-	// file stores: identity partition values. A nil value is null.
-	Constants map[int]schema.Value
-	// Deleted, if set, loads the rows to drop each time that the file is opened.
-	Deleted Positions
-	// Fill says, by field id, what top-level int64 columns hold wherever the file
-	// stores null or lacks them. Fields that are not being read are ignored.
-	Fill map[int]Fill
-
-	content []byte // the whole file, after Workspace.Preload
-}
-
-// Positions loads positions of rows, counted from 0 at the start of a file; nil
-// is none. It may read Parquet files with w.Scan. The bitmap is charged to the
-// budget while the file is open, and is never changed.
-type Positions func(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error)
-
-// Fill is a constant, or a base to which a row's position before deletes is added.
-type Fill = project.Fill
-
-// Name ties a field id to the names that a file may store the field under. The
-// child of a list is called "element", those of a map "key" and "value".
-type Name = project.Name
 
 // Dialect is where table formats differ in how they store a type in Parquet.
 // A time or timestamp takes the coarsest of millis, micros and nanos that holds
@@ -150,8 +110,9 @@ type Output struct {
 	Nulls map[int]int64
 	// Paths says how the values got here.
 	Paths Paths
-	// Tag is that of the Target under which the file was written.
-	Tag any
+	// Tag and Aside are those of the Target under which the file was written.
+	Tag   any
+	Aside bool
 	// Observer, from Task.Observe, has seen the file's rows.
 	Observer Observer
 

@@ -187,6 +187,10 @@ func (r *roller) ensureFile(ctx context.Context) error {
 	if r.current != nil {
 		return nil
 	}
+	options, err := r.targetOptions()
+	if err != nil {
+		return err
+	}
 	location := r.target.Locate(r.numbered)
 	r.created, r.numbered = append(r.created, location), r.numbered+1
 	target, err := r.w.store.Create(ctx, location)
@@ -195,7 +199,7 @@ func (r *roller) ensureFile(ctx context.Context) error {
 	}
 	f := &openFile{location: location, target: target, goal: math.MaxInt64, ceiling: math.MaxInt64}
 	f.buffered = bufio.NewWriterSize(target, 64*kib)
-	f.writer = pq.NewWriter(r.w.share, f.buffered, r.layout, r.options)
+	f.writer = pq.NewWriter(r.w.share, f.buffered, r.layout, options)
 	if observe := r.w.task.Observe; observe != nil {
 		f.observer = observe()
 	}
@@ -205,6 +209,14 @@ func (r *roller) ensureFile(ctx context.Context) error {
 	}
 	r.current = f
 	return nil
+}
+
+func (r *roller) targetOptions() (options pq.WriteOptions, err error) {
+	options = r.options
+	if settings := r.w.task.Writer; r.target.Codec != "" && r.target.Codec != settings.Codec {
+		options.Codec, err = pq.NewCodec(r.target.Codec, 0)
+	}
+	return options, err
 }
 
 func nullsOf(layout *column.Layout, summary pq.Summary) map[int]int64 {
@@ -239,7 +251,7 @@ func (r *roller) finish() error {
 		Output: Output{
 			Location: f.location, Size: summary.Size, Rows: summary.Rows, RowGroupOffsets: summary.RowGroupOffsets,
 			Columns: metricsOf(r.layout, summary), Nulls: nullsOf(r.layout, summary), Paths: summary.Paths,
-			Tag: r.target.Tag, Observer: f.observer,
+			Tag: r.target.Tag, Aside: r.target.Aside, Observer: f.observer,
 		},
 		tailOffset: summary.TailOffset, tailHash: summary.TailHash, proof: summary.Proof,
 	})
