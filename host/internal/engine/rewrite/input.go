@@ -27,6 +27,8 @@ type Input struct {
 	Constants map[int]schema.Value
 	// Deleted, if set, loads the rows to drop each time that the file is opened.
 	Deleted Positions
+	// Only, if set, loads the rows to give, less Deleted, each time that the file is opened.
+	Only Positions
 	// Fill says, by field id, what top-level int64 columns hold wherever the file
 	// stores null or lacks them. Fields that are not being read are ignored.
 	Fill map[int]Fill
@@ -45,3 +47,28 @@ type Fill = project.Fill
 // Name ties a field id to the names that a file may store the field under. The
 // child of a list is called "element", those of a map "key" and "value".
 type Name = project.Name
+
+func (i Input) isPartial() bool { return i.Only != nil }
+
+// unwanted returns the rows that are deleted, or are not among Only.
+func (i Input) unwanted() Positions {
+	if i.Only == nil {
+		return i.Deleted
+	}
+	return func(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error) {
+		unwanted := roaring64.New()
+		unwanted.AddRange(0, uint64(i.Rows))
+		only, err := i.Only(ctx, w)
+		if only != nil {
+			unwanted.AndNot(only)
+		}
+		if err != nil || i.Deleted == nil {
+			return unwanted, err
+		}
+		deleted, err := i.Deleted(ctx, w)
+		if deleted != nil {
+			unwanted.Or(deleted)
+		}
+		return unwanted, err
+	}
+}

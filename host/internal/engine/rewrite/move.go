@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
@@ -37,6 +38,7 @@ type mover struct {
 
 func (r *roller) canMove(files *Files) bool {
 	return !r.w.task.Reencode && r.w.task.Observe == nil && files.layout == r.w.layout && files.fetcher == nil && !files.closed &&
+		!slices.ContainsFunc(files.inputs, Input.isPartial) &&
 		(r.trace == nil || r.trace.ascends(files.inputs))
 }
 

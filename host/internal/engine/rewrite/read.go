@@ -155,7 +155,7 @@ func (f *Files) open(ctx context.Context, input Input) error {
 	if err := f.filled.Raise(projection.FilledBytes(int(min(file.Rows, batchRows)))); err != nil {
 		return err
 	}
-	if f.deleted, err = f.w.NewDropper(ctx, input.Deleted, f.layout); err != nil {
+	if f.deleted, err = f.w.NewDropper(ctx, input.unwanted(), f.layout); err != nil {
 		return err
 	}
 	f.projection = projection
