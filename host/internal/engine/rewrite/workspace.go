@@ -90,6 +90,11 @@ func (w *Workspace) Open(inputs []Input, layout *column.Layout) *Files {
 	return files
 }
 
+// OpenAside is Open for a first look at some inputs, which does not count as progress.
+func (w *Workspace) OpenAside(inputs []Input, layout *column.Layout) *Files {
+	return w.newFiles(inputs, layout, w.task.Needs.Readers)
+}
+
 // Scan reads files on the side, such as delete files, and does not count as
 // progress. A batch is valid until use returns.
 func (w *Workspace) Scan(ctx context.Context, inputs []Input, layout *column.Layout, use func(*column.Batch, Place) error) error {

@@ -88,7 +88,6 @@ type aggregator struct {
 	Aggregate
 	name    string
 	leaf    *column.Leaf // nil for a nested column
-	partial bool         // as in Merge
 	started bool         // whether a first value has been taken
 
 	// A result goes into the buffer that does not hold the one before.
@@ -97,8 +96,8 @@ type aggregator struct {
 	one, limit *big.Int // a decimal's 1, and the least that is too large for it
 }
 
-func newAggregator(aggregate Aggregate, node *column.Node, partial bool) *aggregator {
-	a := &aggregator{Aggregate: aggregate, name: node.Name, leaf: node.Leaf, partial: partial}
+func newAggregator(aggregate Aggregate, node *column.Node) *aggregator {
+	a := &aggregator{Aggregate: aggregate, name: node.Name, leaf: node.Leaf}
 	if node.Kind == schema.Decimal {
 		a.one, a.limit = schema.PowerOfTen(a.leaf.Type.Scale), schema.PowerOfTen(a.leaf.Type.Precision)
 	}

@@ -41,7 +41,7 @@ func TestArithmeticIsJavas(t *testing.T) {
 		{Aggregate{Function: greatest}, long, "1 ~1", "fields.c.ignore-retract"},
 	} {
 		node := must(column.NewLayout(schema.Schema{{Name: "c", Type: c.Type}}, column.Storage{})).Root.Children[0]
-		a, got := newAggregator(c.Aggregate, node, false), "null"
+		a, got := newAggregator(c.Aggregate, node), "null"
 		var result cell
 		var err error
 		for step := range strings.FieldsSeq(c.steps) {

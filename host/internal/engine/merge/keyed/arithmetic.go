@@ -115,9 +115,6 @@ func (a *aggregator) calculateDecimals(op operation, x, y []byte) (cell, error) 
 		stored, _ := a.leaf.AppendUnscaled(a.spare(), result)
 		return a.keep(stored), nil
 	}
-	if a.partial {
-		return cell{}, a.overflow()
-	}
 	return cell{}, nil
 }
 
@@ -144,11 +141,7 @@ func (a *aggregator) narrow(value []byte) ([]byte, bool) {
 }
 
 func (a *aggregator) overflow() error {
-	err := fmt.Errorf("the %s of column %q is too large for %s", a.Function, a.name, a.leaf.Type)
-	if a.partial {
-		return fmt.Errorf("%w: %w", err, errNeedsWhole)
-	}
-	return fmt.Errorf("%w; widen the column", err)
+	return fmt.Errorf("the %s of column %q is too large for %s; widen the column", a.Function, a.name, a.leaf.Type)
 }
 
 func (a *aggregator) undivided() error {

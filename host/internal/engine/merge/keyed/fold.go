@@ -10,10 +10,8 @@ import (
 	"maintd/host/internal/engine/rewrite/column"
 )
 
-var (
-	errRetraction = errors.New("the table's merge engine takes no retractions, so Paimon cannot read this key either; set the table option ignore-delete")
-	errNeedsWhole = errors.New("it cannot be merged without the bucket's older files; run compact --full")
-)
+var errRetraction = errors.New("the table's merge engine takes no retractions, so Paimon cannot read this key either; " +
+	"set the table option ignore-delete")
 
 // about says which key an error concerns.
 func (s *shape) about(r record, err error) error {
@@ -74,7 +72,7 @@ func newFolder(m *Merge, shape *shape, out *output) *folder {
 	for _, node := range shape.layout.Root.Children[:len(m.Values)] {
 		next := &field{node: node, leaves: node.Leaves()}
 		if aggregate, ok := m.Rules.Aggregates[node.ID]; ok {
-			next.aggregator = newAggregator(aggregate, node, m.Partial)
+			next.aggregator = newAggregator(aggregate, node)
 		}
 		f.fields, byID[node.ID] = append(f.fields, next), next
 	}
@@ -105,9 +103,6 @@ func (f *folder) reduce(versions []record) error {
 }
 
 func (f *folder) fold(versions []record) error {
-	if f.Partial && slices.ContainsFunc(versions, f.shape.retracts) {
-		return errNeedsWhole
-	}
 	slices.SortFunc(versions, f.shape.compareVersions)
 	for _, x := range f.fields {
 		x.cell = cell{}

@@ -25,8 +25,6 @@ type Merge struct {
 	Copies map[int]int
 	// Files are newest first, which decides between versions that otherwise tie.
 	Files []File
-	// Partial says that older versions may lie in other files.
-	Partial bool
 	// DropRetractions leaves out the keys that end as retractions.
 	DropRetractions bool
 }

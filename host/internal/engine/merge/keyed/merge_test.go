@@ -212,10 +212,8 @@ func TestWhatCannotBeMergedFails(t *testing.T) {
 		"unknown kind 9":                            {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{plain(1, 0, 9, "")}}},
 		`key="1": the table's merge engine`:         {Rules{Engine: FirstRow, Key: oneKey}, [][]row{{one}, {gone}}},
 		"set the table option ignore-delete":        {Rules{Engine: PartialUpdate, Key: oneKey}, [][]row{{one}, {gone}}},
-		"run compact --full":                        {summing(oneKey), [][]row{{one}, {gone}}},
 	} {
 		b := newBucket(t, c.rules, 64<<20)
-		b.merge.Partial = c.rules.Engine == Aggregation
 		for _, file := range c.files {
 			b.add(file...)
 		}

@@ -74,7 +74,7 @@ func (c *keyedCompaction) EngineTask(ctx context.Context, part table.Group) (rew
 	}
 	task.Schema, merge.Copies = recordColumns(writer.Schema)
 	task.Observe = func() rewrite.Observer { return &keyObserver{key: c.rules.Key} }
-	merge.Partial, merge.DropRetractions = !part.WholeBucket, c.dropsRetractions(part)
+	merge.DropRetractions = c.dropsRetractions(part)
 	merge.Install(&task)
 	return task, nil
 }
