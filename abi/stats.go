@@ -31,6 +31,8 @@ type StatsRequest struct {
 	Snapshots        *int64 `json:"snapshots"`
 	OldestSnapshotMs *int64 `json:"oldest_snapshot_ms"`
 	LastCommitMs     *int64 `json:"last_commit_ms"`
+	// Writers is known only of a primary-key table.
+	Writers *Writers `json:"writers,omitempty"`
 
 	Statistics *Statistics `json:"statistics"`            // nil if none are published
 	RecentJobs []PastJob   `json:"recent_jobs,omitempty"` // newest first
@@ -61,6 +63,33 @@ type Figures struct {
 	// fullest. Files of different buckets never merge. Both are zero if there is only one.
 	Buckets     int64 `json:"buckets,omitempty"`
 	BucketFiles int64 `json:"bucket_files,omitempty"`
+
+	// The rest is for a partition of a primary-key table. Each is nil if there is nothing of its kind.
+
+	// Level0 is the writes that are still at level 0, and BelowTop all that have not reached the top level.
+	Level0   *PendingWrites   `json:"level_0,omitempty"`
+	BelowTop *PendingWrites   `json:"below_top,omitempty"`
+	Unmerged *UnmergedBuckets `json:"unmerged,omitempty"`
+}
+
+// PendingWrites are writes that wait for a compaction.
+type PendingWrites struct {
+	SinceMs int64 `json:"since_ms"` // when the oldest was committed
+	Commits int64 `json:"commits"`  // the writers' commits to the table, from that one on
+}
+
+// UnmergedBuckets has the extremes among the buckets that have several sorted runs.
+type UnmergedBuckets struct {
+	LeastBytes        int64 `json:"least_bytes"`
+	MostBytesBelowTop int64 `json:"most_bytes_below_top"`
+	// LastFullMs is the earliest time at which a top level was last written, or 0 if one is empty.
+	LastFullMs int64 `json:"last_full_ms"`
+}
+
+// Writers says how the table's writers have lately committed. Compactions do not count.
+type Writers struct {
+	LastCommitMs int64 `json:"last_commit_ms"`
+	GapMs        int64 `json:"gap_ms"` // the usual time between two commits, or 0 if that is unknown
 }
 
 // SizeBin counts the files in one range of sizes.
@@ -124,6 +153,9 @@ type DueJob struct {
 	Full    bool              `json:"full,omitempty"`
 	// Subsets are partitions that are due for another reason, and so are planned apart.
 	Subsets []Subset `json:"subsets,omitempty"`
+	// Urgent are those of the job's partitions that readers wait for. They are compacted in a job
+	// of their own, which goes ahead of all others and does not yield to batch writers or branches.
+	Urgent []int `json:"urgent,omitempty"`
 }
 
 // Subset is some of a DueJob's partitions. Its Options and Full replace those of the job.

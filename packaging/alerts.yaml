@@ -33,6 +33,14 @@ groups:
           summary: "{{ $labels.table }} gets files faster than maintd merges them"
           next_step: "Raise limits.bytes_per_hour, limits.threads or limits.memory, or add workers."
 
+      - alert: MaintdRowsInvisible
+        expr: maintd_table_invisible_age_seconds > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Readers of {{ $labels.table }} cannot see a commit that is {{ $value | humanizeDuration }} old"
+          next_step: "The table's page on the dashboard says what keeps its compaction back. Raise this threshold if the table's options ask for such a wait."
+
       - alert: MaintdCatalogFailing
         expr: maintd_catalog_ok == 0
         for: 15m

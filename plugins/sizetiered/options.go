@@ -47,7 +47,7 @@ var declared = []abi.Option{
 	{Name: optOffPeakRatio, Type: abi.IntOption, Default: "0", Help: "Added to " + optSizeRatio + " in the off-peak hours."},
 	{Name: optOffPeakStart, Type: abi.IntOption, Default: "-1", Help: "First off-peak hour, in UTC; -1 for none."},
 	{Name: optOffPeakEnd, Type: abi.IntOption, Default: "-1", Help: "The hour after the last off-peak one; -1 for none."},
-	{Name: optWholeBuckets, Type: abi.StringOption, Default: "never", Help: "When a pick takes its whole bucket: never, retractions (if it has any) or always. The table's merge engine sets the default."},
+	{Name: optWholeBuckets, Type: abi.StringOption, Default: "never", Help: "When a pick takes its whole bucket: never, retractions (if it has any) or always."},
 	{Name: optMergeAtTrigger, Type: abi.BoolOption, Default: "false", Help: "Always leave fewer runs than " + optTrigger + ". Paimon may leave that many."},
 
 	{Name: optSmallFileRatio, Type: abi.FloatOption, Default: "0.7", Help: "Appended files below this share of the target are merged."},
@@ -63,6 +63,8 @@ type settings struct {
 	targetSize       int64
 	full, rewriteAll bool
 	nowMs            int64
+	// expiresRecords is set if a rewrite drops the records that are too old.
+	expiresRecords bool
 
 	trigger, sizeRatio, amplification      int64
 	totalSize, incrementalSize, intervalMs int64
@@ -82,6 +84,7 @@ func readSettings(req *abi.PlanRequest) (settings, error) {
 	s := settings{
 		targetSize: r.integer(target, 1, math.MaxInt64/4),
 		full:       req.Full, rewriteAll: r.text(optRewriteAll) == "true", nowMs: req.NowMs,
+		expiresRecords: req.Properties["record-level.expire-time"] != "",
 
 		trigger:         r.integer(optTrigger, 1, math.MaxInt32),
 		sizeRatio:       r.integer(optSizeRatio, 0, math.MaxInt32) + r.offPeakRatio(),

@@ -38,7 +38,7 @@ func (p *planner) planBucket(unit abi.Unit) {
 		chosen = b.whole(optRewriteAll + " is set")
 	case !p.full:
 		chosen = b.settle()
-	case len(b.runs) > 1 || b.runs[0].level < b.maxLevel || p.mayRetract(files):
+	case len(b.runs) > 1 || b.runs[0].level < b.maxLevel || p.mayShed(files):
 		chosen = b.whole("full compaction")
 	}
 	if chosen.count == 0 {
@@ -47,7 +47,7 @@ func (p *planner) planBucket(unit abi.Unit) {
 	}
 	taken := b.runs[chosen.count-1].end - unit.First
 	if taken < len(files) && (p.wholeBuckets == "always" || p.wholeBuckets == "retractions" && p.mayRetract(files[:taken])) {
-		chosen, taken = b.whole(chosen.reason+"; the merge engine needs the whole bucket"), len(files)
+		chosen, taken = b.whole(chosen.reason+"; "+optWholeBuckets+" takes the rest"), len(files)
 	}
 	p.addGroup(files[:taken:taken], chosen.level, chosen.reason)
 	p.olderRuns = append(p.olderRuns, files[taken:]...)
@@ -65,6 +65,15 @@ func (p *planner) runsOf(unit abi.Unit) []run {
 		last.size, last.createdMs, last.end = last.size+p.files.Size[file], max(last.createdMs, created), file+1
 	}
 	return runs
+}
+
+// mayShed reports whether a rewrite of a lone top level could drop records. The host finds the files that have any.
+func (p *planner) mayShed(files []int) bool {
+	return p.expiresRecords || p.mayRetract(files) || slices.ContainsFunc(files, func(file int) bool {
+		vectors, _ := p.files.DeleteFiles.At(file)
+		deleted, _ := p.files.DeletedRows.At(file)
+		return vectors > 0 || deleted > 0
+	})
 }
 
 func (p *planner) mayRetract(files []int) bool {

@@ -73,6 +73,14 @@ func TestSortedRunsFollowUniversalCompaction(t *testing.T) {
 	expect(t, full(runs("0:1")), "[0]>5")
 	expect(t, full(runs("5:1 5:1")), "")
 	expect(t, full(runs("5:1 5:1!")), "[0 1]>5")
+
+	masked := full(runs("5:1 5:1!"))
+	masked.Files.RetractionRows[1] = 0
+	expect(t, masked, "[0 1]>5")
+	expiring := runs("5:1 5:1")
+	expiring.Properties = map[string]string{"record-level.expire-time": "1 d"}
+	expect(t, expiring, "")
+	expect(t, full(expiring), "[0 1]>5")
 }
 
 func TestAppendedFilesMergeWithTheirPeers(t *testing.T) {

@@ -22,6 +22,8 @@ type need struct {
 	// options and full make the planner act on that reason.
 	options map[string]string
 	full    bool
+	// isUrgent is set if readers wait for the merge.
+	isUrgent bool
 }
 
 // compact names the partitions that need it. Its priority is the files saved for
@@ -40,10 +42,13 @@ func (p *policy) compact() (abi.DueJob, bool) {
 			continue
 		}
 		answer.Partitions = append(answer.Partitions, i)
+		if n.isUrgent {
+			answer.Urgent = append(answer.Urgent, i)
+		}
 		subsets = addToSubset(subsets, i, n)
 		total.saved += n.saved
 		total.bytes += n.bytes
-		if n.saved > largest.saved {
+		if !largest.isDue || n.isUrgent && !largest.isUrgent || n.isUrgent == largest.isUrgent && n.saved > largest.saved {
 			largest = n
 		}
 	}
@@ -76,10 +81,13 @@ func addToSubset(subsets []abi.Subset, partition int, n need) []abi.Subset {
 
 // needOf tries the most thorough kind of merge first.
 func (p *policy) needOf(f abi.Figures) need {
-	kinds := []func(abi.Figures) need{p.fullMerge, p.deletes, p.lastMerge, p.tierMerge}
 	if f.SortedRuns != nil {
-		kinds = []func(abi.Figures) need{p.fullMerge, p.lastRunMerge, p.runMerge}
+		return p.keyedNeed(f)
 	}
+	return firstDue(f, p.fullMerge, p.deletes, p.lastMerge, p.tierMerge)
+}
+
+func firstDue(f abi.Figures, kinds ...func(abi.Figures) need) need {
 	var waiting need
 	for _, kind := range kinds {
 		n := kind(f)
@@ -154,28 +162,4 @@ func (p *policy) mergeOptions(below, files int64) map[string]string {
 		options[optDeleteRatio] = strconv.FormatFloat(p.deleteRatio, 'g', -1, 64)
 	}
 	return options
-}
-
-// runMerge leaves the choice of runs to the planner, which has tiers of its own.
-func (p *policy) runMerge(f abi.Figures) need {
-	runs := *f.SortedRuns
-	if runs < p.sortedRuns {
-		return need{}
-	}
-	small := total(p.smallTiers(f)) // The newer runs are the small files, near enough.
-	return need{
-		isDue: true, why: fmt.Sprintf("%d sorted runs in a bucket", runs), saved: max(runs, small.files) - 1, bytes: small.bytes,
-		options: map[string]string{optSortedRuns: strconv.FormatInt(p.sortedRuns, 10), plannerMergeAtTrigger: "true"},
-	}
-}
-
-// lastRunMerge rewrites whole buckets, so it is only for those that are small.
-func (p *policy) lastRunMerge(f abi.Figures) need {
-	runs := *f.SortedRuns
-	n := need{isDue: true, full: true, saved: (runs - 1) * max(1, f.Buckets), bytes: value(f.Bytes)}
-	if runs < 2 || !p.isCheap(n) || !p.isIdle(f, p.coldAfterMs) {
-		return need{}
-	}
-	n.why = fmt.Sprintf("%d sorted runs in a bucket, and the writing has stopped", runs)
-	return n
 }

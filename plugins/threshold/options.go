@@ -1,6 +1,7 @@
 package threshold
 
 import (
+	"slices"
 	"strconv"
 
 	"maintd/abi"
@@ -42,9 +43,11 @@ type settings struct {
 	idleRetryMs, minStatisticsAgeMs, maxStatisticsAgeMs int64
 	// intervalsMs has each periodic job's.
 	intervalsMs map[string]int64
+
+	keyed keyedSettings
 }
 
-var declared = append([]abi.Option{
+var declared = slices.Concat([]abi.Option{
 	{Name: optSmallFileRatio, Type: abi.FloatOption, Default: "0.7", Help: "Files below this share of the target size are small."},
 	{Name: optMinInputFiles, Type: abi.IntOption, Default: "5", Help: "Small files of similar size that make a partition due."},
 	{Name: "max-bytes-per-file-saved", Type: abi.SizeOption, Default: "16MiB", Help: "A merge that costs more for each file saved waits until it is worth more."},
@@ -60,7 +63,7 @@ var declared = append([]abi.Option{
 	{Name: "min-statistics-age", Type: abi.DurationOption, Default: "1h", Help: "Younger statistics are never renewed."},
 	{Name: "max-statistics-age", Type: abi.DurationOption, Default: "7d", Help: "Older statistics are renewed after any change."},
 	{Name: "idle-retry", Type: abi.DurationOption, Default: "1h", Help: "After analyze had nothing to publish, it is not due for this long."},
-}, intervalOptions()...)
+}, keyedOptions, intervalOptions())
 
 // largestSetting leaves room for multiplying, and for adding to a time.
 const largestSetting = 1 << 42
@@ -90,6 +93,7 @@ func readSettings(req *abi.StatsRequest) (settings, error) {
 		maxStatisticsAgeMs: r.whole("max-statistics-age", 0),
 		idleRetryMs:        r.whole("idle-retry", 0),
 		intervalsMs:        map[string]int64{},
+		keyed:              r.keyedSettings(),
 	}
 	if r.isChosen(optMinInputFiles, optMinInputFiles) {
 		s.coldFiles = s.hotFiles

@@ -23,7 +23,7 @@ func Strategy() abi.Strategy {
 	return abi.Strategy{
 		Description: abi.Description{
 			Name:    "threshold",
-			Version: "2",
+			Version: "3",
 			Help:    "Merges similar files while a partition is written, finishes it afterwards, and keeps manifests few and statistics fresh.",
 			Options: slices.Clone(declared),
 		},

@@ -32,7 +32,7 @@ pub use request::{Field, PartitionField, PartitionValue, PlanRequest};
 pub use request::{SortField, SortOrder, Unit, UnitKind};
 pub use settings::Settings;
 pub use stats::{DueJob, Figures, NotDueJob, PartitionFigures, PastJob, SizeBin, Statistics};
-pub use stats::{StatsReply, StatsRequest, Subset};
+pub use stats::{PendingWrites, StatsReply, StatsRequest, Subset, UnmergedBuckets, Writers};
 pub use strategy::{Column, Error, Feature, OptionSpec, OptionType, Result, Scope, Strategy};
 
 /// Makes a [`Strategy`] the plugin's. It exports nothing outside Wasm, so `cargo test` works.

@@ -33,6 +33,8 @@ pub struct StatsRequest {
     pub snapshots: Option<i64>,
     pub oldest_snapshot_ms: Option<i64>,
     pub last_commit_ms: Option<i64>,
+    /// Known only of a primary-key table.
+    pub writers: Option<Writers>,
     /// `None` if none are published.
     pub statistics: Option<Statistics>,
     /// Newest first.
@@ -58,6 +60,41 @@ pub struct Figures {
     pub buckets: i64,
     /// The files of the fullest of those.
     pub bucket_files: i64,
+    /// In a primary-key partition, the writes that are still at level 0.
+    pub level_0: Option<PendingWrites>,
+    /// Likewise, all that have not reached the top level.
+    pub below_top: Option<PendingWrites>,
+    /// `None` unless some bucket has several sorted runs.
+    pub unmerged: Option<UnmergedBuckets>,
+}
+
+/// Writes that wait for a compaction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PendingWrites {
+    /// When the oldest was committed.
+    pub since_ms: i64,
+    /// The writers' commits to the table, from that one on.
+    pub commits: i64,
+}
+
+/// The extremes among the buckets that have several sorted runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct UnmergedBuckets {
+    pub least_bytes: i64,
+    pub most_bytes_below_top: i64,
+    /// The earliest time at which a top level was last written, or 0 if one is empty.
+    pub last_full_ms: i64,
+}
+
+/// How the table's writers have lately committed. Compactions do not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Writers {
+    pub last_commit_ms: i64,
+    /// The usual time between two commits, or 0 if that is unknown.
+    pub gap_ms: i64,
 }
 
 /// The files in one range of sizes.
@@ -146,6 +183,9 @@ pub struct DueJob {
     /// Partitions that are due for another reason, and so are planned apart.
     #[serde(skip_serializing_if = "is_default")]
     pub subsets: Vec<Subset>,
+    /// Those of the job's partitions that readers wait for. They go ahead of all other work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub urgent: Vec<usize>,
 }
 
 /// Some of a job's partitions. Its `options` and `full` replace those of the job.

@@ -36,6 +36,9 @@ type Commit struct {
 	ID     int64      `json:"id"`
 	TimeMs int64      `json:"ms"`
 	Kind   CommitKind `json:"kind"`
+	// User and Compactor are known only in Paimon.
+	User      string    `json:"user,omitempty"`
+	Compactor Compactor `json:"compactor,omitempty"`
 	// AheadMs is for the caller: by how much TimeMs lay in the future when it first saw the commit.
 	AheadMs int64 `json:"ahead,omitempty"`
 }
@@ -49,6 +52,17 @@ const (
 	Streamed                      // a checkpoint of a streaming job, which would not fail
 	BatchAppend                   // it would not fail, but a BatchChange may follow it
 	BatchChange                   // MERGE, UPDATE, DELETE or an overwrite, which would fail
+)
+
+// Compactor says who has compacted data files in a commit.
+type Compactor uint8
+
+// The kinds of compactor.
+const (
+	NoCompactor    Compactor = iota
+	OurCompactor             // some maintd
+	BatchRival               // another engine's job, which has ended with the commit
+	StreamingRival           // another engine's job, which goes on and would fail on finding files replaced
 )
 
 // PendingBranch is a branch to which another can be fast-forwarded, until that one gets a commit.

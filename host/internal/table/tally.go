@@ -32,6 +32,9 @@ type Tally struct {
 	Saved []byte
 	// History is nil unless the format knows it without a further request.
 	History *RetainedHistory
+	// Pace is known only of a primary-key table. Schedule is nil unless the table's options have one.
+	Pace     WriterPace
+	Schedule *CompactionSchedule
 }
 
 // PartitionTally is the figures of one partition.
@@ -40,6 +43,8 @@ type PartitionTally struct {
 	Figures
 	// Levels counts the files of a primary-key table, and is nil for others.
 	Levels map[BucketLevel]int64
+	// Runs is nil outside a primary-key table.
+	Runs *RunFigures
 	// Buckets counts those that have files, and BucketFiles the files of the fullest.
 	// Both are zero if there is only one.
 	Buckets, BucketFiles int64

@@ -34,9 +34,15 @@ type Budget struct {
 }
 
 type request struct {
-	bytes  int64
-	answer chan error
+	isUrgent bool
+	bytes    int64
+	answer   chan error
 }
+
+type urgencyKey struct{}
+
+// Urgent returns a context whose reservations go ahead of those that wait without it.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgencyKey{}, true) }
 
 // New returns a budget of the given size.
 func New(bytes int64) *Budget { return &Budget{limit: bytes} }
@@ -67,8 +73,14 @@ func (b *Budget) await(ctx context.Context, queue *[]*request, bytes int64) erro
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	r := &request{bytes: bytes, answer: make(chan error, 1)}
-	b.update(func() { *queue = append(*queue, r) })
+	r := &request{bytes: bytes, answer: make(chan error, 1), isUrgent: ctx.Value(urgencyKey{}) != nil}
+	b.update(func() {
+		place := len(*queue)
+		for r.isUrgent && place > 0 && !(*queue)[place-1].isUrgent {
+			place--
+		}
+		*queue = slices.Insert(*queue, place, r)
+	})
 	select {
 	case err := <-r.answer:
 		return err

@@ -254,8 +254,8 @@ func TestPlannersLearnTheTablesOptionsForRuns(t *testing.T) {
 	}).scan().Info().PlannerDefaults
 	want := maps.Clone(got)
 	maps.Copy(want, map[string]string{
-		"whole-buckets": "always", "compaction.force-up-level-0": "true", "compaction.total-size-threshold": "2048",
-		"compaction.offpeak.start.hour": "22", "compaction.optimization-interval": "1 h", "target-file-size-bytes": "134217728",
+		"lookup-compact": "radical", "compaction.force-up-level-0": "true", "compaction.total-size-threshold": "2048",
+		"compaction.offpeak.start.hour": "22", "compaction.optimization-interval": "1h0m0s", "target-file-size-bytes": "134217728",
 	})
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -14,7 +14,6 @@ import (
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/state"
-	"maintd/host/internal/job/yield"
 	"maintd/host/internal/table"
 )
 
@@ -49,9 +48,11 @@ type Assessment struct {
 
 	// Unsupported has, by job, the reasons that CheckSupport has found.
 	Unsupported map[string][]string
-	// CheckWriters sets Terms, for the jobs' orders, and Wait.
-	Terms yield.Terms
-	Wait  *yield.Wait
+	// CheckWriters sets these. History is for the next assessment. Recheck, unless zero, is
+	// when more work will be free to start, though the table stays the same.
+	Work    []Work
+	History []table.Commit
+	Recheck time.Time
 
 	table   table.Handle
 	request Request
@@ -106,6 +107,9 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 	if info.Snapshot != nil {
 		question.LastCommitMs = new(info.Snapshot.Time.UnixMilli())
 	}
+	if pace := tally.Pace; !pace.Last.IsZero() {
+		question.Writers = &abi.Writers{LastCommitMs: pace.Last.UnixMilli(), GapMs: pace.Gap.Milliseconds()}
+	}
 	runs := int64(table.Unknown)
 	for i := range tally.Partitions {
 		runs = max(runs, tally.Partitions[i].SortedRuns())
@@ -118,6 +122,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 			figures.LastWriteMs = new(written.UnixMilli())
 		}
 		figures.Buckets, figures.BucketFiles = p.Buckets, p.BucketFiles
+		describeRuns(&figures, p.Runs)
 		question.Partitions = append(question.Partitions, abi.PartitionFigures{Partition: currentValues(p.Partition, info.Spec), Figures: figures})
 	}
 	if slices.Contains(jobs, "analyze") {
@@ -166,6 +171,25 @@ func describeFigures(f table.Figures, runs int64) abi.Figures {
 		described.Histogram = append(described.Histogram, abi.SizeBin(bin))
 	}
 	return described
+}
+
+func describeRuns(figures *abi.Figures, runs *table.RunFigures) {
+	if runs == nil {
+		return
+	}
+	figures.Level0, figures.BelowTop = describePending(runs.Level0), describePending(runs.BelowTop)
+	if u := runs.Unmerged; u != nil {
+		figures.Unmerged = &abi.UnmergedBuckets{
+			LeastBytes: u.LeastBytes, MostBytesBelowTop: u.MostBytesBelowTop, LastFullMs: max(0, u.LastFull.UnixMilli()),
+		}
+	}
+}
+
+func describePending(writes table.PendingWrites) *abi.PendingWrites {
+	if !writes.Exist() {
+		return nil
+	}
+	return &abi.PendingWrites{SinceMs: writes.Since.UnixMilli(), Commits: writes.Commits}
 }
 
 func describeStatistics(published *table.Statistics, columns schema.Schema) *abi.Statistics {

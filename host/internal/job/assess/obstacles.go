@@ -8,7 +8,6 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
-	"maintd/host/internal/job/yield"
 	"maintd/host/internal/table"
 )
 
@@ -37,24 +36,11 @@ func (a *Assessment) CheckSupport(ctx context.Context) error {
 	return nil
 }
 
-// WantsACommit reports whether a job is due that adds a snapshot, and so has to yield to writers.
-func (a *Assessment) WantsACommit() bool {
-	return !a.Unmeasured && slices.ContainsFunc(a.request.Jobs, func(d *job.Definition) bool {
-		return d.Commits && slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == d.Name })
-	})
-}
+// WantsACommit reports whether a job is due that adds a snapshot.
+func (a *Assessment) WantsACommit() bool { return slices.ContainsFunc(a.Due, a.commits) }
 
-// CheckWriters sets Wait, if jobs that add a snapshot must not start now. The history is that of
-// the last assessment's Terms. A caller that has chosen the moment does not wait for quiet.
-func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, waitForQuiet bool) (err error) {
-	a.Terms = yield.Terms{BranchWait: milliseconds(a.BranchWaitMs), History: history}
-	if waitForQuiet {
-		a.Terms.QuietFor = milliseconds(a.QuietForMs)
-	}
-	if t, hasSnapshots := a.table.(table.Table); hasSnapshots && a.WantsACommit() {
-		a.Wait, err = a.Terms.Check(ctx, t, a.request.Branch)
-	}
-	return err
+func (a *Assessment) commits(due abi.DueJob) bool {
+	return !a.Unmeasured && slices.ContainsFunc(a.request.Jobs, func(d *job.Definition) bool { return d.Commits && d.Name == due.Job })
 }
 
 func milliseconds(ms *int64) time.Duration {

@@ -32,7 +32,9 @@ func partitionsToOffer(tally *table.Tally, where *filter.Where, targetFileSize i
 }
 
 // needs are the ways in which a partition can call for a compaction. More is needier.
-var needs = []func(p *table.PartitionTally, targetFileSize int64) float64{excessFiles, smallFiles, deletedShare, deleteFiles}
+var needs = []func(p *table.PartitionTally, targetFileSize int64) float64{
+	excessFiles, smallFiles, deletedShare, deleteFiles, commitsAtLevel0, commitsBelowTop,
+}
 
 // neediest chooses offeredPartitions out of more. The needs take turns to choose, so
 // that many partitions with a little of one cannot hide a partition with much of another.
@@ -82,6 +84,15 @@ func smallFiles(p *table.PartitionTally, targetFileSize int64) float64 {
 		}
 	}
 	return float64(files)
+}
+
+// commitsAtLevel0 is highest where level 0 has waited longest.
+func commitsAtLevel0(p *table.PartitionTally, _ int64) float64 {
+	return float64(cmp.Or(p.Runs, &table.RunFigures{}).Level0.Commits)
+}
+
+func commitsBelowTop(p *table.PartitionTally, _ int64) float64 {
+	return float64(cmp.Or(p.Runs, &table.RunFigures{}).BelowTop.Commits)
 }
 
 func deletedShare(p *table.PartitionTally, _ int64) float64 {

@@ -20,6 +20,8 @@ type Compaction struct {
 	PlannerOptions map[string]string
 	Full           bool
 	Where          *filter.Where // nil for none
+	// IgnoresRivals is set if the rule turns off the search for other compactors.
+	IgnoresRivals bool
 }
 
 // TargetFileSize returns the size that the planner aims for, given the table's own.
@@ -35,7 +37,11 @@ func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle
 	if err != nil {
 		return c, err
 	}
-	c.Full = selection.Full
+	tuning, err := option.Decode[compact.Tuning](pick(rules.Section(compact.Name), "rival-compactor-window"))
+	if err != nil {
+		return c, err
+	}
+	c.Full, c.IgnoresRivals = selection.Full, tuning.RivalWindow == 0
 	if c.Where, err = selection.Condition(); err != nil {
 		return c, err
 	}

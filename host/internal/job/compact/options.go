@@ -114,6 +114,9 @@ func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *s
 		PlannerOptions: order.Planner.Options.Values(), Options: o.Tuning, Branch: o.Branch, MaxBytes: order.MaxBytes,
 		Advice: order.Advice,
 	}
+	if order.Urgent {
+		request.Options.RivalWindow = 0
+	}
 	err := selection.applyTo(&request)
 	if err != nil {
 		return request, err

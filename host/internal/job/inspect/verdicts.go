@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"maintd/abi"
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/base/page"
@@ -63,21 +62,22 @@ func askPolicy(ctx context.Context, run *job.Run, rules job.Settings) (*Health, 
 			health.NotDue = append(health.NotDue, verdict)
 		}
 	}
-	for _, due := range answer.Due {
-		if err := health.addDue(ctx, run, rules, answer, due); err != nil {
+	for _, work := range answer.Work {
+		if err := health.addDue(ctx, run, rules, answer, work); err != nil {
 			return nil, err
 		}
 	}
 	return health, nil
 }
 
-func (h *Health) addDue(ctx context.Context, run *job.Run, rules job.Settings, answer *assess.Assessment, due abi.DueJob) error {
+func (h *Health) addDue(ctx context.Context, run *job.Run, rules job.Settings, answer *assess.Assessment, work assess.Work) error {
+	due := work.DueJob
 	verdict := Verdict{Job: due.Job, Reason: due.Reason}
-	if answer.Wait != nil {
-		verdict.Held = answer.Wait.Reason
+	if work.Wait != nil {
+		verdict.Held = work.Wait.Reason
 	}
 	if due.Job == compact.Name {
-		schedule := job.Schedule{Partitions: answer.PartitionsOf(due), Advice: answer.AdviceOf(due)}
+		schedule := job.Schedule{Partitions: answer.PartitionsOf(due), Advice: answer.AdviceOf(due), Urgent: work.IsUrgent}
 		order, err := compact.Job.Resolve(ctx, job.Request{Schedule: schedule}, run.Target, rules, run.Plugins)
 		if err != nil {
 			return err

@@ -57,18 +57,14 @@ func (terms *Terms) check(ctx context.Context, t table.ActivityReader, branch st
 		return nil, nil
 	}
 	query := table.ActivityQuery{Branch: branch, WithCommits: terms.QuietFor > 0}
-	if len(terms.History) > 0 {
-		query.Known = &terms.History[0]
-	}
 	if terms.BranchWait > 0 {
 		query.BranchesSince = time.Now().Add(-terms.BranchWait)
 	}
-	activity, err := t.Activity(ctx, query)
+	activity, err := terms.read(ctx, t, query)
 	if err != nil {
-		return nil, fmt.Errorf("looking for writers: %w", err)
+		return nil, err
 	}
 	now := time.Now()
-	terms.remember(activity.Commits, now)
 	for _, pending := range activity.Pending {
 		if pending.Since.Sub(now) > terms.BranchWait {
 			continue // Its writer's clock is wrong, and the wait would have no bound.
@@ -86,6 +82,24 @@ func (terms *Terms) check(ctx context.Context, t table.ActivityReader, branch st
 		commits = withTrailingAppendsAsChanges(commits, terms.QuietFor/trailingShare)
 	}
 	return waitForWriters(commits, terms.QuietFor, now), nil
+}
+
+// ReadHistory only brings the history up to date.
+func (terms *Terms) ReadHistory(ctx context.Context, t table.ActivityReader, branch string) error {
+	_, err := terms.read(ctx, t, table.ActivityQuery{Branch: branch, WithCommits: true})
+	return err
+}
+
+func (terms *Terms) read(ctx context.Context, t table.ActivityReader, query table.ActivityQuery) (table.Activity, error) {
+	if len(terms.History) > 0 {
+		query.Known = &terms.History[0]
+	}
+	activity, err := t.Activity(ctx, query)
+	if err != nil {
+		return activity, fmt.Errorf("looking for writers: %w", err)
+	}
+	terms.remember(activity.Commits, time.Now())
+	return activity, nil
 }
 
 // remember keeps the newest commits, and beyond them the batch commits that can still matter.

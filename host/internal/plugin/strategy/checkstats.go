@@ -82,14 +82,21 @@ func checkDueJob(due *abi.DueJob, req *abi.StatsRequest) error {
 
 // checkAdvice takes, for each offered partition, whether the job names it.
 func checkAdvice(due *abi.DueJob, isNamed []bool) error {
-	hasAdvice := due.Planner != "" || due.Full || len(due.Options)+len(due.Subsets) > 0
+	hasAdvice := due.Planner != "" || due.Full || len(due.Options)+len(due.Subsets)+len(due.Urgent) > 0
 	switch {
 	case hasAdvice && due.Job != "compact":
-		return errors.New("only compact takes a planner, options, full and subsets")
+		return errors.New("only compact takes a planner, options, full, subsets and urgent")
 	case IsFile(due.Planner):
 		return fmt.Errorf("planner %.100q is a file; add it under [plugins] and give that name", due.Planner)
 	case len(due.Subsets) > maxSubsets:
 		return fmt.Errorf("it has %d subsets, and the limit is %d", len(due.Subsets), maxSubsets)
+	}
+	isUrgent := make([]bool, len(isNamed))
+	for _, i := range due.Urgent {
+		if i < 0 || i >= len(isNamed) || isUrgent[i] || len(due.Partitions) > 0 && !isNamed[i] {
+			return fmt.Errorf("partition %d is urgent twice, or is not one of the job's", i)
+		}
+		isUrgent[i] = true
 	}
 	isTaken := make([]bool, len(isNamed))
 	for _, subset := range append([]abi.Subset{{Options: due.Options}}, due.Subsets...) {

@@ -103,6 +103,8 @@ type Table struct {
 	NextStep string `json:"next_step"`
 	// Backlog counts the files that a due compaction has to deal with.
 	Backlog int64 `json:"backlog_files"`
+	// InvisibleSince is when the oldest write was committed that readers cannot see until it is compacted.
+	InvisibleSince *time.Time `json:"invisible_since"`
 	// Need is the highest priority among the jobs that are due, or 0.
 	Need float64 `json:"need"`
 	// Verdicts has one for each of the rule's jobs.

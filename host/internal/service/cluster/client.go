@@ -64,7 +64,11 @@ func (c *Client) Execute(ctx context.Context, prepared *job.Run) (_ job.Outcome,
 		return job.Outcome{}, err
 	}
 	lasting, stored := context.WithoutCancel(ctx), ref.Order
-	run, err := c.start(lasting, prepared.Target.Name, ref)
+	name := prepared.Target.Name
+	if order.Urgent {
+		name += "/urgent" // It may run beside the table's other job.
+	}
+	run, err := c.start(lasting, name, ref)
 	if err != nil {
 		return job.Outcome{}, errors.Join(err, c.remove(lasting, x, stored))
 	}

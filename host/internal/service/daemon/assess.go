@@ -26,6 +26,8 @@ type assessment struct {
 	verdicts          []api.Verdict
 	due               []*dueJob
 	commits           []table.Commit
+	invisibleSince    time.Time
+	hasSchedule       bool
 }
 
 // assess brings a table's figures up to date, asks its policy, and looks for what stands in the way.
@@ -59,10 +61,15 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 		if i := slices.IndexFunc(answer.NotDue, func(j abi.NotDueJob) bool { return j.Job == name }); i >= 0 {
 			verdict.Reason = answer.NotDue[i].Reason
 		}
-		if i := slices.IndexFunc(answer.Due, func(j abi.DueJob) bool { return j.Job == name }); i >= 0 {
-			due := newDueJob(definition, answer, answer.Due[i])
+		for _, work := range answer.Work {
+			if work.Job != name {
+				continue
+			}
+			due := newDueJob(definition, answer, work)
 			due.policy = job.RefTo(policy.AnsweredFor(name))
-			verdict = a.addDue(w, due)
+			if own := a.addDue(w, due); !verdict.Due {
+				verdict = own
+			}
 		}
 		a.verdicts = append(a.verdicts, verdict)
 	}
@@ -70,9 +77,10 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 }
 
 func newAssessment(answer *assess.Assessment) *assessment {
-	a := &assessment{token: answer.Token, definition: answer.Definition(), commits: answer.Terms.History}
+	a := &assessment{token: answer.Token, definition: answer.Definition(), commits: answer.History, recheck: answer.Recheck}
 	if !answer.Unmeasured {
 		a.files, a.bytes = new(answer.Total.Files), new(answer.Total.Bytes)
+		a.invisibleSince, a.hasSchedule = answer.Tally.OldestInvisible(), answer.Tally.Schedule != nil
 	}
 	if answer.WakeAtMs > 0 {
 		a.wake = time.UnixMilli(answer.WakeAtMs)
@@ -80,10 +88,12 @@ func newAssessment(answer *assess.Assessment) *assessment {
 	if len(answer.Unsupported) > 0 {
 		a.recheckBy(time.Now().Add(supportRecheck))
 	}
-	if wait := answer.Wait; wait != nil && wait.ForBranch {
-		a.recheckBy(time.Now())
-	} else if wait != nil {
-		a.recheckBy(wait.Until)
+	for _, work := range answer.Work {
+		if wait := work.Wait; wait != nil && wait.ForBranch {
+			a.recheckBy(time.Now())
+		} else if wait != nil {
+			a.recheckBy(wait.Until)
+		}
 	}
 	return a
 }
@@ -94,17 +104,15 @@ func (a *assessment) recheckBy(at time.Time) {
 	}
 }
 
-func newDueJob(definition *job.Definition, answer *assess.Assessment, due abi.DueJob) *dueJob {
+func newDueJob(definition *job.Definition, answer *assess.Assessment, work assess.Work) *dueJob {
+	due := work.DueJob
 	d := &dueJob{
 		Verdict:    api.Verdict{Job: due.Job, Due: true, Priority: due.Priority, Reason: due.Reason},
 		definition: definition, partitions: answer.PartitionsOf(due), columns: answer.ColumnsOf(due), advice: answer.AdviceOf(due),
-		turns: answer.Total.Files + answer.Total.DeleteFiles,
+		turns: answer.Total.Files + answer.Total.DeleteFiles, isUrgent: work.IsUrgent, terms: work.Terms, wait: work.Wait,
 	}
 	if !answer.Unmeasured {
 		d.fingerprint = answer.FingerprintOf(due)
-	}
-	if definition.Commits {
-		d.terms, d.wait = answer.Terms, answer.Wait
 	}
 	if due.Job == compact.Name {
 		d.backlog = answer.BacklogOf(due)
@@ -114,13 +122,13 @@ func newDueJob(definition *job.Definition, answer *assess.Assessment, due abi.Du
 
 // addDue keeps a job from trying the same work again that it has just failed to do, and returns its verdict.
 func (a *assessment) addDue(w *watched, due *dueJob) api.Verdict {
-	if block, isBlocked := w.Blocks[due.Job]; isBlocked {
+	if block, isBlocked := w.Blocks[due.key()]; isBlocked {
 		due.Blocked = block.Why
 		due.isFutile = block.Fingerprint == due.fingerprint && time.Now().Before(block.Retry) && !w.isWoken()
 		if due.isFutile {
 			a.recheckBy(block.Retry)
 		}
-	} else if seen, tried := w.NothingToDoAt[due.Job]; tried && seen == due.fingerprint && !w.isWoken() {
+	} else if seen, tried := w.NothingToDoAt[due.key()]; tried && seen == due.fingerprint && !w.isWoken() {
 		return api.Verdict{Job: due.Job, Reason: due.Reason + "; but the job found nothing to do, and the table has not changed since"}
 	}
 	a.due = append(a.due, due)

@@ -48,7 +48,7 @@ func (r *rounds) takeCommitted(ctx context.Context) (tables []*watched) {
 	for id := range committed {
 		switch w := r.track(id); {
 		case w == nil:
-		case w.inCheck || r.busy[w.name] != nil:
+		case !r.mayCheck(w):
 			r.status.noteCommit(id)
 		default:
 			tables = append(tables, w)

@@ -77,7 +77,7 @@ func New(ctx context.Context, c *config.Config, formats map[string]table.Format,
 		state: state.New(c.StateDir, log), started: time.Now(), changed: make(chan struct{}, 1),
 		catalogs: map[string]*catalogState{}, tables: map[string]*watched{},
 		pauses:   pauses{cancelled: map[string]time.Time{}},
-		schedule: schedule{withDueJobs: map[*watched]bool{}, busy: map[string]*run{}, stalled: map[string]time.Time{}},
+		schedule: schedule{withDueJobs: map[*watched]bool{}, busy: map[slot]*run{}, stalled: map[string]time.Time{}},
 		totals:   api.Totals{Jobs: map[string]map[api.JobState]int64{}, JobSeconds: map[string]float64{}},
 	}
 	d.history, d.batch = history.In(d.state), d.state.NewBatch()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"maintd/host/internal/base/budget"
 	"maintd/host/internal/job"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/store/pace"
@@ -42,6 +43,9 @@ func (d *Daemon) execute(ctx context.Context, r *run) {
 	d.record(r)
 	d.log.Info("job started", "id", r.ID, "job", r.Job.Job, "table", r.Table, "reason", r.Reason)
 
+	if r.isUrgent() {
+		ctx = budget.Urgent(ctx)
+	}
 	var done outcome
 	done.err = catchPanic(func() error {
 		return d.guardJob(d.paced(ctx, r.catalog), r, func(ctx context.Context) error {

@@ -71,13 +71,13 @@ func (d *Daemon) finish(r *run, done outcome) {
 	d.count(ended)
 	var saved []byte
 	if w := d.tables[r.Table]; w != nil && ended.Started != nil && !ended.DryRun {
-		if goesOn := w.noteJob(r, done, d.current.Config.Daemon.Interval); goesOn {
+		if goesOn := w.noteJob(r, done, d.current.Config.Daemon.Interval); goesOn && !r.isUrgent() {
 			d.rest(w, done.Rest)
 		}
 		saved = w.encode()
 	}
-	if d.busy[r.Table] == r {
-		delete(d.busy, r.Table)
+	if d.busy[r.slot()] == r {
+		delete(d.busy, r.slot())
 	}
 	if d.ended != nil {
 		d.ended(ended)
@@ -136,7 +136,8 @@ func (d *Daemon) count(j api.Job) {
 // noteJob decides when the job may next run on the table, and reports whether it
 // goes on with a backlog.
 func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn bool) {
-	name, now := r.Job.Job, time.Now()
+	name, now := r.key(), time.Now()
+	w.jobsEnded++
 	if done.Rival != "" {
 		w.setBackoff(name, backoff{Why: done.Rival, Until: now.Add(rivalPause)})
 		return false
@@ -144,7 +145,7 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	w.Token = "" // the policy is told of the job, whatever it did
 	// A new list, as a check may be reading the old one.
 	w.Recent = trimPastJobs(slices.Concat([]abi.PastJob{{
-		Job: name, Outcome: string(r.State), FinishedMs: now.UnixMilli(),
+		Job: r.Job.Job, Outcome: string(r.State), FinishedMs: now.UnixMilli(),
 		FilesRemoved: r.FilesRemoved, FilesAdded: r.FilesAdded, BytesWritten: r.BytesWritten,
 	}}, w.Recent))
 
@@ -152,11 +153,14 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	case done.err == nil:
 		w.LastSuccess = now
 		delete(w.Backoffs, name)
+		if r.due == nil {
+			delete(w.Backoffs, name+urgentSuffix)
+		}
 	case r.due == nil:
 		return false // a user's own options say nothing about the policy's jobs
 	case r.State == api.Cancelled, r.Cancelled != nil:
 		// It neither adds to the failures in a row nor ends them.
-	case r.State != api.Conflict || w.conflictedTwice(name):
+	case r.State != api.Conflict || w.conflictedTwice(r.Job.Job):
 		w.noteFailure(name, done.err, interval)
 	}
 	switch {
@@ -176,7 +180,7 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 		r.due.since, r.due.turns = now, r.due.turns-1 // behind those that have waited
 		return true
 	}
-	w.due = slices.DeleteFunc(slices.Clone(w.due), func(d *dueJob) bool { return d.Job == name })
+	w.due = slices.DeleteFunc(slices.Clone(w.due), func(d *dueJob) bool { return d.key() == name })
 	return false
 }
 

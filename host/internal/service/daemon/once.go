@@ -177,7 +177,7 @@ func (d *Daemon) preview(ctx context.Context, g *generation, c candidate, due *D
 		d.spending.add(spent{time.Now(), prepared.Outcome.Bytes})
 	}
 	if isPlan && plan.IsBlocked() {
-		c.table.noteBlock(c.Job, &block{Why: plan.Idle()}) // A dry run saves none of this.
+		c.table.noteBlock(c.key(), &block{Why: plan.Idle()}) // A dry run saves none of this.
 	}
 	return err
 }

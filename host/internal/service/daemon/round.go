@@ -237,7 +237,7 @@ func (r *rounds) list(ctx context.Context) (catalogs.Listing, error) {
 // check finds out whether a table has changed, and if so what is due on it.
 func (r *rounds) check(ctx context.Context, w *watched) {
 	r.mu.Lock()
-	if w.inCheck || r.busy[w.name] != nil || time.Now().Before(w.Backoffs[checking].Until) {
+	if !r.mayCheck(w) || time.Now().Before(w.Backoffs[checking].Until) {
 		r.mu.Unlock()
 		return
 	}
@@ -261,7 +261,11 @@ func (r *rounds) check(ctx context.Context, w *watched) {
 		r.wake() // for a job that the check has kept waiting
 	}
 	var saved []byte
-	if ctx.Err() == nil && r.tables[w.name] == w {
+	switch {
+	case ctx.Err() != nil || r.tables[w.name] != w:
+	case w.jobsEnded != seen.jobsEnded:
+		r.status.noteCommit(w.id) // The verdicts would have that job run again.
+	default:
 		saved = r.noteCheck(w, seen.handle, verdicts, err)
 	}
 	r.mu.Unlock()
@@ -316,6 +320,9 @@ func (r *rounds) noteCheck(w *watched, handle table.Handle, verdicts *assessment
 		r.noteBacklog(w, now)
 		if len(w.due) > 0 {
 			r.withDueJobs[w] = true
+		}
+		if slices.ContainsFunc(w.due, func(due *dueJob) bool { return due.isUrgent }) {
+			r.wake() // It does not wait for the end of the round.
 		}
 	}
 	return w.encode()

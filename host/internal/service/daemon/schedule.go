@@ -25,10 +25,12 @@ type schedule struct {
 	withDueJobs map[*watched]bool
 	// queued are the jobs that users asked for, oldest first.
 	queued []*run
-	// busy has each table's one job.
-	busy    map[string]*run
+	// busy has the running jobs: for each table, at most one urgent job and one other.
+	busy    map[slot]*run
 	running sync.WaitGroup
 	starts  int
+	// hasUrgentJobs is set by the first. From then on, twice as many jobs share the spill space.
+	hasUrgentJobs bool
 	// stalled has, by catalog, when a job last failed for making no progress.
 	stalled map[string]time.Time
 	// rests counts the tables that are resting.
@@ -44,12 +46,12 @@ func (d *Daemon) dispatch(ctx context.Context) (working bool) {
 	d.refreshPauses() // another process may have paused a table a moment ago
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for ctx.Err() == nil && len(d.busy) < d.current.maxJobs() {
+	for ctx.Err() == nil {
 		r := d.next(time.Now())
 		if r == nil {
 			break
 		}
-		d.busy[r.Table], r.generation = r, d.current
+		d.busy[r.slot()], r.generation = r, d.current
 		d.current.users.Add(1)
 		var jobCtx context.Context
 		jobCtx, r.cancel = context.WithCancelCause(d.jobsCtx)
@@ -73,16 +75,13 @@ func (d *Daemon) rest(w *watched, pause time.Duration) {
 }
 
 func (d *Daemon) next(now time.Time) *run {
-	full := d.fullCatalogs()
-	free := func(catalog, name string) bool {
-		return !full[catalog] && d.busy[name] == nil && (d.tables[name] == nil || !d.tables[name].inCheck)
-	}
-	if i := slices.IndexFunc(d.queued, func(r *run) bool { return free(r.catalog, r.Table) }); i >= 0 {
-		r := d.queued[i]
-		d.queued = slices.Delete(d.queued, i, i+1)
+	if r := d.nextRequested(); r != nil {
 		return r
 	}
-	best := d.bestCandidate(now, free)
+	if urgent := d.longestUrgent(now); urgent.table != nil {
+		return d.runFor(urgent, now)
+	}
+	best := d.bestCandidate(now)
 	if best.table == nil {
 		return nil
 	}
@@ -90,26 +89,68 @@ func (d *Daemon) next(now time.Time) *run {
 	return d.runFor(best, now)
 }
 
-// bestCandidate returns the zero value if no due job can start.
-func (d *Daemon) bestCandidate(now time.Time, free func(catalog, name string) bool) (best candidate) {
+// nextRequested takes the oldest job that a user asked for and that can start, if there is one.
+func (d *Daemon) nextRequested() *run {
+	if len(d.queued) == 0 || !d.hasRoom(false) {
+		return nil
+	}
+	full := d.fullCatalogs(false)
+	i := slices.IndexFunc(d.queued, func(r *run) bool {
+		w := d.tables[r.Table]
+		return !full[r.catalog] && !d.isTaken(r.slot(), r.definition, nil) && (w == nil || !w.inCheck)
+	})
+	if i < 0 {
+		return nil
+	}
+	r := d.queued[i]
+	d.queued = slices.Delete(d.queued, i, i+1)
+	return r
+}
+
+// fits reports whether the running jobs leave a due one room on its table and in its catalog.
+func (d *Daemon) fits(c candidate, fullCatalogs map[string]bool) bool {
+	return !fullCatalogs[c.table.catalog] && !d.isTaken(slot{c.table.name, c.isUrgent}, c.definition, c.partitions)
+}
+
+// longestUrgent returns the urgent job that has waited longest, or the zero value if none can start.
+func (d *Daemon) longestUrgent(now time.Time) (best candidate) {
+	if !d.hasRoom(true) {
+		return best
+	}
+	full := d.fullCatalogs(true)
+	for _, c := range d.candidates() {
+		canStart := c.isUrgent && !c.table.inCheck && d.fits(c, full) && d.holdReason(c, now) == ""
+		if canStart && (best.table == nil || byWaitingTime(c, best) < 0) {
+			best = c
+		}
+	}
+	return best
+}
+
+// bestCandidate returns the zero value if no ordinary job can start.
+func (d *Daemon) bestCandidate(now time.Time) (best candidate) {
+	if !d.hasRoom(false) {
+		return best
+	}
+	full := d.fullCatalogs(false)
 	order := byPriority
 	if d.starts%oldestFirstTurn == oldestFirstTurn-1 {
 		order = byWaitingTime
 	}
 	consider := func(c candidate) {
-		if (best.table == nil || order(c, best) < 0) && free(c.table.catalog, c.table.name) && !c.table.resting {
+		if (best.table == nil || order(c, best) < 0) && d.fits(c, full) && !c.table.inCheck && !c.table.resting {
 			best = c
 		}
 	}
 	// A limited budget goes strictly by priority, even if the best table is being looked at or rests.
-	isLimited, full := d.current.Config.Limits.BytesPerHour > 0, d.fullCatalogs()
+	isLimited := d.current.Config.Limits.BytesPerHour > 0
 	var bestReader candidate
 	for _, c := range d.candidates() {
 		switch {
-		case d.holdReason(c, now) != "":
+		case c.isUrgent || d.holdReason(c, now) != "":
 		case !isLimited || !c.definition.ReadsData:
 			consider(c)
-		case d.busy[c.table.name] == nil && !full[c.table.catalog] && (bestReader.table == nil || byPriority(c, bestReader) < 0):
+		case d.fits(c, full) && (bestReader.table == nil || byPriority(c, bestReader) < 0):
 			bestReader = c
 		}
 	}
@@ -121,7 +162,7 @@ func (d *Daemon) bestCandidate(now time.Time, free func(catalog, name string) bo
 
 func (d *Daemon) runFor(c candidate, now time.Time) *run {
 	request := job.Request{Flags: map[string]string{}}
-	request.Schedule = job.Schedule{Policy: c.policy, Partitions: c.partitions, Advice: c.advice, Yield: c.terms}
+	request.Schedule = job.Schedule{Policy: c.policy, Partitions: c.partitions, Advice: c.advice, Yield: c.terms, Urgent: c.isUrgent}
 	if c.columns != nil {
 		request.Flags["columns"] = option.JoinList(c.columns)
 	}
@@ -157,6 +198,12 @@ func (d *Daemon) candidates() []candidate {
 }
 
 func byPriority(a, b candidate) int {
+	if a.isUrgent != b.isUrgent {
+		if a.isUrgent {
+			return -1
+		}
+		return 1
+	}
 	return cmp.Or(cmp.Compare(b.Priority, a.Priority), byWaitingTime(a, b))
 }
 
@@ -186,7 +233,7 @@ func (d *Daemon) holdReason(c candidate, now time.Time) string {
 	if why := d.deliberateHold(c, now); why != "" {
 		return why
 	}
-	if s := c.table.Backoffs[c.Job]; now.Before(s.Until) {
+	if s := c.table.Backoffs[c.key()]; now.Before(s.Until) {
 		return s.Why
 	}
 	if c.isFutile {

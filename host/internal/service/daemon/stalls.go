@@ -28,14 +28,17 @@ func (d *Daemon) guardLook(ctx context.Context, g *generation, name string, do f
 	return stall.Guard(ctx, limits, d.log.With("name", name), do)
 }
 
-// fullCatalogs returns those that may start no further job. One catalog never takes
+// fullCatalogs returns those that may start no further job of one kind. One catalog never takes
 // the last slot from the others. It must be called with the lock held.
-func (d *Daemon) fullCatalogs() map[string]bool {
+func (d *Daemon) fullCatalogs(isUrgent bool) map[string]bool {
 	if len(d.catalogs) < 2 {
 		return nil
 	}
 	running, full := map[string]int{}, map[string]bool{}
 	for _, r := range d.busy {
+		if r.isUrgent() != isUrgent {
+			continue
+		}
 		running[r.catalog]++
 		full[r.catalog] = running[r.catalog] >= d.current.maxJobs()-1 || d.isSuspect(r.catalog)
 	}
@@ -56,6 +59,10 @@ func (d *Daemon) executorFor(r *run) job.Executor {
 	executor := r.generation.executor
 	if d.isSuspect(r.catalog) {
 		executor.Threads = 1
+	}
+	d.hasUrgentJobs = d.hasUrgentJobs || r.isUrgent()
+	if d.hasUrgentJobs {
+		executor.SpillSize = max(1, executor.SpillSize/2)
 	}
 	return executor
 }

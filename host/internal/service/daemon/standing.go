@@ -40,7 +40,7 @@ func (w *watched) noteBlock(job string, b *block) {
 	}
 	w.Blocks, w.Verdicts = next, slices.Clone(w.Verdicts)
 	for i := range w.Verdicts {
-		if w.Verdicts[i].Job == job {
+		if w.Verdicts[i].Job == jobOfKey(job) {
 			w.Verdicts[i].Blocked = why
 		}
 	}
@@ -103,7 +103,7 @@ func (d *Daemon) standingOf(w *watched, now time.Time) standing {
 				"To stop this report, give the table a rule with enabled = false, or with only the jobs that work."}
 	}
 	if jobs := slices.Sorted(maps.Keys(w.Blocks)); len(jobs) > 0 {
-		return blockedStanding(w.name, jobs[0], w.Blocks[jobs[0]].Why)
+		return blockedStanding(w.name, jobOfKey(jobs[0]), w.Blocks[jobs[0]].Why)
 	}
 	if !w.isBehind() {
 		return standing{}

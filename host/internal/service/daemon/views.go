@@ -39,7 +39,7 @@ func (d *Daemon) Status() api.Status {
 	}
 	status.RunningJobs, status.WaitingJobs = len(d.busy), len(d.queued)
 	for _, c := range d.candidates() {
-		if r := d.busy[c.table.name]; !c.isFutile && (r == nil || r.due != c.dueJob) {
+		if r := d.busy[slot{c.table.name, c.isUrgent}]; !c.isFutile && (r == nil || r.due == nil || r.due.Job != c.Job) {
 			status.WaitingJobs++
 		}
 	}
@@ -94,6 +94,7 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 		Name: w.name, Format: d.current.Config.Catalogs[w.catalog].Format, State: api.Healthy,
 		Verdicts: append([]api.Verdict{}, w.Verdicts...), Planner: w.rule.Planner, Policy: policyOf(w.rule),
 		Files: w.Files, Bytes: w.Bytes, LastChecked: timeOrNil(w.lastChecked), LastSuccess: timeOrNil(w.LastSuccess),
+		InvisibleSince: timeOrNil(w.InvisibleSince),
 	}
 	for _, due := range w.due {
 		t.Need = max(t.Need, due.Priority)
@@ -110,13 +111,13 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 		t.Backlog = due.backlog
 	}
 	if name, s := w.worstBackoff(); s.Failures > 0 {
-		t.State, t.Why, t.FailuresInARow, t.RetryAt = api.Failing, name+": "+s.Why, s.Failures, timeOrNil(s.Until)
+		t.State, t.Why, t.FailuresInARow, t.RetryAt = api.Failing, jobOfKey(name)+": "+s.Why, s.Failures, timeOrNil(s.Until)
 	} else if why := d.pauses.reason(w.name); why != "" {
 		t.State, t.Why = api.Paused, why
 	} else if s := d.standingOf(w, now); s.state != "" {
 		t.State, t.Why, t.NextStep = s.state, s.why, s.nextStep
 	}
-	if r := d.busy[w.name]; r != nil && r.ID != 0 {
+	if r := cmp.Or(d.busy[slot{w.name, true}], d.busy[slot{w.name, false}]); r != nil && r.ID != 0 {
 		t.RunningJob = new(r.ID)
 		// A state that lasts stays in view, or its alert would start anew with each job.
 		if !t.State.NeedsAttention() {

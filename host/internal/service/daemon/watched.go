@@ -31,6 +31,10 @@ type watched struct {
 	memo
 	due     []*dueJob
 	inCheck bool
+	// hasSchedule is set if the table's own options say when it is compacted.
+	hasSchedule bool
+	// jobsEnded lets a check notice that a job has ended meanwhile.
+	jobsEnded int
 	// resting is set between two jobs of a backlog.
 	resting     bool
 	lastChecked time.Time
@@ -55,6 +59,9 @@ type memo struct {
 	// Definition stands for the schema and properties whose support has been checked.
 	Definition string `json:"definition,omitempty"`
 
+	// InvisibleSince is when the oldest write was committed that some reader cannot see yet.
+	InvisibleSince time.Time `json:"invisible_since,omitzero"`
+
 	Files       *int64             `json:"files"`
 	Bytes       *int64             `json:"bytes"`
 	LastSuccess time.Time          `json:"last_success,omitzero"`
@@ -77,6 +84,7 @@ type backoff struct {
 // dueJob is a job that the policy wants.
 type dueJob struct {
 	api.Verdict
+	isUrgent   bool
 	definition *job.Definition
 	policy     *job.PluginRef
 	partitions job.ChosenPartitions // nil for all
@@ -135,17 +143,17 @@ func (w *watched) follow(rule config.Rule, fingerprint string) {
 // setVerdicts keeps a job's place in the queue if it was due before.
 func (w *watched) setVerdicts(a *assessment, now time.Time) {
 	for _, next := range a.due {
-		w.noteNothingToDo(next.Job, "")
+		w.noteNothingToDo(next.key(), "")
 		next.since = now
-		if i := slices.IndexFunc(w.due, func(d *dueJob) bool { return d.Job == next.Job }); i >= 0 {
+		if i := slices.IndexFunc(w.due, func(d *dueJob) bool { return d.key() == next.key() }); i >= 0 {
 			next.since = w.due[i].since
 		}
 	}
 	w.Token, w.Definition, w.Wake, w.Recheck = a.token, a.definition, a.wake, a.recheck
 	w.Verdicts, w.due, w.commits = a.verdicts, a.due, a.commits
-	w.Files, w.Bytes = a.files, a.bytes
+	w.Files, w.Bytes, w.InvisibleSince, w.hasSchedule = a.files, a.bytes, a.invisibleSince, a.hasSchedule
 	for name := range w.Blocks {
-		if !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == name }) {
+		if !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.key() == name }) {
 			w.noteBlock(name, nil)
 		}
 	}
@@ -153,7 +161,7 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 		if name == cleanup.CheckJob.Name && slices.Contains(w.rule.Jobs, name) {
 			return false // damage stands until a check passes, whatever the policy wants
 		}
-		return !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.Job == name })
+		return !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.key() == name })
 	})
 }
 
@@ -182,6 +190,9 @@ func (w *watched) setBackoff(job string, s backoff) {
 func (w *watched) noteFailure(job string, err error, interval time.Duration) {
 	failures := w.Backoffs[job].Failures + 1
 	wait := min(min(interval, longestBackoff)<<min(failures-1, 20), longestBackoff)
+	if job != jobOfKey(job) {
+		wait = min(wait, longestUrgentBackoff)
+	}
 	w.setBackoff(job, backoff{Failures: failures, Why: err.Error(), Until: time.Now().Add(wait)})
 }
 

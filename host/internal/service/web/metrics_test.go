@@ -1,6 +1,7 @@
 package web
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,18 @@ func TestMetricsCapTablesAndLeaveOutWhatIsUnknown(t *testing.T) {
 		if got := strings.Count(text, "\nmaintd_table_"+name+"{"); got != want {
 			t.Errorf("%s has %d series, want %d", name, got, want)
 		}
+	}
+}
+
+func TestTheAgeOfAnInvisibleCommitIsTakenAtTheScrape(t *testing.T) {
+	daemon := &fake{tables: healthyTables(maxMeasuredTables + 1)}
+	daemon.tables[maxMeasuredTables].Table = api.Table{Name: "stale", State: api.Paused, InvisibleSince: new(time.Now().Add(-time.Hour))}
+	text := send(t, serve(t, daemon, Settings{}), "GET", "/metrics", "").body
+
+	_, sample, _ := strings.Cut(text, `maintd_table_invisible_age_seconds{table="stale"} `)
+	var age float64
+	if _, err := fmt.Sscan(sample, &age); err != nil || age < 3600 || age > 7200 {
+		t.Errorf("the age is %v (%v), want an hour", age, err)
 	}
 }
 

@@ -60,7 +60,7 @@ func (b *Branch) commitsAfter(ctx context.Context, known *table.Commit, head *Sn
 }
 
 func (s *Snapshot) commit() table.Commit {
-	commit := table.Commit{ID: s.ID, TimeMs: s.TimeMillis, Kind: table.BatchChange}
+	commit := table.Commit{ID: s.ID, TimeMs: s.TimeMillis, Kind: table.BatchChange, User: s.CommitUser, Compactor: s.compactor()}
 	switch {
 	case s.CommitKind == KindCompact, s.CommitKind == KindAnalyze:
 		commit.Kind = table.Maintenance
@@ -72,6 +72,21 @@ func (s *Snapshot) commit() table.Commit {
 		commit.Kind = table.BatchAppend
 	}
 	return commit
+}
+
+func (s *Snapshot) compactor() table.Compactor {
+	isOurs := strings.HasPrefix(s.CommitUser, CommitUserPrefix)
+	switch {
+	case s.CommitKind != KindCompact:
+		return table.NoCompactor
+	case isOurs && s.Properties["maintd.planner"] == "": // It has merged manifests.
+		return table.NoCompactor
+	case isOurs:
+		return table.OurCompactor
+	case s.CommitIdentifier == BatchIdentifier:
+		return table.BatchRival
+	}
+	return table.StreamingRival
 }
 
 func (t *Table) pendingBranches(ctx context.Context, mainHead *Snapshot, since time.Time) ([]table.PendingBranch, error) {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"maintd/host/internal/engine/merge/keyed"
 	"maintd/host/internal/format/paimon/tableschema"
 )
 
@@ -19,7 +18,11 @@ var optionsForPlugins = []string{
 	"compaction.max-size-amplification-percent", "compaction.min.file-num", "compaction.offpeak-ratio",
 	"compaction.offpeak.end.hour", "compaction.offpeak.start.hour", "compaction.optimization-interval",
 	"compaction.size-ratio", "compaction.small-file-ratio", "compaction.total-size-threshold",
+	"record-level.expire-time",
 }
+
+// longestInterval stands in for longer ones, which are ways to say "never".
+const longestInterval = 100 * 365 * 24 * time.Hour
 
 // compactionOptions are the table's own thresholds for compaction.
 type compactionOptions struct {
@@ -66,7 +69,7 @@ func plannerDefaults(s *tableschema.Schema) (targetSize int64, defaults map[stri
 	return options.TargetSize, defaults
 }
 
-// RunOptions are the table's settings for picking sorted runs. It leaves out a
+// RunOptions are the table's settings for picking sorted runs, and for when to. It leaves out a
 // malformed one, and gives an error.
 func RunOptions(s *tableschema.Schema) (map[string]string, error) {
 	set, numbers := map[string]string{}, s.Options.Numbers()
@@ -83,14 +86,12 @@ func RunOptions(s *tableschema.Schema) (map[string]string, error) {
 			set[key] = strconv.FormatInt(value, 10)
 		}
 	}
-	if interval, ok := s.Options["compaction.optimization-interval"]; ok {
-		set["compaction.optimization-interval"] = interval
+	if interval := numbers.Duration("compaction.optimization-interval", -1); interval >= 0 {
+		set["compaction.optimization-interval"] = min(interval, longestInterval).String()
 	}
-	emptiesLevel0 := s.Options.Bool("compaction.force-up-level-0", false)
-	if rules, err := MergeRules(s); err == nil {
-		set["whole-buckets"] = string(rules.Reach(s.Columns))
-		emptiesLevel0 = emptiesLevel0 || rules.Engine == keyed.FirstRow // whose readers skip that level
-	}
+	when := readSchedule(s, numbers)
+	when.addDefaults(set)
+	emptiesLevel0 := when.mode.Lookup || s.Options.Bool("compaction.force-up-level-0", false)
 	set["compaction.force-up-level-0"] = strconv.FormatBool(emptiesLevel0)
 	return set, numbers.Err()
 }

@@ -68,9 +68,7 @@ func (s *Scan) orderAsSortedRuns(unit *table.Unit) {
 		}
 		return cmp.Compare(a.Level, b.Level)
 	})
-	numbers := s.Schemas.Current.Options.Numbers()
-	levels := numbers.Int("num-levels", numbers.Int("num-sorted-run.compaction-trigger", 5)+1)
-	unit.Order, unit.MaxLevel = table.SortedRuns, max(levels-1, unit.Files[len(unit.Files)-1].Level)
+	unit.Order, unit.MaxLevel = table.SortedRuns, max(TopLevel(s.Schemas.Current), unit.Files[len(unit.Files)-1].Level)
 }
 
 // skipMixedBucketFiles spares partitions in which Java refuses to commit.

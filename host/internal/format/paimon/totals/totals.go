@@ -45,6 +45,7 @@ type savedTally struct {
 	Files         map[string]*partitionFiles
 	IndexManifest string
 	Vectors       map[string]partitionVectors
+	Levels        savedLevels
 }
 
 type partitionFiles struct {
@@ -70,6 +71,9 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 		return nil, err
 	}
 	tally := decodeTally(saved)
+	if tally != nil && tally.Levels.IsKept != hasLevels(s) {
+		tally = nil
+	}
 	if tally == nil || tally.Head != meta.MarkOf(s.Snapshot) {
 		if tally, err = bringUpToDate(ctx, b, tally, s); err != nil {
 			return nil, err
@@ -85,8 +89,11 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 		return nil, fmt.Errorf("a partition of snapshot %d: %w", tally.Head.ID, err)
 	}
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
+	result.Pace, result.Schedule = tally.Levels.pace(), scan.ScheduleOf(s.Schemas.Current)
 	return result, nil
 }
+
+func hasLevels(s *scan.Scan) bool { return len(s.Info().PrimaryKey) > 0 }
 
 // decodeTally returns nil for what it cannot use.
 func decodeTally(saved []byte) *savedTally {
@@ -105,18 +112,25 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head 
 	if !advanced {
 		b.Log.Debug("counting the table's files afresh", "table", b.Dir)
 		tally = &savedTally{Version: tallyVersion, Files: map[string]*partitionFiles{}}
+		liveLevels := levelChanges{}
 		_, err := meta.FoldLive(ctx, b.ReadEntries, head.Manifests, func(_ int, entry *manifest.Entry, live bool) {
 			if live {
 				tally.count(entry, 1)
 			} else {
 				tally.count(entry, 0)
 			}
+			if live && hasLevels(head) {
+				liveLevels.note(entry)
+			}
 		})
 		if err != nil {
 			return nil, err
 		}
 		tally.Irregular = !tally.pruneAndCheck(head.Manifests)
-		tally.estimateLastWrites(head.Snapshot)
+		zone := tally.estimateLastWrites(head.Snapshot)
+		if hasLevels(head) {
+			tally.Levels = estimateLevels(liveLevels, head.Snapshot, zone, scan.TopLevel(head.Schemas.Current))
+		}
 	}
 	tally.Head = meta.MarkOf(head.Snapshot)
 	return tally, countVectors(ctx, b, tally, head.Snapshot)
@@ -146,9 +160,10 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.
 	}
 
 	var mu sync.Mutex
-	follows := make([]bool, behind)
+	follows, changes := make([]bool, behind), make([]levelChanges, behind)
 	err = parallel.Range(ctx, meta.ParallelReads, int(behind), func(ctx context.Context, i int) error {
 		child := line[i+1]
+		changes[i] = levelChanges{}
 		delta, err := b.ReadManifestList(ctx, child.DeltaManifestList, child.DeltaManifestListSize)
 		if err != nil {
 			return err
@@ -156,6 +171,9 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.
 		step, err := b.ReadDeltaTotals(ctx, delta, func(entry *manifest.Entry) {
 			mu.Lock()
 			defer mu.Unlock()
+			if tally.Levels.IsKept {
+				changes[i].note(entry)
+			}
 			tally.count(entry, meta.SignedAmount(entry).Files)
 			if p := tally.Files[string(entry.Partition)]; child.CommitKind != meta.KindCompact && child.Time().After(p.LastWritten) {
 				p.LastWritten = child.Time()
@@ -164,11 +182,19 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.
 		follows[i] = step.LeadsFrom(line[i], child)
 		return err
 	})
-	return err == nil && !slices.Contains(follows, false) && tally.pruneAndCheck(head.Manifests), err
+	if err != nil || slices.Contains(follows, false) {
+		return false, err
+	}
+	if tally.Levels.IsKept {
+		for i, child := range line[1:] {
+			tally.Levels.apply(child, changes[i], scan.TopLevel(head.Schemas.Current))
+		}
+	}
+	return tally.pruneAndCheck(head.Manifests), nil
 }
 
 // estimateLastWrites takes the newest file for the head's, so that the two give the writers' time zone.
-func (t *savedTally) estimateLastWrites(head *meta.Snapshot) {
+func (t *savedTally) estimateLastWrites(head *meta.Snapshot) (zone time.Duration) {
 	const widestZone, zoneStep = 14 * time.Hour, 15 * time.Minute
 	var newest time.Time
 	for _, p := range t.Files {
@@ -177,9 +203,9 @@ func (t *savedTally) estimateLastWrites(head *meta.Snapshot) {
 		}
 	}
 	if newest.IsZero() {
-		return
+		return 0
 	}
-	zone := head.Time().Sub(newest).Round(zoneStep)
+	zone = head.Time().Sub(newest).Round(zoneStep)
 	if zone.Abs() > widestZone {
 		zone = 0
 	}
@@ -188,6 +214,7 @@ func (t *savedTally) estimateLastWrites(head *meta.Snapshot) {
 			p.LastWritten = created.Add(zone)
 		}
 	}
+	return zone
 }
 
 // count adds a file n times. As in Java, a deleted file still dates its partition.
@@ -260,15 +287,15 @@ func (t *savedTally) partitions(s *scan.Scan, lastWritten map[*table.Partition]t
 	slices.SortFunc(keys, func(a, b string) int {
 		return cmp.Or(slices.CompareFunc(values[a], values[b], schema.Compare), cmp.Compare(a, b))
 	})
-	partitions := make([]table.PartitionTally, len(keys))
+	partitions, runs := make([]table.PartitionTally, len(keys)), t.Levels.figures(scan.TopLevel(s.Schemas.Current))
 	for i, key := range keys {
 		p := &partitions[i]
 		p.Partition, p.Figures = &table.Partition{Spec: s.Info().Spec, Values: values[key]}, t.Files[key].Figures
 		p.DeleteFiles, p.DeletedRows = t.Vectors[key].Count, t.Vectors[key].Rows
 		lastWritten[p.Partition] = t.Files[key].LastWritten
 		p.CountBuckets(t.Files[key].Levels)
-		if len(s.Info().PrimaryKey) > 0 {
-			p.Levels = t.Files[key].Levels
+		if hasLevels(s) {
+			p.Levels, p.Runs = t.Files[key].Levels, runs[key]
 		}
 	}
 	return partitions, nil

@@ -67,6 +67,7 @@ const figures = (table) =>
     figure("Size", known(table.total_file_size_in_bytes, size)),
     figure("Mean file", meanFileSize(table)),
     figure("Target size", known(table.target_file_size || null, size)),
+    table.invisible_since && figure("Oldest invisible commit", when(table.invisible_since)),
     figure("Last checked", when(table.last_checked)),
     figure("Last success", when(table.last_success)));
 

@@ -1,0 +1,81 @@
+package daemon
+
+import (
+	"strings"
+	"time"
+
+	"maintd/host/internal/job"
+)
+
+// An urgent job is a compaction that readers wait for. Such jobs have slots of their own, in the daemon
+// and on each table, so that no long job keeps them waiting. Running beside another job is safe, since
+// every job has to reckon with a compactor in another process anyway.
+
+const (
+	// urgentSuffix keeps an urgent job's failures and blocks apart from those of the ordinary compaction.
+	urgentSuffix = " (urgent)"
+	// longestUrgentBackoff lets rows appear soon after an outage has ended.
+	longestUrgentBackoff = time.Minute
+)
+
+// slot is the place of one running job.
+type slot struct {
+	table    string
+	isUrgent bool
+}
+
+func (r *run) isUrgent() bool { return r.due != nil && r.due.isUrgent }
+
+func (r *run) slot() slot { return slot{r.Table, r.isUrgent()} }
+
+// key is the name under which a table remembers how the job went.
+func (r *run) key() string {
+	if r.due != nil {
+		return r.due.key()
+	}
+	return r.Job.Job
+}
+
+func (d *dueJob) key() string {
+	if d.isUrgent {
+		return d.Job + urgentSuffix
+	}
+	return d.Job
+}
+
+func jobOfKey(key string) string { return strings.TrimSuffix(key, urgentSuffix) }
+
+// hasRoom must be called with the lock held, as must the rest of this file.
+func (d *Daemon) hasRoom(isUrgent bool) bool {
+	running := 0
+	for s := range d.busy {
+		if s.isUrgent == isUrgent {
+			running++
+		}
+	}
+	return running < d.current.maxJobs()
+}
+
+// isTaken reports whether a running job keeps another off its table. Of two jobs that
+// rewrite the same partition, one would be wasted. Nil stands for all partitions.
+func (d *Daemon) isTaken(s slot, definition *job.Definition, partitions job.ChosenPartitions) bool {
+	if d.busy[s] != nil {
+		return true
+	}
+	other := d.busy[slot{s.table, !s.isUrgent}]
+	return other != nil && other.definition.Rewrites && definition.Rewrites && overlap(other.request.Partitions, partitions)
+}
+
+func overlap(a, b job.ChosenPartitions) bool {
+	for key := range a {
+		if b[key] {
+			return true
+		}
+	}
+	return a == nil || b == nil
+}
+
+// mayCheck lets a table that can have urgent work be looked at while an ordinary job runs.
+func (d *Daemon) mayCheck(w *watched) bool {
+	return !w.inCheck && d.busy[slot{w.name, true}] == nil && (w.hasSchedule || d.busy[slot{w.name, false}] == nil)
+}

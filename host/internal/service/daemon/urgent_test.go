@@ -1,0 +1,89 @@
+package daemon
+
+import (
+	"testing"
+	"time"
+
+	"maintd/host/internal/job"
+	"maintd/host/internal/job/compact"
+	"maintd/host/internal/job/joblist"
+	"maintd/host/internal/service/api"
+)
+
+// makeUrgent treats the due compaction of a sample table as that of a look-up table.
+func (d *driven) makeUrgent(name string) *watched {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	w := d.tables["lake.db."+name]
+	w.hasSchedule, w.dueCompaction().isUrgent = true, true
+	return w
+}
+
+// occupy has a job seem to run on a table.
+func (d *driven) occupy(name, jobName string, partitions job.ChosenPartitions) {
+	r := &run{Job: api.Job{Table: "lake.db." + name, Job: jobName}, catalog: "lake", definition: must(joblist.Find(job.Scheduled, jobName))}
+	r.request.Partitions = partitions
+	d.busy[r.slot()] = r
+}
+
+func TestAnUrgentJobGoesFirst(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("needy", 50)
+	f.add("urgent", 5)
+	d := f.start()
+	d.round()
+	expect(t, "the first by priority", d.nextAt(time.Now()), "needy")
+	d.makeUrgent("urgent").resting = true
+	expect(t, "the first", d.nextAt(time.Now()), "urgent")
+	expect(t, "jobs", d.work(), "needy done, urgent done")
+}
+
+func TestAnUrgentJobStartsBesideLongOnes(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 5)
+	d := f.start()
+	d.round()
+	d.occupy("other", compact.Name, nil)
+	d.occupy("t", "orphans", nil)
+	expect(t, "an ordinary job without a slot", d.nextAt(time.Now()), "")
+	w := d.makeUrgent("t")
+	expect(t, "an urgent job", d.nextAt(time.Now()), "t")
+
+	d.occupy("t", compact.Name, job.ChosenPartitions{"another": true})
+	expect(t, "beside a compaction of another partition", d.nextAt(time.Now()), "t")
+	d.occupy("t", compact.Name, w.dueCompaction().partitions)
+	expect(t, "beside a compaction of its partition", d.nextAt(time.Now()), "")
+	d.occupy("t", compact.Name, nil)
+	expect(t, "beside a compaction of the whole table", d.nextAt(time.Now()), "")
+}
+
+func TestATableWithAScheduleIsLookedAtDuringALongJob(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 5)
+	d := f.start()
+	d.round()
+	d.occupy("t", "orphans", nil)
+	f.add("t", 1)
+	d.round()
+	expect(t, "files of an ordinary table", *d.shown("t").Files, 5)
+	d.makeUrgent("t")
+	d.round()
+	expect(t, "files", *d.shown("t").Files, 6)
+}
+
+func TestTheTwoCompactionsOfATableBackOffApart(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 5)
+	d := f.start()
+	d.round()
+	w := d.makeUrgent("t")
+	for range 20 {
+		w.noteFailure(compact.Name, errDefect, time.Minute)
+	}
+	expect(t, "after failures of the ordinary one", d.nextAt(time.Now()), "t")
+	for range 20 {
+		w.noteFailure(w.dueCompaction().key(), errDefect, time.Minute)
+	}
+	expect(t, "after its own", d.nextAt(time.Now()), "")
+	expect(t, "a little later", d.nextAt(time.Now().Add(longestUrgentBackoff)), "t")
+}
