@@ -13,7 +13,9 @@ const (
 	maxWholeBytes = 8 * mib // a larger file is read in ranges
 	// On local disk requests are cheap, and ranges go into memory that is reused.
 	maxLocalWholeBytes = mib
-	maxPrefetches      = 16
+	// A file of which only some rows are wanted is read whole if that costs little more than its footer.
+	maxPartialWholeBytes = 256 * kib
+	maxPrefetches        = 16
 )
 
 // fetcher opens files in order. It reads small ones whole, and the footers of
@@ -68,6 +70,9 @@ func (f *fetcher) next() (pq.Bytes, error) {
 }
 
 func isReadWhole(input Input, small int64) bool {
+	if input.isPartial() {
+		small = min(small, maxPartialWholeBytes)
+	}
 	return input.Size <= small && (input.Size <= maxLocalWholeBytes || !store.IsLocal(input.Location))
 }
 

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -9,7 +10,7 @@ import (
 	"maintd/host/internal/engine/rewrite/project"
 )
 
-// Input is one whole data file. The task fails if the file does not have the
+// Input is one data file. The task fails if the file does not have the
 // size and the row count that the table records.
 type Input struct {
 	Location string
@@ -28,6 +29,7 @@ type Input struct {
 	// Deleted, if set, loads the rows to drop each time that the file is opened.
 	Deleted Positions
 	// Only, if set, loads the rows to give, less Deleted, each time that the file is opened.
+	// Just the row groups and pages that have them are read.
 	Only Positions
 	// Fill says, by field id, what top-level int64 columns hold wherever the file
 	// stores null or lacks them. Fields that are not being read are ignored.
@@ -50,25 +52,36 @@ type Name = project.Name
 
 func (i Input) isPartial() bool { return i.Only != nil }
 
-// unwanted returns the rows that are deleted, or are not among Only.
-func (i Input) unwanted() Positions {
-	if i.Only == nil {
-		return i.Deleted
+// load never returns a nil bitmap without an error. A nil loader gives no positions.
+func (p Positions) load(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error) {
+	if p == nil {
+		return roaring64.New(), nil
 	}
-	return func(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error) {
-		unwanted := roaring64.New()
-		unwanted.AddRange(0, uint64(i.Rows))
-		only, err := i.Only(ctx, w)
-		if only != nil {
-			unwanted.AndNot(only)
-		}
-		if err != nil || i.Deleted == nil {
-			return unwanted, err
-		}
-		deleted, err := i.Deleted(ctx, w)
-		if deleted != nil {
-			unwanted.Or(deleted)
-		}
-		return unwanted, err
+	positions, err := p(ctx, w)
+	if positions == nil && err == nil {
+		positions = roaring64.New()
 	}
+	return positions, err
+}
+
+// chosenRows returns the positions of Only, less those of Deleted.
+func (i Input) chosenRows(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error) {
+	only, err := i.Only.load(ctx, w)
+	if err != nil {
+		return nil, fmt.Errorf("loading the rows to read: %w", err)
+	}
+	if only.IsEmpty() {
+		return only, nil
+	}
+	if last := only.Maximum(); last >= uint64(i.Rows) {
+		return nil, fmt.Errorf("the row at position %d is wanted, and it has %d rows", last, i.Rows)
+	}
+	deleted, err := i.Deleted.load(ctx, w)
+	if err != nil {
+		return nil, fmt.Errorf("loading its deleted rows: %w", err)
+	}
+	if deleted.IsEmpty() {
+		return only, nil
+	}
+	return roaring64.AndNot(only, deleted), nil
 }

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"maintd/host/internal/base/budget"
@@ -19,6 +20,10 @@ const (
 
 	minRowGroupBytes = 256 * kib
 	batchRows        = 8192
+
+	// partialBytes is the most that an input with Only counts for in a plan, and is fetched
+	// of it at once. Its rows are not known yet, and are mostly few.
+	partialBytes = 2 * mib
 )
 
 // memoryPlan divides a task's memory, in live bytes.
@@ -45,7 +50,11 @@ func clamp(bytes, low, high int64) int64 { return max(min(bytes, high), low) }
 
 func measure(inputs []Input) (total, largest int64) {
 	for _, input := range inputs {
-		total, largest = total+input.Size, max(largest, input.Size)
+		size := input.Size
+		if input.isPartial() {
+			size = min(size, partialBytes)
+		}
+		total, largest = total+size, max(largest, size)
 	}
 	return total, largest
 }
@@ -65,9 +74,22 @@ func planRead(inputs []Input, leaves int, limit int64, readers int) readPlan {
 		},
 		prefetchBytes: min(clamp(live/16, 128*kib, 16*mib), 4*total),
 	}
+	if slices.ContainsFunc(inputs, Input.isPartial) {
+		p.limits.RangeBytes = min(p.limits.RangeBytes, max(largest, partialBytes))
+	}
 	p.buffers = p.limits.Memory(leaves) + int64(p.limits.BatchBytes) + min(p.prefetchBytes, total)
 	p.pages = min(largest, p.limits.RangeBytes) + min(4*largest, int64(leaves)*mib*3/4)
 	return p
+}
+
+// planProbe sizes the buffers of a Prober, so that a dozen fit beside a merge.
+func planProbe(limit int64) pq.ReadLimits {
+	live := limit / heapFactor
+	return pq.ReadLimits{
+		BatchRows:  batchRows / 2,
+		BatchBytes: int(clamp(live/1024, 16*kib, 128*kib)),
+		RangeBytes: clamp(live/64, 128*kib, 4*mib),
+	}
 }
 
 // planMemory sizes a task's buffers to the task and to the budget's limit. options

@@ -25,6 +25,7 @@ type Files struct {
 	reader  *pq.Reader
 	buffers MemoryCharge
 	filled  MemoryCharge // for columns that the files do not store
+	chosen  MemoryCharge // for the positions of Input.Only
 	closed  bool
 
 	projection *project.Projection // nil between files
@@ -37,12 +38,14 @@ type Files struct {
 type Place struct {
 	Input int // among those that were opened
 	// Position is that of its first row in the file, if the input has no Deleted.
+	// Under Only, the other rows need not follow it directly.
 	Position int64
 }
 
 func (w *Workspace) newFiles(inputs []Input, layout *column.Layout, readers int) *Files {
 	f := &Files{w: w, inputs: inputs, layout: layout, plan: planRead(inputs, len(layout.Leaves), w.share.limit, readers)}
 	f.buffers.account, f.filled.account = &w.share, &w.share // not counted as an operator's
+	f.chosen.account = &w.share
 	w.open[f] = struct{}{}
 	w.readers += f.plan.buffers + f.plan.pages
 	return f
@@ -64,6 +67,7 @@ func (f *Files) Close() {
 	f.deleted.Release()
 	f.buffers.Release()
 	f.filled.Release()
+	f.chosen.Release()
 	f.w.readers -= f.plan.buffers + f.plan.pages
 	delete(f.w.open, f)
 	f.closed, f.fetcher, f.reader, f.projection, f.deleted = true, nil, nil, nil, nil
@@ -78,6 +82,9 @@ func (f *Files) Next(ctx context.Context) (*column.Batch, error) {
 			return nil, fmt.Errorf("reading %s: %w", input.Location, err)
 		}
 		if batch == nil {
+			if f.meter != nil {
+				f.meter.reached(input, input.Rows)
+			}
 			f.deleted.Release()
 			f.place.Input, f.projection, f.deleted, f.position = f.place.Input+1, nil, nil, 0
 			continue
@@ -107,6 +114,11 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 	if batch == nil {
 		return nil, err
 	}
+	if input.isPartial() {
+		positions := f.reader.Positions()
+		f.place.Position, f.position = positions[0], positions[batch.Rows-1]+1
+		return f.projection.ApplyAt(batch, positions)
+	}
 	f.place.Position, f.position = f.position, f.position+int64(batch.Rows)
 	if batch, err = f.projection.Apply(batch, f.place.Position); err != nil {
 		return nil, err
@@ -128,7 +140,11 @@ func (f *Files) openFile(ctx context.Context, input Input) (*pq.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := f.reader.Open(ctx, bytes)
+	return openChecked(ctx, f.reader, bytes, input)
+}
+
+func openChecked(ctx context.Context, reader *pq.Reader, bytes pq.Bytes, input Input) (*pq.File, error) {
+	file, err := reader.Open(ctx, bytes)
 	if err != nil {
 		return nil, err
 	}
@@ -155,10 +171,23 @@ func (f *Files) open(ctx context.Context, input Input) error {
 	if err := f.filled.Raise(projection.FilledBytes(int(min(file.Rows, batchRows)))); err != nil {
 		return err
 	}
-	if f.deleted, err = f.w.NewDropper(ctx, input.unwanted(), f.layout); err != nil {
+	if err := f.selectRows(ctx, file, input, projection.Reads); err != nil {
 		return err
 	}
 	f.projection = projection
-	f.reader.Select(file, projection.Reads)
 	return nil
+}
+
+func (f *Files) selectRows(ctx context.Context, file *pq.File, input Input, leaves []*column.Leaf) (err error) {
+	if !input.isPartial() {
+		f.reader.Select(file, leaves)
+		f.deleted, err = f.w.NewDropper(ctx, input.Deleted, f.layout)
+		return err
+	}
+	chosen, err := input.chosenRows(ctx, f.w)
+	if err != nil {
+		return err
+	}
+	f.reader.SelectRows(file, leaves, chosen)
+	return f.chosen.Raise(int64(chosen.GetSizeInBytes()))
 }

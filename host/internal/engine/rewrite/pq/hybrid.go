@@ -56,6 +56,22 @@ func (h *hybrid) nextRun() error {
 	return nil
 }
 
+// skip passes over n values.
+func (h *hybrid) skip(n int) error {
+	for n > 0 {
+		for h.left == 0 {
+			if err := h.nextRun(); err != nil {
+				return err
+			}
+		}
+		passed := min(h.left, n)
+		h.left -= passed
+		h.bit += uint(passed) * h.width
+		n -= passed
+	}
+	return nil
+}
+
 // readHybrid fills out with values below a limit. It counts those that are the
 // highest allowed, if asked to.
 func readHybrid[T small](h *hybrid, out []T, limit uint32, count bool) (highest int, err error) {

@@ -43,6 +43,7 @@ type File struct {
 
 	bytes   Bytes
 	dataEnd int64
+	footer  thrift.Struct
 	groups  []thrift.Struct
 	// soundIndexes says that its writer's page indexes can be relied on.
 	soundIndexes bool
@@ -57,12 +58,14 @@ type chunk struct {
 
 	metadata             thrift.Struct
 	indexStart, indexEnd int64 // of its column index
+	offsetIndex          span
 }
 
 // Open reads a footer. The file is valid until the next call, or for good if it is whole.
 func (r *Reader) Open(ctx context.Context, bytes Bytes) (*File, error) {
 	r.data.forget()
 	r.indexes.forget()
+	r.offsets.forget()
 	raw, err := r.readFooter(ctx, bytes)
 	if err != nil {
 		return nil, err
@@ -84,7 +87,7 @@ func (r *Reader) Open(ctx context.Context, bytes Bytes) (*File, error) {
 		}
 		r.schema = slices.Clone(schema)
 	}
-	f.Layout = r.layout
+	f.Layout, f.footer = r.layout, footer
 	f.soundIndexes = hasSoundIndexes(footer, len(f.Layout.Leaves))
 	for _, group := range f.groups {
 		f.Rows += group.Int(3)
@@ -160,9 +163,9 @@ func (f *File) chunks(group thrift.Struct) ([]chunk, error) {
 			c.start = dictionary
 		}
 		c.end, c.plainTotal, c.metadata = c.start+meta.Int(7), c.plain, meta
-		if start, size := record.Int(6), record.Int(7); start > 0 && size > 0 && size <= maxIndexBytes && start <= f.dataEnd-size {
-			c.indexStart, c.indexEnd = start, start+size
-		}
+		columnIndex := f.indexSpan(record.Int(6), record.Int(7))
+		c.indexStart, c.indexEnd = columnIndex.start, columnIndex.end
+		c.offsetIndex = f.indexSpan(record.Int(4), record.Int(5))
 		if c.start < int64(len(magic)) || c.end <= c.start || c.end > f.dataEnd || c.levels < group.Int(3) || c.plain < 0 {
 			return nil, errors.New("its footer is damaged: a column's place or size is impossible")
 		}
@@ -172,4 +175,12 @@ func (f *File) chunks(group thrift.Struct) ([]chunk, error) {
 		return nil, errors.New("its footer is damaged: a row group lacks columns")
 	}
 	return all, nil
+}
+
+// indexSpan is empty for an index that is missing, misplaced or too large.
+func (f *File) indexSpan(start, size int64) span {
+	if start <= 0 || size <= 0 || size > maxIndexBytes || start > f.dataEnd-size {
+		return span{}
+	}
+	return span{start, start + size}
 }

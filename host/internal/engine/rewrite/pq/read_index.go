@@ -13,8 +13,7 @@ const maxIndexBytes = 1 << 20 // of one chunk; a larger one is passed over
 // and ordered every column by its type. Writers that compared bytes as signed
 // numbers are older than both page indexes and column orders.
 func hasSoundIndexes(footer thrift.Struct, leaves int) bool {
-	writer := footer.Bytes(6)
-	if !bytes.HasPrefix(writer, []byte("parquet-mr version ")) && !bytes.HasPrefix(writer, []byte("maintd version ")) {
+	if !isWrittenBy(footer, "parquet-mr", "maintd") {
 		return false
 	}
 	// A list's header, then for each leaf a union that holds its empty first member.

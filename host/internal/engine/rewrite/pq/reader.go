@@ -33,15 +33,18 @@ type Reader struct {
 	resources Resources
 	limits    ReadLimits
 
-	footer        buffer
-	data, indexes heldRange
-	parsed        holding
-	schema        []byte // as the last footer had it; files in a row mostly agree
-	layout        *column.Layout
-	lanes         []*lane
+	footer           buffer
+	data             heldRange
+	indexes, offsets heldRange // column indexes, and offset indexes
+	shared           heldSpans // the pages of a group's chosen rows
+	parsed           holding
+	schema           []byte // as the last footer had it; files in a row mostly agree
+	layout           *column.Layout
+	lanes            []*lane
 
 	file      *File
 	leaves    []*column.Leaf
+	choice    choice
 	nextGroup int
 	rowsLeft  int64 // in the current row group
 	rowsGoal  int   // follows the last batch, so that narrow columns do not run far ahead
@@ -53,12 +56,14 @@ type lane struct {
 	cursor
 	rows, ahead *column.Column // those of the current batch, and those read beyond it
 	mover       mover
+	seeker      seeker
+	zones       holding // of a Probe
 }
 
 // NewReader returns a reader, which must be released.
 func NewReader(resources Resources, limits ReadLimits) *Reader {
 	held := heldRange{resources: resources}
-	return &Reader{resources: resources, limits: limits, rowsGoal: limits.BatchRows, data: held, indexes: held}
+	return &Reader{resources: resources, limits: limits, rowsGoal: limits.BatchRows, data: held, indexes: held, offsets: held}
 }
 
 // Release gives back the reader's memory.
@@ -66,9 +71,14 @@ func (r *Reader) Release() {
 	for _, l := range r.lanes {
 		l.release()
 		l.mover.held.release(r.resources)
+		l.seeker.release(r.resources)
+		l.zones.release(r.resources)
 	}
 	r.data.release()
 	r.indexes.release()
+	r.offsets.release()
+	r.shared.buffer.release(r.resources)
+	r.choice.held.release(r.resources)
 	r.footer.release(r.resources)
 	r.parsed.release(r.resources)
 	*r = *NewReader(r.resources, r.limits)
@@ -86,6 +96,7 @@ func (r *Reader) lanesFor(columns int) []*lane {
 // Select starts to read some of a file's leaves; batches have them in this order.
 func (r *Reader) Select(f *File, leaves []*column.Leaf) {
 	r.file, r.leaves, r.nextGroup, r.rowsLeft = f, leaves, 0, 0
+	r.choice.waiting = nil
 	sized(&r.batch.Columns, len(leaves))
 }
 
@@ -106,6 +117,9 @@ func (r *Reader) Next(ctx context.Context) (*column.Batch, error) {
 	goal := int(min(int64(r.rowsGoal), r.rowsLeft))
 	err := r.resources.Each(len(lanes), func(i int) error {
 		lanes[i].readAt = r.file.readerAt(ctx)
+		if r.isSeeking() {
+			return inColumn(r.leaves[i], r.choice.fill(ctx, lanes[i], goal))
+		}
 		return inColumn(r.leaves[i], lanes[i].fill(lanes[i].ahead, goal, false))
 	})
 	if err != nil {
@@ -121,15 +135,20 @@ func (r *Reader) Next(ctx context.Context) (*column.Batch, error) {
 		r.rowsGoal = max(rows, 1)
 	}
 	for i, l := range lanes {
-		if l.ahead.Rows == 0 || r.rowsLeft == 0 && (l.ahead.Rows > rows || l.more()) {
+		if l.ahead.Rows == 0 || r.rowsLeft == 0 && (l.ahead.Rows > rows || l.more() && !r.isSeeking()) {
 			return nil, inColumn(r.leaves[i], errRowCount)
 		}
 		l.cut(rows)
 		r.batch.Columns[i] = l.rows
 	}
+	if r.isSeeking() {
+		r.choice.give(rows)
+	}
 	r.batch.Rows = rows
 	return &r.batch, nil
 }
+
+func (r *Reader) isSeeking() bool { return r.choice.waiting != nil }
 
 func inColumn(leaf *column.Leaf, err error) error {
 	if err == nil {
@@ -152,10 +171,15 @@ func (l *lane) cut(rows int) {
 	}
 }
 
-func (r *Reader) startGroup(ctx context.Context, lanes []*lane) error {
+func (r *Reader) startGroup(ctx context.Context, lanes []*lane) (err error) {
 	group := r.file.groups[r.nextGroup]
 	r.nextGroup++
 	r.rowsLeft = group.Int(3)
+	if r.isSeeking() {
+		if r.rowsLeft, err = r.choice.nextGroup(r.resources, group.Int(3), r.limits.BatchRows); err != nil {
+			return err
+		}
+	}
 	if r.rowsLeft == 0 {
 		return nil
 	}
@@ -163,14 +187,19 @@ func (r *Reader) startGroup(ctx context.Context, lanes []*lane) error {
 	if err != nil {
 		return err
 	}
-	set, err := r.fetch(ctx, r.file, chunks, r.leaves)
-	if err != nil {
+	var set chunkSet
+	if r.isSeeking() {
+		set = newChunkSet(r.limits, chunks, r.leaves)
+	} else if set, err = r.fetch(ctx, r.file, chunks, r.leaves); err != nil {
 		return err
 	}
 	for i, l := range lanes {
 		set.start(&l.cursor, r.leaves[i])
 		l.rows.Reset(r.leaves[i])
 		l.ahead.Reset(r.leaves[i])
+	}
+	if r.isSeeking() {
+		return r.startSeeking(ctx, lanes)
 	}
 	return nil
 }
@@ -185,16 +214,28 @@ type chunkSet struct {
 	heldFrom      int64
 }
 
+// newChunkSet weighs some leaves' chunks, and holds none. Nil leaves are passed over.
+func newChunkSet(limits ReadLimits, chunks []chunk, leaves []*column.Leaf) chunkSet {
+	set := chunkSet{limits: limits, chunks: chunks, count: len(leaves)}
+	for _, leaf := range leaves {
+		if leaf != nil {
+			c := &chunks[leaf.Index]
+			set.stored, set.plain = set.stored+float64(c.end-c.start), set.plain+float64(c.plain)+1
+		}
+	}
+	return set
+}
+
 // fetch reads some leaves' chunks at once, if they are small enough. They are valid
 // until the next call. Nil leaves are passed over.
 func (r *Reader) fetch(ctx context.Context, f *File, chunks []chunk, leaves []*column.Leaf) (set chunkSet, err error) {
-	set = chunkSet{limits: r.limits, chunks: chunks, count: len(leaves), heldFrom: f.dataEnd}
+	set = newChunkSet(r.limits, chunks, leaves)
+	set.heldFrom = f.dataEnd
 	var end, all int64
 	for _, leaf := range leaves {
 		if leaf != nil {
 			c := &chunks[leaf.Index]
 			set.heldFrom, end = min(set.heldFrom, c.start), max(end, c.end)
-			set.stored, set.plain = set.stored+float64(c.end-c.start), set.plain+float64(c.plain)+1
 		}
 	}
 	if end == 0 || f.bytes.Whole == nil && end-set.heldFrom > r.limits.RangeBytes {

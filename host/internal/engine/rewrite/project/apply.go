@@ -23,6 +23,30 @@ func (p *Projection) Apply(in *column.Batch, position int64) (*column.Batch, err
 	return &p.batch, nil
 }
 
+// ApplyAt is Apply for rows that lie apart in the file, each at the given position.
+func (p *Projection) ApplyAt(in *column.Batch, positions []int64) (*column.Batch, error) {
+	p.scattered = positions
+	defer func() { p.scattered = nil }()
+	return p.Apply(in, 0)
+}
+
+// Bound turns a bound on the values of a leaf's Source into one on the leaf's own. It
+// returns nil, as it does for nil, if there is none.
+func (p *Projection) Bound(leaf int, stored []byte) []byte {
+	plan := &p.leaves[leaf]
+	if stored == nil || !plan.stored || p.fillOf(leaf) != nil {
+		return nil
+	}
+	if plan.convert == nil {
+		return stored
+	}
+	// A conversion that is exact keeps the order.
+	if bound, exact := plan.convert([]byte{}, stored); exact {
+		return bound
+	}
+	return nil
+}
+
 // Source returns the file's leaf from which one of the table's is made, if any, and
 // whether its levels and values are the table's just as they are stored.
 func (p *Projection) Source(leaf int) (source *column.Leaf, asStored bool) {
@@ -42,7 +66,7 @@ func (p *Projection) Make(leaf int, in *column.Column, rows int, position int64)
 		out, err = plan.generate(in, rows)
 	}
 	if fill := p.fillOf(leaf); fill != nil && err == nil {
-		out = fill.apply(out, position)
+		out = fill.apply(out, position, p.scattered)
 	}
 	return out, err
 }

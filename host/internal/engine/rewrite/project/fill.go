@@ -47,7 +47,7 @@ func (p *Projection) planFills(table *column.Node, fills map[int]Fill) (*column.
 	return &root, nil
 }
 
-func (f *fillPlan) apply(in *column.Column, position int64) *column.Column {
+func (f *fillPlan) apply(in *column.Column, position int64, scattered []int64) *column.Column {
 	out, stored := &f.out, in.Data
 	out.Reset(out.Leaf)
 	for row, def := range in.Def {
@@ -55,6 +55,8 @@ func (f *fillPlan) apply(in *column.Column, position int64) *column.Column {
 		switch {
 		case def > 0:
 			out.Data, stored = append(out.Data, stored[:8]...), stored[8:]
+		case f.PlusPosition && scattered != nil:
+			out.Data = binary.LittleEndian.AppendUint64(out.Data, uint64(f.Base+scattered[row]))
 		case f.PlusPosition:
 			out.Data = binary.LittleEndian.AppendUint64(out.Data, uint64(f.Base+position+int64(row)))
 		default:

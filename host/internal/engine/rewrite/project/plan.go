@@ -40,6 +40,7 @@ type Projection struct {
 	constants map[int]schema.Value
 	leaves    []leafPlan
 	fills     []fillPlan
+	scattered []int64 // the rows' positions, during ApplyAt
 	batch     column.Batch
 }
 
