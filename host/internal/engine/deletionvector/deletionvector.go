@@ -14,6 +14,8 @@ import (
 	"math"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"maintd/host/internal/engine/sketch/bitmap"
 )
 
 // Width is how many bits a position has in an encoding.
@@ -87,7 +89,7 @@ func decodeBitmap(body []byte, width Width) (*roaring64.Bitmap, error) {
 	parts := uint64(1)
 	if width == Bits64 {
 		if len(body) < 8 {
-			return nil, errCutShort
+			return nil, errors.New("it is cut short")
 		}
 		parts, body = binary.LittleEndian.Uint64(body), body[8:]
 	}
@@ -104,11 +106,11 @@ func decodeBitmap(body []byte, width Width) (*roaring64.Bitmap, error) {
 				return nil, fmt.Errorf("the part with key %d is out of order or range", key)
 			}
 		}
-		size, err := checkPortable(body)
+		size, err := bitmap.CheckPortable(body)
 		if err != nil {
 			return nil, err
 		}
-		if size > len(emptyPortable) {
+		if size > len(bitmap.EmptyPortable) {
 			filled, count = append(binary.LittleEndian.AppendUint32(filled, key), body[:size]...), count+1
 		}
 		body = body[size:]
@@ -138,7 +140,7 @@ func Encode(positions *roaring64.Bitmap, width Width) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case width == Bits32 && compact.IsEmpty():
-		body = []byte(emptyPortable)
+		body = []byte(bitmap.EmptyPortable)
 	case width == Bits32:
 		body = body[12:] // the count of parts, and the only part's key
 	}

@@ -23,8 +23,9 @@ const (
 var le = binary.LittleEndian
 
 // Bytes returns the compact, ordered serial form.
-func (s *Sketch) Bytes() []byte {
-	hashes, theta := s.sample()
+func (s *Sketch) Bytes() []byte { return compactForm(s.sample()) }
+
+func compactForm(hashes []uint64, theta uint64) []byte {
 	var flags byte = flagReadOnly | flagCompact | flagOrdered
 	var preamble []uint64
 	switch {
@@ -44,7 +45,10 @@ func (s *Sketch) Bytes() []byte {
 	return data
 }
 
-var errDamaged = errors.New("the Theta sketch is damaged")
+var (
+	errDamaged = errors.New("the Theta sketch is damaged")
+	errSeed    = errors.New("the Theta sketch was made with another seed")
+)
 
 // Parse reads a compact sketch.
 func Parse(data []byte) (*Sketch, error) {
@@ -56,7 +60,7 @@ func Parse(data []byte) (*Sketch, error) {
 	case data[5]&flagEmpty != 0:
 		return s, nil
 	case le.Uint16(data[6:]) != seedHash:
-		return nil, errors.New("the Theta sketch was made with another seed")
+		return nil, errSeed
 	case words < 1 || words > 3 || len(data) < 8*words:
 		return nil, errDamaged
 	}
