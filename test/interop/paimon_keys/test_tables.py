@@ -130,7 +130,7 @@ REFUSED = {
     "force-lookup": {"force-lookup": "true"},
     "record-level expiry": {"record-level.expire-time": "1 d", "record-level.time-field": "n"},
     "postponed buckets": {"bucket": "-2"},
-    '"collect"': {"merge-engine": "aggregation", "fields.tags.aggregate-function": "collect"},
+    "function max": {"merge-engine": "aggregation", "fields.tags.aggregate-function": "max"},
     "file.format.per.level": {"file.format.per.level": "0:avro"},
 }
 

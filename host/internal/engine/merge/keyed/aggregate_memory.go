@@ -4,6 +4,10 @@ package keyed
 // them: as the result, the one before it, what it is made from, and in the output.
 const copiesInUse = 4
 
+// unionBytes is what it takes to unite sets of this stored size. Beside the copies,
+// that is an index of a bitmap's containers, or a sketch's unpacked registers.
+func unionBytes(stored int64) int64 { return copiesInUse*stored + min(20*stored, 32<<20) }
+
 // aggregateMemory charges what a folder's aggregators need, on top of its output.
 type aggregateMemory struct {
 	out   *output
@@ -28,7 +32,7 @@ func (a *aggregator) growth(result cell) int64 {
 	case a.collection != nil:
 		bytes, _ := a.collection.measure(result)
 		return bytes
-	case a.Function == listAgg || unions[a.Function] != nil:
+	case a.Function == listAgg || a.union != nil:
 		return int64(len(result.value))
 	default:
 		return 0

@@ -51,7 +51,7 @@ func (c *collection) add(sofar, next cell) (cell, error) {
 	case sofar.isNull():
 		return next, nil
 	case c.Function == collect:
-		return c.combine(sofar, next, concatenate)
+		return c.concatenate(sofar, next)
 	default:
 		return c.combine(sofar, next, c.mergeMaps)
 	}
@@ -114,13 +114,17 @@ func (c *collection) combine(sofar, next cell, choose combination) (cell, error)
 	if err != nil {
 		return cell{}, c.failure(err)
 	}
+	return c.store(entries), nil
+}
+
+func (c *collection) store(entries []nestedValue) cell {
 	result := c.results[1]
 	for i, leaf := range c.leaves {
 		result.Columns[leaf.Index].Reset(leaf)
 		c.field.appendEntries(result.Columns[leaf.Index], i, entries)
 	}
 	c.results = [2]*column.Batch{result, c.results[0]}
-	return cell{nested: record{batch: result}}, nil
+	return cell{nested: record{batch: result}}
 }
 
 // identify calls use with each entry and the identity of its element or, in a map, its key.
@@ -135,8 +139,14 @@ func (c *collection) identify(entries []nestedValue, use func(id string, entry n
 	return nil
 }
 
-func concatenate(sofar, next []nestedValue) ([]nestedValue, error) {
-	return append(sofar, next...), nil
+// concatenate need not split its lists: the elements of each are copied as one entry.
+func (c *collection) concatenate(sofar, next cell) (cell, error) {
+	sofarBytes, _ := c.measure(sofar)
+	nextBytes, _ := c.measure(next)
+	if err := c.reserve(copiesInUse * (sofarBytes + nextBytes)); err != nil {
+		return cell{}, err
+	}
+	return c.store(slices.DeleteFunc([]nestedValue{c.locate(sofar), c.locate(next)}, c.field.isEmpty)), nil
 }
 
 // collectDistinct keeps the first of equal elements. Where those are nested or binary,

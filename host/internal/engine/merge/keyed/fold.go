@@ -68,11 +68,12 @@ type folder struct {
 
 func newFolder(m *Merge, shape *shape, out *output) *folder {
 	f := &folder{Merge: m, shape: shape, out: out}
-	byID := map[int]*field{}
+	byID, memory := map[int]*field{}, &aggregateMemory{out: out}
 	for _, node := range shape.layout.Root.Children[:len(m.Values)] {
 		next := &field{node: node, leaves: node.Leaves()}
 		if aggregate, ok := m.Rules.Aggregates[node.ID]; ok {
 			next.aggregator = newAggregator(aggregate, node)
+			next.aggregator.memory = memory
 		}
 		f.fields, byID[node.ID] = append(f.fields, next), next
 	}
@@ -159,8 +160,8 @@ func (f *folder) write(result outcome) error {
 		if err := x.appendTo(columns); err != nil {
 			return err
 		}
-		if x.aggregator != nil && x.aggregator.Function == listAgg { // which outgrows its inputs
-			f.out.expect(int64(len(x.cell.value)))
+		if x.aggregator != nil {
+			f.out.expect(x.aggregator.growth(x.cell))
 		}
 	}
 	for i, n := range [...]int64{result.sequence, result.kind, 0} {

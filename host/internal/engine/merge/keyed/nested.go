@@ -65,9 +65,12 @@ func (f *nestedField) scalar(parent nestedValue) []byte {
 	return p.column.Value(p.FirstValue)
 }
 
-// entries splits a list or map. A null one has none.
+// isEmpty reports whether a list or map has no entries, as a null one has not.
+func (f *nestedField) isEmpty(v nestedValue) bool { return v == nil || v[0].firstDef() <= f.Def }
+
+// entries splits a list or map.
 func (f *nestedField) entries(v nestedValue) ([]nestedValue, error) {
-	if v == nil || v[0].firstDef() <= f.Def {
+	if f.isEmpty(v) {
 		return nil, nil
 	}
 	count := f.countEntries(v[0])

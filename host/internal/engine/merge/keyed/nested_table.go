@@ -37,7 +37,7 @@ func (c *collection) addRows(sofar, next cell) (cell, error) {
 }
 
 func (c *collection) isFull(rows nestedValue) bool {
-	if rows[0].firstDef() <= c.field.Def {
+	if c.field.isEmpty(rows) {
 		return c.room(0) == 0
 	}
 	return c.room(c.field.countEntries(rows[0])) == 0

@@ -102,7 +102,7 @@ func (f *folder) update(r record) (err error) {
 			case x.aggregator != nil && current:
 				x.cell, err = x.aggregator.add(x.cell, x.of(r))
 			case x.aggregator != nil:
-				x.cell, err = x.aggregator.add(x.of(r), x.cell)
+				x.cell, err = x.aggregator.addLate(x.cell, x.of(r))
 			case current:
 				x.cell = x.of(r)
 			}

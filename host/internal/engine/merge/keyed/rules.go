@@ -71,23 +71,22 @@ func (r *Rules) Needs() []int {
 	return ids
 }
 
-// Check refuses, by name, what cannot be done with these columns.
-func (r *Rules) Check(columns schema.Schema) error {
+// Check returns every reason why these columns cannot be merged.
+func (r *Rules) Check(columns schema.Schema) (refusals []error) {
 	if !slices.Contains([]Engine{Deduplicate, FirstRow, PartialUpdate, Aggregation}, r.Engine) {
-		return fault.Unsupportedf("compaction does not support the merge engine %q", r.Engine)
+		refusals = append(refusals, fault.Unsupportedf("compaction does not support the merge engine %q", r.Engine))
 	}
 	ordered := r.Needs()
 	for _, column := range columns {
 		if slices.Contains(ordered, column.ID) && !column.Type.Kind.IsPrimitive() {
-			return fault.Unsupportedf("compaction does not support a key or sequence column of the type %s, which %q has", column.Type, column.Name)
+			const format = "compaction does not support a key or sequence column of the type %s, which %q has"
+			refusals = append(refusals, fault.Unsupportedf(format, column.Type, column.Name))
 		}
 		if aggregate, ok := r.Aggregates[column.ID]; ok {
-			if err := aggregate.check(column); err != nil {
-				return err
-			}
+			refusals = append(refusals, aggregate.check(column)...)
 		}
 	}
-	return nil
+	return refusals
 }
 
 // Reach says when the newer runs of a bucket cannot be merged without the rest,

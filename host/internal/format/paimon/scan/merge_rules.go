@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/merge/keyed"
 	"maintd/host/internal/format/paimon/tableschema"
+	"maintd/host/internal/table"
 )
 
-// MergeRules reads what a table's options say of merging.
+// MergeRules reads what a table's options say of merging. Its error has every
+// reason against them, for table.Reasons.
 func MergeRules(s *tableschema.Schema) (*keyed.Rules, error) {
 	options, r := s.Options, &ruleReader{Schema: s}
 	rules := &keyed.Rules{
@@ -31,10 +32,13 @@ func MergeRules(s *tableschema.Schema) (*keyed.Rules, error) {
 	if len(rules.Key) == 0 {
 		r.refuse("a primary key that has only partition columns")
 	}
-	if r.err != nil {
-		return nil, r.err
+	for _, refusal := range rules.Check(s.Columns) {
+		r.reasons.Note(refusal)
 	}
-	return rules, rules.Check(s.Columns)
+	if err := r.reasons.Err(); err != nil {
+		return nil, err
+	}
+	return rules, nil
 }
 
 func IDsOf(fields []schema.Field) []int {
@@ -45,16 +49,14 @@ func IDsOf(fields []schema.Field) []int {
 	return ids
 }
 
-// ruleReader keeps the first error that it meets.
+// ruleReader notes what it must refuse, and reads on.
 type ruleReader struct {
 	*tableschema.Schema
-	err error
+	reasons table.Reasons
 }
 
 func (r *ruleReader) refuse(format string, args ...any) {
-	if r.err == nil {
-		r.err = fault.Unsupportedf("compaction does not support "+format, args...)
-	}
+	r.reasons.Notef("compaction does not support "+format, args...)
 }
 
 // columns resolves the list of names that an option gives.
@@ -66,7 +68,7 @@ func (r *ruleReader) columns(option, list string) (ids []int) {
 		at := slices.IndexFunc(r.Columns, func(f schema.Field) bool { return f.Name == strings.TrimSpace(name) })
 		if at < 0 {
 			r.refuse("the table option %s, since %q is not a column", option, name)
-			return nil
+			continue
 		}
 		ids = append(ids, r.Columns[at].ID)
 	}
@@ -83,6 +85,10 @@ func (r *ruleReader) aggregateOf(column schema.Field) keyed.Aggregate {
 		FailOnOverflow: options.Bool(prefix+function+".fail-on-overflow", false),
 		Delimiter:      options.Text(prefix+"list-agg-delimiter", ","),
 		Distinct:       options.Bool(prefix+"distinct", false),
+		TimeField:      options[prefix+"ts-field"],
+	}
+	if function == "nested_update" || function == "nested_partial_update" {
+		r.readNestedTable(&aggregate, column)
 	}
 	if slices.Contains(IDsOf(r.PrimaryKeys), column.ID) {
 		aggregate.Function = keyed.KeyValue
