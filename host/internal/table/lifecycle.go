@@ -28,7 +28,14 @@ type PartitionExpiry interface {
 	// Drop commits a snapshot without one batch, and deletes no file. It leaves out
 	// the partitions that another commit has changed since the plan.
 	Drop(ctx context.Context, batch []*ExpiredPartition, origin Origin) (DroppedPartitions, error)
+	// SyncMetastore comes after the drops, and is due even without any. It takes the expired partitions
+	// out of the metastore that lists them, if there is one, and finishes what an earlier run left undone.
+	// A dry run changes nothing, and takes every batch for dropped. Changes can come with an error.
+	SyncMetastore(ctx context.Context, dryRun bool) (MetastoreChanges, error)
 }
+
+// MetastoreChanges name the partitions that a metastore has lost and gained.
+type MetastoreChanges struct{ Removed, Added []string }
 
 // ExpiredPartition is a partition past its time to live.
 type ExpiredPartition struct {

@@ -35,6 +35,9 @@ func openHiveCatalog(settings catalogSettings) (table.Catalog, error) {
 
 func (c *hiveCatalog) Close() error { return c.client.Close() }
 
+// locationParameter has the folder of a table or a partition under location-in-properties.
+const locationParameter = "paimon_location"
+
 // hiveLocation returns a table's folder, or "" unless it is a Paimon table.
 func hiveLocation(t *hive.Table) string {
 	if t == nil || t.Sd == nil || t.Sd.InputFormat != "org.apache.paimon.hive.mapred.PaimonInputFormat" ||
@@ -42,7 +45,7 @@ func hiveLocation(t *hive.Table) string {
 		return ""
 	}
 	// With location-in-properties, the descriptor's location is one that the metastore made up.
-	return cmp.Or(t.Parameters["paimon_location"], t.Sd.Location)
+	return cmp.Or(t.Parameters[locationParameter], t.Sd.Location)
 }
 
 func (c *hiveCatalog) list(ctx context.Context, wanted table.Namespaces, keep func(location string) bool) ([]table.Identifier, error) {
@@ -83,7 +86,9 @@ func (c *hiveCatalog) Load(ctx context.Context, id table.Identifier) (table.Hand
 	}
 	// The metastore finds a name in any case, but may not lock it so.
 	id = table.Identifier{Database: record.DbName, Table: record.TableName}
-	return c.locks.openTable(ctx, c.settings, id, location, lockedPublisher{
+	settings := c.settings
+	settings.metastore = hivePartitions{client: c.client, id: id, location: location}
+	return c.locks.openTable(ctx, settings, id, location, lockedPublisher{
 		lock: func(ctx context.Context, objects ...string) (tablelock.Held, error) {
 			return c.client.Lock(ctx, c.locks.timeout, id.Database, objects...)
 		},

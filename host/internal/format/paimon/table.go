@@ -28,10 +28,12 @@ type Table struct {
 type catalogSettings struct {
 	table.CatalogSettings
 	totalsCache *meta.ManifestTotalsCache
+	// metastore is set in the copy that opens one table of a Hive catalog.
+	metastore meta.Metastore
 }
 
 func newCatalogSettings(settings table.CatalogSettings) catalogSettings {
-	return catalogSettings{settings, meta.NewManifestTotalsCache(meta.MaxCachedEntries)}
+	return catalogSettings{CatalogSettings: settings, totalsCache: meta.NewManifestTotalsCache(meta.MaxCachedEntries)}
 }
 
 // unlockedPublisher commits as in a filesystem catalog.
@@ -41,6 +43,7 @@ func (s catalogSettings) unlockedPublisher() commit.FilePublisher {
 
 func newTable(settings catalogSettings, location string, publisher meta.Publisher) *Table {
 	t := meta.NewTable(settings.CatalogSettings, location, publisher, settings.totalsCache)
+	t.Metastore = settings.metastore
 	return &Table{
 		t, reach.Walker{Table: t}, totals.Counter{Table: t},
 		compact.Compactor{Table: t}, analyze.Analyzer{Table: t}, cleanup.Cleaner{Table: t},

@@ -3,6 +3,7 @@ package cleanup
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -56,6 +57,9 @@ type PartitionExpiryResult struct {
 	SnapshotIDs       []string           `json:"snapshot_ids"` // empty without a commit
 	Skipped           []PartitionSkip    `json:"skipped"`
 	DurationMs        int64              `json:"duration_ms"`
+	// These name the partitions that a Hive Metastore has lost and gained.
+	MetastoreRemoved []string `json:"metastore_removed,omitempty"`
+	MetastoreAdded   []string `json:"metastore_added,omitempty"`
 }
 
 // ExpiredPartition is a partition past its time to live.
@@ -77,12 +81,18 @@ type PartitionSkip struct {
 	Name      string             `json:"name,omitempty"`
 }
 
-// Changed reports whether anything was committed.
-func (r *PartitionExpiryResult) Changed() bool { return len(r.SnapshotIDs) > 0 }
+// Changed reports whether anything was committed, or changed in a metastore.
+func (r *PartitionExpiryResult) Changed() bool {
+	return len(r.SnapshotIDs) > 0 || !r.DryRun && r.touchesMetastore()
+}
+
+func (r *PartitionExpiryResult) touchesMetastore() bool {
+	return len(r.MetastoreRemoved)+len(r.MetastoreAdded) > 0
+}
 
 // Idle says why the job found no partition to drop. It is empty if it found one.
 func (r *PartitionExpiryResult) Idle() string {
-	if r.PartitionsDropped > 0 {
+	if r.PartitionsDropped > 0 || r.touchesMetastore() {
 		return ""
 	}
 	var reasons []string
@@ -135,13 +145,16 @@ func ExpirePartitions(ctx context.Context, run *job.Run, options PartitionExpiry
 		result.skip(spared.Skip, spared.Partition)
 	}
 	err = dropPartitions(ctx, run, plan, result)
+	if err == nil {
+		err = syncMetastore(ctx, plan, result)
+	}
 	result.DurationMs = time.Since(start).Milliseconds()
 	if result.Changed() {
 		run.Log.Info("partitions expired", "table", target.Name, "partitions", result.PartitionsDropped, "files_removed", result.FilesRemoved)
 	} else if err != nil {
 		return nil, err
 	}
-	if err != nil && fault.ClassOf(err) != fault.Unknown {
+	if err != nil && len(result.SnapshotIDs) > 0 && fault.ClassOf(err) != fault.Unknown {
 		err = fault.Errorf(fault.Partial, "partly done: committed %s (%s), but %w",
 			text.Count(len(result.SnapshotIDs), "snapshot"), strings.Join(result.SnapshotIDs, ", "), err)
 	}
@@ -172,6 +185,15 @@ func dropPartitions(ctx context.Context, run *job.Run, plan table.PartitionExpir
 	return nil
 }
 
+func syncMetastore(ctx context.Context, plan table.PartitionExpiry, result *PartitionExpiryResult) error {
+	changes, err := plan.SyncMetastore(ctx, result.DryRun)
+	result.MetastoreRemoved, result.MetastoreAdded = changes.Removed, changes.Added
+	if err != nil {
+		return fmt.Errorf("the metastore's partitions are not up to date until the next run: %w", err)
+	}
+	return nil
+}
+
 func refuseLifecycle(target job.Target, jobName string) error {
 	return fault.Unsupportedf("%s follows the options of Paimon tables with snapshots, and does not support Iceberg tables or format tables such as %s", jobName, target.Name)
 }
@@ -187,6 +209,13 @@ func (result *PartitionExpiryResult) Describe(p *page.Page) {
 	default:
 		p.Line("%s: dropped %s, in snapshot %s", result.Table, amount, strings.Join(result.SnapshotIDs, ", "))
 		p.Line("their files stay until `maintd expire` removes the snapshots that have them")
+	}
+	if result.touchesMetastore() {
+		format := "removed %s from the metastore, and added %d"
+		if result.DryRun {
+			format = "would remove %s from the metastore, and add %d"
+		}
+		p.Line(format, text.Count(len(result.MetastoreRemoved), "partition"), len(result.MetastoreAdded))
 	}
 	var dropped, skipped [][]any
 	for _, partition := range result.Partitions {

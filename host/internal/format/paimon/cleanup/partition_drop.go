@@ -27,6 +27,7 @@ func (e *partitionExpiry) Drop(ctx context.Context, batch []*table.ExpiredPartit
 		id, err := commit.Run(ctx, e.branch, drop, origin)
 		if err == nil {
 			done.SnapshotID, done.Dropped = id, batch
+			e.dropped = append(e.dropped, batch...)
 			break
 		}
 		if !errors.Is(err, errPartitionChanged) || fault.ClassOf(err) == fault.Unknown {

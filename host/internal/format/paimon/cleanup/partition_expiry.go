@@ -24,6 +24,10 @@ type partitionExpiry struct {
 	batches  [][]*table.ExpiredPartition
 	spared   []table.SparedPartition
 	planned  map[*table.ExpiredPartition]plannedPartition
+	// dropped are those that Drop has taken out so far.
+	dropped []*table.ExpiredPartition
+	// inMetastore is set if a Hive Metastore lists the table's partitions.
+	inMetastore bool
 }
 
 // plannedPartition is a partition as the plan found it.
@@ -72,7 +76,7 @@ func (e *partitionExpiry) plan(ctx context.Context, options table.PartitionExpir
 	if e.lifetime, err = readPartitionLifetime(e.schema, options); err != nil {
 		return err
 	}
-	if err := errors.Join(meta.RefuseCommit(e.schema, head), refuseMetastorePartitions(b, e.schema.Options)); err != nil {
+	if err := errors.Join(meta.RefuseCommit(e.schema, head), e.checkMetastore(ctx)); err != nil {
 		return err
 	}
 	if err := meta.NewSchemaHistory(b, e.schema).CheckPartitioning(ctx, head); err != nil {
@@ -140,15 +144,4 @@ func partitionOrder(partition *table.Partition, nullName string) []uint16 {
 
 func (e *partitionExpiry) spare(partition *table.Partition, code, reason string) {
 	e.spared = append(e.spared, table.SparedPartition{Skip: table.Skip{Code: code, Reason: reason}, Partition: partition})
-}
-
-// refuseMetastorePartitions lets a REST catalog pass: each commit tells it what the
-// partitions have lost.
-func refuseMetastorePartitions(b *meta.Branch, options tableschema.Options) error {
-	if b.CatalogKeepsHead() {
-		return nil
-	}
-	return meta.RefuseFeatures(options,
-		[]meta.Feature{{Name: "partitions that a Hive Metastore lists", Option: "metastore.partitioned-table", Off: "false"}},
-		"expire-partitions")
 }

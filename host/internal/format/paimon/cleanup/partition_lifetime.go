@@ -30,6 +30,8 @@ type partitionLifetime struct {
 	// cutoff is the writers' wall time before which a partition has expired.
 	// compactedCutoff is no later than UTC's, as that is how maintd dates its files.
 	cutoff, compactedCutoff time.Time
+	// instantCutoff is for times that have a zone.
+	instantCutoff time.Time
 }
 
 func readPartitionLifetime(s *tableschema.Schema, asked table.PartitionExpiryOptions) (*partitionLifetime, error) {
@@ -51,7 +53,8 @@ func readPartitionLifetime(s *tableschema.Schema, asked table.PartitionExpiryOpt
 	}
 	zone := cmp.Or(asked.Zone, time.FixedZone("", -int(javatime.MostBehind.Seconds())))
 	l.cutoff = javatime.Wall(asked.Now, zone).Add(-timeToLive)
-	l.compactedCutoff = asked.Now.Add(-timeToLive)
+	l.instantCutoff = asked.Now.Add(-timeToLive)
+	l.compactedCutoff = l.instantCutoff
 	if l.cutoff.Before(l.compactedCutoff) {
 		l.compactedCutoff = l.cutoff
 	}

@@ -24,6 +24,8 @@ type Table struct {
 	store     store.Store
 	Log       *slog.Logger
 	Publisher Publisher
+	// Metastore is nil unless the table was opened through a Hive catalog.
+	Metastore Metastore
 	// Retry is for commits. Its pauses serve the other loops too.
 	Retry       retry.Policy
 	TotalsCache *ManifestTotalsCache

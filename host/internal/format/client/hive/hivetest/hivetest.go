@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	hms "github.com/beltran/gohive/hive_metastore"
@@ -151,6 +152,8 @@ type state struct {
 	forbidden               []string
 	queue                   []*hms.ShowLocksResponseElement
 	lastLock                int64
+	partitionKey            string
+	partitions              map[string]time.Time // when each value was added
 }
 
 func (*state) SetUgi(context.Context, string, []string) ([]string, error) { return []string{}, nil }
