@@ -193,18 +193,11 @@ def test_a_global_index_still_finds_its_rows(table):
 
 
 @full
-@pytest.mark.parametrize(
-    ("feature", "columns", "options"),
-    [
-        ("nested-field evolution", "id INT, b STRUCT<x: INT>", {"data-evolution.nested-field.enabled": "true"}),
-        ("blob columns", "id INT, b BINARY", {"blob-field": "b"}),
-    ],
-)
-def test_other_storage_is_refused_by_name(table, feature, columns, options):
-    table.create(columns, options={**EVOLUTION, **options})
+def test_nested_field_evolution_is_refused_by_name(table):
+    table.create("id INT, b STRUCT<x: INT>", options={**EVOLUTION, "data-evolution.nested-field.enabled": "true"})
     table.insert("(1, NULL)", "(2, NULL)")
     before = table.contents()
-    assert feature in table.compact(expect=4)["error"]["message"]
+    assert "nested-field evolution" in table.compact(expect=4)["error"]["message"]
     assert table.contents() == before
 
 

@@ -143,7 +143,7 @@ func TestARangeIsWithheldAsAWhole(t *testing.T) {
 		"row_range: files overlap in row ids":   func(file *manifest.DataFile) { *file.FirstRowID++ },
 		"row_range: two files of one row range": func(file *manifest.DataFile) { file.MaxSequence = 1 },
 		"nested_field: the file holds parts":    func(file *manifest.DataFile) { file.WriteColumns = &[]string{"id.x"} },
-		"file_format: only Parquet files":       func(file *manifest.DataFile) { file.Name = "a.blob" },
+		"file_format: only Parquet files":       func(file *manifest.DataFile) { file.Name = "a.lance" },
 	} {
 		f := newEvolvingFixture(t)
 		f.writeRange(0, 1, 2)

@@ -149,8 +149,6 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 	f := newFixture(t, nil, 1)
 	for option, name := range map[string]string{
 		"chain-table.enabled=true":                     "chain tables",
-		"blob-descriptor-field=id":                     "blob columns",
-		"vector-field=id":                              "vector columns",
 		"variant.inferShreddingSchema=true":            "shredded variants",
 		"fields.m.map.storage-layout=shared-shredding": "shredded maps",
 		"parquet.encryption.footer.key=secret":         "encryption",

@@ -163,18 +163,22 @@ func (h *Health) Describe(p *page.Page) {
 		facts = append(facts, []any{"Sorted runs", fmt.Sprintf("%d, in the bucket that has most", h.SortedRuns)})
 	}
 	p.Table(nil, facts)
-	describeHistogram(p, h.Histogram, h.Files)
+	describeHistogram(p, h.Histogram)
 	if h.Due != nil {
 		h.describeVerdicts(p)
 	}
 }
 
 // describeHistogram prints the bins from the first that has a file to the last.
-func describeHistogram(p *page.Page, bins []SizeBin, files int64) {
+func describeHistogram(p *page.Page, bins []SizeBin) {
 	const barWidth = 30
 	first := slices.IndexFunc(bins, func(bin SizeBin) bool { return bin.Files > 0 })
 	if first < 0 {
 		return
+	}
+	var files int64 // which may be fewer than the table has
+	for _, bin := range bins {
+		files += bin.Files
 	}
 	var rows [][]any
 	for i, left := first, files; left > 0; i++ {

@@ -70,7 +70,7 @@ func newAnalysis(ctx context.Context, b *meta.Branch, head *meta.Snapshot, lates
 	if err := meta.RefuseCommit(latest, head); err != nil {
 		return nil, err
 	}
-	chosen, err := choose(latest.Columns)
+	chosen, err := choose(columnsAsRead(latest))
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +81,17 @@ func newAnalysis(ctx context.Context, b *meta.Branch, head *meta.Snapshot, lates
 		a.missing = slices.DeleteFunc(chosen, func(f schema.Field) bool { return file.Columns[f.Name] != nil })
 	}
 	return a, err
+}
+
+// columnsAsRead hides that an inline blob is stored as bytes, since those are not its value.
+func columnsAsRead(s *tableschema.Schema) schema.Schema {
+	columns := slices.Clone(s.Columns)
+	for i, column := range columns {
+		if s.IsBlob(column.ID) {
+			columns[i].Type = tableschema.BlobType
+		}
+	}
+	return columns
 }
 
 func (a *analysis) isDone() bool { return a.snapshot == nil || a.current != nil && len(a.missing) == 0 }
@@ -148,7 +159,7 @@ func (a *analysis) Publish(ctx context.Context, _ *rewrite.Engine, rows *table.S
 	return published, nil
 }
 
-// mergedSize is the share of the files' bytes that the merged rows take.
+// mergedSize is the share of the files' bytes that the merged rows take, plus the blob and vector files.
 func (a *analysis) mergedSize(merged int64) int64 {
 	var bytes, rows int64
 	for _, unit := range a.scan.Units() {
@@ -159,7 +170,11 @@ func (a *analysis) mergedSize(merged int64) int64 {
 	if rows == 0 {
 		return 0
 	}
-	return int64(float64(bytes) * float64(merged) / float64(rows))
+	size := int64(float64(bytes) * float64(merged) / float64(rows))
+	for _, file := range a.scan.Dedicated {
+		size += file.Size
+	}
+	return size
 }
 
 // statisticsChange is a snapshot with an empty delta and a new statistics file.

@@ -22,6 +22,8 @@ type orphanScope struct {
 	roots []table.Root
 	// dataDirs are the branches' data-file.path-directory, each empty or with a final slash.
 	dataDirs []string
+	// hasDescriptors is set if the values of some column can name a file that no manifest does.
+	hasDescriptors bool
 }
 
 func (c Cleaner) OrphanScope(ctx context.Context) (table.OrphanScope, error) {
@@ -45,6 +47,7 @@ func (c Cleaner) OrphanScope(ctx context.Context) (table.OrphanScope, error) {
 			main = h
 		}
 		options := h.Schema.Options
+		g.hasDescriptors = g.hasDescriptors || options.HasBlobDescriptors()
 		g.dataDirs = append(g.dataDirs, strings.TrimPrefix(path.Clean(meta.NewDataLayout(options).Directory)+"/", "./"))
 		for _, folder := range externalFolders(options) {
 			g.addExternal(folder)
@@ -84,6 +87,8 @@ var (
 	// Under entropy-inject, folders of binary digits lie between a bucket and its files.
 	bucketPath    = regexp.MustCompile(`^([^/]*=[^/]*/)*bucket-(\d+|postpone)/([01]+/)*[^/]+$`)
 	externalIndex = regexp.MustCompile(`^[^/]*index-[^/]+$`)
+	// neverBlob are Paimon's names for rows and indexes, to which no blob descriptor points.
+	neverBlob = regexp.MustCompile(`[0-9a-f]{12}-\d+(\.\w+)*\.(parquet|orc|avro|index|blobref)$|^index-`)
 )
 
 func (g *orphanScope) MayBeOrphan(root table.Root, file string) bool {
@@ -94,7 +99,7 @@ func (g *orphanScope) MayBeOrphan(root table.Root, file string) bool {
 	}
 	for _, dir := range g.dataDirs {
 		if rest, ok := strings.CutPrefix(file, dir); ok && bucketPath.MatchString(rest) {
-			return true
+			return !g.hasDescriptors || neverBlob.MatchString(path.Base(file))
 		}
 	}
 	if root.Shared {

@@ -41,7 +41,7 @@ func (c *appendCompaction) readableDir(ctx context.Context, unit *table.Unit) (s
 // readTask has no inputs yet. Rows cannot be counted without a column.
 func (c *appendCompaction) readTask(columns schema.Schema) rewrite.Task {
 	if len(columns) == 0 {
-		columns = c.scan.Schemas.Current.Columns[:1]
+		columns = c.writer.Schema.Columns[:1]
 	}
 	return rewrite.Task{Schema: columns, Dialect: parquetDialect}
 }

@@ -34,7 +34,7 @@ func newUnchecked(s *scan.Scan) (table.Compaction, error) {
 	if s.Mode.Tracking && !s.Mode.Evolution {
 		current = withTrackingColumns(current)
 	}
-	writer, err := NewDataWriter(s.Branch.Location(), current)
+	writer, err := NewDataWriter(s.Branch.Location(), current.Ordinary())
 	if err != nil {
 		return nil, err
 	}

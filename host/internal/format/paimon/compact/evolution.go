@@ -18,7 +18,7 @@ import (
 
 // evolutionCompaction rewrites whole row ranges of a data-evolution table. A row's
 // id is its position, so every row stays, deleted or not, and only ranges that
-// follow each other without a gap can share a file.
+// follow each other without a gap can share a file. Blob and vector files stay as they are.
 type evolutionCompaction struct{ *appendCompaction }
 
 // maxJoinedRows is the most rows that a 32-bit deletion vector can address.
@@ -48,7 +48,7 @@ func (evolutionCompaction) Prepare(group table.Group) (table.Prepared, error) {
 
 func mayShareFile(a, b *scan.RowRange, sizes rewrite.Sizes) bool {
 	return a.End() == b.First && b.Rows <= maxJoinedRows-a.Rows &&
-		a.LeastSize() < sizes.Split && a.LeastSize()+b.LeastSize() <= sizes.Max
+		a.LeastSize() < sizes.Split && a.LeastSize()+b.LeastSize() <= sizes.Max && a.HasSameDedicatedColumns(b)
 }
 
 // wholeRanges returns the ranges that have all their files among some of a unit's.
@@ -72,6 +72,9 @@ func contiguousRanges(files []*table.File) ([]*scan.RowRange, error) {
 		covered += len(r.Files)
 		if i > 0 && (ranges[i-1].End() != r.First || ranges[i-1].Files[0].Bucket != r.Files[0].Bucket) {
 			return nil, fmt.Errorf("the row ids of %s do not follow those of the file before it", r.Files[0].Location)
+		}
+		if i > 0 && !ranges[i-1].HasSameDedicatedColumns(r) {
+			return nil, fmt.Errorf("%s has other blob or vector columns than the file before it", r.Files[0].Location)
 		}
 	}
 	if covered != len(files) || covered == 0 {

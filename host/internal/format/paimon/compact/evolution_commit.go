@@ -39,7 +39,7 @@ func (c evolutionCompaction) Commit(ctx context.Context, rewritten []table.Rewri
 	if err != nil {
 		return 0, err
 	}
-	change := &rangeReplacement{vectorReplacement: files, joined: map[string][]joinedFile{}}
+	change := &rangeReplacement{vectorReplacement: files, joined: map[string][]joinedFile{}, scanned: c.dedicatedRowIDs()}
 	slices.SortFunc(outputs, func(a, b joinedFile) int { return cmp.Compare(a.first(), b.first()) })
 	for _, output := range outputs {
 		partition := string(output.entry.Partition)
@@ -47,6 +47,15 @@ func (c evolutionCompaction) Commit(ctx context.Context, rewritten []table.Rewri
 	}
 	files.conflictsWith = change.conflictingInputs
 	return commit.Run(ctx, c.scan.Branch, change, origin)
+}
+
+// dedicatedRowIDs returns the first row id of each blob and vector file of the scan.
+func (c evolutionCompaction) dedicatedRowIDs() map[manifest.Identity]int64 {
+	firstRowIDs := make(map[manifest.Identity]int64, len(c.scan.Dedicated))
+	for _, file := range c.scan.Dedicated {
+		firstRowIDs[file.Identity] = meta.OrUnknown(file.FirstRowID)
+	}
+	return firstRowIDs
 }
 
 // joinedFiles matches a group's outputs with its ranges.
@@ -65,6 +74,7 @@ func (c evolutionCompaction) joinedFiles(done table.Rewritten) ([]joinedFile, er
 		if err != nil {
 			return nil, fmt.Errorf("recording %s: %w", output.Location, err)
 		}
+		file.WriteColumns = c.writer.Schema.OrdinaryWriteColumns()
 		file.FirstRowID, file.MinSequence, file.MaxSequence = new(ranges[0].First), math.MaxInt64, math.MinInt64
 		for _, r := range ranges[:last+1] {
 			for _, input := range r.Files {
@@ -86,18 +96,29 @@ type rangeReplacement struct {
 	*vectorReplacement
 	// joined has each partition's outputs, in the order of their row ids.
 	joined map[string][]joinedFile
+	// scanned has the dedicated files that the plan allowed for, with their first row ids.
+	scanned map[manifest.Identity]int64
 }
 
 // conflictingInputs returns an input of each output that readers could not join with
 // another writer's file. They can if it has exactly the output's rows, and is newer.
+// A new blob or vector file always conflicts, as it may bring a column that other rows lack.
 func (r *rangeReplacement) conflictingInputs(entry *manifest.Entry) (inputs []*scan.LiveFile) {
 	file, outputs := &entry.File, r.joined[string(entry.Partition)]
 	if !scan.HasRowRange(file.FirstRowID, file.Rows) {
 		return nil
 	}
 	first, end := *file.FirstRowID, *file.FirstRowID+file.Rows
+	isDedicated := manifest.IsDedicated(file.Name)
+	if isDedicated {
+		if was, isScanned := r.scanned[entry.Identity()]; isScanned && was == first {
+			return nil // a merged manifest repeats it
+		}
+	}
 	for i := sort.Search(len(outputs), func(i int) bool { return outputs[i].end() > first }); i < len(outputs) && outputs[i].first() < end; i++ {
-		if output := &outputs[i]; output.first() != first || output.end() != end || file.MaxSequence <= output.entry.File.MaxSequence {
+		output := &outputs[i]
+		linesUp := output.first() == first && output.end() == end && file.MaxSequence > output.entry.File.MaxSequence
+		if isDedicated || !linesUp {
 			inputs = append(inputs, output.ranges[0].Files[0])
 		}
 	}

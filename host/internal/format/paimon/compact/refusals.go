@@ -58,9 +58,6 @@ var appendOnly = []meta.Feature{
 var uncompactable = []meta.Feature{
 	{Name: "nested-field evolution", Option: "data-evolution.nested-field.enabled", Off: "false"},
 	{Name: "incremental clustering", Option: "clustering.incremental", Off: "false"},
-	{Name: "blob columns", Option: "blob-*field", Off: ""},
-	{Name: "vector columns", Option: "vector-field", Off: ""},
-	{Name: "vector columns", Option: "vector.file.format", Off: ""},
 	{Name: "shredded variants", Option: "*variant.shreddingSchema", Off: ""},
 	{Name: "shredded variants", Option: "variant.inferShreddingSchema", Off: "false"},
 	{Name: "shredded maps", Option: "fields.*.map.storage-layout", Off: "default"},
@@ -84,9 +81,27 @@ func refuseCompaction(s *tableschema.Schema) error {
 	if s.AmbiguousIDs {
 		reasons.Notef("compaction does not support columns whose parts share a field id, as in a map from maps to maps")
 	}
-	for _, column := range s.Columns {
+	reasons.Note(refuseDedicated(s))
+	for _, column := range s.Ordinary().Columns {
 		if name := opaqueTypeIn(column.Type); name != "" {
 			reasons.Notef("compaction does not support the type %s, which column %q uses", name, column.Name)
+		}
+	}
+	return reasons.Err()
+}
+
+// refuseDedicated refuses blob and vector files that are not joined with their rows by row id.
+func refuseDedicated(s *tableschema.Schema) error {
+	var reasons table.Reasons
+	for _, column := range s.Dedicated {
+		switch {
+		case len(s.PrimaryKeys) > 0:
+			// Each data file needs a sidecar that lists the blob files which its rows point into.
+			reasons.Notef("compaction does not support managed blobs in a primary-key table, and column %q has them", column.Name)
+		case !meta.ModeOf(s).Evolution:
+			reasons.Notef("compaction does not support blob or vector files without data evolution, and column %q has them", column.Name)
+		case len(s.Dedicated) == len(s.Columns):
+			reasons.Notef("compaction does not support a table that has only blob and vector columns")
 		}
 	}
 	return reasons.Err()

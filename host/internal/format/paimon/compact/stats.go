@@ -58,6 +58,9 @@ func newStatsWriter(s *tableschema.Schema) (statsWriter, error) {
 		if err != nil {
 			return writer, err
 		}
+		if s.IsBlob(column.ID) {
+			mode = statsMode{} // the stored bytes only say where the value is
+		}
 		writer.modes = append(writer.modes, mode)
 	}
 	return writer, numbers.Err()

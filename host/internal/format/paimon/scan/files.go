@@ -120,6 +120,10 @@ func (r *entryReader) read(ctx context.Context, entry *manifest.Entry, manifestI
 	if err != nil {
 		return nil, err
 	}
+	if data.WriteColumns == nil && written.ImpliedWriteColumns != nil {
+		data = new(*data) // the entry may be cached
+		data.WriteColumns = written.ImpliedWriteColumns
+	}
 	bucket, err := r.bucketOf(entry)
 	if err != nil {
 		return nil, fmt.Errorf("the partition of %q: %w", data.Name, err)

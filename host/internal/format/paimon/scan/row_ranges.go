@@ -17,6 +17,8 @@ type RowRange struct {
 	First, Rows int64
 	// Files are oldest first. The first one carries the range's deletion vector.
 	Files []*LiveFile
+	// dedicated are the blob and vector files of these rows. A worker's ranges lack them.
+	dedicated []*LiveFile
 }
 
 var (
@@ -58,6 +60,7 @@ func (r *RowRange) LeastSize() (size int64) {
 // arrangeRowRanges orders each unit by row id, and makes the files of a range
 // alike in all that selects files, so that they are chosen together.
 func (s *Scan) arrangeRowRanges(statsFor []int) {
+	dedicated := s.dedicatedByBucket()
 	for i := range s.units {
 		unit := &s.units[i]
 		unit.Order = table.Ordered
@@ -65,7 +68,10 @@ func (s *Scan) arrangeRowRanges(statsFor []int) {
 			return cmp.Or(cmp.Compare(meta.OrUnknown(LiveFileOf(a).FirstRowID), meta.OrUnknown(LiveFileOf(b).FirstRowID)),
 				cmp.Compare(a.MaxSequence, b.MaxSequence), cmp.Compare(LiveFileOf(a).Name(), LiveFileOf(b).Name()))
 		})
-		for _, r := range rangesOf(unit.Files) {
+		ranges := rangesOf(unit.Files)
+		attachDedicated(ranges, dedicated[LiveFileOf(unit.Files[0]).Bucket.BucketKey])
+		for _, r := range ranges {
+			r.Files[0].SkipReason = cmp.Or(r.Files[0].SkipReason, s.storageSkipReason(r))
 			r.shareStats(statsFor)
 		}
 	}

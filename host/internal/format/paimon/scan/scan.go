@@ -25,6 +25,8 @@ type Scan struct {
 	Mode      meta.AppendMode
 	Manifests []manifest.Meta
 	Indexes   []manifest.IndexEntry
+	// Dedicated are the blob and vector files, which are in no unit.
+	Dedicated []*LiveFile
 	units     []table.Unit
 	info      table.Info
 	// liveRows counts the rows of the live files, with those that are deleted.
@@ -93,9 +95,11 @@ func readOnce(ctx context.Context, b *meta.Branch, options table.ScanOptions) (*
 	for _, file := range files {
 		s.liveRows += file.Rows
 	}
-	s.units = s.groupIntoUnits(files)
 	if s.Mode.Evolution && len(current.PrimaryKeys) == 0 {
+		s.units = s.groupIntoUnits(s.setDedicatedAside(files))
 		s.arrangeRowRanges(statsFor)
+	} else {
+		s.units = s.groupIntoUnits(files)
 	}
 	return s, nil
 }

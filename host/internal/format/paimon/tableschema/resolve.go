@@ -55,6 +55,9 @@ func (s *Schema) parseField(name string, t *Type, at position) (schema.Field, er
 }
 
 func (s *Schema) parseNested(root string, t *Type, at position) (schema.Type, error) {
+	if root == vectorType && HasSnapshots(s.Options.Word("type", "table")) {
+		root = "ARRAY" // as it is stored. Loading a format table would have to check the length too.
+	}
 	switch root {
 	case "ARRAY":
 		element, err := s.parseField("element", t.parts.Element, at.part(+1))

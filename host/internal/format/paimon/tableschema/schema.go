@@ -28,6 +28,10 @@ type Schema struct {
 	// PartitionKeys and PrimaryKeys are columns, in the order of the key.
 	PartitionKeys, PrimaryKeys []schema.Field
 	Options                    Options
+	// Dedicated are the columns whose values are in blob or vector files.
+	Dedicated []schema.Field
+	// ImpliedWriteColumns are those of a file whose manifest entry names none. Nil means all.
+	ImpliedWriteColumns *[]string
 
 	// declared keeps, by field id, what schema.Type does not: the length of a
 	// VARCHAR, or that a map is a MULTISET.
@@ -54,6 +58,7 @@ func Parse(data []byte) (*Schema, error) {
 		}
 		s.Columns = append(s.Columns, field)
 	}
+	s.resolveStorage()
 	var partitionErr, primaryErr error
 	s.PartitionKeys, partitionErr = s.columnsNamed(file.PartitionKeys)
 	s.PrimaryKeys, primaryErr = s.columnsNamed(file.PrimaryKeys)

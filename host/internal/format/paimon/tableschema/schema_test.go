@@ -34,7 +34,7 @@ func TestTypesAreReadAsTheyAreStored(t *testing.T) {
 		"BLOB":                                "BLOB",
 		"DECIMAL(99, 0)":                      "DECIMAL(99, 0)",
 		`{"type":"MULTISET","element":"INT"}`: "map<int, int>",
-		`{"type":"VECTOR","element":"FLOAT"}`: "VECTOR",
+		`{"type":"VECTOR","element":"FLOAT"}`: "list<float>",
 	} {
 		if got := withColumn(t, declaration).Columns[0].Type.String(); got != want {
 			t.Errorf("%s is %s, want %s", declaration, got, want)

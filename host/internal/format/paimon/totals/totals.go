@@ -29,7 +29,7 @@ type Counter struct{ Table *meta.Table }
 
 const (
 	// tallyVersion changes with table.SizeLimits, and when a field of savedTally or table.Figures changes its meaning.
-	tallyVersion = 1
+	tallyVersion = 2
 	// maxTallySteps is how many snapshots are worth following; beyond, a scan is cheaper.
 	maxTallySteps = 2000
 )
@@ -228,7 +228,9 @@ func (t *savedTally) count(entry *manifest.Entry, n int64) {
 	figures.Files += n
 	figures.Bytes += n * file.Size
 	figures.Rows += n * file.Rows
-	figures.CountSize(file.Size, n)
+	if !manifest.IsDedicated(file.Name) { // No compaction merges those, so their sizes call for none.
+		figures.CountSize(file.Size, n)
+	}
 	p.Levels[table.BucketLevel{Bucket: int(entry.Bucket), Level: int(file.Level)}] += n
 	if file.Created != nil && file.Created.After(figures.LastCreated) {
 		figures.LastCreated = file.Created.UTC()
