@@ -33,6 +33,19 @@ func (s *Skips) Add(why table.Skip, files ...*table.File) {
 	*s = append(*s, Skip{why.Code, why.Reason, AppendLocations(nil, files)})
 }
 
+// Remove takes files off the list.
+func (s *Skips) Remove(files ...*table.File) {
+	removed := map[string]bool{}
+	for _, file := range files {
+		removed[file.Location] = true
+	}
+	for i := range *s {
+		skip := &(*s)[i]
+		skip.Files = slices.DeleteFunc(skip.Files, func(location string) bool { return removed[location] })
+	}
+	*s = slices.DeleteFunc(*s, func(skip Skip) bool { return len(skip.Files) == 0 })
+}
+
 // AppendLocations appends the location of each file.
 func AppendLocations(locations []string, files []*table.File) []string {
 	for _, file := range files {

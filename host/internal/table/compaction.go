@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
@@ -81,6 +82,23 @@ type GroupConflict struct {
 func (c *GroupConflict) Error() string { return c.Err.Error() }
 func (c *GroupConflict) Unwrap() error { return c.Err }
 
+// RowJudge is a Compaction that must read rows to tell whether some merges would change them.
+type RowJudge interface {
+	// ReadWith gives it an engine, for Widen and for Commit.
+	ReadWith(engine *rewrite.Engine)
+	// Widen adds the older files without which a planner's group would change rows.
+	Widen(ctx context.Context, group Group) (Group, error)
+}
+
+// ErrOvertaken marks a conflict with files that a new plan would merge too.
+var ErrOvertaken = errors.New("another writer's files belong among those that were being compacted")
+
+// ChangelogLister is a Scan whose snapshot can have files that hold none of the table's rows.
+type ChangelogLister interface {
+	// ChangelogFiles returns their names.
+	ChangelogFiles(ctx context.Context) ([]string, error)
+}
+
 // DanglingDeleteRemover is a Compaction that can drop delete files that apply
 // to nothing, as Iceberg's can.
 type DanglingDeleteRemover interface {
@@ -125,11 +143,19 @@ type Group struct {
 	// KeepsOrder marks a Sort that the table declares and nobody asked for. It is no
 	// reason to rewrite a file.
 	KeepsOrder bool
-	// Upgrade marks a part whose files move to OutputLevel as they are. It has no outputs.
+	// Upgrade marks a part whose files move to OutputLevel as they are. Its only outputs are aside.
 	Upgrade bool
+	// LooksUp marks a part whose keys are looked for in the older runs. Its outputs can
+	// hold values from those.
+	LooksUp bool
+	// LogsChanges marks a part that writes a changelog.
+	LogsChanges bool
 	// WholeBucket marks a part of a SortedRuns group that leaves no older run behind.
 	WholeBucket bool
 }
+
+// IsRead reports whether a part needs a task of the engine.
+func (g Group) IsRead() bool { return !g.Upgrade || g.LooksUp || g.LogsChanges }
 
 // SortOrder is an order of rows.
 type SortOrder struct {

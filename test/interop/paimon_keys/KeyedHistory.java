@@ -173,13 +173,38 @@ public class KeyedHistory {
     }
   }
 
+  /** Prints what a streaming reader gets from a snapshot on, in its order, and returns the next snapshot. */
+  public long readChanges(String folder, long from, String target) throws Exception {
+    FileStoreTable table = open(folder).copy(Map.of("scan.mode", "from-snapshot", "scan.snapshot-id", String.valueOf(from)));
+    var builder = table.newReadBuilder();
+    var scan = builder.newStreamScan();
+    long end = table.snapshotManager().latestSnapshotId() + 1;
+    List<String> changes = new ArrayList<>();
+    do {
+      try (var reader = builder.newRead().createReader(scan.plan())) {
+        reader.forEachRemaining(row -> changes.add(row.getRowKind().shortString() + print(row, table.rowType())));
+      }
+    } while (scan.checkpoint() < end);
+    Files.write(java.nio.file.Path.of(target), changes);
+    return end;
+  }
+
+  /** Compacts as a dedicated job does. */
+  public void compact(String folder, boolean full) throws Exception {
+    compact(folder, full, Map.of("write-only", "false"));
+  }
+
   public void compactAndExpire(String folder) throws Exception {
-    FileStoreTable table = open(folder).copy(Map.of("write-only", "false", "snapshot.num-retained.min", "1", "snapshot.num-retained.max", "1"));
+    compact(folder, true, Map.of("write-only", "false", "snapshot.num-retained.min", "1", "snapshot.num-retained.max", "1"));
+  }
+
+  private static void compact(String folder, boolean full, Map<String, String> options) throws Exception {
+    FileStoreTable table = open(folder).copy(options);
     var builder = table.newBatchWriteBuilder();
     try (var scratch = scratch(folder); var write = builder.newWrite(); var commit = builder.newCommit()) {
       write.withIOManager(scratch);
-      for (var bucket : table.newSnapshotReader().bucketEntries()) {
-        write.compact(bucket.partition(), bucket.bucket(), true);
+      for (var bucket : table.store().newScan().readBucketEntries()) {
+        write.compact(bucket.partition(), bucket.bucket(), full);
       }
       commit.commit(write.prepareCommit());
     }

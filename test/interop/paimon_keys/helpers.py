@@ -1,12 +1,20 @@
 """What the tests of primary-key tables share."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 
 from paimon.helpers import Table
 
 
+def key_of(row: str) -> int:
+    """The id of a row or a change, as KeyedHistory prints them."""
+    return int(re.search(r"\bid=(-?\d+)", row)[1])
+
+
 class KeyedTable(Table):
+    next_change = 1
+
     def create(self, columns: str, partitioned_by: str = "", options: dict | None = None) -> "KeyedTable":
         return super().create(columns, partitioned_by, {"primary-key": "id", "bucket": "1", **(options or {})})
 
@@ -23,6 +31,15 @@ class KeyedTable(Table):
         target = self.folder.with_name("rows.txt")
         self.java.read(str(self.folder), str(target))
         return target.read_text().splitlines()
+
+    def new_changes(self) -> list[str]:
+        """What a streaming reader gets since the last call, by key. Each key's changes keep their order."""
+        target = self.folder.with_name("changes.txt")
+        self.next_change = self.java.readChanges(str(self.folder), self.next_change, str(target))
+        return sorted(target.read_text().splitlines(), key=key_of)
+
+    def java_compact(self, full: bool = False) -> None:
+        self.java.compact(str(self.folder), full)
 
     def levels(self) -> set[int]:
         """The levels in use, once Java has checked each entry against its file."""

@@ -60,14 +60,11 @@ def test_a_bucket_whose_rows_are_all_deleted_ends_with_no_file(table):
     assert table.files() == table.rows() == []
 
 
-def test_a_retraction_that_outranks_later_writes_goes_only_on_request(table):
+def test_a_full_compaction_drops_retractions_whatever_they_outrank(table):
     table.create("id INT, version INT, op STRING", options={"sequence.field": "version", "rowkind.field": "op"})
     table.insert("(1, 1, '+I'), (2, 1, '+I')", "(1, 5, '-D')")
-    table.compact("--full")
-    table.insert("(1, 3, '+I')")
-    assert table.rows() == [(2, 1, "+I")]
 
-    table.compact("--full", "-o", "rewrite-all=true")
+    table.compact("--full")
 
     assert table.files("record_count, level") == [(1, 5)] and table.rows() == [(2, 1, "+I")]
 
@@ -91,22 +88,6 @@ def test_thin_and_full_files_mix_and_levels_have_their_own_options(table):
         assert table.rows(f"WHERE id = {before[0][0]}") == before[:1]
 
 
-def test_a_planner_that_would_hide_a_retraction_from_older_runs_is_overruled(table):
-    options = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
-    table.create("id INT, n INT, v STRING", options={**options, "num-sorted-run.compaction-trigger": "3"})
-    table.write(1, 1, 4000, range(9000))
-    table.compact("--full")
-    table.write(2, 3, 20, range(30), "+I -U")
-    before = table.contents()
-
-    result = table.compact("-o", "whole-buckets=never")
-
-    assert result["snapshot_ids"] == []
-    [reason] = [skip["reason"] for skip in result["skipped"] if skip["code"] == "whole_bucket"]
-    assert "retractions must reach the older files" in reason
-    assert table.contents() == before
-
-
 @pytest.mark.full
 def test_many_runs_are_merged_in_little_memory(table):
     options = {
@@ -123,26 +104,29 @@ def test_many_runs_are_merged_in_little_memory(table):
     assert (table.read(), table.levels()) == (before, {5})
 
 
-REFUSED = {
-    "changelog-producer=lookup": {"changelog-producer": "lookup"},
-    "changelog-producer=full-compaction": {"changelog-producer": "full-compaction"},
-    "deletion vectors": {"deletion-vectors.enabled": "true"},
-    "force-lookup": {"force-lookup": "true"},
-    "record-level expiry": {"record-level.expire-time": "1 d", "record-level.time-field": "n"},
-    "postponed buckets": {"bucket": "-2"},
-    "function max": {"merge-engine": "aggregation", "fields.tags.aggregate-function": "max"},
-    "file.format.per.level": {"file.format.per.level": "0:avro"},
-}
-
-
-@pytest.mark.parametrize(
-    "feature", [name if "lookup" in name else pytest.param(name, marks=pytest.mark.full) for name in REFUSED]
-)
-def test_a_refused_table_is_untouched(table, feature):
-    table.create("id INT, n INT, tags ARRAY<INT>", options=REFUSED[feature])
-    table.insert("(1, 1, array(1))", "(1, 2, array(2))")
+def test_a_refused_table_is_untouched_and_gets_all_its_reasons(table):
+    options = {
+        "file.format.per.level": "0:avro",
+        "changelog-producer": "lookup",
+        "changelog-file.format": "avro",
+        "record-level.expire-time": "1 d",
+        "record-level.time-field": "n",
+    }
+    table.create("id INT, n INT", options=options)
+    table.insert("(1, 1)", "(1, 2)")
+    table.alter("SET TBLPROPERTIES ('record-level.time-field' = 'm')")
     before = table.contents()
 
-    assert feature in table.compact("--full", expect=4)["error"]["message"]
+    message = table.compact("--full", expect=4)["error"]["message"]
 
+    for reason in "file.format.per.level", "changelog-file.format=avro", 'record-level.time-field is "m"':
+        assert reason in message
     assert table.contents() == before
+
+
+@pytest.mark.full
+def test_postponed_buckets_are_refused(table):
+    table.create("id INT, n INT", options={"bucket": "-2"})
+    table.insert("(1, 1)", "(1, 2)")
+
+    assert "postponed buckets" in table.compact("--full", expect=4)["error"]["message"]

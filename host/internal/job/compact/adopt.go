@@ -2,6 +2,7 @@ package compact
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -16,7 +17,7 @@ var inPlace = table.Skip{Code: "in_place", Reason: "they overlap none of the fil
 
 // adopt turns a planner's answer into tasks, leaving out those that gain nothing.
 // A given order replaces any that the planner asks for, and either replaces the table's.
-func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *table.SortOrder) error {
+func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, info table.Info, order *table.SortOrder) error {
 	p.TotalGroupCount = cmp.Or(answer.TotalGroupCount, len(answer.Groups))
 	p.WriteMaxFileSize = cmp.Or(answer.WriteMaxFileSize, withHeadroom(info.TargetFileSize))
 	p.OutputSpecID = *cmp.Or(answer.OutputSpecID, &info.Spec.ID)
@@ -37,6 +38,9 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 		}
 		if whole.Unit.Order == table.SortedRuns {
 			whole.Files = offered.at(slices.Sorted(slices.Values(chosen.Files)))
+			if err := p.widen(ctx, &whole, &chosen); err != nil {
+				return fmt.Errorf("reading %s: %w", Place(whole.Unit), err)
+			}
 		}
 		prepared, err := p.compaction.Prepare(whole)
 		if err != nil {
@@ -61,6 +65,23 @@ func (p *Plan) adopt(answer *abi.Plan, offered offer, info table.Info, order *ta
 		}
 		planned += p.addGroup(chosen, whole, p.withinSpill(prepared.Parts), info)
 	}
+	return nil
+}
+
+// widen gives a group the older runs that its keys need, whatever the planner said of those.
+func (p *Plan) widen(ctx context.Context, group *table.Group, chosen *abi.Group) error {
+	judge, ok := p.compaction.(table.RowJudge)
+	if !ok || p.request.engine == nil {
+		return nil
+	}
+	judge.ReadWith(p.request.engine)
+	wider, err := judge.Widen(ctx, *group)
+	if err != nil || len(wider.Files) == len(group.Files) {
+		return err
+	}
+	p.Skipped.Remove(wider.Files[len(group.Files):]...)
+	*group, chosen.ExpectedOutputFiles = wider, 0
+	chosen.Reason += ", with the older runs that its keys need"
 	return nil
 }
 

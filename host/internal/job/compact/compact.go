@@ -5,12 +5,14 @@ package compact
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"maintd/host/internal/base/page"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
 	"maintd/host/internal/plugin/recording"
+	"maintd/host/internal/table"
 )
 
 // Name is that of the job, and of its section in a rule's options.
@@ -30,14 +32,27 @@ var PlanJob = job.Define(job.Definition{
 	Name: "plan", Kind: job.Query, Section: Name, Summary: "Show what compact would do, and why not the rest",
 }, runPlan)
 
+// maxPlans is how often one job plans, if other writers overtake it.
+const maxPlans = 4
+
 func runCompaction(ctx context.Context, run *job.Run, options Options) (job.Result, error) {
-	plan, err := PlanOrder(ctx, run)
-	if plan == nil {
-		return nil, err
+	for plans := 1; ; plans++ {
+		plan, err := PlanOrder(ctx, run)
+		if plan == nil {
+			return nil, err
+		}
+		if options.DryRun {
+			return dryRun(ctx, plan)
+		}
+		result, err := Execute(ctx, run, plan, run.StartReading("compacting", plan.Bytes()))
+		if result != nil || !errors.Is(err, table.ErrOvertaken) || plans == maxPlans {
+			return result, err
+		}
+		run.Log.Info("planning again, with another writer's files", "table", plan.Table, "reason", err)
 	}
-	if !options.DryRun {
-		return Execute(ctx, run, plan, run.StartReading("compacting", plan.Bytes()))
-	}
+}
+
+func dryRun(ctx context.Context, plan *Plan) (job.Result, error) {
 	if len(plan.Groups) > 0 {
 		if err := plan.CheckWritable(ctx); err != nil {
 			return nil, err
@@ -102,6 +117,9 @@ func (result *Result) Describe(p *page.Page) {
 	}
 	if result.FilesUpgraded > 0 {
 		p.Line("%s moved to a higher level without a rewrite", text.Count(result.FilesUpgraded, "file"))
+	}
+	if result.ChangelogFiles > 0 {
+		p.Line("%s written to the changelog (%s)", text.Count(result.ChangelogRows, "change"), text.Size(result.ChangelogBytes))
 	}
 	if result.DanglingDeletesRemoved > 0 {
 		p.Line("%s removed", text.Count(result.DanglingDeletesRemoved, "dangling delete file"))

@@ -28,6 +28,9 @@ type Result struct {
 	BytesRemoved           int64     `json:"bytes_removed"`
 	BytesAdded             int64     `json:"bytes_added"`
 	RowsWritten            int64     `json:"rows_written"`
+	ChangelogFiles         int       `json:"changelog_files"`
+	ChangelogBytes         int64     `json:"changelog_bytes"`
+	ChangelogRows          int64     `json:"changelog_rows"`
 	SnapshotIDs            []string  `json:"snapshot_ids"`
 	FailedGroups           int       `json:"failed_groups"`
 	Skipped                job.Skips `json:"skipped"`
@@ -66,6 +69,7 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 
 	outcome := &run.Outcome
 	outcome.FilesRemoved, outcome.FilesAdded, outcome.BytesWritten = int64(result.FilesRemoved), int64(result.FilesAdded), result.BytesAdded
+	outcome.BytesWritten += result.ChangelogBytes
 	outcome.Backlog, outcome.Rest = plan.Backlog, restFor(run.Target.Table.Location())
 	duration := time.Since(started)
 	result.DurationMs = duration.Milliseconds()
@@ -108,6 +112,17 @@ func removeDanglingDeletes(ctx context.Context, run *job.Run, plan *Plan, origin
 }
 
 func (result *Result) count(done table.Rewritten) {
+	for _, output := range done.Outputs {
+		if output.Aside {
+			result.ChangelogFiles++
+			result.ChangelogBytes += output.Size
+			result.ChangelogRows += output.Rows
+		} else {
+			result.FilesAdded++
+			result.BytesAdded += output.Size
+			result.RowsWritten += output.Rows
+		}
+	}
 	if done.Group.Upgrade {
 		result.FilesUpgraded += len(done.Group.Files)
 		return
@@ -115,11 +130,6 @@ func (result *Result) count(done table.Rewritten) {
 	result.Tasks++
 	result.FilesRemoved += len(done.Group.Files)
 	result.BytesRemoved += job.TotalSize(done.Group.Files)
-	for _, output := range done.Outputs {
-		result.FilesAdded++
-		result.BytesAdded += output.Size
-		result.RowsWritten += output.Rows
-	}
 }
 
 // summarize keeps the first few of many errors.

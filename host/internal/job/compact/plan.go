@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/job"
 	"maintd/host/internal/plugin/strategy"
 	"maintd/host/internal/table"
@@ -39,8 +40,11 @@ type Request struct {
 	Journal job.Journal
 	// Force rewrites even where nothing is gained. Only a command line sets it.
 	Force bool
+	// MetadataOnly reads no rows, so a group may be narrower than a compaction would make it.
+	MetadataOnly bool
 
-	spillSize int64 // the executor's
+	spillSize int64           // the executor's
+	engine    *rewrite.Engine // nil under MetadataOnly
 }
 
 // Plan is what a compaction would do.
@@ -108,7 +112,7 @@ func (p *Plan) Bytes() int64 {
 	var bytes int64
 	for _, group := range p.Groups {
 		for _, task := range group.tasks {
-			if !task.Upgrade {
+			if task.IsRead() {
 				bytes += job.TotalSize(task.Files)
 			}
 		}
@@ -150,6 +154,9 @@ func MakePlan(ctx context.Context, run *job.Run, request Request) (*Plan, error)
 		return nil, err
 	}
 	request.spillSize = run.SpillSize
+	if !request.MetadataOnly {
+		request.engine = run.Engine(t.Store())
+	}
 	plan, err := planScan(ctx, run.Log, run.Target.Name, t, scan, request)
 	if err == nil && request.Shadow != nil {
 		plan.Shadow = planShadow(ctx, run.Log, scan, plan)
@@ -220,7 +227,7 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	if order != nil && len(answer.Skipped) > 0 {
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
-	if err := plan.adopt(answer, offered, info, order); err != nil {
+	if err := plan.adopt(ctx, answer, offered, info, order); err != nil {
 		return nil, err
 	}
 	for _, warning := range plan.Warnings {

@@ -50,11 +50,14 @@ func (p *Plan) tinyTarget(whole table.Group, parts []table.Group) *table.Skip {
 func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
 	var read, written int64
 	for _, done := range parts {
-		if !done.Group.Upgrade {
-			read += job.TotalSize(done.Group.Files)
+		if done.Group.Upgrade || done.Group.LooksUp { // whose rows can rightly outgrow the inputs
+			continue
 		}
+		read += job.TotalSize(done.Group.Files)
 		for _, output := range done.Outputs {
-			written += output.Size
+			if !output.Aside {
+				written += output.Size
+			}
 		}
 	}
 	if p.request.Options.Reencode || written <= max(maxGrowth*read, smallOutput) {

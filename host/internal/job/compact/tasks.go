@@ -34,6 +34,9 @@ type groupRun struct {
 func execute(ctx context.Context, r *job.Run, plan *Plan, commits *committer, progress func(int64)) error {
 	files := &outputStore{Store: plan.table.Store(), journal: plan.request.Journal}
 	engine := r.Engine(files)
+	if judge, ok := plan.compaction.(table.RowJudge); ok {
+		judge.ReadWith(engine)
+	}
 	running, taskCtx := errgroup.WithContext(ctx)
 	running.SetLimit(cmp.Or(plan.request.Options.Concurrency, r.Threads))
 	runs := make([]*groupRun, len(plan.Groups))
@@ -77,7 +80,7 @@ func execute(ctx context.Context, r *job.Run, plan *Plan, commits *committer, pr
 
 func runPart(ctx context.Context, engine *rewrite.Engine, rewriter table.Rewriter, part table.Group, progress func(int64)) (table.Rewritten, error) {
 	done := table.Rewritten{Group: part}
-	if part.Upgrade {
+	if !part.IsRead() {
 		return done, nil
 	}
 	task, err := rewriter.EngineTask(ctx, part)

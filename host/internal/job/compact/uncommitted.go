@@ -34,7 +34,7 @@ func RemoveUncommitted(ctx context.Context, h table.Handle, branch string, began
 
 // neverCommitted guards against a journal that was restored from a backup. The
 // history must reach back to the job's start, since a tag can hold the files of an
-// expired snapshot. One committed file speaks for all, as a scan lists only data.
+// expired snapshot. One committed file speaks for all.
 func neverCommitted(ctx context.Context, t table.Table, branch string, began time.Time, outputs []string) (bool, error) {
 	const clockSkew = time.Minute
 	history, err := t.Snapshots(ctx, branch, time.Time{})
@@ -60,6 +60,12 @@ func neverCommitted(ctx context.Context, t table.Table, branch string, began tim
 		for _, unit := range scan.Units() {
 			if slices.ContainsFunc(unit.Files, func(file *table.File) bool { return listed[path.Base(file.Location)] }) {
 				return false, nil
+			}
+		}
+		if lister, ok := scan.(table.ChangelogLister); ok { // which can be all that a job wrote
+			names, err := lister.ChangelogFiles(ctx)
+			if err != nil || slices.ContainsFunc(names, func(name string) bool { return listed[name] }) {
+				return false, err
 			}
 		}
 	}

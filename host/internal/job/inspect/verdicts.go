@@ -124,6 +124,7 @@ func askPlanner(ctx context.Context, run *job.Run, options Options) (*Health, er
 
 // plan returns nil, and no error, if it has noted that the table is refused.
 func (h *Health) plan(ctx context.Context, run *job.Run, request compact.Request) (*compact.Plan, error) {
+	request.MetadataOnly = true
 	plan, err := compact.MakePlan(ctx, run, request)
 	if fault.ClassOf(err) == fault.Unsupported {
 		h.Refused = append(h.Refused, Verdict{Job: compact.Name, Reason: err.Error()})

@@ -27,15 +27,26 @@ type Merge struct {
 	Files []File
 	// DropRetractions leaves out the keys that end as retractions.
 	DropRetractions bool
+	// Expiry, if set, drops records before they are merged.
+	Expiry *Expiry
+	// Lookup, if set, makes each record that is not settled the whole value of its key.
+	Lookup *Lookup
+	// Changelog, if set, is told how each key differs from its settled record.
+	Changelog *Changelog
+	// KeepsFiles writes no merged records, since the files stay as they are. The merge
+	// then serves only its Lookup and its Changelog.
+	KeepsFiles bool
 }
 
 // File has each of its keys once, in order.
 type File struct {
 	Input    rewrite.Input
 	Min, Max []schema.Value
-	// Settled marks a file whose versions stay first under FirstRow, whatever
-	// their sequence numbers.
+	// Settled marks a file whose records are whole values that readers have seen. Of a
+	// key's settled records, only the newest counts.
 	Settled bool
+
+	age int64
 }
 
 // ageField travels with each record, and is the place of its file in Merge.Files.
@@ -44,59 +55,103 @@ var ageField = schema.Field{ID: column.NoID + 1, Name: "age", Required: true, Ty
 
 const settledAge = 1 << 32
 
+// outputBytes is about what a merge charges besides its readers.
+const outputBytes = 4 << 20
+
 // Install makes a task give the merged records. Its schema may have any of the
 // merge's columns.
 func (m *Merge) Install(task *rewrite.Task) {
-	runs := m.runs()
-	task.Inputs = slices.Concat(runs...)
-	task.Needs = rewrite.Needs{Readers: min(len(runs), maxReaders), Memory: 4 << 20}
-	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
-		layout, err := w.NewLayout(append(slices.Clone(m.Values), m.Sequence, m.Kind, ageField))
-		if err != nil {
-			return err
-		}
-		sinkWriter, err := m.newSinkWriter(layout, w.Layout(), sink)
-		if err != nil {
-			return err
-		}
-		p := &passes{Merge: m, w: w, shape: newShape(m, layout), held: w.Hold()}
-		return p.mergeAll(ctx, runs, sinkWriter)
+	runs := runsOf(aged(m.Files))
+	readers := len(runs)
+	if m.Lookup != nil {
+		readers += len(m.Lookup.Runs)
 	}
+	task.Inputs = slices.Concat(runs...)
+	task.Needs = rewrite.Needs{Readers: min(readers, maxReaders), Memory: outputBytes}
+	task.Pipeline = m.run
 }
 
-// runs strings the files into as few sorted runs as their ranges allow.
-func (m *Merge) runs() [][]rewrite.Input {
-	ages := make([]int, len(m.Files))
-	for i := range ages {
-		ages[i] = i
+func (m *Merge) run(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
+	older, err := m.lookUp(ctx, w)
+	if err != nil || m.KeepsFiles && m.Changelog == nil {
+		return err
 	}
-	slices.SortStableFunc(ages, func(a, b int) int { return CompareKeys(m.Files[a].Min, m.Files[b].Min) })
+	p, err := m.newPasses(w)
+	if err != nil {
+		return err
+	}
+	writer, err := m.newSinkWriter(p.shape.layout, w.Layout(), sink)
+	if err != nil {
+		return err
+	}
+	cursors, rows, err := p.prepare(ctx, runsOf(aged(slices.Concat(m.Files, older.files))))
+	if err != nil {
+		return err
+	}
+	if rows > 0 {
+		sink.Expect(rows)
+	}
+	out := p.newOutput(func(batch *column.Batch) error {
+		if m.KeepsFiles {
+			return nil
+		}
+		return writer.write(ctx, batch)
+	})
+	out.dropRetractions = m.DropRetractions
+	s := &settler{Merge: m, shape: p.shape, out: out, takenKeys: older.takenKeys}
+	if m.Changelog != nil {
+		s.log = p.newChangeWriter(writer)
+	}
+	if err := p.shape.pass(ctx, cursors, s.reduction()); err != nil {
+		return err
+	}
+	if err := out.flush(); err != nil {
+		return err
+	}
+	return s.log.finish(ctx)
+}
+
+// aged gives files, which are newest first, their ages.
+func aged(files []File) []File {
+	files = slices.Clone(files)
+	for i := range files {
+		files[i].age = int64(i)
+		if files[i].Settled {
+			files[i].age += settledAge
+		}
+	}
+	return files
+}
+
+// runsOf strings aged files into as few sorted runs as their ranges allow.
+func runsOf(files []File) [][]rewrite.Input {
 	type end struct {
 		key []schema.Value
 		run int
 	}
 	var runs [][]rewrite.Input
 	var ends []end // lowest first
-	for _, age := range ages {
-		file, run := m.Files[age], len(runs)
+	for _, file := range inKeyOrder(files) {
+		run := len(runs)
 		if len(ends) > 0 && CompareKeys(ends[0].key, file.Min) < 0 {
 			run, ends = ends[0].run, ends[1:]
 		} else {
 			runs = append(runs, nil)
 		}
-		runs[run] = append(runs[run], file.aged(int64(age)))
+		runs[run] = append(runs[run], file.inputWithAge())
 		at, _ := slices.BinarySearchFunc(ends, file.Max, func(e end, key []schema.Value) int { return CompareKeys(e.key, key) })
 		ends = slices.Insert(ends, at, end{file.Max, run})
 	}
 	return runs
 }
 
-func (f File) aged(age int64) rewrite.Input {
-	if f.Settled {
-		age += settledAge
-	}
+func inKeyOrder(files []File) []File {
+	return slices.SortedStableFunc(slices.Values(files), func(a, b File) int { return CompareKeys(a.Min, b.Min) })
+}
+
+func (f File) inputWithAge() rewrite.Input {
 	input := f.Input
-	input.Constants = map[int]schema.Value{ageField.ID: age}
+	input.Constants = map[int]schema.Value{ageField.ID: f.age}
 	maps.Copy(input.Constants, f.Input.Constants)
 	return input
 }

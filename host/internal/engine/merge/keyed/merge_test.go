@@ -228,7 +228,7 @@ func TestFilesThatDoNotOverlapMakeOneRun(t *testing.T) {
 	for _, r := range [][2]int64{{5, 6}, {1, 2}, {2, 9}, {3, 4}, {10, 11}} {
 		m.Files = append(m.Files, File{Min: row{r[0]}, Max: row{r[1]}})
 	}
-	if runs := m.runs(); len(runs) != 2 || len(runs[0]) != 4 {
+	if runs := runsOf(aged(m.Files)); len(runs) != 2 || len(runs[0]) != 4 {
 		t.Errorf("got %v", runs)
 	}
 }

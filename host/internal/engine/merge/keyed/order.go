@@ -14,6 +14,9 @@ type record struct {
 	run   int32 // among the cursors of a pass
 }
 
+// exists is false for the zero record, which stands for none.
+func (r record) exists() bool { return r.batch != nil }
+
 func (r record) scalar(leaf int) []byte { return r.batch.Columns[leaf].Scalar(r.row) }
 
 // number reads one of the integer columns that every record has.
@@ -25,7 +28,6 @@ type shape struct {
 	key, orderBy        []*column.Leaf
 	sequence, kind, age int // leaves
 	descending          bool
-	settledFirst        bool
 	prefixed            []prefixPart
 	// prefixIsKey is set if keys with the same prefix are the same.
 	prefixIsKey bool
@@ -35,7 +37,7 @@ func newShape(m *Merge, layout *column.Layout) *shape {
 	leaves := len(layout.Leaves)
 	s := &shape{
 		layout: layout, sequence: leaves - 3, kind: leaves - 2, age: leaves - 1,
-		descending: m.Rules.Descending, settledFirst: m.Rules.Engine == FirstRow,
+		descending: m.Rules.Descending,
 	}
 	for _, id := range m.Rules.Key {
 		s.key = append(s.key, layout.Scalar(id))
@@ -72,13 +74,23 @@ func compareValues(leaf *column.Leaf, a, b []byte) int {
 
 func (s *shape) retracts(r record) bool { return IsRetraction(r.number(s.kind)) }
 
-// compareVersions gives the order in which the versions of one key apply.
-func (s *shape) compareVersions(a, b record) int {
-	if s.settledFirst {
-		if order := schema.CompareBools(a.number(s.age) < settledAge, b.number(s.age) < settledAge); order != 0 {
-			return order
+// isLive reports whether readers would show a record, which may be none.
+func (s *shape) isLive(r record) bool { return r.exists() && !s.retracts(r) }
+
+func (s *shape) isSettled(r record) bool { return r.number(s.age) >= settledAge }
+
+// sameValues reports whether two records store the same in some leaves.
+func sameValues(a, b record, leaves []*column.Leaf) bool {
+	for _, leaf := range leaves {
+		if !a.batch.Columns[leaf.Index].SameRow(a.row, b.batch.Columns[leaf.Index], b.row) {
+			return false
 		}
 	}
+	return true
+}
+
+// compareVersions gives the order in which the versions of one key apply.
+func (s *shape) compareVersions(a, b record) int {
 	for _, leaf := range s.orderBy {
 		x, y := a.scalar(leaf.Index), b.scalar(leaf.Index)
 		if s.descending && x != nil && y != nil {

@@ -22,6 +22,14 @@ type cursor struct {
 	held     *rewrite.MemoryCharge
 }
 
+// close gives back the memory of a run of files that is not read to its end.
+func (c *cursor) close() {
+	if c.check != nil {
+		c.check.files.Close()
+	}
+	c.held.Release()
+}
+
 func (c *cursor) at(row int) record { return record{c.batch, row, c.run} }
 
 // precedes reports whether the key in a row of a's batch is lower than that in one of b's.
@@ -40,38 +48,62 @@ type cursorHeap struct {
 	spent []*cursor
 }
 
-// pass merges runs. Records whose key is in no other run go straight to the
-// output; the versions of any other key go to reduce, in no particular order.
-func (s *shape) pass(ctx context.Context, cursors []*cursor, out *output, reduce func([]record) error) error {
+// reduction is what a pass does with its keys.
+type reduction struct {
+	// lone takes the rows of a batch, from a record up to end, whose keys have no other version.
+	lone func(first record, end int, rowBytes int64) error
+	// several takes the versions of any other key, in no particular order.
+	several func(versions []record) error
+	// outputs may refer to the pass's batches. The caller flushes them after the pass.
+	outputs []*output
+}
+
+// keyDone notes that the outputs may each have grown by a row.
+func (r reduction) keyDone(rowBytes int64) error {
+	for _, out := range r.outputs {
+		out.expect(rowBytes)
+		if err := out.flushIfFull(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pass merges runs, and hands their keys to a reduction in order.
+func (s *shape) pass(ctx context.Context, cursors []*cursor, r reduction) error {
 	f := &cursorHeap{shape: s, spent: cursors}
-	out.sources = make([]*column.Batch, len(cursors))
+	for _, out := range r.outputs {
+		out.sources = make([]*column.Batch, len(cursors))
+	}
 	for i, c := range cursors {
 		c.run = int32(i)
 	}
 	var versions []record
 	for {
 		if len(f.spent) > 0 {
-			out.gather()
-			clear(out.sources)
+			for _, out := range r.outputs {
+				out.gather()
+				clear(out.sources)
+			}
 			if err := f.reload(ctx); err != nil {
 				return err
 			}
 		}
 		if len(f.heap) == 0 {
-			return out.flush()
+			return nil
 		}
 		var err error
+		var grown int64
 		top := f.heap[0]
 		if end := f.endOfLead(); end > top.row {
-			err = out.copyRange(top.record, end, top.rowBytes)
+			err = r.lone(top.record, end, top.rowBytes)
 			f.advance(end)
 		} else {
 			versions = f.takeKey(versions[:0])
-			err = reduce(versions)
-			out.expect(top.rowBytes)
+			err, grown = r.several(versions), top.rowBytes
 		}
 		if err == nil {
-			err = out.flushIfFull()
+			err = r.keyDone(grown)
 		}
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"context"
+	"slices"
 
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
@@ -13,6 +14,20 @@ type passes struct {
 	w     *rewrite.Workspace
 	shape *shape
 	held  *rewrite.MemoryCharge // for the output of whichever pass is running
+	// keepsVersions is set unless a key's last version is all that counts.
+	keepsVersions bool
+	// open is how the files are read.
+	open func([]rewrite.Input, *column.Layout) *rewrite.Files
+}
+
+func (m *Merge) newPasses(w *rewrite.Workspace) (*passes, error) {
+	layout, err := w.NewLayout(append(slices.Clone(m.Values), m.Sequence, m.Kind, ageField))
+	if err != nil {
+		return nil, err
+	}
+	p := &passes{Merge: m, w: w, shape: newShape(m, layout), held: w.Hold(), open: w.Open}
+	p.keepsVersions = m.Rules.Engine != Deduplicate || m.hasSettledRecords()
+	return p, p.held.Raise(3 * w.BatchBytes())
 }
 
 // spilledRun is the result of an earlier pass.
@@ -21,64 +36,54 @@ type spilledRun struct {
 	rows  int64
 }
 
-func (p *passes) mergeAll(ctx context.Context, runs [][]rewrite.Input, out *sinkWriter) error {
-	if err := p.held.Raise(3 * p.w.BatchBytes()); err != nil {
-		return err
-	}
+// prepare merges runs on disk until the rest fit into one pass, and opens those. If it
+// has used the disk, it also tells the length of the longest run.
+func (p *passes) prepare(ctx context.Context, runs [][]rewrite.Input) (_ []*cursor, longest int64, _ error) {
 	var spilled []spilledRun
 	for len(runs) > 0 {
 		n := p.w.Fit(runs[:min(len(runs), maxReaders)], p.shape.layout)
 		cursors := p.openFiles(runs[:n])
 		runs = runs[n:]
 		if len(runs) == 0 && len(spilled) == 0 {
-			return p.lastPass(ctx, cursors, out)
+			return cursors, 0, nil
 		}
 		run, err := p.spill(ctx, cursors)
 		if err != nil {
-			return err
+			return nil, 0, err
 		}
 		spilled = append(spilled, run)
 	}
 	for n := p.fitSpills(spilled); n < len(spilled); n = p.fitSpills(spilled) {
 		run, err := p.spill(ctx, p.openSpills(spilled[:n]))
 		if err != nil {
-			return err
+			return nil, 0, err
 		}
 		for _, done := range spilled[:n] {
 			done.spill.Close()
 		}
 		spilled = append(spilled[n:], run)
 	}
-	var longest int64
 	for _, run := range spilled {
 		longest = max(longest, run.rows)
 	}
-	out.sink.Expect(longest)
-	return p.lastPass(ctx, p.openSpills(spilled), out)
+	return p.openSpills(spilled), longest, nil
 }
 
-func (p *passes) lastPass(ctx context.Context, cursors []*cursor, out *sinkWriter) error {
-	output := p.newOutput(func(batch *column.Batch) error { return out.write(ctx, batch) })
-	output.dropRetractions = p.DropRetractions
-	if p.Rules.Engine.folds() {
-		return p.shape.pass(ctx, cursors, output, newFolder(p.Merge, p.shape, output).reduce)
-	}
-	return p.shape.pass(ctx, cursors, output, picker{p.Rules, p.shape, output}.reduce)
-}
-
-// spill is an earlier pass. It sees only some of a key's versions, so it keeps
-// them all unless the last one is all that counts.
+// spill is an earlier pass, which sees only some of a key's versions.
 func (p *passes) spill(ctx context.Context, cursors []*cursor) (spilledRun, error) {
 	run := spilledRun{spill: p.w.NewSpill(p.shape.layout.Leaves)}
-	output := p.newOutput(func(batch *column.Batch) error {
+	out := p.newOutput(func(batch *column.Batch) error {
 		run.rows += int64(batch.Rows)
 		return run.spill.Write(batch)
 	})
-	reduce := output.copyAll
-	if p.Rules.Engine == Deduplicate {
-		reduce = picker{p.Rules, p.shape, output}.reduce
+	r := reduction{lone: out.copyRange, several: out.copyAll, outputs: []*output{out}}
+	if !p.keepsVersions {
+		r.several = picker{p.Rules, p.shape, out}.reduce
 	}
-	err := p.shape.pass(ctx, cursors, output, reduce)
+	if err := p.shape.pass(ctx, cursors, r); err != nil {
+		return run, err
+	}
+	err := out.flush()
 	return run, err
 }
 
@@ -89,8 +94,11 @@ func (p *passes) newOutput(emit func(*column.Batch) error) *output {
 func (p *passes) openFiles(runs [][]rewrite.Input) []*cursor {
 	cursors := make([]*cursor, len(runs))
 	for i, run := range runs {
-		files := p.w.Open(run, p.shape.layout)
+		files := p.open(run, p.shape.layout)
 		cursors[i] = &cursor{source: files, check: &fileCheck{files: files, inputs: run, shape: p.shape}, held: p.w.Hold()}
+		if p.Expiry != nil {
+			cursors[i].source = p.Expiry.filter(files, p.shape.layout, p.w.Hold())
+		}
 	}
 	return cursors
 }
@@ -99,7 +107,7 @@ func (p *passes) openSpills(runs []spilledRun) []*cursor {
 	cursors := make([]*cursor, len(runs))
 	for i, run := range runs {
 		cursors[i] = &cursor{source: run.spill.Read(), held: p.w.Hold()}
-		if p.Rules.Engine != Deduplicate {
+		if p.keepsVersions {
 			cursors[i].source, cursors[i].repeats = newWholeKeys(cursors[i].source, p.shape, p.w.Hold()), true
 		}
 	}

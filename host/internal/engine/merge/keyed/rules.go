@@ -32,8 +32,8 @@ const (
 	Aggregation   Engine = "aggregation"
 )
 
-// folds reports whether the result is made of several versions, and not one of them.
-func (e Engine) folds() bool { return e == PartialUpdate || e == Aggregation }
+// Folds reports whether the result is made of several versions, and not one of them.
+func (e Engine) Folds() bool { return e == PartialUpdate || e == Aggregation }
 
 // Rules are a table's way of merging. Columns are top-level ones, by field id.
 type Rules struct {
@@ -89,39 +89,23 @@ func (r *Rules) Check(columns schema.Schema) (refusals []error) {
 	return refusals
 }
 
-// Reach says when the newer runs of a bucket cannot be merged without the rest,
-// since readers would then show other rows.
-type Reach string
-
-// The reaches, as planners spell them.
-const (
-	AnyRuns            Reach = "never"
-	WholeIfRetractions Reach = "retractions" // if the newer runs have any
-	WholeAlways        Reach = "always"
-)
-
-// Reach presumes that newer runs have higher sequence numbers.
-func (r *Rules) Reach(columns schema.Schema) Reach {
-	switch {
-	case r.Engine == Deduplicate:
-		return AnyRuns
-	case r.Engine == FirstRow: // readers do not merge its levels
-		return WholeAlways
-	case len(r.OrderBy) > 0: // an older run's version may belong between two newer ones
-		return WholeAlways
-	}
+// Regroups reports whether consecutive additions may be merged before the versions that
+// precede them. Like Java, it accepts that floats are then rounded otherwise.
+func (r *Rules) Regroups(columns schema.Schema) bool {
 	for _, column := range columns {
+		a, isAggregated := r.Aggregates[column.ID]
+		if !isAggregated || a.rounds(column.Type) {
+			continue
+		}
 		// A group also applies versions out of order.
 		grouped := slices.ContainsFunc(r.Groups, func(g SequenceGroup) bool { return slices.Contains(g.Columns, column.ID) })
-		if a, ok := r.Aggregates[column.ID]; ok && (!a.isAssociative(column.Type) || grouped && !a.isCommutative()) {
-			return WholeAlways
+		if !a.isAssociative(column.Type) || grouped && !a.isCommutative() {
+			return false
 		}
 	}
-	return WholeIfRetractions
+	return true
 }
 
-// RetractionsLinger reports whether a retraction with nothing beneath it still
-// bears on later writes: it may outrank them, or be folded into them.
-func (r *Rules) RetractionsLinger() bool {
-	return r.Engine.folds() || len(r.OrderBy) > 0 && !r.IgnoreRetractions
+func (a Aggregate) rounds(t schema.Type) bool {
+	return t.Kind.IsFloating() && (a.Function == sum || a.Function == product)
 }

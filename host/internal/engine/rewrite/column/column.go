@@ -1,6 +1,10 @@
 package column
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
 
 // Column holds whole rows of one leaf. Its row accessors build an index on first
 // use, so one goroutine uses a column at a time.
@@ -201,4 +205,21 @@ func (c *Column) Truncate(rows int) {
 // storage and levels. Such a column is never reset or appended to.
 func (c *Column) Share(leaf *Leaf, source *Column) {
 	*c = Column{Leaf: leaf, Rows: source.Rows, Def: source.Def, Rep: source.Rep, Data: source.Data, ends: source.ends, starts: c.starts[:0]}
+}
+
+// SameRow reports whether a row stores the same levels and bytes as one of another column of the same leaf.
+func (c *Column) SameRow(row int, other *Column, otherRow int) bool {
+	a, b := c.Span(row, row+1), other.Span(otherRow, otherRow+1)
+	if c.Leaf.MaxDef > 0 && !slices.Equal(c.Def[a.FirstLevel:a.EndLevel], other.Def[b.FirstLevel:b.EndLevel]) {
+		return false
+	}
+	if c.Leaf.MaxRep > 0 && !slices.Equal(c.Rep[a.FirstLevel:a.EndLevel], other.Rep[b.FirstLevel:b.EndLevel]) {
+		return false
+	}
+	for i := range a.EndValue - a.FirstValue {
+		if !bytes.Equal(c.Value(a.FirstValue+i), other.Value(b.FirstValue+i)) {
+			return false
+		}
+	}
+	return true
 }

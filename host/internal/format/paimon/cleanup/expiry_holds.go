@@ -71,7 +71,7 @@ func writerHolds(h *reach.BranchRefs, since time.Time) (holds []hold) {
 	// Only the writers of a write-only table are sure not to compact.
 	if len(h.Snapshots) > 0 && !h.Schema.Options.Bool("write-only", false) {
 		oldest := h.Snapshots[0]
-		isLast := last[oldest.CommitUser] == oldest && !held[oldest.CommitUser]
+		isLast := last[oldest.CommitUser] == oldest && !held[oldest.CommitUser] && !strings.HasPrefix(oldest.CommitUser, meta.CommitUserPrefix)
 		if isLast && oldest.CommitIdentifier != meta.BatchIdentifier && oldest.Time().After(since) {
 			holds = append(holds, newHold(oldest.ID, "writer",
 				"the stream %q may be a writer, which needs snapshot %d to recover", oldest.CommitUser, oldest.ID))

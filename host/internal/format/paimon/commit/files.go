@@ -110,7 +110,29 @@ func (d *Delta) amount() (sum table.Amount) {
 // manifestBufferBytes of entries in memory make a manifest of a few MiB.
 const manifestBufferBytes = 32 << 20
 
-func (f *MetadataFiles) writeDelta(ctx context.Context, change Change, base *Base) (*Delta, error) {
+// entrySource is the part of a Change that makes its manifests.
+type entrySource interface {
+	Entries(ctx context.Context, base *Base, emit func(*manifest.Entry) error) error
+}
+
+type entryList []manifest.Entry
+
+func (l entryList) Entries(_ context.Context, _ *Base, emit func(*manifest.Entry) error) error {
+	return EmitAll(l, emit)
+}
+
+// SetChangelog gives a snapshot some changelog files, which readers take in order.
+func (f *MetadataFiles) SetChangelog(ctx context.Context, base *Base, next *meta.Snapshot, files []manifest.Entry) error {
+	changelog, err := f.writeDelta(ctx, entryList(files), base)
+	if err != nil {
+		return err
+	}
+	next.ChangelogList, next.ChangelogListSize = changelog.list.name, &changelog.list.size
+	next.ChangelogRecordCount = &changelog.rows
+	return nil
+}
+
+func (f *MetadataFiles) writeDelta(ctx context.Context, change entrySource, base *Base) (*Delta, error) {
 	var (
 		d        = &Delta{maxSequence: math.MinInt64, Partitions: map[string]*meta.PartitionChange{}}
 		list     []manifest.Meta

@@ -55,11 +55,7 @@ type IndexEdit struct {
 // files. A file that loses some is replaced by one with the rest, so that a bucket
 // still has only one.
 func (e *IndexEdit) CarryOver(ctx context.Context, removed map[meta.VectorKey]bool) error {
-	var indexes []manifest.IndexEntry
-	err := e.Table.ReadManifestFile(ctx, e.Base.Snapshot.IndexManifest, func(data []byte) (err error) {
-		indexes, err = manifest.ReadIndexToRewrite(data)
-		return err
-	})
+	indexes, err := e.parentEntries(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,7 +82,18 @@ func (e *IndexEdit) CarryOver(ctx context.Context, removed map[meta.VectorKey]bo
 	return nil
 }
 
-func (e *IndexEdit) copyVectors(ctx context.Context, index *manifest.IndexEntry, location string, kept []*manifest.DeletionVector) (*VectorFile, error) {
+func (e *IndexEdit) parentEntries(ctx context.Context) (indexes []manifest.IndexEntry, err error) {
+	if e.Base.Snapshot.IndexManifest == "" {
+		return nil, nil
+	}
+	err = e.Table.ReadManifestFile(ctx, e.Base.Snapshot.IndexManifest, func(data []byte) (err error) {
+		indexes, err = manifest.ReadIndexToRewrite(data)
+		return err
+	})
+	return indexes, err
+}
+
+func (e *IndexEdit) readVectorFile(ctx context.Context, index *manifest.IndexEntry, location string) ([]byte, error) {
 	data, err := e.Table.Store().Read(ctx, location, maxVectorFileBytes)
 	switch {
 	case err != nil:
@@ -95,6 +102,14 @@ func (e *IndexEdit) copyVectors(ctx context.Context, index *manifest.IndexEntry,
 		return nil, fmt.Errorf("the index file has %d bytes, but its entry records %d", len(data), index.Size)
 	case data[0] != vectorFileVersion:
 		return nil, fault.Unsupportedf("deletion vector files of version %d are not supported, only version %d", data[0], vectorFileVersion)
+	}
+	return data, nil
+}
+
+func (e *IndexEdit) copyVectors(ctx context.Context, index *manifest.IndexEntry, location string, kept []*manifest.DeletionVector) (*VectorFile, error) {
+	data, err := e.readVectorFile(ctx, index, location)
+	if err != nil {
+		return nil, err
 	}
 	file := &VectorFile{}
 	for _, place := range kept {
@@ -125,24 +140,30 @@ func verifiedFrame(v scan.Vector, indexFile []byte) ([]byte, deletionvector.Widt
 
 // Add gives a data file of a table without buckets a new vector.
 func (e *IndexEdit) Add(ctx context.Context, key meta.VectorKey, positions *roaring64.Bitmap) error {
-	options, width := e.Base.Schema.Options, deletionvector.Bits32
-	if options.Bool("deletion-vectors.bitmap64", false) {
-		width = deletionvector.Bits64
-	}
-	frame, err := deletionvector.Encode(positions, width)
-	if err != nil {
-		return err
-	}
 	if e.Open[key.BucketKey] == nil {
 		e.Open[key.BucketKey] = &VectorFile{}
 	}
 	file := e.Open[key.BucketKey]
-	file.add(key.Name, frame, width, new(int64(positions.GetCardinality())))
-	target := options.Numbers().Size("deletion-vector.index-file.target-size", 2<<20)
+	if err := e.encode(file, key.Name, positions); err != nil {
+		return err
+	}
+	target := e.Base.Schema.Options.Numbers().Size("deletion-vector.index-file.target-size", 2<<20)
 	if int64(len(file.data)) < min(target, maxVectorFileBytes-deletionvector.MaxBytes) {
 		return nil
 	}
 	return e.flush(ctx, key.BucketKey)
+}
+
+func (e *IndexEdit) encode(file *VectorFile, dataFile string, positions *roaring64.Bitmap) error {
+	width := deletionvector.Bits32
+	if e.Base.Schema.Options.Bool("deletion-vectors.bitmap64", false) {
+		width = deletionvector.Bits64
+	}
+	frame, err := deletionvector.Encode(positions, width)
+	if err == nil {
+		file.add(dataFile, frame, width, new(int64(positions.GetCardinality())))
+	}
+	return err
 }
 
 func (e *IndexEdit) flush(ctx context.Context, bucket meta.BucketKey) error {

@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/fault"
-	"maintd/host/internal/engine/merge/keyed"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
@@ -30,6 +30,11 @@ type runReplacement struct {
 	// upgraded has their new identities, and is not nil once entries has run.
 	upgraded   []manifest.Identity
 	hasOutputs bool
+	changelog  []manifest.Entry
+	// cleared has the newcomers that were found to change no row.
+	cleared map[manifest.Identity]bool
+	// vectorFiles are those of the base that was checked last.
+	scannedVectorFiles, vectorFiles map[meta.BucketKey][]string
 }
 
 // runPart is a task or an upgrade, with the files that it puts at its level.
@@ -43,6 +48,7 @@ func (p runPart) bucket() meta.BucketKey { return scan.LiveFileOf(p.Files[0]).Bu
 func newRunReplacement(c *keyedCompaction) *runReplacement {
 	return &runReplacement{
 		replacement: newReplacement(c.scan), compaction: c, watch: newBucketWatch(c.scan), newLevels: map[manifest.Identity]int32{},
+		cleared: map[manifest.Identity]bool{}, scannedVectorFiles: vectorFilesOf(c.scan.Indexes),
 	}
 }
 
@@ -82,7 +88,8 @@ func (r *runReplacement) Check(ctx context.Context, base *commit.Base) error {
 	if err := r.checkUpgrades(base); err != nil {
 		return err
 	}
-	return r.checkRuns(live)
+	r.vectorFiles = vectorFilesOf(r.indexes)
+	return r.checkRuns(ctx, live)
 }
 
 // checkUpgrades looks for a DELETE since the scan that would hide an upgraded
@@ -116,14 +123,14 @@ func (r *runReplacement) isApplied(live map[meta.BucketKey]bucketFiles) bool {
 	return !slices.ContainsFunc(r.upgraded, func(identity manifest.Identity) bool { return all[identity] == nil })
 }
 
-func (r *runReplacement) checkRuns(live map[meta.BucketKey]bucketFiles) error {
+func (r *runReplacement) checkRuns(ctx context.Context, live map[meta.BucketKey]bucketFiles) error {
 	partsOf := map[meta.BucketKey][]int{}
 	for i, part := range r.parts {
 		partsOf[part.bucket()] = append(partsOf[part.bucket()], i)
 	}
 	conflict := &table.GroupConflict{}
 	for key, parts := range partsOf {
-		if err := r.checkBucket(parts, live[key]); fault.ClassOf(err) == fault.Conflict {
+		if err := r.checkBucket(ctx, parts, live[key]); fault.ClassOf(err) == fault.Conflict {
 			conflict.Groups, conflict.Err = append(conflict.Groups, parts...), err
 		} else if err != nil {
 			return err
@@ -135,51 +142,60 @@ func (r *runReplacement) checkRuns(live map[meta.BucketKey]bucketFiles) error {
 	return nil
 }
 
-func (r *runReplacement) checkBucket(parts []int, live bucketFiles) error {
-	first := r.parts[parts[0]]
+func (r *runReplacement) checkBucket(ctx context.Context, indexes []int, live bucketFiles) error {
+	parts := make([]runPart, len(indexes))
+	for i, index := range indexes {
+		parts[i] = r.parts[index]
+	}
 	newcomers := maps.Clone(live)
-	for _, file := range first.Unit.Files {
-		delete(newcomers, scan.LiveFileOf(file).Identity)
-	}
-	var level []*table.File // the output level as it will be
-	for _, i := range parts {
-		part := r.parts[i]
-		if err := r.checkNewFiles(part, newcomers); err != nil {
-			return err
+	for _, file := range parts[0].Unit.Files {
+		identity := scan.LiveFileOf(file).Identity
+		if live[identity] == nil && file.Level > 0 && r.compaction.reliesOnLevels() {
+			return fault.Conflictf("another commit removed %s while its bucket was being compacted; run the job again", file.Location)
 		}
-		for _, file := range part.Files {
-			delete(live, scan.LiveFileOf(file).Identity)
-		}
-		level = append(level, part.results...)
+		delete(newcomers, identity)
 	}
-	for _, file := range live {
-		if file.Level == first.OutputLevel {
-			level = append(level, file)
-		}
+	if err := cmp.Or(r.checkNewLevels(parts, newcomers), r.checkVectors(parts[0].bucket())); err != nil {
+		return err
 	}
-	for _, section := range sections(level) {
-		if len(section) > 1 && first.OutputLevel > 0 {
-			return fmt.Errorf("%s and %s would overlap at level %d; the key ranges that the table records for this bucket are wrong",
-				section[0].Location, section[1].Location, first.OutputLevel)
+	if err := checkOutputLevel(parts, live); err != nil {
+		return err
+	}
+	return r.checkLateRecords(ctx, parts, live, newcomers)
+}
+
+// checkNewLevels lets other commits add files above level 0 only if they have other keys, and
+// only if no key was looked up. Java assumes one compactor, and checks none of this.
+func (r *runReplacement) checkNewLevels(parts []runPart, newcomers bucketFiles) error {
+	for _, file := range newcomers {
+		overlaps := func(part runPart) bool { return extentOf(part.Files...).overlaps(file) }
+		if file.Level > 0 && (r.compaction.reliesOnLevels() || slices.ContainsFunc(parts, overlaps)) {
+			return fault.Conflictf("another commit put %s at level %d while its keys were being compacted; run the job again",
+				file.Location, file.Level)
 		}
 	}
 	return nil
 }
 
-// checkNewFiles lets other commits add newer records at level 0, and files that
-// have other keys at any level.
-func (r *runReplacement) checkNewFiles(part runPart, newcomers bucketFiles) error {
-	c, ours := r.compaction, extentOf(part.Files...)
-	folds := c.reach != keyed.AnyRuns && c.rules.Engine != keyed.FirstRow
-	reliesOnOrder := !part.Upgrade && (folds || c.dropsRetractions(part.Group) && ours.Retractions != 0)
-	for _, file := range newcomers {
-		switch {
-		case !ours.overlaps(file):
-		case file.Level > 0:
-			return fault.Conflictf("another commit put %s at level %d while its keys were being compacted; run the job again",
-				file.Location, file.Level)
-		case reliesOnOrder && file.MinSequence <= ours.maxSequence:
-			return fault.Conflictf("another writer added %s, whose records may be older than those that were being compacted; run the job again", file.Location)
+// checkOutputLevel looks at the output level as it will be.
+func checkOutputLevel(parts []runPart, live bucketFiles) error {
+	staying, outputLevel := maps.Clone(live), parts[0].OutputLevel
+	var level []*table.File
+	for _, part := range parts {
+		for _, file := range part.Files {
+			delete(staying, scan.LiveFileOf(file).Identity)
+		}
+		level = append(level, part.results...)
+	}
+	for _, file := range staying {
+		if file.Level == outputLevel {
+			level = append(level, file)
+		}
+	}
+	for _, section := range sections(level) {
+		if len(section) > 1 && outputLevel > 0 {
+			return fmt.Errorf("%s and %s would overlap at level %d; the key ranges that the table records for this bucket are wrong",
+				section[0].Location, section[1].Location, outputLevel)
 		}
 	}
 	return nil
@@ -210,10 +226,31 @@ func (r *runReplacement) Entries(ctx context.Context, base *commit.Base, emit fu
 	return commit.EmitAll(slices.Concat(r.added, upgrades), emit)
 }
 
-// mergeOptions returns the options that MergeRules may read.
+// Amend adds the changelog and the vectors, which must land with the files.
+func (r *runReplacement) Amend(ctx context.Context, base *commit.Base, files *commit.MetadataFiles, next *meta.Snapshot) error {
+	isMinor := slices.ContainsFunc(r.parts, func(part runPart) bool { return !part.WholeBucket })
+	if isMinor && base.Schema.Options.Numbers().Int("full-compaction.delta-commits", 1) > 1 {
+		next.CommitIdentifier = minorIdentifier
+	}
+	if len(r.changelog) > 0 {
+		if err := files.SetChangelog(ctx, base, next, r.changelog); err != nil {
+			return err
+		}
+	}
+	return r.amendVectors(ctx, base, files, next)
+}
+
+// minorIdentifier keeps scan.mode=compacted-full from a minor compaction. It takes one for full
+// if its identifier is that of a batch, or a multiple of full-compaction.delta-commits.
+const minorIdentifier = 1
+
+// mergeOptions returns the options that decide what a merge gives.
 func mergeOptions(s *tableschema.Schema) tableschema.Options {
+	parts := []string{
+		"merge-engine", "sequence.field", "fields.", "ignore-delete", "remove-record-on-",
+		"changelog-producer", "force-lookup", "record-level.", "num-levels",
+	}
 	return s.Options.Only(func(key string) bool {
-		return slices.ContainsFunc([]string{"merge-engine", "sequence.field", "fields.", "ignore-delete", "remove-record-on-"},
-			func(part string) bool { return strings.Contains(key, part) })
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(key, part) })
 	})
 }

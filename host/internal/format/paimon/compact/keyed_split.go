@@ -57,17 +57,16 @@ func (c *keyedCompaction) Prepare(group table.Group) (table.Prepared, error) {
 	if err := CheckRuns(group); err != nil {
 		return table.Prepared{}, err
 	}
-	all := sections(group.Files)
-	if why := c.whyUnsafe(group, all); why != "" {
-		skip := &table.Skip{Code: "whole_bucket", Reason: "the bucket must be merged as a whole, as --full does: " + why}
-		return table.Prepared{SkipReason: skip}, nil
-	}
 	group.WholeBucket = len(group.Files) == len(group.Unit.Files)
 	group.Gain = table.GainNone
-	if runsGain(group) {
+	if runsGain(group) || slices.ContainsFunc(group.Files, func(f *table.File) bool { return c.hasDeadRows(group, f) }) {
 		group.Gain = table.GainCertain
 	}
-	return table.Prepared{Parts: c.split(group, all), Indivisible: true}, nil
+	parts := c.split(group, sections(group.Files))
+	for i := range parts {
+		parts[i].LooksUp, parts[i].LogsChanges = c.looksUp(parts[i]), c.logsChanges(parts[i])
+	}
+	return table.Prepared{Parts: parts, Indivisible: true}, nil
 }
 
 // split does as Java does: a large file that overlaps nothing only changes its level,
@@ -116,46 +115,31 @@ func inUnitOrder(group table.Group, rewritten [][]*table.File, upgraded []*table
 	return slices.DeleteFunc(parts, func(part table.Group) bool { return len(part.Files) == 0 })
 }
 
+func (c *keyedCompaction) dropsRetractions(part table.Group) bool {
+	return part.WholeBucket || c.mode.Vectors // where the vectors hide what lies beneath
+}
+
 // mustRewrite judges a file that is merged with no other.
 func (c *keyedCompaction) mustRewrite(group table.Group, file *table.File) bool {
-	switch retractions := file.Keys.Retractions; {
-	case group.RewriteAll:
+	switch {
+	case group.RewriteAll || c.hasDeadRows(group, file):
 		return true
-	case retractions == table.Unknown && group.WholeBucket: // readers take that for none
-		return true
-	case retractions > 0 && c.dropsRetractions(group):
+	case file.Keys.Retractions != 0 && c.dropsRetractions(group): // readers take an unknown number for none
 		return true
 	case file.Level == group.OutputLevel:
 		return false
+	case file.Level == 0 && c.mode.Lookup && !c.hasWholeValues(group, file):
+		return true
 	default:
 		return c.scan.DeletedPlacements[scan.PlacementAt(file, group.OutputLevel)] ||
 			c.scan.Schemas.Current.Options.Bool("compaction.force-rewrite-all-files", false)
 	}
 }
 
-// whyUnsafe says why readers could show other rows after a group that leaves older
-// runs, or returns nothing.
-func (c *keyedCompaction) whyUnsafe(group table.Group, all [][]*table.File) string {
-	older := group.Unit.Files[len(group.Files):]
-	if len(older) == 0 || c.reach == keyed.AnyRuns {
-		return ""
+// hasDeadRows reports whether a file has expired rows, or deleted ones that a full compaction should remove.
+func (c *keyedCompaction) hasDeadRows(group table.Group, file *table.File) bool {
+	if file.DeleteFiles > 0 && group.WholeBucket {
+		return true
 	}
-	if c.rules.Engine == keyed.FirstRow {
-		return "readers of a first-row table do not merge its levels"
-	}
-	for _, section := range all {
-		if len(section) == 1 {
-			continue
-		}
-		merged := extentOf(section...)
-		switch {
-		case c.reach == keyed.WholeAlways:
-			return "the table's merge options make the result depend on the older files"
-		case merged.Retractions != 0:
-			return "its retractions must reach the older files"
-		case slices.ContainsFunc(older, func(f *table.File) bool { return f.MaxSequence >= merged.minSequence && merged.overlaps(f) }):
-			return "several writers have interleaved its sequence numbers"
-		}
-	}
-	return ""
+	return c.scan.Expiry != nil && scan.LiveFileOf(file).HasExpired
 }

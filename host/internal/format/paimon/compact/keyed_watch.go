@@ -104,6 +104,9 @@ func (w *bucketWatch) note(entries *[]bucketEntry, entry *manifest.Entry) {
 		noted := bucketEntry{bucket: key, identity: entry.Identity(), place: scan.PlacementOf(&entry.File)}
 		if entry.Kind == manifest.Add {
 			noted.file = w.describe(&entry.File)
+			if entry.File.Level == 0 {
+				noted.file.Entry = new(*entry) // in case it must be read
+			}
 		}
 		*entries = append(*entries, noted)
 	}

@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/format/paimon/binaryrow"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/format/paimon/tableschema"
 )
@@ -47,31 +49,67 @@ func perLevel(options tableschema.Options, key string) (map[int]string, error) {
 	return values, nil
 }
 
-// levelWriters has a writer for each level that has options of its own.
-func levelWriters(location string, s *tableschema.Schema) (map[int]DataWriter, error) {
+// keyedWriter writes the files that go to one level.
+type keyedWriter struct{ data, changelog DataWriter }
+
+// keyedWriters has a writer for each level that has options of its own, and one for the rest.
+type keyedWriters struct {
+	byLevel map[int]keyedWriter
+	other   keyedWriter
+}
+
+func (w keyedWriters) at(level int) keyedWriter {
+	if writer, ok := w.byLevel[level]; ok {
+		return writer
+	}
+	return w.other
+}
+
+func newKeyedWriters(location string, s *tableschema.Schema) (writers keyedWriters, err error) {
 	overridden := map[int]*tableschema.Schema{}
 	for _, option := range []string{"file.compression", "metadata.stats-mode"} {
 		values, err := perLevel(s.Options, option+".per.level")
 		if err != nil {
-			return nil, err
+			return writers, err
 		}
 		for level, value := range values {
-			if overridden[level] == nil {
-				overridden[level] = new(*s)
-				overridden[level].Options = maps.Clone(s.Options)
-			}
-			overridden[level].Options[option] = value
+			overridden[level] = withOption(cmp.Or(overridden[level], s), option, value)
 		}
 	}
 	delete(overridden, 0) // no output goes there
-	writers := map[int]DataWriter{}
+	writers.byLevel = map[int]keyedWriter{}
 	for level, atLevel := range overridden {
-		var err error
-		if writers[level], err = NewDataWriter(location, atLevel); err != nil {
-			return nil, fmt.Errorf("level %d: %w", level, err)
+		if writers.byLevel[level], err = newKeyedWriter(location, atLevel); err != nil {
+			return writers, fmt.Errorf("level %d: %w", level, err)
 		}
 	}
-	return writers, nil
+	writers.other, err = newKeyedWriter(location, s)
+	return writers, err
+}
+
+func newKeyedWriter(location string, s *tableschema.Schema) (writer keyedWriter, err error) {
+	if writer.data, err = NewDataWriter(location, s); err != nil || !logsChanges(meta.KeyedModeOf(s)) {
+		return writer, err
+	}
+	s = withOption(s, "data-file.prefix", s.Options.Text("changelog-file.prefix", "changelog-"))
+	for own, general := range map[string]string{
+		"changelog-file.compression": "file.compression", "changelog-file.stats-mode": "metadata.stats-mode",
+	} {
+		if value := s.Options.Text(own, ""); value != "" {
+			s = withOption(s, general, value)
+		}
+	}
+	if writer.changelog, err = NewDataWriter(location, s); err != nil {
+		return writer, fmt.Errorf("changelog files: %w", err)
+	}
+	return writer, nil
+}
+
+func withOption(s *tableschema.Schema, key, value string) *tableschema.Schema {
+	changed := new(*s)
+	changed.Options = maps.Clone(s.Options)
+	changed.Options[key] = value
+	return changed
 }
 
 // recordColumns returns the columns of a primary-key file, and the ids of those
@@ -123,9 +161,13 @@ func topLevelColumn(batch *column.Batch, id int) *column.Column {
 	return batch.Columns[slices.IndexFunc(batch.Columns, func(c *column.Column) bool { return c.Leaf.ID == id && len(c.Leaf.Path) == 1 })]
 }
 
-// keyedFile describes an output as a file of a primary-key table.
-func (w DataWriter) keyedFile(output rewrite.Output, level int) (manifest.DataFile, error) {
-	file, err := w.AppendFile(output, 0, manifest.SourceCompact)
+// file describes an output as a data file or a changelog file of a primary-key table.
+func (writer keyedWriter) file(output rewrite.Output, level int) (manifest.DataFile, error) {
+	w, source := writer.data, int32(manifest.SourceCompact)
+	if output.Aside {
+		w, source = writer.changelog, manifest.SourceAppend
+	}
+	file, err := w.AppendFile(output, 0, source)
 	if err != nil {
 		return file, err
 	}

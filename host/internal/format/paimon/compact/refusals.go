@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/engine/merge/keyed"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
@@ -17,8 +19,6 @@ import (
 
 // unmergeable features need more of a primary-key compaction than merged rows.
 var unmergeable = []meta.Feature{
-	{Name: "compaction by lookup", Option: "force-lookup", Off: "false"},
-	{Name: "record-level expiry", Option: "record-level.expire-time", Off: ""},
 	{Name: "ordering by snapshot", Option: "sequence.snapshot-ordering", Off: "false"},
 	{Name: "clustering by other columns than the key", Option: "pk-clustering-override", Off: "false"},
 	{Name: "primary-key indexes", Option: "pk-*.index.columns", Off: ""},
@@ -28,9 +28,7 @@ var unmergeable = []meta.Feature{
 func refuseKeyed(s *tableschema.Schema) error {
 	var reasons table.Reasons
 	reasons.Note(meta.RefuseFeatures(s.Options, appendOnly, "compaction of primary-key tables"))
-	if producer := s.Options.Word("changelog-producer", "none"); producer != "none" && producer != "input" {
-		reasons.Notef("compaction does not support changelog-producer=%s, only none and input", producer)
-	}
+	reasons.Note(refuseMode(s))
 	if s.Options.Word("bucket", "") == "-2" {
 		reasons.Notef("compaction does not support postponed buckets (bucket=-2)")
 	}
@@ -44,6 +42,31 @@ func refuseKeyed(s *tableschema.Schema) error {
 	}
 	_, err = scan.MergeRules(s)
 	reasons.Note(err)
+	_, err = scan.RecordExpiry(s, time.Time{})
+	reasons.Note(err)
+	return reasons.Err()
+}
+
+// refuseMode refuses what Java cannot compact either, and a changelog that maintd cannot write.
+func refuseMode(s *tableschema.Schema) error {
+	var reasons table.Reasons
+	mode := meta.KeyedModeOf(s)
+	if !logsChanges(mode) && mode.Producer != meta.NoProducer && mode.Producer != meta.InputProducer {
+		reasons.Notef("compaction does not support changelog-producer=%s; use none, input, lookup or full-compaction", mode.Producer)
+	}
+	if mode.Lookup && mode.Producer == meta.FullCompactionProducer {
+		reasons.Notef("compaction does not support changelog-producer=full-compaction together with force-lookup, " +
+			"first-row or deletion vectors; use changelog-producer=lookup")
+	}
+	if mode.Vectors && s.Options.Word("merge-engine", "") == string(keyed.FirstRow) {
+		reasons.Notef("compaction does not support deletion vectors under first-row, which needs none; turn them off")
+	}
+	if (mode.Lookup || logsChanges(mode)) && s.Options.Numbers().Int("num-levels", 2) < 2 {
+		reasons.Notef("compaction does not support lookups or a changelog with fewer than two levels; raise num-levels")
+	}
+	if format := s.Options.Word("changelog-file.format", "parquet"); logsChanges(mode) && format != "parquet" {
+		reasons.Notef("compaction does not support changelog-file.format=%s, only parquet", format)
+	}
 	return reasons.Err()
 }
 
@@ -51,7 +74,6 @@ func refuseKeyed(s *tableschema.Schema) error {
 var appendOnly = []meta.Feature{
 	{Name: "data evolution", Option: "data-evolution.enabled", Off: "false"},
 	{Name: "row tracking", Option: "row-tracking.enabled", Off: "false"},
-	{Name: "deletion vectors", Option: "deletion-vectors.enabled", Off: "false"},
 }
 
 // uncompactable features change what a data file's rows mean, or how they are stored.

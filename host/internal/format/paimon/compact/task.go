@@ -2,12 +2,15 @@ package compact
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/zeebo/xxh3"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/scan"
 	"maintd/host/internal/table"
 )
@@ -19,7 +22,13 @@ func (c *appendCompaction) Task(part table.Group) (table.Task, error) {
 	return c.scan.Task(part, c.vectors.of)
 }
 
-func (c *keyedCompaction) Task(part table.Group) (table.Task, error) { return c.scan.Task(part, nil) }
+func (c *keyedCompaction) Task(part table.Group) (table.Task, error) {
+	var older []*table.File
+	if part.LooksUp {
+		older = olderFiles(part)
+	}
+	return c.scan.Task(part, c.plain.vectors.of, older...)
+}
 
 func (c Compactor) OpenTasks(ctx context.Context, branch string, snapshotID int64) (table.TaskOpener, error) {
 	b, err := c.Table.OpenBranch(ctx, branch)
@@ -67,26 +76,44 @@ func (c *appendCompaction) ImportResult(done table.Rewritten, result []schema.Va
 	return nil
 }
 
-// ExportResult gives each output's retractions, first key and last key.
-func (*keyedCompaction) ExportResult(done table.Rewritten) (result []schema.Values) {
+// ExportResult gives each output's retractions, first key and last key. Then it gives the
+// name of each older file in which rows are to be masked, with their positions.
+func (c *keyedCompaction) ExportResult(done table.Rewritten) (result []schema.Values) {
 	for _, output := range done.Outputs {
 		seen := output.Observer.(*keyObserver)
 		result = append(result, slices.Concat([]schema.Value{seen.retractions}, seen.first, seen.last))
+	}
+	for name, positions := range c.masks.of(done.Group) {
+		encoded, _ := positions.ToBytes() // which writes to memory
+		result = append(result, schema.Values{name, encoded})
 	}
 	return result
 }
 
 func (c *keyedCompaction) ImportResult(done table.Rewritten, result []schema.Values) error {
-	if len(result) != len(done.Outputs) {
+	if len(result) < len(done.Outputs) {
 		return fmt.Errorf("it describes %d of its %d outputs", len(result), len(done.Outputs))
 	}
 	width := len(c.rules.Key)
-	for i, values := range result {
+	for i, values := range result[:len(done.Outputs)] {
 		if len(values) != 1+2*width {
 			return fmt.Errorf("%s: its keys do not fit the table's", done.Outputs[i].Location)
 		}
 		retractions, _ := values[0].(int64)
 		done.Outputs[i].Observer = &keyObserver{retractions: retractions, first: values[1 : 1+width], last: values[1+width:]}
 	}
+	masks := commit.Masks{}
+	for _, values := range result[len(done.Outputs):] {
+		if len(values) != 2 {
+			return errors.New("it describes more outputs than it has")
+		}
+		name, _ := values[0].(string)
+		encoded, _ := values[1].([]byte)
+		masks[name] = roaring64.New()
+		if err := masks[name].UnmarshalBinary(encoded); err != nil {
+			return fmt.Errorf("the rows that it masks in %s: %w", name, err)
+		}
+	}
+	c.masks.set(done.Group, masks)
 	return nil
 }

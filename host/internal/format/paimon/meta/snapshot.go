@@ -51,6 +51,7 @@ type Snapshot struct {
 	TimeMillis            int64             `json:"timeMillis"`
 	TotalRecordCount      *int64            `json:"totalRecordCount"`
 	DeltaRecordCount      int64             `json:"deltaRecordCount"`
+	ChangelogRecordCount  *int64            `json:"changelogRecordCount,omitempty"`
 	Watermark             *int64            `json:"watermark,omitempty"`
 	Statistics            string            `json:"statistics,omitempty"`
 	Properties            map[string]string `json:"properties,omitempty"`

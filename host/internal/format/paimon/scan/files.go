@@ -31,6 +31,8 @@ type LiveFile struct {
 	Manifest     int32 // index into Scan.Manifests
 	TotalBuckets int32
 	External     bool
+	// HasExpired is set if the statistics show a record that has outlived record-level.expire-time.
+	HasExpired bool
 
 	// These are set under row tracking, and RowRange under data evolution.
 	FirstRowID   *int64
@@ -73,7 +75,7 @@ func (s *Scan) liveFiles(ctx context.Context, statsFor []int) ([]*LiveFile, erro
 			return nil, fault.Unsupportedf("snapshots of %d manifest entries or more are not supported", maxScannedEntries)
 		}
 	}
-	reader := &entryReader{Scan: s, statsFor: statsFor, buckets: map[meta.BucketKey]*bucket{}, partitions: map[string]*table.Partition{}}
+	reader := s.newEntryReader(statsFor)
 	added, deleted := make([][]*LiveFile, len(s.Manifests)), make([][]manifest.Identity, len(s.Manifests))
 	deletedAt := make([][]Placement, len(s.Manifests))
 	err := parallel.Range(ctx, meta.ParallelReads, len(s.Manifests), func(ctx context.Context, i int) error {
@@ -112,6 +114,15 @@ type entryReader struct {
 	mu         sync.Mutex
 	buckets    map[meta.BucketKey]*bucket
 	partitions map[string]*table.Partition
+}
+
+func (s *Scan) newEntryReader(statsFor []int) *entryReader {
+	return &entryReader{Scan: s, statsFor: statsFor, buckets: map[meta.BucketKey]*bucket{}, partitions: map[string]*table.Partition{}}
+}
+
+// LaterFile describes a file that was added after the scan, so that it can be read.
+func (s *Scan) LaterFile(ctx context.Context, entry *manifest.Entry) (*LiveFile, error) {
+	return s.newEntryReader(nil).read(ctx, entry, table.Unknown)
 }
 
 func (r *entryReader) read(ctx context.Context, entry *manifest.Entry, manifestIndex int) (*LiveFile, error) {

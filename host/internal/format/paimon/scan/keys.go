@@ -32,6 +32,10 @@ func (s *Scan) describeKeys(file *LiveFile, data *manifest.DataFile) {
 	isSame := func(a, b schema.Field) bool { return a.ID == b.ID && reflect.DeepEqual(a.Type, b.Type) }
 	var usable bool
 	file.Keys, usable = KeysOf(data, tableschema.TypesOf(key))
+	if s.Expiry != nil {
+		times := readStats(data, file.Schema.Schema, s.Schemas.Current, []int{s.Expiry.Column})
+		file.HasExpired = s.Expiry.Covers(times[s.Expiry.Column].Lower)
+	}
 	switch {
 	case file.SkipReason != nil:
 	case file.Bucket.Bucket < 0:

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/engine/merge/keyed"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/verify"
@@ -18,11 +20,13 @@ import (
 
 // Scan is the live files of one snapshot.
 type Scan struct {
-	Branch    *meta.Branch
-	Snapshot  *meta.Snapshot // nil if there is none
-	Schemas   *meta.SchemaHistory
-	Layout    meta.DataLayout
-	Mode      meta.AppendMode
+	Branch   *meta.Branch
+	Snapshot *meta.Snapshot // nil if there is none
+	Schemas  *meta.SchemaHistory
+	Layout   meta.DataLayout
+	Mode     meta.AppendMode
+	// Expiry is nil unless the table's records expire.
+	Expiry    *keyed.Expiry
 	Manifests []manifest.Meta
 	Indexes   []manifest.IndexEntry
 	// Dedicated are the blob and vector files, which are in no unit.
@@ -67,6 +71,7 @@ func Start(ctx context.Context, b *meta.Branch, snapshotID *int64) (*Scan, error
 		Branch: b, Snapshot: snapshot, Schemas: meta.NewSchemaHistory(b, current), Layout: meta.NewDataLayout(current.Options),
 		Mode: meta.ModeOf(current),
 	}
+	s.Expiry, _ = RecordExpiry(current, time.Now()) // A malformed option stops only a compaction.
 	return s, s.Schemas.CheckPartitioning(ctx, s.Snapshot)
 }
 

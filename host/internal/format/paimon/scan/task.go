@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
@@ -13,8 +14,10 @@ import (
 type taskDetails struct {
 	Partition []byte // the binary row
 	Bucket    int32
-	Files     []taskFile // for each input
-	// Indexes have one vector each: those of the inputs.
+	// Older are the files in which the inputs' keys are looked up.
+	Older []table.File `json:",omitempty"`
+	Files []taskFile   // for each input, and then for each older file
+	// Indexes have one vector each: those of the files.
 	Indexes []manifest.IndexEntry `json:",omitempty"`
 }
 
@@ -32,10 +35,13 @@ func (s *Scan) Baseline() table.Baseline {
 	return table.Baseline{Branch: s.Branch.Name(), SnapshotID: s.Snapshot.ID, Fingerprint: fingerprint}
 }
 
-func (s *Scan) Task(part table.Group, vectors map[meta.VectorKey]Vector) (table.Task, error) {
+func (s *Scan) Task(part table.Group, vectors map[meta.VectorKey]Vector, older ...*table.File) (table.Task, error) {
 	bucket := LiveFileOf(part.Files[0]).Bucket
 	details := taskDetails{Partition: []byte(bucket.Partition), Bucket: bucket.Bucket}
-	for _, f := range part.Files {
+	for _, file := range older {
+		details.Older = append(details.Older, *file)
+	}
+	for _, f := range slices.Concat(part.Files, older) {
 		file := LiveFileOf(f)
 		details.Files = append(details.Files, taskFile{file.Schema.ID, file.External, file.FirstRowID, file.writeColumns})
 		if v, exists := vectors[file.VectorKey()]; exists {
@@ -55,7 +61,12 @@ func (s Scan) OpenTask(ctx context.Context, task table.Task) (*Scan, table.Group
 	if err != nil {
 		return nil, part, err
 	}
-	if len(details.Files) != len(part.Files) {
+	files := slices.Clone(part.Files)
+	for i := range details.Older {
+		details.Older[i].Partition = part.Unit.Partition
+		files = append(files, &details.Older[i])
+	}
+	if len(details.Files) != len(files) {
 		return nil, part, table.ErrDamagedTask
 	}
 	bucket := &bucket{
@@ -63,15 +74,16 @@ func (s Scan) OpenTask(ctx context.Context, task table.Task) (*Scan, table.Group
 	}
 	for i, stored := range details.Files {
 		file := &LiveFile{
-			File: *part.Files[i], Bucket: bucket,
+			File: *files[i], Bucket: bucket,
 			External: stored.External, FirstRowID: stored.FirstRowID, writeColumns: stored.WriteColumns,
 		}
 		if file.Schema, err = s.Schemas.Get(ctx, stored.SchemaID); err != nil {
 			return nil, part, err
 		}
 		file.Entry = file
-		part.Files[i] = &file.File
+		files[i] = &file.File
 	}
+	part.Unit.Files, part.Files = files, files[:len(part.Files):len(part.Files)]
 	if s.Mode.Evolution {
 		rangesOf(part.Files) // tells each file its range
 	}
