@@ -63,7 +63,13 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 		}
 		return err
 	})
-	return outputs, err
+	if err == nil && task.Indexer != nil {
+		err = e.indexAll(ctx, task, len(layout.Leaves), outputs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return outputs, nil
 }
 
 // finalError is a failure after which no further attempt is made.

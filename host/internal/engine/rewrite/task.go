@@ -29,6 +29,8 @@ type Task struct {
 	// Observe, if set, makes an observer for each output, which comes back in
 	// Output.Observer. An attempt that is given up takes its observers with it.
 	Observe func() Observer
+	// Indexer, if set, fills in Output.Index.
+	Indexer *Indexer
 	// Trace records where each row went, for Follow.
 	Trace bool
 	// Reencode decodes and encodes every value, even where pages could be moved.
@@ -115,6 +117,8 @@ type Output struct {
 	Aside bool
 	// Observer, from Task.Observe, has seen the file's rows.
 	Observer Observer
+	// Index, from Task.Indexer, may be a second file: see Locations.
+	Index Index
 
 	trace    *trace
 	firstRow int64 // among all the task's outputs

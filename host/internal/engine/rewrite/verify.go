@@ -35,17 +35,29 @@ func (r *roller) verify(ctx context.Context) error {
 
 // verifyTail checks the statistics and indexes, which reading the pages passes over.
 func (r *roller) verifyTail(ctx context.Context, f writtenFile) error {
-	var hash xxh3.Hasher
-	part := make([]byte, min(f.Size-f.tailOffset, clamp(r.w.share.limit/32, 128*kib, 4*mib)))
-	for offset := f.tailOffset; offset < f.Size; offset += int64(len(part)) {
-		part = part[:min(int64(len(part)), f.Size-offset)]
-		if err := r.w.store.ReadAt(ctx, f.Location, part, offset); err != nil {
-			return err
-		}
-		_, _ = hash.Write(part) // never fails
+	hash, err := r.w.hashStored(ctx, f.Location, f.tailOffset, f.Size)
+	if err != nil {
+		return err
 	}
-	if hash.Sum64() != f.tailHash {
+	if hash != f.tailHash {
 		return fmt.Errorf("the footer or indexes of %s differ from what was written", f.Location)
 	}
 	return nil
+}
+
+// checkingBytes is the most that hashStored reads at once.
+func (w *Workspace) checkingBytes() int64 { return clamp(w.share.limit/32, 128*kib, 4*mib) }
+
+// hashStored hashes the bytes from..to of a file, as the store has them.
+func (w *Workspace) hashStored(ctx context.Context, location string, from, to int64) (uint64, error) {
+	var hash xxh3.Hasher
+	part := make([]byte, min(to-from, w.checkingBytes()))
+	for offset := from; offset < to; offset += int64(len(part)) {
+		part = part[:min(int64(len(part)), to-offset)]
+		if err := w.store.ReadAt(ctx, location, part, offset); err != nil {
+			return 0, err
+		}
+		_, _ = hash.Write(part) // never fails
+	}
+	return hash.Sum64(), nil
 }

@@ -96,7 +96,7 @@ func (a *sampleAppender) writeFile(ctx context.Context, writer compact.DataWrite
 		return err
 	}
 	for _, output := range outputs {
-		change.locations = append(change.locations, output.Location)
+		change.locations = append(change.locations, output.Locations()...)
 		file, err := writer.AppendFile(output, a.nextSequence[string(key)], manifest.SourceAppend)
 		if err != nil {
 			return err

@@ -161,6 +161,19 @@ func (c *committer) commit(ctx context.Context, batch []*groupRun) (culprits map
 	c.result.SnapshotIDs = append(c.result.SnapshotIDs, strconv.FormatInt(id, 10))
 	for _, done := range rewritten {
 		c.result.count(done)
+		c.warnOfMissingIndexes(done)
 	}
 	return nil, nil
+}
+
+// warnOfMissingIndexes gives each warning once in a job.
+func (c *committer) warnOfMissingIndexes(done table.Rewritten) {
+	for _, output := range done.Outputs {
+		for _, warning := range output.Index.Warnings {
+			if !slices.Contains(c.result.Warnings, warning) {
+				c.result.Warnings = append(slices.Clip(c.result.Warnings), warning)
+				c.log.Warn(warning, "table", c.plan.Table, "first", output.Location)
+			}
+		}
+	}
 }

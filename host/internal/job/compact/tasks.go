@@ -97,7 +97,7 @@ func runPart(ctx context.Context, engine *rewrite.Engine, rewriter table.Rewrite
 func appendOutputs(locations []string, parts ...table.Rewritten) []string {
 	for _, part := range parts {
 		for _, output := range part.Outputs {
-			locations = append(locations, output.Location)
+			locations = append(locations, output.Locations()...)
 		}
 	}
 	return locations

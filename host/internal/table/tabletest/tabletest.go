@@ -82,7 +82,7 @@ func contents(done table.Rewritten) (metrics []map[int]rewrite.ColumnMetrics) {
 
 func locations(done table.Rewritten) (all []string) {
 	for _, output := range done.Outputs {
-		all = append(all, output.Location)
+		all = append(all, output.Locations()...)
 	}
 	return all
 }

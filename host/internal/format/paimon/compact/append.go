@@ -26,7 +26,6 @@ type appendCompaction struct {
 // unmaintained features lose nothing by a compaction, but their user should
 // know what it leaves undone. Each name is the warning.
 var unmaintained = []meta.Feature{
-	{Name: "compacted files have no file index, so filters skip them by statistics alone", Option: "file-index.*.columns", Off: ""},
 	{Name: "compacted files have no row sidecar, so lookups by row id read Parquet",
 		Option: "data-evolution.row-sidecar.enabled", Off: "false"},
 	{Name: "compacted files are not clustered, so filters may skip fewer of them", Option: "clustering.columns", Off: ""},

@@ -7,6 +7,7 @@ import (
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/binaryrow"
 	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/fileindex"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/tableschema"
 )
@@ -17,10 +18,12 @@ type DataWriter struct {
 	settings rewrite.WriterSettings
 	paths    commit.OutputPaths
 	stats    statsWriter
+	indexer  *rewrite.Indexer // nil if the table has no file indexes
 }
 
 func NewDataWriter(location string, s *tableschema.Schema) (w DataWriter, err error) {
 	w.Schema = s
+	w.indexer = fileindex.NewIndexer(s)
 	if w.settings, err = writerSettings(s); err != nil {
 		return w, err
 	}
@@ -35,20 +38,25 @@ func NewDataWriter(location string, s *tableschema.Schema) (w DataWriter, err er
 func (w DataWriter) Task(bucketDir string, sizes rewrite.Sizes) rewrite.Task {
 	return rewrite.Task{
 		Schema: w.Schema.Columns, Dialect: parquetDialect, Writer: w.settings,
-		Sizes: sizes, Locate: w.paths.Locator(bucketDir),
+		Sizes: sizes, Locate: w.paths.Locator(bucketDir), Indexer: w.indexer,
 	}
 }
 
-// AppendFile describes an output as a file of an append table. It has no file
-// index: an input's would be wrong for it.
+// AppendFile describes an output as a file of an append table.
 func (w DataWriter) AppendFile(output rewrite.Output, minSequence int64, source int32) (manifest.DataFile, error) {
 	stats, statsColumns, err := w.stats.encode(output)
-	return manifest.DataFile{
+	file := manifest.DataFile{
 		Name: path.Base(output.Location), Size: output.Size, Rows: output.Rows,
 		MinKey: binaryrow.Empty(), MaxKey: binaryrow.Empty(), KeyStats: manifest.EmptyStats(),
 		ValueStats: stats, ValueStatsColumns: statsColumns,
 		MinSequence: minSequence, MaxSequence: minSequence + max(output.Rows-1, 0),
 		SchemaID: w.Schema.ID, Created: new(time.Now()), DeleteRows: new(int64(0)), Source: &source,
 		ExternalPath: w.paths.ExternalPath(output.Location),
-	}, err
+	}
+	if index := output.Index; index.Location != "" {
+		file.ExtraFiles = []string{path.Base(index.Location)}
+	} else if len(index.Embedded) > 0 {
+		file.EmbeddedIndex = &index.Embedded
+	}
+	return file, err
 }
