@@ -73,10 +73,10 @@ def test_new_files_follow_the_tables_codec_and_names(table):
 
     table.compact()
 
-    assert "file index" in table.maintd.stderr
     assert table.rows("WHERE id = 2") == [(2, 0)]
     table.expire()
-    [file] = (table.folder / "data/v1/p=0/bucket-0").iterdir()
+    file, index = sorted((table.folder / "data/v1/p=0/bucket-0").iterdir())
+    assert index.name == f"{file.name}.index"
     assert file.name.startswith("part-") and file.name.endswith(".gz.parquet")
     assert pq.ParquetFile(file).metadata.row_group(0).column(0).compression == "GZIP"
     assert table.rows() == [(1, 0), (2, 0)]
