@@ -2,6 +2,7 @@ import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -11,6 +12,7 @@ import java.util.Random;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.paimon.CoreOptions;
 import org.apache.paimon.catalog.CatalogContext;
 import org.apache.paimon.catalog.CatalogFactory;
@@ -149,10 +151,10 @@ public class IndexedRows {
         .createTable(Identifier.create("db", "t"), schema.build(), false);
   }
 
-  /** Commits the ids from..to. With a primary key, it deletes some of them instead. */
+  /** Commits the ids from..to as a streaming writer. With a primary key, it deletes some of them instead. */
   public void append(Table table, int seed, int from, int to) throws Exception {
     Random random = new Random(seed);
-    var builder = table.copy(Map.of("write-only", "true")).newBatchWriteBuilder();
+    var builder = table.copy(Map.of("write-only", "true")).newStreamWriteBuilder();
     try (var write = builder.newWrite(); var commit = builder.newCommit()) {
       for (int id = from; id < to; id++) {
         boolean deletes = !table.primaryKeys().isEmpty() && random.nextInt(10) == 0;
@@ -163,7 +165,7 @@ public class IndexedRows {
         }
         write.write(row);
       }
-      commit.commit(write.prepareCommit());
+      commit.commit(seed, write.prepareCommit(true, seed));
     }
   }
 
@@ -325,18 +327,24 @@ public class IndexedRows {
     return ids;
   }
 
-  /** Compares with values of the table's rows, and with others that are likely to be absent. */
+  /** Compares with values of the table's rows, and with others that are absent. */
   private static List<Predicate> filtersOn(Table table, String name) throws Exception {
     RowType type = table.rowType();
     int at = type.getFieldIndex(name);
     Random random = new Random(name.hashCode());
-    List<InternalRow> rows = read(table.newReadBuilder(), type.project(new int[] {at}));
-    List<Object> values = new ArrayList<>();
-    for (int i = 0; i < 5; i++) {
-      values.add(InternalRowUtils.get(rows.get(random.nextInt(rows.size())), 0, type.getTypeAt(at)));
-      COLUMNS.stream().filter(c -> c.name.equals(name)).forEach(c -> values.add(c.draw.apply(random)));
+    List<Object> present = new ArrayList<>();
+    for (InternalRow row : read(table.newReadBuilder(), type.project(new int[] {at}))) {
+      present.add(InternalRowUtils.get(row, 0, type.getTypeAt(at)));
     }
-    values.removeIf(Objects::isNull);
+    present.removeIf(Objects::isNull);
+    Collections.shuffle(present, random);
+    List<Object> values = new ArrayList<>(present.subList(0, Math.min(present.size(), 3)));
+    COLUMNS.stream()
+        .filter(column -> column.name.equals(name))
+        .flatMap(column -> Stream.generate(() -> column.draw.apply(random)).limit(50))
+        .filter(value -> value != null && present.stream().noneMatch(other -> Objects.deepEquals(value, other)))
+        .limit(2)
+        .forEach(values::add);
     PredicateBuilder b = new PredicateBuilder(type);
     List<Predicate> filters = new ArrayList<>(List.of(b.isNull(at), b.isNotNull(at)));
     if (!values.isEmpty()) {

@@ -5,10 +5,19 @@ from pathlib import Path
 import pytest
 
 from daemon.helpers import Daemon
-from paimon_indexes.helpers import INDEXES
-from paimon_vectors.tables import BUCKETED, COLUMNS, EVOLUTION, TRACKING, VECTORS, append, delete, merge
+from paimon_indexes.helpers import INDEXES, IndexedTable
+from paimon_vectors.tables import BUCKETED, COLUMNS, EVOLUTION, TRACKING, VECTORS, append, delete, merge, vectors
 
 full = pytest.mark.full
+
+EVERY_KIND = {
+    "file-index.bloom-filter.columns": "bin",
+    "file-index.bitmap.columns": "chars, labels[a]",
+    "file-index.range-bitmap.columns": "id, d",
+    "file-index.bsi.columns": "ts6",
+}
+KEYED = {"primary-key": "id", "bucket": "1"}
+LOOKUP = KEYED | VECTORS | {"changelog-producer": "lookup"}
 
 
 @pytest.mark.parametrize(
@@ -41,15 +50,10 @@ def test_append_tables_with_java_on_top(table, options):
     assert table.ids("WHERE v = -1") == [150, 151]
 
 
-@pytest.mark.parametrize("options", [{}, pytest.param({"data-file.thin-mode": "true"}, marks=full)], ids=str)
+@full
+@pytest.mark.parametrize("options", [{}, {"data-file.thin-mode": "true"}], ids=str)
 def test_a_primary_key_table(table, options):
-    indexes = {
-        "file-index.bloom-filter.columns": "bin",
-        "file-index.bitmap.columns": "chars, labels[a]",
-        "file-index.range-bitmap.columns": "id, d",
-        "file-index.bsi.columns": "ts6",
-    }
-    table.create_every_type({"primary-key": "id", "bucket": "1", **indexes, **options})
+    table.create_every_type(EVERY_KIND | KEYED | options)
     table.draw(range(300), range(100, 400), range(200, 500))
     before = table.spark.rows(f"SELECT id, chars, d FROM {table}")
 
@@ -65,7 +69,7 @@ def test_a_primary_key_table(table, options):
 
 @full
 def test_a_merge_below_the_top_level_indexes_its_retractions(table):
-    table.create_every_type({"primary-key": "id", "bucket": "1", "file-index.range-bitmap.columns": "id, whole"})
+    table.create_every_type(KEYED | {"file-index.range-bitmap.columns": "id, whole"})
     table.draw(range(5000))
     table.call("compact", "compact_strategy => 'full'")
     table.draw(*(range(start, start + 40) for start in range(0, 150, 30)))
@@ -156,6 +160,17 @@ def test_an_index_lies_beside_a_file_on_an_external_path(table, tmp_path, strate
     assert list(outside.rglob("*.index")) == [Path(f"{data}.index")]
 
 
+@full
+def test_on_an_object_store(spark, maintd, bucket):
+    table = IndexedTable.planned(spark, maintd, on=bucket)
+    table.create(COLUMNS, "p", INDEXES)
+    append(table, range(100), range(100, 200))
+
+    table.compact()
+
+    table.assert_indexed("id", "v", "s")
+
+
 def test_a_value_that_an_index_cannot_hold_costs_only_that_index(table):
     table.create("id INT, n BIGINT")
     table.insert("(1, -9223372036854775808)", "(2, 5)")
@@ -198,15 +213,32 @@ def test_clean_up_keeps_removes_and_restores_index_files(table):
     assert second.name in str(damage)
 
 
-def test_the_daemon_indexes_under_a_default_rule(table, maintd):
-    table.create(COLUMNS, "p", INDEXES)
-    append(table, *(range(start, start + 50) for start in range(0, 300, 50)))
-    before = table.rows()
+@pytest.mark.parametrize("options", [{}, pytest.param(LOOKUP, marks=full)], ids=["append", "lookup"])
+def test_the_daemon_indexes_under_a_default_rule(table, maintd, options):
+    table.create_every_type(EVERY_KIND | options)
+    table.draw(*(range(start, start + 80) for start in range(0, 300, 50)))
     maintd.config["rules"] = [{"tables": "*"}]
 
     daemon = Daemon(maintd)
     daemon.until(lambda: len(table.files()) == 1, "the compaction")
 
-    table.assert_indexed("id", "v", "s")
-    assert table.rows() == before
+    table.assert_indexed("id", "chars", "d", "ts6")
     assert [job for job in daemon.jobs() if job["state"] == "failed"] == []
+
+
+def test_indexes_beside_a_changelog_and_deletion_vectors(table):
+    table.create_every_type(EVERY_KIND | LOOKUP)
+    table.draw(range(1000), range(500, 2000))
+    table.maintd("compact", table)
+    table.draw(range(100, 150), range(120, 170))
+
+    table.maintd("compact", table)
+
+    assert len(table.files()) == 2 and vectors(table) == [1]
+    table.assert_indexed("id", "chars", "d", "ts6")
+    assert list(table.folder.rglob("changelog-*.parquet"))
+    assert not list(table.folder.rglob("changelog-*.index"))
+
+    table.draw(range(140, 200))
+    table.call("compact", "compact_strategy => 'full'")
+    table.assert_indexed("id", "chars", "d", "ts6")

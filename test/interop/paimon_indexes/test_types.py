@@ -40,10 +40,10 @@ def test_indexes_are_javas_own_and_filters_keep_their_rows(table, kind):
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        ("bloom-filter", {}),
+        pytest.param("bloom-filter", {}, marks=full),
         ("bitmap", {"version": "1"}),
         ("bitmap", {"index-block-size": "64 b"}),
-        ("range-bitmap", {"chunk-size": "0b"}),
+        pytest.param("range-bitmap", {"chunk-size": "0b"}, marks=full),
         ("range-bitmap", {"chunk-size": "50 b"}),
     ],
     ids=str,
