@@ -145,6 +145,7 @@ func (r *sortedRun) add(data []byte, rows []row) *File {
 
 // find looks for some rows of keys, so many in each call.
 func (r *sortedRun) find(keys *column.Batch, rows []int, perCall int) (found []foundKey, err error) {
+	found = make([]foundKey, 0, len(rows))
 	engine := &rewrite.Engine{Store: r.ranges, Budget: budget.New(r.memory), Threads: 1}
 	task := rewrite.Task{Schema: r.key, Dialect: keyDialect}
 	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, _ *rewrite.Sink) error {
