@@ -11,7 +11,6 @@ from peers import PEERS
 from shapes import PLAN_SECONDS, TENFOLD_MEMORY, TENFOLD_TIME, Shape
 from usage import Usage
 
-START, END = "<!-- results -->\n", "<!-- end of results -->"
 UNMEASURED = ""
 
 
@@ -63,9 +62,10 @@ def markdown(results: Results) -> str:
     return "\n".join([_setting(results.scale), *tables])
 
 
-def update(page: Path, text: str) -> None:
-    before, rest = page.read_text().split(START)
-    page.write_text(before + START + text + END + rest.split(END)[1])
+def update(page: Path, text: str, section: str = "results") -> None:
+    start, end = f"<!-- {section} -->\n", f"<!-- end of {section} -->"
+    before, rest = page.read_text().split(start)
+    page.write_text(before + start + text + end + rest.split(end)[1])
 
 
 def machine() -> str:

@@ -25,8 +25,12 @@ def of_process(pid: int, work: Callable[[], object]) -> Usage:
     cpu, start = cpu_seconds(pid), time.monotonic()
     work()
     wall, cpu = time.monotonic() - start, cpu_seconds(pid) - cpu
+    return Usage(wall, cpu, peak_mib(pid))
+
+
+def peak_mib(pid: int) -> float:
     with open(f"/proc/{pid}/status") as file:
-        return Usage(wall, cpu, int(re.search(r"VmHWM:\s*(\d+)", file.read())[1]) / 1024)
+        return int(re.search(r"VmHWM:\s*(\d+)", file.read())[1]) / 1024
 
 
 def cpu_seconds(pid: int) -> float:

@@ -26,6 +26,7 @@ public class FlinkJobs {
     settings.setString("heartbeat.timeout", "10 min");
     settings.setString("classloader.check-leaked-classloader", "false"); // S3A's clients outlive a job.
     settings.setString("table.exec.sink.upsert-materialize", "NONE");
+    settings.setString("table.dml-sync", "true"); // Otherwise a CALL returns while its job runs.
     try {
       var flink = TableEnvironment.create(settings);
       for (int i = 2; i < job.length; i++) {

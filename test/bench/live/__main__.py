@@ -1,6 +1,7 @@
-"""Plays workloads beside maintd and beside Spark's procedures. docs/internals/live-benchmark.md has the method."""
+"""Plays workloads beside maintd and beside Spark or Flink. docs/internals/live-benchmark.md has the method."""
 
 import argparse
+import collections
 import os
 import shutil
 import sys
@@ -15,7 +16,7 @@ from harness import tools
 from harness.process import DUMMY_CLOUD_ENV
 from live import results
 from live.engines import running_engines
-from live.maintainers import MAINTAINERS, MaintdServe
+from live.maintainers import BASELINES, MaintdServe
 from live.play import play_side_by_side
 from live.workloads import WORKLOADS
 from report import update
@@ -23,13 +24,14 @@ from run import some_of
 
 FORMATS = ("paimon", "iceberg")
 PAGE = tools.ROOT / "docs" / "internals" / "live-benchmark.md"
+SECTIONS = {"spark": "results", "flink": "results beside Flink"}  # Of the page, by baseline.
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench-live BENCH_ARGS=...", description=__doc__)
     for flag, known in (("--workloads", WORKLOADS), ("--formats", FORMATS)):
         parser.add_argument(flag, type=some_of(known), default=list(known), help=f"some of {','.join(known)}")
-    parser.add_argument("--no-spark", action="store_true", help="leave out the baseline, Spark's procedures")
+    parser.add_argument("--no-spark", action="store_true", help="leave out the baselines, Flink's too")
     parser.add_argument("--slow-down", type=float, default=1, metavar="N", help="make every duration N times as long")
     parser.add_argument("--keep", action="store_true", help="keep the logs and the tables, as after an error")
     parser.add_argument("--update-docs", action="store_true", help=f"put the results into {PAGE.name}")
@@ -46,18 +48,23 @@ def arguments() -> argparse.Namespace:
 def main(args: argparse.Namespace) -> int:
     os.environ.update(DUMMY_CLOUD_ENV)
     os.environ.pop("MAINTD_SPARK", None)  # CPU is counted by process, so no Spark may be shared.
+    minutes = collections.Counter()  # By baseline.
     started = time.monotonic()
-    maintainers = [MaintdServe] if args.no_spark else MAINTAINERS
+    needs_spark = not args.no_spark and any(workload.baseline == "spark" for workload, _ in args.plays)
     folder = Path(tempfile.mkdtemp(prefix="maintd-bench-live-"))
     played = []
-    with running_engines(folder, args.formats, with_baseline=not args.no_spark) as engines:
+    with running_engines(folder, args.formats, with_baseline=needs_spark) as engines:
         for workload, format in args.plays:
+            maintainers = [MaintdServe] if args.no_spark else [MaintdServe, BASELINES[workload.baseline]]
             played += play_side_by_side(workload, format, maintainers, engines, folder, args.slow_down)
+            minutes[workload.baseline] += (time.monotonic() - started) / 60
+            started = time.monotonic()
 
-    text = results.markdown(played, minutes=(time.monotonic() - started) / 60)
-    print(text)
-    if args.update_docs:
-        update(PAGE, text)
+    for baseline, taken in minutes.items():
+        text = results.markdown([result for result in played if result.workload.baseline == baseline], baseline, taken)
+        print(text)
+        if args.update_docs:
+            update(PAGE, text, SECTIONS[baseline])
     if args.keep or any(result.error for result in played):
         say(f"the logs and tables are in {folder}")
     else:

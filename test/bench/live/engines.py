@@ -32,14 +32,27 @@ class Flink:
         self._lock = threading.Lock()
 
     def run(self, checkpoint_interval: str, statements: Sequence[str]) -> None:
+        job = self.submit(checkpoint_interval, statements)
+        failure = self._process.wait_for_line(f"ended {job} ", timeout=3600).removeprefix(f"ended {job} ")
+        if failure:
+            raise FlinkError(failure)
+
+    def submit(self, checkpoint_interval: str, statements: Sequence[str]) -> str:
+        """Returns the job's id at once."""
         job = uuid.uuid4().hex
         with self._lock:
             if not self._process:
                 self._process = java.start(Path(__file__).with_name("FlinkJobs.java"), [], self._folder, "flink")
             self._process.send("\t".join([job, checkpoint_interval, *statements]))
-        failure = self._process.wait_for_line(f"ended {job} ", timeout=3600).removeprefix(f"ended {job} ")
-        if failure:
-            raise FlinkError(failure)
+        return job
+
+    def endings(self) -> list[str]:
+        """Why each job has ended that has, or an empty text for a success."""
+        return [line.split(" ", 2)[2] for line in self._process.lines() if line.startswith("ended ")]
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def close(self) -> None:
         if self._process:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from default_rule.events import sql_pairs
 from harness import databases, stores
 from harness.spark import Catalog, Spark
 from live.relay import Relay
@@ -42,6 +43,10 @@ class Lake:
         if self.format == "paimon":
             return options | {"metastore": "jdbc", "lock.enabled": "true"} | self._hadoop_options
         return options | {"catalog-impl": "org.apache.iceberg.jdbc.JdbcCatalog"} | self.bucket.s3_file_io_options
+
+    @property
+    def flink_statement(self) -> str:
+        return f"CREATE CATALOG {CATALOG} WITH ({sql_pairs({'type': self.format, **self.java_options})})"
 
     @property
     def _hadoop_options(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The two ways to maintain a play's tables. Each reaches MinIO through a relay of its own."""
+"""The ways to maintain a play's tables. Each reaches MinIO through a relay of its own."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ from default_rule.watch import epoch, look
 from harness.maintd import Maintd
 from harness.spark import Spark, SparkError
 from live import clock
-from live.engines import Engines
+from live.engines import Engines, Flink
 from live.lake import Lake
 from live.workload import Workload
 
@@ -55,6 +55,10 @@ class Maintainer(ABC):
     def cpu_seconds(self) -> float: ...
 
     @abstractmethod
+    def peak_mib(self) -> float:
+        """The most resident memory that its process has had."""
+
+    @abstractmethod
     def close(self) -> None:
         """Stops it, whether it has started or not."""
 
@@ -79,7 +83,7 @@ class MaintdServe(Maintainer):
         if self.workload.jobs:
             rule["jobs"] = list(self.workload.jobs)
         self._maintd.config["rules"] = [rule]
-        self._daemon = Daemon(self._maintd, interval=self.clock.setting(clock.INTERVAL))
+        self._daemon = Daemon(self._maintd, interval=self.clock.setting(self.workload.interval_minutes))
 
     def catch_up(self) -> None:
         give_up = time.time() + self.clock.seconds(2 * clock.QUIET_FOR)
@@ -102,6 +106,9 @@ class MaintdServe(Maintainer):
 
     def cpu_seconds(self) -> float:
         return usage.cpu_seconds(self._daemon.process.pid)
+
+    def peak_mib(self) -> float:
+        return usage.peak_mib(self._daemon.process.pid)
 
     def close(self) -> None:
         if self._maintd:
@@ -140,6 +147,9 @@ class SparkSchedule(Maintainer):
         """Only of the calls: neither of starting Spark, nor of keeping it up between them."""
         return self._cpu_seconds
 
+    def peak_mib(self) -> float:
+        return usage.peak_mib(self._pid)
+
     def close(self) -> None:
         if self._schedule:
             self._stopped.set()
@@ -162,4 +172,39 @@ class SparkSchedule(Maintainer):
             self._runs.append(Run(started, time.time(), error))
 
 
-MAINTAINERS = (MaintdServe, SparkSchedule)
+class FlinkCompactionJob(Maintainer):
+    """Paimon's dedicated compaction job, which streams in a JVM of its own."""
+
+    name = "flink"
+    _flink: Flink | None = None
+
+    def start(self, tables: Sequence[Events]) -> None:
+        self._flink = Flink(self.folder / "flink")
+        self._started = time.time()
+        interval = self.clock.setting(self.workload.interval_minutes)
+        for table in tables:
+            arguments = f"`table` => '{table.short_name}', `options` => 'continuous.discovery-interval={interval}'"
+            self._flink.submit(interval, [self.lake.flink_statement, f"CALL {table.catalog}.sys.compact({arguments})"])
+
+    def catch_up(self) -> None:
+        raise NotImplementedError("a streaming job does not tell when it has caught up; watch the table instead")
+
+    def runs(self, job: str | None = None) -> list[Run]:
+        """The job is meant to run for ever, so any end is a failure."""
+        return [Run(self._started, time.time(), cause or "the job ended") for cause in self._flink.endings()]
+
+    def state(self, table: Events) -> None:
+        return None
+
+    def cpu_seconds(self) -> float:
+        return usage.cpu_seconds(self._flink.pid)
+
+    def peak_mib(self) -> float:
+        return usage.peak_mib(self._flink.pid)
+
+    def close(self) -> None:
+        if self._flink:
+            self._flink.close()
+
+
+BASELINES = {baseline.name: baseline for baseline in (SparkSchedule, FlinkCompactionJob)}

@@ -58,6 +58,7 @@ class Play:
         yield
         requests = len(self.maintenance_traffic.requests(self._counted_since))
         cpu_seconds = self.maintainer.cpu_seconds() - self._cpu_before
+        peak_mib = self.maintainer.peak_mib()
         self._result.maintenance_failures = [run.error for run in self.maintainer.runs() if run.error]
         self.maintainer.close()
 
@@ -65,6 +66,7 @@ class Play:
             rewritten=self.maintenance_traffic.data_uploaded() / self._writer_traffic.data_uploaded(),
             requests=requests,
             cpu_seconds=cpu_seconds,
+            peak_mib=peak_mib,
             mean_files=sum(map(self._mean_files, self.tables)) / len(self.tables),
             lookup_bytes=self.lookup_bytes(),
         )
@@ -150,4 +152,7 @@ def play_side_by_side(
         return result
 
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(play, maintainers))
+        results = list(pool.map(play, maintainers))
+    if workload.compare and len(results) == 2 and all(result.figures for result in results):
+        workload.compare(*results)
+    return results

@@ -10,6 +10,14 @@ from live.workload import Workload
 from report import machine, table
 
 MESSAGE_LENGTH = 200
+SCALED_CLOCKS = (
+    "Clocks are scaled: maintd's `interval`, `quiet-for`, `cold-after`, `branch-wait` and `expire-interval`,\n"
+    "Spark's schedule and the writers' pace all run as many times faster as the column Clock says.\n"
+)
+JARS = {
+    "spark": r"/(spark|iceberg|paimon)-(?:sql_|spark-)[^/]*-([\d.]+)\.jar",
+    "flink": r"/(flink|paimon)-(?:clients|flink-[\d.]+)-([\d.]+)\.jar",
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Figures:
     rewritten: float  # For each byte ingested.
     requests: int
     cpu_seconds: float
+    peak_mib: float
     mean_files: float
     lookup_bytes: int
 
@@ -48,15 +57,13 @@ class Result:
 
     @property
     def passes(self) -> bool:
-        """Spark may miss a target, but its play must give figures."""
+        """A baseline may miss a target, but its play must give figures."""
         return self.is_met if self.maintainer == "maintd" else not self.error
 
 
-def markdown(results: Sequence[Result], minutes: float) -> str:
+def markdown(results: Sequence[Result], baseline: str, minutes: float) -> str:
     sections = [
-        f"On {machine()}, in {minutes:.0f} minutes. {_versions()}.\n"
-        "Clocks are scaled: maintd's `interval`, `quiet-for`, `cold-after`, `branch-wait` and `expire-interval`,\n"
-        "Spark's schedule and the writers' pace all run as many times faster as the column Clock says.\n",
+        f"On {machine()}, in {minutes:.0f} minutes. {_versions(baseline)}.\n{SCALED_CLOCKS * (baseline == 'spark')}",
         f"### Against the targets\n\n{table([*_checks(results)])}",
         f"### Figures\n\n{table([*_figures(results)])}",
     ]
@@ -68,8 +75,8 @@ def markdown(results: Sequence[Result], minutes: float) -> str:
     return "\n".join(sections)
 
 
-def _versions() -> str:
-    jars = re.findall(r"/(spark|iceberg|paimon)-(?:sql_|spark-)[^/]*-([\d.]+)\.jar", tools.classpath("spark"))
+def _versions(engine: str) -> str:
+    jars = re.findall(JARS[engine], tools.classpath(engine))
     return ", ".join(f"{name.title()} {version}" for name, version in jars)
 
 
@@ -96,6 +103,8 @@ def _figures(results: Sequence[Result]) -> Iterator[list[str]]:
     for result in results:
         if result.maintainer == "maintd":
             labels = [result.workload.name, result.format, f"{result.clock_speed:g}x", "maintd"]
+        elif result.maintainer == "flink":
+            labels = ["", "", "", "flink"]
         else:
             labels = ["", "", "", f"spark, every {result.workload.procedure_minutes:g}m"]
         figures = result.figures

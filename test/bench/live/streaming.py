@@ -9,24 +9,28 @@ EVENTS_A_MINUTE = 1000
 EVENTS = MINUTES * EVENTS_A_MINUTE
 
 
-def play(play: Play, table: Events, id: str, version: str) -> None:
-    """Streams the events n = 0, 1, … into the table. `id` and `version` are expressions of n."""
+def statements(play: Play, table: Events, events: int, events_a_minute: int, id: str, version: str) -> list[str]:
+    """They stream the events n = 0, 1, … into the table. `id` and `version` are expressions of n."""
     source = {
         "connector": "datagen",
-        "rows-per-second": round(EVENTS_A_MINUTE / play.clock.seconds(1)),
+        "rows-per-second": round(events_a_minute / play.clock.seconds(1)),
         "fields.n.kind": "sequence",
         "fields.n.start": 0,
-        "fields.n.end": EVENTS - 1,
+        "fields.n.end": events - 1,
     }
     row = f"CAST({id} AS BIGINT), CAST({version} AS INT), SHA256(CAST(n AS STRING))"
-    statements = [
-        f"CREATE CATALOG {table.catalog} WITH ({sql_pairs({'type': play.format, **play.lake.java_options})})",
+    return [
+        play.lake.flink_statement,
         f"CREATE TEMPORARY TABLE source (n BIGINT NOT NULL) WITH ({sql_pairs(source)})",
         f"INSERT INTO {table.name} SELECT {row} FROM source",
     ]
 
+
+def play(play: Play, table: Events, id: str, version: str) -> None:
+    job = statements(play, table, EVENTS, EVENTS_A_MINUTE, id, version)
+
     with play.maintained():
-        play.write(lambda: play.flink.run(play.clock.setting(1), statements))
+        play.write(lambda: play.flink.run(play.clock.setting(1), job))
 
     play.want_no_writer_failure("The job never fails")
     history = table.history()

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from default_rule.events import Events
-from live import procedures
+from live import clock, procedures
 
 if TYPE_CHECKING:
     from live.engines import Engines
     from live.play import Play
+    from live.results import Result
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Workload:
     play: Callable[["Play"], None]
     formats: tuple[str, ...] = ("paimon", "iceberg")
     clock_speed: float = 60
+    interval_minutes: float = clock.INTERVAL  # How often maintd, or Flink's compaction job, looks at a table.
+    baseline: str = "spark"  # The name of the maintainer that maintd is compared with.
+    # Given the results of maintd and of the baseline, adds the targets that are ratios of the two.
+    compare: Callable[["Result", "Result"], None] | None = None
     jobs: tuple[str, ...] = ()  # The `jobs` of maintd's rule, if it needs other than the default ones.
     procedure: Callable[[Events], str] = procedures.compact  # What Spark runs on each table,
     procedure_minutes: float = 15  # and how often.

@@ -54,7 +54,7 @@ func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, w
 			work.Terms, work.Wait = terms, wait
 		}
 		if work.Job == compact.Name && a.looksForCompactors() {
-			a.leaveToOtherCompactors(work)
+			a.leaveToOtherCompactors(work, waitForQuiet)
 		}
 	}
 	return nil
@@ -94,8 +94,11 @@ func (a *Assessment) indexesOf(due abi.DueJob) []int {
 
 // leaveToOtherCompactors narrows a compaction to the partitions that no other engine is about to compact.
 // If there are none, the job waits.
-func (a *Assessment) leaveToOtherCompactors(work *Work) {
+func (a *Assessment) leaveToOtherCompactors(work *Work, waitForQuiet bool) {
 	others := yield.CompactorsOf(a.History, *a.Tally.Schedule, a.Tally.Pace)
+	if !waitForQuiet {
+		others.BatchJobsHaveEnded(a.History)
+	}
 	var next time.Time
 	ours := slices.DeleteFunc(a.indexesOf(work.DueJob), func(i int) bool {
 		p := &a.offered[i]

@@ -49,7 +49,7 @@ func CompactorsOf(history []table.Commit, schedule table.CompactionSchedule, pac
 // writerLeavesItToUs reports whether the latest writer is a streaming job that has never compacted, and has
 // been waited for before. A job can be write-only by an option of its own, which the table does not show.
 func writerLeavesItToUs(history []table.Commit) bool {
-	latest := slices.IndexFunc(history, func(c table.Commit) bool { return c.Kind != table.Maintenance })
+	latest := latestWrite(history)
 	ours := slices.IndexFunc(history, func(c table.Commit) bool { return c.Compactor == table.OurCompactor })
 	if latest < 0 || ours < 0 || history[latest].Kind != table.Streamed {
 		return false
@@ -57,6 +57,17 @@ func writerLeavesItToUs(history []table.Commit) bool {
 	byWriter := func(c table.Commit) bool { return c.User == history[latest].User }
 	compacts := func(c table.Commit) bool { return byWriter(c) && c.Compactor != table.NoCompactor }
 	return slices.ContainsFunc(history[ours:], byWriter) && !slices.ContainsFunc(history, compacts)
+}
+
+// BatchJobsHaveEnded is for a caller that has chosen the moment. A batch job compacts before it ends, or never.
+func (c *Compactors) BatchJobsHaveEnded(history []table.Commit) {
+	if latest := latestWrite(history); latest >= 0 && isBatch(history[latest]) {
+		c.writersAbstain = true
+	}
+}
+
+func latestWrite(history []table.Commit) int {
+	return slices.IndexFunc(history, func(c table.Commit) bool { return c.Kind != table.Maintenance })
 }
 
 // LeftLyingAt is from when on a partition is ours to compact. It takes the times of the oldest write

@@ -4,6 +4,7 @@ from live.workloads import (
     due_but_skipped,
     expiry,
     flink_appends,
+    flink_lookup,
     flink_upserts,
     frequent_merge,
     merge_etl,
@@ -22,5 +23,6 @@ _MODULES = (
     frequent_merge,
     flink_appends,
     flink_upserts,
+    flink_lookup,
 )
 WORKLOADS = {module.WORKLOAD.name: module.WORKLOAD for module in _MODULES}
