@@ -1,6 +1,6 @@
 """A Flink job upserts into a table with a look-up changelog and deletion vectors, and commits each second.
 
-Its rows are invisible until they are compacted. The clock is real, and the baseline is Flink's dedicated compaction job.
+Its rows are invisible until they are compacted. The clock is real, and the baseline is Flink's compaction job.
 """
 
 import math
