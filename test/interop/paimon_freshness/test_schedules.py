@@ -177,7 +177,7 @@ def test_a_full_compaction_changelog_follows_each_commit(table, maintd):
 
 def test_record_level_expiry_causes_no_job_of_its_own(table, maintd):
     expiring = {"record-level.expire-time": "1 d", "record-level.time-field": "at"}
-    table.create("id INT, at INT", options={**expiring, "full-compaction.delta-commits": "1"})
+    table.create("id INT, at INT", options={**expiring, "changelog-producer.compaction-interval": "1 ms"})
     now = int(time.time())
     table.spark.sql(f"INSERT INTO {table} VALUES (1, 1000), (2, {now})")
 
