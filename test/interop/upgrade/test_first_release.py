@@ -14,6 +14,7 @@ import pytest
 
 from daemon.helpers import Daemon, Table
 from harness.process import free_port
+from paimon_keys.helpers import KeyedTable
 
 both_formats = pytest.mark.parametrize("format", ["paimon", "iceberg"])
 AT_ONCE = ("--older-than", "0", "--writer-grace", "0")
@@ -228,3 +229,19 @@ def test_the_policy_of_the_release_steers_the_daemon(spark, maintd, first_releas
     assert (job["job"], job["state"], job["policy"]) == ("compact", "done", {"name": "old", "sha256": sha256(wasm)})
     assert table.file_count() == 1
     table.check_rows()
+
+
+def test_retractions_that_the_release_kept_go_at_the_next_full_compaction(spark, maintd, before_the_upgrade):
+    table = KeyedTable.planned(spark, maintd)
+    table.create("id INT, version INT, op STRING", options={"sequence.field": "version", "rowkind.field": "op"})
+    table.insert("(1, 1, '+I'), (2, 1, '+I'), (3, 1, '+I')", "(1, 5, '-D'), (2, 5, '-D')")
+    with before_the_upgrade():
+        table.compact("--full")
+    assert table.files("record_count, level") == [(3, 5)]
+    table.alter("SET TBLPROPERTIES ('changelog-producer' = 'full-compaction')")
+    table.insert("(1, 6, '+I')")
+
+    table.compact("--full")
+
+    assert table.files("record_count, level") == [(2, 5)]
+    assert table.new_changes() == ["+I(id=1 version=6 op='+I')"]

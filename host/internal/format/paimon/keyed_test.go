@@ -73,11 +73,16 @@ func (f keyedFixture) engine() *rewrite.Engine {
 // merge writes the outputs of the bucket's newest files.
 func (f keyedFixture) merge(files, level int) pending {
 	scan := f.scan()
-	p := pending{fixture: f.fixture, compaction: must(compact.New(f.Context(), scan))}
-	group := table.Group{Unit: &scan.Units()[0], Files: scan.Units()[0].Files[:files], OutputLevel: level}
+	return f.mergeIn(must(compact.New(f.Context(), scan)), &scan.Units()[0], files, level)
+}
+
+func (f keyedFixture) mergeIn(compaction table.Compaction, unit *table.Unit, files, level int) pending {
+	p := pending{fixture: f.fixture, compaction: compaction}
+	p.compaction.(table.RowJudge).ReadWith(f.engine())
+	group := table.Group{Unit: unit, Files: unit.Files[:files], OutputLevel: level}
 	for _, part := range must(p.compaction.Prepare(group)).Parts {
 		done := table.Rewritten{Group: part}
-		if !part.Upgrade {
+		if part.IsRead() {
 			done.Outputs = must(f.engine().Run(f.Context(), must(p.compaction.EngineTask(f.Context(), part)), nil))
 		}
 		p.rewritten = append(p.rewritten, done)
@@ -156,18 +161,6 @@ func TestAGroupIsCutAroundFilesThatNeedNoRewrite(t *testing.T) {
 	}
 }
 
-func TestInterleavedWritersAreFoldedOnlyAsAWhole(t *testing.T) {
-	for oldest, wantParts := range map[int64]int{0: 1, 2: 0} {
-		f := newKeyedFixture(t, map[string]string{"merge-engine": "partial-update"})
-		f.put(5, oldest, 1)
-		f.put(0, 1, 1)
-		f.put(0, 3, 1)
-		if got := len(f.merge(2, 4).rewritten); got != wantParts {
-			t.Errorf("above the sequence number %d, got %d parts", oldest, got)
-		}
-	}
-}
-
 func TestWhatOthersCommitDuringAMerge(t *testing.T) {
 	for name, c := range map[string]struct {
 		meanwhile func(keyedFixture)
@@ -177,7 +170,8 @@ func TestWhatOthersCommitDuringAMerge(t *testing.T) {
 		"newer records":                {func(f keyedFixture) { f.put(0, 9, 1, -3) }, "", []int64{1, 2}},
 		"older records of other keys":  {func(f keyedFixture) { f.put(0, 0, 8) }, "", []int64{2, 3, 8}},
 		"other keys at the same level": {func(f keyedFixture) { f.put(5, 9, 8) }, "", []int64{2, 3, 8}},
-		"older than a dropped delete":  {func(f keyedFixture) { f.put(0, 0, 1) }, "may be older", []int64{2, 3}},
+		"older than a dropped delete":  {func(f keyedFixture) { f.put(0, 0, 1) }, "would change a row", []int64{2, 3}},
+		"older than a kept record":     {func(f keyedFixture) { f.put(0, 0, 2) }, "", []int64{2, 3}},
 		"the same keys above level 0":  {func(f keyedFixture) { f.put(5, 9, 3, 4) }, "at level 5", []int64{2, 3, 4}},
 		"the same merge":               {func(f keyedFixture) { must(f.merge(2, 5).commit()) }, "another commit removed", []int64{2, 3}},
 		"another engine": {func(f keyedFixture) {
@@ -243,8 +237,12 @@ func TestFirstRowTablesShowNothingOfLevel0(t *testing.T) {
 	f.put(5, 0, 1)
 	f.put(0, 1, 1, 2)
 	f.wantKeys(1)
-	if parts := f.merge(1, 4).rewritten; len(parts) > 0 {
-		t.Error("a key would be at two levels")
+
+	must(f.merge(1, 4).commit())
+
+	f.wantKeys(1, 2)
+	if files := f.scan().Units()[0].Files; files[0].Rows != 1 {
+		t.Errorf("level 4 has %d rows, so a key is at two levels", files[0].Rows)
 	}
 }
 

@@ -1,0 +1,83 @@
+import java.util.*;
+import java.util.concurrent.*;
+import org.apache.paimon.data.GenericRow;
+import org.apache.paimon.fs.Path;
+import org.apache.paimon.fs.local.LocalFileIO;
+import org.apache.paimon.table.FileStoreTable;
+import org.apache.paimon.table.FileStoreTableFactory;
+import org.apache.paimon.table.sink.*;
+
+/**
+ * Two streams that update one table of (id, fast, slow, shared). Each numbers its own records, so
+ * those of the slow one fall ever further behind.
+ */
+public class TwoWriters {
+  private final List<Stream> streams = new ArrayList<>();
+  private final Random random = new Random(1);
+  private boolean shareAColumn;
+  private volatile boolean stopping;
+  private Future<?> running;
+
+  private class Stream {
+    final StreamTableWrite write;
+    final StreamTableCommit commit;
+    final int column, rows;
+    int checkpoint;
+
+    Stream(FileStoreTable table, int column, int rows) {
+      var builder = table.newStreamWriteBuilder();
+      this.write = builder.newWrite();
+      this.commit = builder.newCommit();
+      this.column = column;
+      this.rows = rows;
+    }
+
+    void checkpoint() throws Exception {
+      checkpoint++;
+      for (int i = 0; i < rows; i++) {
+        GenericRow row = GenericRow.of(random.nextInt(40), null, null, null);
+        row.setField(column, checkpoint);
+        row.setField(3, shareAColumn && random.nextInt(3) == 0 ? random.nextInt() : null);
+        write.write(row);
+      }
+      commit.commit(checkpoint, write.prepareCommit(true, checkpoint));
+    }
+  }
+
+  public void open(String folder, boolean shareAColumn) {
+    FileStoreTable table = FileStoreTableFactory.create(LocalFileIO.create(), new Path(folder));
+    this.shareAColumn = shareAColumn;
+    streams.add(new Stream(table, 1, 60));
+    streams.add(new Stream(table, 2, 20));
+  }
+
+  public void checkpoint() throws Exception {
+    for (Stream stream : streams) {
+      stream.checkpoint();
+    }
+  }
+
+  /** Goes on in the background. */
+  public void start(int pauseMillis) {
+    FutureTask<Void> task = new FutureTask<>(() -> {
+      while (!stopping) {
+        checkpoint();
+        Thread.sleep(pauseMillis);
+      }
+      return null;
+    });
+    running = task;
+    new Thread(task).start();
+  }
+
+  public void close() throws Exception {
+    stopping = true;
+    if (running != null) {
+      running.get();
+    }
+    for (Stream stream : streams) {
+      stream.write.close();
+      stream.commit.close();
+    }
+  }
+}
