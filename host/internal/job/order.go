@@ -68,8 +68,10 @@ type Schedule struct {
 	Advice *Advice `json:"advice"`
 	// Yield says which writers the job's commits wait for.
 	Yield yield.Terms `json:"yield"`
-	// Urgent marks a compaction that readers wait for. The daemon has looked for other compactors already.
+	// Urgent marks a compaction that readers wait for.
 	Urgent bool `json:"urgent,omitempty"`
+	// RivalsChecked says that the daemon has looked for other compactors, so the job need not.
+	RivalsChecked bool `json:"rivals_checked,omitempty"`
 }
 
 // Order is one job on one table, with every option resolved. It is a plain value, and

@@ -46,7 +46,7 @@ func newTable(settings catalogSettings, location string, publisher meta.Publishe
 	t.Metastore = settings.metastore
 	return &Table{
 		t, reach.Walker{Table: t}, totals.Counter{Table: t},
-		compact.Compactor{Table: t}, analyze.Analyzer{Table: t}, cleanup.Cleaner{Table: t},
+		compact.Compactor{Table: t}, analyze.NewAnalyzer(t), cleanup.Cleaner{Table: t},
 	}
 }
 

@@ -114,7 +114,7 @@ func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *s
 		PlannerOptions: order.Planner.Options.Values(), Options: o.Tuning, Branch: o.Branch, MaxBytes: order.MaxBytes,
 		Advice: order.Advice,
 	}
-	if order.Urgent {
+	if order.RivalsChecked {
 		request.Options.RivalWindow = 0
 	}
 	err := selection.applyTo(&request)

@@ -59,6 +59,16 @@ func writerLeavesItToUs(history []table.Commit) bool {
 	return slices.ContainsFunc(history[ours:], byWriter) && !slices.ContainsFunc(history, compacts)
 }
 
+// NoRivalAfter reports whether the history has every commit after a known one, and no other engine
+// has compacted in any.
+func NoRivalAfter(known table.Commit, history []table.Commit) bool {
+	at := slices.Index(history, known)
+	isWhole := at >= 0 && history[0].ID-known.ID == int64(at)
+	return isWhole && !slices.ContainsFunc(history[:at], func(c table.Commit) bool {
+		return c.Compactor == table.BatchRival || c.Compactor == table.StreamingRival
+	})
+}
+
 // BatchJobsHaveEnded is for a caller that has chosen the moment. A batch job compacts before it ends, or never.
 func (c *Compactors) BatchJobsHaveEnded(history []table.Commit) {
 	if latest := latestWrite(history); latest >= 0 && isBatch(history[latest]) {

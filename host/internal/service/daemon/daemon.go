@@ -21,6 +21,7 @@ import (
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/service/config"
 	"maintd/host/internal/service/history"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -36,9 +37,11 @@ type Daemon struct {
 	state   *state.State
 	history *history.History
 	// batch takes tallies and memos.
-	batch   *state.Batch
-	heap    budget.Heap
-	started time.Time
+	batch *state.Batch
+	heap  budget.Heap
+	// manifests is for urgent jobs, and for the looks at their tables.
+	manifests *cache.Recent
+	started   time.Time
 	// owner marks this process's jobs in the state.
 	owner *history.Owner
 	// jobsCtx outlives the context of Serve or RunOnce, so that jobs can drain.
@@ -75,7 +78,7 @@ func New(ctx context.Context, c *config.Config, formats map[string]table.Format,
 	d := &Daemon{
 		log: log, version: version, formats: formats,
 		state: state.New(c.StateDir, log), started: time.Now(), changed: make(chan struct{}, 1),
-		catalogs: map[string]*catalogState{}, tables: map[string]*watched{},
+		catalogs: map[string]*catalogState{}, tables: map[string]*watched{}, manifests: cache.NewRecent(recentManifestBytes),
 		pauses:   pauses{cancelled: map[string]time.Time{}},
 		schedule: schedule{withDueJobs: map[*watched]bool{}, busy: map[slot]*run{}, stalled: map[string]time.Time{}},
 		totals:   api.Totals{Jobs: map[string]map[api.JobState]int64{}, JobSeconds: map[string]float64{}},

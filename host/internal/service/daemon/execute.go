@@ -8,6 +8,7 @@ import (
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/job"
 	"maintd/host/internal/service/api"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/store/pace"
 	"maintd/host/internal/table"
 )
@@ -44,7 +45,7 @@ func (d *Daemon) execute(ctx context.Context, r *run) {
 	d.log.Info("job started", "id", r.ID, "job", r.Job.Job, "table", r.Table, "reason", r.Reason)
 
 	if r.isUrgent() {
-		ctx = budget.Urgent(ctx)
+		ctx = cache.WithRecent(budget.Urgent(ctx), d.manifests)
 	}
 	var done outcome
 	done.err = catchPanic(func() error {

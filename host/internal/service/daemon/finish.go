@@ -10,6 +10,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/service/history"
 )
@@ -141,6 +142,9 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	if done.Rival != "" {
 		w.setBackoff(name, backoff{Why: done.Rival, Until: now.Add(rivalPause)})
 		return false
+	}
+	if name == compact.Name && r.due != nil && done.err == nil && len(r.due.terms.History) > 0 {
+		w.rivalFree = r.due.terms.History[0]
 	}
 	w.Token = "" // the policy is told of the job, whatever it did
 	// A new list, as a check may be reading the old one.

@@ -13,6 +13,7 @@ import (
 	"maintd/host/internal/job/assess"
 	"maintd/host/internal/service/catalogs"
 	"maintd/host/internal/service/history"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/store/pace"
 	"maintd/host/internal/table"
 )
@@ -294,6 +295,9 @@ func (r *rounds) look(ctx context.Context, w *watched) (*assessment, error) {
 		return nil, ctx.Err()
 	case r.assessments <- struct{}{}:
 		defer func() { <-r.assessments }()
+	}
+	if w.hasSchedule {
+		ctx = cache.WithRecent(ctx, r.manifests)
 	}
 	return r.assess(ctx, w)
 }

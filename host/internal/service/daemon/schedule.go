@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/yield"
 	"maintd/host/internal/service/api"
 )
 
@@ -163,6 +164,7 @@ func (d *Daemon) bestCandidate(now time.Time) (best candidate) {
 func (d *Daemon) runFor(c candidate, now time.Time) *run {
 	request := job.Request{Flags: map[string]string{}}
 	request.Schedule = job.Schedule{Policy: c.policy, Partitions: c.partitions, Advice: c.advice, Yield: c.terms, Urgent: c.isUrgent}
+	request.RivalsChecked = c.isUrgent || yield.NoRivalAfter(c.table.rivalFree, c.terms.History)
 	if c.columns != nil {
 		request.Flags["columns"] = option.JoinList(c.columns)
 	}

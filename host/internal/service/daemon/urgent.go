@@ -16,6 +16,7 @@ const (
 	urgentSuffix = " (urgent)"
 	// longestUrgentBackoff lets rows appear soon after an outage has ended.
 	longestUrgentBackoff = time.Minute
+	recentManifestBytes  = 16 << 20
 )
 
 // slot is the place of one running job.

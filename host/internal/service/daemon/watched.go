@@ -41,6 +41,8 @@ type watched struct {
 	// commits are what is known of the table's writers, and backlogs show whether the daemon keeps up with them.
 	commits  []table.Commit
 	backlogs []int64
+	// rivalFree, unless zero, is a commit up to which a compaction has found no other compactor.
+	rivalFree table.Commit
 	// handle was opened by generation, and is of no use under another.
 	handle     table.Handle
 	generation *generation
@@ -127,7 +129,7 @@ func (w *watched) encode() []byte {
 // follow applies a rule. If that could change a verdict, the table is judged
 // afresh; either way a reload is a reason to try a failed job again.
 func (w *watched) follow(rule config.Rule, fingerprint string) {
-	w.handle, w.generation = nil, nil
+	w.handle, w.generation, w.rivalFree = nil, nil, table.Commit{}
 	w.rule = rule
 	if w.Fingerprint != fingerprint {
 		w.Fingerprint, w.Token, w.Verdicts, w.due, w.NothingToDoAt = fingerprint, "", nil, nil, nil

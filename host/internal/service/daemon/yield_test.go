@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/store/storetest"
@@ -101,4 +102,28 @@ func TestABranchThatAppearsDuringTheRewriteStopsTheCommit(t *testing.T) {
 		return err
 	}))
 	expect(t, "data files on disk", stored, 6)
+}
+
+func TestALaterCompactionReadsOnlyNewSnapshotsToFindARival(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.configure(`options.threshold.quiet-for = "1ms"`, `jobs = ["compact"]`)
+	d := f.serving()
+	compactAfterAWrite := func(want string) {
+		f.add("t", 5)
+		d.rounds.discovered = time.Time{}
+		eventually(t, "the job ends as "+want, func() bool { return d.cycle() == "t "+want })
+	}
+	compactAfterAWrite("done")
+	compactAfterAWrite("done")
+	f.takeCalls()
+	compactAfterAWrite("done")
+	for _, call := range f.takeCalls() {
+		if strings.HasSuffix(call.Location, "/snapshot-1") {
+			t.Errorf("the first snapshot was read again: %v", call)
+		}
+	}
+
+	f.editSnapshot("t", 6, func(s map[string]any) { s["commitUser"] = "flink" })
+	compactAfterAWrite("nothing_to_do")
+	expectText(t, "why", d.shown("t").Why, "commit user flink")
 }

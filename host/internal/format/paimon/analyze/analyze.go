@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
@@ -22,7 +23,13 @@ import (
 )
 
 // Analyzer reads and renews the statistics of a table.
-type Analyzer struct{ Table *meta.Table }
+type Analyzer struct {
+	Table *meta.Table
+	last  *atomic.Pointer[staleness]
+}
+
+// NewAnalyzer returns the analyzer of one handle on a table.
+func NewAnalyzer(t *meta.Table) Analyzer { return Analyzer{t, &atomic.Pointer[staleness]{}} }
 
 // analysis is a table.Analysis.
 type analysis struct {

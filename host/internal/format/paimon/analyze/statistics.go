@@ -44,6 +44,47 @@ func (a Analyzer) Statistics(ctx context.Context, branchName string) (*table.Sta
 	if err != nil {
 		return nil, err
 	}
+	known, err := a.knownBefore(ctx, b, head)
+	if known == nil {
+		return nil, err
+	}
+	statistics := known.statistics
+	counted := max(known.head.ID, statistics.SnapshotID)
+	statistics.SnapshotsBehind = max(head.ID-statistics.SnapshotID-1, 0)
+	switch {
+	case statistics.SnapshotsBehind == 0:
+	case statistics.SnapshotID < 0 || head.ID-statistics.SnapshotID > maxSnapshotsCounted:
+		statistics.RowsBehind = table.Unknown
+	default:
+		rows, err := rowsChangedSince(ctx, b, counted, head.ID)
+		if err != nil {
+			return nil, err
+		}
+		statistics.RowsBehind = table.AddCounts(statistics.RowsBehind, rows)
+	}
+	if statistics.SnapshotsBehind > 0 {
+		a.last.Store(&staleness{b.Dir, head.Statistics, meta.MarkOf(head), statistics})
+	}
+	return &statistics, nil
+}
+
+// staleness is how a branch's statistics file stood at one snapshot.
+type staleness struct {
+	branchDir, file string
+	head            meta.HeadMark
+	statistics      table.Statistics
+}
+
+// knownBefore returns the last answer if that was about an ancestor of the head, so that a daemon reads
+// each snapshot once. Otherwise it starts from the head's statistics file, or returns nil if there is none.
+func (a Analyzer) knownBefore(ctx context.Context, b *meta.Branch, head *meta.Snapshot) (*staleness, error) {
+	last := a.last.Load()
+	if last != nil && head != nil && last.branchDir == b.Dir && last.file == head.Statistics && last.head.ID <= head.ID {
+		ancestor, err := b.ReadSnapshot(ctx, last.head.ID)
+		if err == nil && meta.MarkOf(ancestor) == last.head {
+			return last, nil
+		}
+	}
 	file, err := a.Table.ReadStatistics(ctx, head)
 	if file == nil {
 		return nil, err
@@ -53,22 +94,12 @@ func (a Analyzer) Statistics(ctx context.Context, branchName string) (*table.Sta
 	if err != nil {
 		return nil, err
 	}
-	statistics := &table.Statistics{
+	return &staleness{statistics: table.Statistics{
 		SnapshotID: file.SnapshotID, Published: stored.Modified.UTC(), Columns: slices.Sorted(maps.Keys(file.Columns)),
-		SnapshotsBehind: max(head.ID-file.SnapshotID-1, 0),
-	}
-	if statistics.SnapshotsBehind > 0 {
-		if statistics.RowsBehind, err = rowsChangedSince(ctx, b, file.SnapshotID, head.ID); err != nil {
-			return nil, err
-		}
-	}
-	return statistics, nil
+	}}, nil
 }
 
 func rowsChangedSince(ctx context.Context, b *meta.Branch, from, to int64) (int64, error) {
-	if from < 0 || to-from > maxSnapshotsCounted {
-		return table.Unknown, nil
-	}
 	var rows atomic.Int64
 	err := parallel.Range(ctx, meta.ParallelReads, int(to-from), func(ctx context.Context, i int) error {
 		s, err := b.ReadSnapshot(ctx, from+1+int64(i))

@@ -19,13 +19,18 @@ import (
 func fence(ctx context.Context, b *meta.Branch, id int64) error {
 	// Store.List would also stat every snapshot, which takes ten times as long and
 	// loses the race against a busy writer.
-	entries, err := os.ReadDir(store.LocalPath(b.SnapshotDir()))
+	dir, err := os.Open(store.LocalPath(b.SnapshotDir()))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1) // os.ReadDir would sort them too.
 	if err != nil {
 		return err
 	}
 	prefix := fmt.Sprintf(".%s%d.", meta.SnapshotPrefix, id)
-	for _, entry := range entries {
-		if name := entry.Name(); strings.HasPrefix(name, prefix) && strings.HasSuffix(name, ".tmp") {
+	for _, name := range names {
+		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, ".tmp") {
 			if err := b.Store().Delete(ctx, store.Join(b.SnapshotDir(), name)); err != nil {
 				return err
 			}

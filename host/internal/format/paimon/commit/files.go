@@ -10,6 +10,7 @@ import (
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
+	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
@@ -31,7 +32,9 @@ func (f *MetadataFiles) NewName(prefix string) string {
 }
 
 func (f *MetadataFiles) write(ctx context.Context, name string, data []byte) error {
-	return f.WriteAt(ctx, f.Table.ManifestLocation(name), data)
+	location := f.Table.ManifestLocation(name)
+	cache.RecentOf(ctx).Put(location, data)
+	return f.WriteAt(ctx, location, data)
 }
 
 // WriteAt writes a file that is removed if the commit fails.

@@ -24,14 +24,19 @@ func (t *Table) ReadManifestFile(ctx context.Context, name string, decode func([
 	if !IsPlainName(name) {
 		return fmt.Errorf("the table at %s is damaged: %q is not the name of a manifest", t.location, name)
 	}
-	data, err := cache.Read(ctx, t.store, t.ManifestLocation(name), manifest.MaxFileBytes)
-	if err != nil {
-		return err
+	recent := cache.RecentOf(ctx)
+	data, isHeld := recent.Get(t.ManifestLocation(name))
+	if !isHeld {
+		var err error
+		if data, err = cache.Read(ctx, t.store, t.ManifestLocation(name), manifest.MaxFileBytes); err != nil {
+			return err
+		}
 	}
 	if err := decode(data); err != nil {
 		cache.Reject(ctx, t.ManifestLocation(name))
 		return &DamagedError{Location: t.ManifestLocation(name), Cause: err, whileReading: true}
 	}
+	recent.Put(t.ManifestLocation(name), data)
 	return nil
 }
 
