@@ -9,6 +9,7 @@ BLOB = "BINARY COMMENT '__BLOB_FIELD'"
 DESCRIPTOR = "BINARY COMMENT '__BLOB_DESCRIPTOR_FIELD'"
 VIEW = "BINARY COMMENT '__BLOB_VIEW_FIELD'"
 VECTOR = "ARRAY<FLOAT> COMMENT '__VECTOR_FIELD;2'"
+KEYED = {"primary-key": "id", "bucket": "1"}
 VECTOR_FILES = {**EVOLUTION, "vector.file.format": "parquet"}
 
 MEDIA = f"id INT, picture {BLOB}, v INT, embedding {VECTOR}"

@@ -5,11 +5,10 @@ import json
 import pytest
 
 from paimon.helpers import Table
-from paimon_blobs.helpers import BLOB, DESCRIPTOR, VECTOR, VIEW, binary, clean_up, descriptor, ordinary, vector
+from paimon_blobs.helpers import BLOB, DESCRIPTOR, KEYED, VECTOR, VIEW, binary, clean_up, descriptor, ordinary, vector
 from paimon_vectors.tables import EVOLUTION
 
 full = pytest.mark.full
-KEYED = {"primary-key": "id", "bucket": "1"}
 ALPHABET = b"abcdefghijklmnopqrstuvwxyz"
 
 
@@ -77,18 +76,3 @@ def test_a_view_finds_its_blob_after_both_tables_are_compacted(table: Table):
 
     assert ordinary(table) == [(0, 3)]
     assert table.rows() == [(id, ALPHABET[id:]) for id in range(3)]
-
-
-@full
-def test_managed_blobs_are_refused_by_name_and_survive_clean_up(table):
-    table.create(f"id INT, picture {BLOB}", options=KEYED)
-    table.insert("(1, X'01'), (2, X'02')", "(1, X'03')")
-    before = table.contents()
-    assert "managed blobs" in table.compact(expect=4)["error"]["message"]
-    assert table.contents() == before
-
-    table.call("compact")
-    clean_up(table)
-
-    assert len(list(table.folder.rglob("data-*.blobref"))) == 1
-    assert table.rows() == [(1, b"\x03"), (2, b"\x02")]

@@ -63,8 +63,8 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 		}
 		return err
 	})
-	if err == nil && task.Indexer != nil {
-		err = e.indexAll(ctx, task, len(layout.Leaves), outputs)
+	if err == nil {
+		err = e.completeAll(ctx, task, len(layout.Leaves), outputs)
 	}
 	if err != nil {
 		return nil, err

@@ -43,37 +43,52 @@ type Index struct {
 
 // Locations returns the files that an output consists of. They are committed or removed together.
 func (o Output) Locations() []string {
-	if o.Index.Location == "" {
-		return []string{o.Location}
-	}
-	return []string{o.Location, o.Index.Location}
+	return slices.DeleteFunc([]string{o.Location, o.Index.Location, o.Sidecar}, func(location string) bool { return location == "" })
 }
 
-// indexAll gives a task's outputs their indexes. If it fails, it removes the outputs too.
-func (e *Engine) indexAll(ctx context.Context, task Task, leaves int, outputs []Output) error {
+// completeAll gives a task's outputs their indexes and sidecars. If it fails, it removes the outputs too.
+func (e *Engine) completeAll(ctx context.Context, task Task, leaves int, outputs []Output) error {
 	for i := range outputs {
 		if outputs[i].Aside {
 			continue
 		}
-		if err := e.index(ctx, task, leaves, &outputs[i]); err != nil {
+		if err := e.complete(ctx, task, leaves, &outputs[i]); err != nil {
 			var written []string
 			for _, output := range outputs {
 				written = append(written, output.Locations()...)
 			}
 			Release(outputs)
-			err = fmt.Errorf("indexing %s: %w", outputs[i].Location, err)
 			return errors.Join(err, Remove(ctx, e.Store, written))
 		}
 	}
 	return nil
 }
 
-// index sets output.Index. After a failure, its Location names a file that may exist.
-func (e *Engine) index(ctx context.Context, task Task, leaves int, output *Output) error {
+func (e *Engine) complete(ctx context.Context, task Task, leaves int, output *Output) error {
+	if task.Indexer != nil {
+		if err := e.index(ctx, task, leaves, output); err != nil {
+			return fmt.Errorf("indexing %s: %w", output.Location, err)
+		}
+	}
+	if task.Sidecar != nil {
+		if err := e.writeSidecar(ctx, task, leaves, output); err != nil {
+			return fmt.Errorf("writing %s%s: %w", output.Location, task.Sidecar.Suffix, err)
+		}
+	}
+	return nil
+}
+
+// readBack gives a function a workspace of its own, in which to read an output.
+func (e *Engine) readBack(ctx context.Context, task Task, leaves int, output *Output, read func(context.Context, *Workspace, Input) error) error {
 	file := Input{Location: output.Location, Size: output.Size, Rows: output.Rows}
 	reading := Task{Inputs: []Input{file}, Schema: task.Schema, Dialect: task.Dialect}
 	plan := planMemory(reading, leaves, nil, e.Budget.Limit(), e.threads())
-	err := e.execute(ctx, reading, plan, nil, func(ctx context.Context, w *Workspace) error {
+	return e.execute(ctx, reading, plan, nil, func(ctx context.Context, w *Workspace) error { return read(ctx, w, file) })
+}
+
+// index sets output.Index. After a failure, its Location names a file that may exist.
+func (e *Engine) index(ctx context.Context, task Task, leaves int, output *Output) error {
+	err := e.readBack(ctx, task, leaves, output, func(ctx context.Context, w *Workspace, file Input) error {
 		built, err := task.Indexer.Build(ctx, w, file)
 		if err != nil {
 			return err
@@ -98,15 +113,20 @@ func (x *Indexer) keep(ctx context.Context, w *Workspace, built BuiltIndex, outp
 		output.Index = Index{Embedded: slices.Concat(built.Parts...), Warnings: built.Warnings}
 		return nil
 	}
-	buffers := min(size, w.checkingBytes())
-	if !store.IsLocal(output.Location) {
-		buffers += min(store.WriterMemory, 4*size)
-	}
-	if err := w.Charge(buffers); err != nil {
+	if err := w.chargeWriting(output.Location, size); err != nil {
 		return err
 	}
 	output.Index = Index{Location: output.Location + x.Suffix, Warnings: built.Warnings}
 	return w.writeVerified(ctx, output.Index.Location, built.Parts, size)
+}
+
+// chargeWriting pays for the buffers of writeVerified.
+func (w *Workspace) chargeWriting(location string, size int64) error {
+	buffers := min(size, w.checkingBytes())
+	if !store.IsLocal(location) {
+		buffers += min(store.WriterMemory, 4*size)
+	}
+	return w.Charge(buffers)
 }
 
 func (w *Workspace) writeVerified(ctx context.Context, location string, parts [][]byte, size int64) error {

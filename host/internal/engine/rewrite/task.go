@@ -31,6 +31,8 @@ type Task struct {
 	Observe func() Observer
 	// Indexer, if set, fills in Output.Index.
 	Indexer *Indexer
+	// Sidecar, if set, fills in Output.Sidecar.
+	Sidecar *Sidecar
 	// Trace records where each row went, for Follow.
 	Trace bool
 	// Reencode decodes and encodes every value, even where pages could be moved.
@@ -119,6 +121,8 @@ type Output struct {
 	Observer Observer
 	// Index, from Task.Indexer, may be a second file: see Locations.
 	Index Index
+	// Sidecar is the location of the file from Task.Sidecar.
+	Sidecar string
 
 	trace    *trace
 	firstRow int64 // among all the task's outputs

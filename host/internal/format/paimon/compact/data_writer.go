@@ -1,11 +1,13 @@
 package compact
 
 import (
+	"errors"
 	"path"
 	"time"
 
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/binaryrow"
+	"maintd/host/internal/format/paimon/blobref"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/fileindex"
 	"maintd/host/internal/format/paimon/manifest"
@@ -38,7 +40,7 @@ func NewDataWriter(location string, s *tableschema.Schema) (w DataWriter, err er
 func (w DataWriter) Task(bucketDir string, sizes rewrite.Sizes) rewrite.Task {
 	return rewrite.Task{
 		Schema: w.Schema.Columns, Dialect: parquetDialect, Writer: w.settings,
-		Sizes: sizes, Locate: w.paths.Locator(bucketDir), Indexer: w.indexer,
+		Sizes: sizes, Locate: w.paths.Locator(bucketDir), Indexer: w.indexer, Sidecar: blobref.NewSidecar(w.Schema),
 	}
 }
 
@@ -57,6 +59,11 @@ func (w DataWriter) AppendFile(output rewrite.Output, minSequence int64, source 
 		file.ExtraFiles = []string{path.Base(index.Location)}
 	} else if len(index.Embedded) > 0 {
 		file.EmbeddedIndex = &index.Embedded
+	}
+	if output.Sidecar != "" {
+		file.ExtraFiles = append(file.ExtraFiles, path.Base(output.Sidecar))
+	} else if len(w.Schema.ManagedBlobs) > 0 && !output.Aside {
+		return file, errors.New("it has no list of its managed blobs")
 	}
 	return file, err
 }

@@ -112,21 +112,16 @@ func refuseCompaction(s *tableschema.Schema) error {
 	return reasons.Err()
 }
 
-// refuseDedicated refuses blob and vector files that are not joined with their rows by row id.
+// refuseDedicated refuses blob and vector files that readers would not join with other files by row id.
 func refuseDedicated(s *tableschema.Schema) error {
-	var reasons table.Reasons
-	for _, column := range s.Dedicated {
-		switch {
-		case len(s.PrimaryKeys) > 0:
-			// Each data file needs a sidecar that lists the blob files which its rows point into.
-			reasons.Notef("compaction does not support managed blobs in a primary-key table, and column %q has them", column.Name)
-		case !meta.ModeOf(s).Evolution:
-			reasons.Notef("compaction does not support blob or vector files without data evolution, and column %q has them", column.Name)
-		case len(s.Dedicated) == len(s.Columns):
-			reasons.Notef("compaction does not support a table that has only blob and vector columns")
-		}
+	switch {
+	case len(s.Dedicated) > 0 && !meta.ModeOf(s).Evolution:
+		return fault.Unsupportedf("compaction does not support blob or vector files without data evolution, and column %q has them",
+			s.Dedicated[0].Name)
+	case len(s.Dedicated) == len(s.Columns):
+		return fault.Unsupportedf("compaction does not support a table that has only blob and vector columns")
 	}
-	return reasons.Err()
+	return nil
 }
 
 // Unsupported implements table.SupportReader.

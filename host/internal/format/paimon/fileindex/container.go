@@ -5,7 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"unicode/utf16"
+
+	"maintd/host/internal/base/text"
 )
 
 const (
@@ -38,7 +39,7 @@ func container(indexes []finished) [][]byte {
 func layOut(byName map[string][]finished, headBytes int) (head []byte, bodies [][]byte) {
 	putInt := func(value int) { head = binary.BigEndian.AppendUint32(head, uint32(value)) }
 	putName := func(name string) {
-		encoded := modifiedUTF8(name)
+		encoded := text.ModifiedUTF8(name)
 		head = append(binary.BigEndian.AppendUint16(head, uint16(len(encoded))), encoded...)
 	}
 	head = binary.BigEndian.AppendUint64(head, magic)
@@ -59,19 +60,4 @@ func layOut(byName map[string][]finished, headBytes int) (head []byte, bodies []
 	}
 	putInt(0) // the length of a part that later versions may use
 	return head, bodies
-}
-
-// modifiedUTF8 is the encoding of Java's DataOutput: each UTF-16 unit on its own, and zero in two bytes.
-func modifiedUTF8(text string) (encoded []byte) {
-	for _, unit := range utf16.Encode([]rune(text)) {
-		switch {
-		case unit > 0 && unit < 0x80:
-			encoded = append(encoded, byte(unit))
-		case unit < 0x800:
-			encoded = append(encoded, 0xc0|byte(unit>>6), 0x80|byte(unit&0x3f))
-		default:
-			encoded = append(encoded, 0xe0|byte(unit>>12), 0x80|byte(unit>>6&0x3f), 0x80|byte(unit&0x3f))
-		}
-	}
-	return encoded
 }

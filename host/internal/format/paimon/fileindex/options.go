@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/tableschema"
 )
@@ -113,7 +114,7 @@ func (d *definition) resolve(s *tableschema.Schema) error {
 	if !isKnown {
 		return errors.New("maintd writes only bloom-filter, bitmap, range-bitmap and bsi")
 	}
-	if len(modifiedUTF8(d.name)) > maxNameBytes {
+	if len(text.ModifiedUTF8(d.name)) > maxNameBytes {
 		return fmt.Errorf("its name has more than %d bytes", maxNameBytes)
 	}
 	columnName, prefixes := d.name, []string{optionPrefix + d.kind + "." + d.name + "."}

@@ -16,16 +16,19 @@ const (
 var BlobType = schema.Type{Kind: schema.Opaque, Name: blobType}
 
 // resolveStorage works out where the blob and vector columns are stored. An ordinary data
-// file has an inline blob as the bytes of a descriptor or a view, which say where the value is.
-func (s *Schema) resolveStorage() {
+// file has an inline or managed blob as the bytes of a descriptor or a view, which say where the value is.
+func (s *Schema) resolveStorage(isKeyed bool) {
 	inline := slices.Concat(namesIn(s.Options.descriptorFields()), namesIn(s.Options["blob-view-field"]))
 	_, hasVectorFiles := s.Options["vector.file.format"]
 	for i := range s.Columns {
 		column := &s.Columns[i]
-		switch {
-		case s.IsBlob(column.ID) && slices.Contains(inline, column.Name):
-			column.Type = schema.Type{Kind: schema.Binary}
-		case s.holdsBlobs(*column), s.declared[column.ID] == vectorType && hasVectorFiles:
+		switch blob := s.blobIn(column); {
+		case blob == column && slices.Contains(inline, column.Name):
+			blob.Type = schema.Type{Kind: schema.Binary}
+		case blob != nil && isKeyed:
+			blob.Type = schema.Type{Kind: schema.Binary}
+			s.ManagedBlobs = append(s.ManagedBlobs, *column)
+		case blob != nil, s.declared[column.ID] == vectorType && hasVectorFiles:
 			s.Dedicated = append(s.Dedicated, *column)
 		}
 	}
@@ -51,12 +54,16 @@ func namesIn(list string) (names []string) {
 // IsBlob reports whether a field is declared as BLOB, however it is stored.
 func (s *Schema) IsBlob(fieldID int) bool { return s.declared[fieldID] == blobType }
 
-// holdsBlobs is true of BLOB, ARRAY<BLOB> and MAP<K, BLOB>.
-func (s *Schema) holdsBlobs(column schema.Field) bool {
+// blobIn returns the BLOB of a column that is a BLOB, an ARRAY<BLOB> or a MAP<K, BLOB>, and else nil.
+func (s *Schema) blobIn(column *schema.Field) *schema.Field {
+	field := column
 	if kind, parts := column.Type.Kind, column.Type.Fields; kind == schema.List || kind == schema.Map {
-		return s.IsBlob(parts[len(parts)-1].ID)
+		field = &parts[len(parts)-1]
 	}
-	return s.IsBlob(column.ID)
+	if !s.IsBlob(field.ID) {
+		return nil
+	}
+	return field
 }
 
 // IsDedicated reports whether a column's values are in blob or vector files.

@@ -28,8 +28,10 @@ type Schema struct {
 	// PartitionKeys and PrimaryKeys are columns, in the order of the key.
 	PartitionKeys, PrimaryKeys []schema.Field
 	Options                    Options
-	// Dedicated are the columns whose values are in blob or vector files.
+	// Dedicated are the columns that only blob or vector files have.
 	Dedicated []schema.Field
+	// ManagedBlobs are the columns of a primary-key table whose descriptors point into its own blob files.
+	ManagedBlobs []schema.Field
 	// ImpliedWriteColumns are those of a file whose manifest entry names none. Nil means all.
 	ImpliedWriteColumns *[]string
 
@@ -58,7 +60,7 @@ func Parse(data []byte) (*Schema, error) {
 		}
 		s.Columns = append(s.Columns, field)
 	}
-	s.resolveStorage()
+	s.resolveStorage(len(file.PrimaryKeys) > 0)
 	var partitionErr, primaryErr error
 	s.PartitionKeys, partitionErr = s.columnsNamed(file.PartitionKeys)
 	s.PrimaryKeys, primaryErr = s.columnsNamed(file.PrimaryKeys)
