@@ -210,9 +210,7 @@ func TestOnlyThePagesOfChosenRowsAreFetched(t *testing.T) {
 			pages, dataEnd := pagesHolding(local.Location, c.rows)
 			allowed, _ := bytesBefore(pages, dataEnd)
 			bytes, requests := bytesBefore(files.Take(), dataEnd)
-			if prefix != "" {
-				allowed += allowed / 5 // for the gaps that save requests
-			}
+			allowed += allowed / 5 // for the gaps that save requests
 			if bytes > allowed || prefix != "" && requests > c.requests {
 				t.Errorf("%s %s: read %d bytes in %d requests, want at most %d in %d", name, prefix, bytes, requests, allowed, c.requests)
 			}

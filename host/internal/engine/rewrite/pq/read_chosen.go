@@ -119,7 +119,6 @@ func (r *Reader) startSeeking(ctx context.Context, lanes []*lane) error {
 func (r *Reader) planGroup(lanes []*lane) (list spanList, fits bool) {
 	inFileOrder := slices.SortedFunc(slices.Values(lanes), func(a, b *lane) int { return cmp.Compare(a.chunk.start, b.chunk.start) })
 	firstRow := r.choice.inGroup.first(0, r.choice.groupRows)
-	list.gap = maxGapBytes
 	var end int64
 	for _, l := range inFileOrder {
 		if l.chunk.start < end { // only in a damaged file

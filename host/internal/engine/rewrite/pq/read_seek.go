@@ -123,6 +123,9 @@ func (s *seeker) plan(list *spanList, first int, limit int64) bool {
 	}
 	list.add(s.pages[first].span)
 	for page := first + 1; page < len(s.pages) && list.bytes <= limit; page++ {
+		if !s.file.bytes.Remote && !list.joins(s.pages[page].span) {
+			return false // on local disk, further requests gain nothing by being made early
+		}
 		if !s.isWanted(page) {
 			continue
 		}
@@ -139,9 +142,9 @@ func (s *seeker) enter(ctx context.Context, number int) error {
 	at := s.pages[number]
 	if s.held(at.span) == nil {
 		var list spanList
-		var limit int64 // on local disk a request for each page costs less than the memory
-		if s.file.bytes.Remote {
-			limit, list.gap = s.window.step, maxGapBytes
+		limit := s.window.step
+		if !s.file.bytes.Remote {
+			limit = min(limit, maxLocalSpanBytes)
 		}
 		s.plan(&list, number, limit)
 		if err := s.fetched.fetch(ctx, s.resources, s.file.bytes, list); err != nil {

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// maxGapBytes is how much that nobody wants is fetched to save a request to an object store.
+	// maxGapBytes is how much that nobody wants is fetched to save a request.
 	maxGapBytes = 8 << 10
+	// maxLocalSpanBytes is how much of some small pages is read from local disk at once.
+	maxLocalSpanBytes = 128 << 10
 	// maxSpanRequests is how many requests for one list of spans are under way at once.
 	maxSpanRequests = 16
 )
@@ -23,13 +25,17 @@ func (s span) size() int64 { return s.end - s.start }
 type spanList struct {
 	spans []span
 	bytes int64
-	gap   int64 // the most that lies between two that are joined
+}
+
+// joins reports whether a span is near the last one.
+func (l *spanList) joins(s span) bool {
+	return len(l.spans) > 0 && s.start-l.spans[len(l.spans)-1].end <= maxGapBytes
 }
 
 // add takes a span that starts no earlier than the last, and joins the two if they are near.
 func (l *spanList) add(s span) {
-	if n := len(l.spans); n > 0 && s.start-l.spans[n-1].end <= l.gap {
-		last := &l.spans[n-1]
+	if l.joins(s) {
+		last := &l.spans[len(l.spans)-1]
 		l.bytes += max(s.end-last.end, 0)
 		last.end = max(last.end, s.end)
 		return

@@ -3,10 +3,15 @@ package compact
 import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/tableschema"
 )
 
 var parquetDialect = rewrite.Dialect{RootName: "paimon_schema", Int96: true, TimeIsUTC: true, PlainVariant: true}
+
+// lookupPageRows is a fifth of Java's limit. A lookup decompresses a whole page of each
+// column for one row, and still smaller pages compress much worse.
+const lookupPageRows = 4096
 
 // writerSettings reads the options that Java hands to its Parquet writer.
 func writerSettings(s *tableschema.Schema) (rewrite.WriterSettings, error) {
@@ -21,6 +26,9 @@ func writerSettings(s *tableschema.Schema) (rewrite.WriterSettings, error) {
 		NoDictionary:    !options.Bool("parquet.enable.dictionary", true),
 		PageV2:          version == "v2" || version == "parquet_2_0",
 		BloomFilters:    map[int]float64{},
+	}
+	if meta.KeyedModeOf(s).Lookup && settings.PageBytes == 0 && settings.PageRows == 0 {
+		settings.PageRows = lookupPageRows
 	}
 	switch settings.Codec {
 	case "none":
