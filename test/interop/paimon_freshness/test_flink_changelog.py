@@ -9,6 +9,7 @@ import pytest
 
 from daemon.helpers import Daemon
 from default_rule.events import sql_pairs
+from default_rule.watch import look
 from harness.process import Process
 
 pytestmark = pytest.mark.full
@@ -125,3 +126,19 @@ def test_a_writer_that_compacts_for_itself_is_left_alone(table, maintd, java):
     assert [user for user in compactors if user.startswith("maintd_")] == []
     assert any("another compactor is at work" in reason for reason in reasons), reasons
     assert table.spark.rows(f"SELECT id, n FROM {table}") == sorted(state_after(events).items())
+
+
+def test_expiry_keeps_up_beside_the_urgent_compactions(table, maintd, java):
+    events = 16_000
+    retention = {"snapshot.time-retained": "5 s", "snapshot.num-retained.min": "5", "snapshot.expire.limit": "5"}
+    table.create(COLUMNS, options=LOOKUP | retention)
+    maintd.config["rules"][0] |= {"jobs": ["compact", "expire"], "options": {"threshold": {"expire-interval": "3s"}}}
+    daemon = Daemon(maintd)
+
+    start_writer(java, table, events).wait()
+
+    kept = [int(path.name.removeprefix("snapshot-")) for path in table.folder.glob("snapshot/snapshot-*")]
+    assert len(kept) < max(kept) / 2
+    assert look(daemon, str(table))["invisible_since"] is None
+    assert table.spark.rows(f"SELECT id, n FROM {table}") == sorted(state_after(events).items())
+    assert [job for job in daemon.jobs() if job["error"]] == []

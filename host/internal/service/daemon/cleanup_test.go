@@ -105,3 +105,18 @@ func TestTheDaemonWorksOffWhatTheExpireLimitLeaves(t *testing.T) {
 	expect(t, "snapshots", f.snapshots("t"), 1)
 	expect(t, "files", len(f.live("t")), 1)
 }
+
+func TestALookBetweenTwoExpiriesDoesNotDropTheirBacklog(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.withHistory(map[string]string{"snapshot.expire.limit": "4", "snapshot.num-retained.min": "1", "snapshot.time-retained": "1 ms"})
+	f.configure(`jobs = ["expire"]`)
+	d := f.start()
+	d.round()
+	d.dispatch(t.Context())
+	d.running.Wait()
+	expect(t, "snapshots after one job", f.snapshots("t"), 8)
+
+	expect(t, "jobs after another look", d.cycle(), "t done, t done")
+	expect(t, "jobs after that", d.cycle(), "")
+	expect(t, "snapshots", f.snapshots("t"), 1)
+}

@@ -182,6 +182,10 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	}
 	if r.due != nil && done.Backlog && r.State == api.Done && r.due.turns > 0 {
 		r.due.since, r.due.turns = now, r.due.turns-1 // behind those that have waited
+		if r.Job.Job != compact.Name {
+			r.due.goesOn = true
+			w.due = append(slices.DeleteFunc(slices.Clone(w.due), func(d *dueJob) bool { return d.key() == name }), r.due)
+		}
 		return true
 	}
 	w.due = slices.DeleteFunc(slices.Clone(w.due), func(d *dueJob) bool { return d.key() == name })

@@ -103,6 +103,8 @@ type dueJob struct {
 	// turns is how many more jobs a backlog may take. Each saves a file, so only a
 	// writer that outruns them uses it up; `run` must end even then.
 	turns int64
+	// goesOn is set on a backlog that the policy cannot see. The job stays due, though it has just run.
+	goesOn bool
 	// leastLeft is the lowest job.Outcome.Left so far. A job that lowers it takes no turn.
 	leastLeft int
 }
@@ -149,6 +151,11 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 		next.since = now
 		if i := slices.IndexFunc(w.due, func(d *dueJob) bool { return d.key() == next.key() }); i >= 0 {
 			next.since = w.due[i].since
+		}
+	}
+	for _, due := range w.due {
+		if due.goesOn && !slices.ContainsFunc(a.due, func(d *dueJob) bool { return d.key() == due.key() }) {
+			a.due = append(a.due, due)
 		}
 	}
 	w.Token, w.Definition, w.Wake, w.Recheck = a.token, a.definition, a.wake, a.recheck
