@@ -46,7 +46,7 @@ public class KeyedHistory {
             row.setField(f, field.name().equals("id") && field.type() instanceof IntType ? key
                 : table.partitionKeys().contains(field.name()) ? key % 2
                 : table.primaryKeys().contains(field.name()) ? value(new Random(key * 7919L / (f + 1)), field.type())
-                : field.name().startsWith("version") ? (random.nextInt(5) == 0 ? null : (Object) random.nextInt(6))
+                : field.name().startsWith("version") ? (random.nextInt(5) == 0 && field.type().isNullable() ? null : (Object) random.nextInt(6))
                 : maybe(random, field.type()));
           }
           write.write(row);

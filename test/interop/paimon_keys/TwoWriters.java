@@ -8,13 +8,12 @@ import org.apache.paimon.table.FileStoreTableFactory;
 import org.apache.paimon.table.sink.*;
 
 /**
- * Two streams that update one table of (id, fast, slow, shared). Each numbers its own records, so
- * those of the slow one fall ever further behind.
+ * Two streams that update one table of (id, fast, fast_value, slow, slow_value). Each numbers its
+ * own records, so those of the slow one fall ever further behind.
  */
 public class TwoWriters {
   private final List<Stream> streams = new ArrayList<>();
   private final Random random = new Random(1);
-  private boolean shareAColumn;
   private volatile boolean stopping;
   private Future<?> running;
 
@@ -35,20 +34,19 @@ public class TwoWriters {
     void checkpoint() throws Exception {
       checkpoint++;
       for (int i = 0; i < rows; i++) {
-        GenericRow row = GenericRow.of(random.nextInt(40), null, null, null);
+        GenericRow row = GenericRow.of(random.nextInt(40), null, null, null, null);
         row.setField(column, checkpoint);
-        row.setField(3, shareAColumn && random.nextInt(3) == 0 ? random.nextInt() : null);
+        row.setField(column + 1, random.nextInt());
         write.write(row);
       }
       commit.commit(checkpoint, write.prepareCommit(true, checkpoint));
     }
   }
 
-  public void open(String folder, boolean shareAColumn) {
+  public void open(String folder) {
     FileStoreTable table = FileStoreTableFactory.create(LocalFileIO.create(), new Path(folder));
-    this.shareAColumn = shareAColumn;
     streams.add(new Stream(table, 1, 60));
-    streams.add(new Stream(table, 2, 20));
+    streams.add(new Stream(table, 3, 20));
   }
 
   public void checkpoint() throws Exception {

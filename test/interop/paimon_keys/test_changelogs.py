@@ -5,6 +5,7 @@ The oracle is a twin that gets the same writes, and that Java compacts.
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -59,8 +60,13 @@ class Twins:
             or bool({"force-lookup", "deletion-vectors.enabled"} & set(self.options))
         )
         self.kinds_seen = set()
+        columns = case.columns
+        if self.looks_up and "-D" in case.kinds and "fields.version.sequence-group" in case.options:
+            # A retraction can leave values in a group that has no sequence. Java erases those, with no
+            # changelog, in whichever later compaction rewrites their file, so it is no oracle for them.
+            columns = re.sub(r"(version\w* INT)", r"\1 NOT NULL", columns)
         for each in table, twin:
-            each.create(f"id INT, {case.columns}, renamed STRING, dropped STRING, widened INT", options=self.options)
+            each.create(f"id INT, {columns}, renamed STRING, dropped STRING, widened INT", options=self.options)
 
     def write(self, commits: int, rows: int, keys: range, kinds: str | None = None) -> None:
         seed = self.random.randrange(1 << 30)

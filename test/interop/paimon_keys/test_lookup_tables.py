@@ -38,7 +38,7 @@ def test_dynamic_buckets_keep_their_hash_index_and_get_one_vector_file_each(tabl
     assert len(indexes) == len(set(indexes)) == 8
     assert table.rust_rows() == table.rows() and len(state) == 6000
 
-    table.maintd("expire-snapshots", table, "--older-than", "0", "--retain-last", "1", "--writer-grace", "0")
+    table.maintd("expire", table, "--older-than", "0", "--retain-last", "1", "--writer-grace", "0")
     assert table.maintd("check", table)["problems"] == []
     table.spark.sql(f"DELETE FROM {table} WHERE id % 5 = 0")
     table.compact()

@@ -8,16 +8,20 @@ import pytest
 from daemon.helpers import AT_ONCE, PATIENT, Daemon
 from default_rule.watch import look
 
+OLD_ROWS = 30_000
+
 
 @contextlib.contextmanager
-def two_writers(table, share_a_column: bool):
+def two_writers(table, has_groups: bool):
     options = {"merge-engine": "partial-update", **PATIENT["paimon"]}
-    table.create("id INT, fast INT, slow INT, shared INT", options=options)
+    if has_groups:
+        options |= {f"fields.{writer}.sequence-group": f"{writer}_value" for writer in ("fast", "slow")}
+    table.create("id INT, fast INT, fast_value INT, slow INT, slow_value INT", options=options)
     # An old run that is far larger than what the streams write.
-    table.spark.sql(f"INSERT INTO {table} SELECT id, hash(id), hash(id, 1), hash(id, 2) FROM range(30000)")
+    table.spark.sql(f"INSERT INTO {table} SELECT id, 0, hash(id), 0, hash(id, 1) FROM range({OLD_ROWS})")
     table.compact("--full")
     writers = table.spark.load(Path(__file__).with_name("TwoWriters.java"))
-    writers.open(str(table.folder), share_a_column)
+    writers.open(str(table.folder))
     with contextlib.closing(writers):
         yield writers
 
@@ -28,9 +32,9 @@ def check_that_no_compaction_changed_a_row(table) -> None:
         assert table.rows(f"VERSION AS OF {id} WHERE id < 50") == table.rows(f"VERSION AS OF {id - 1} WHERE id < 50")
 
 
-@pytest.mark.parametrize("share_a_column", [pytest.param(False, marks=pytest.mark.full), True])
-def test_the_daemon_keeps_the_bucket_at_its_trigger(table, maintd, share_a_column):
-    with two_writers(table, share_a_column) as writers:
+@pytest.mark.parametrize("has_groups", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_the_daemon_keeps_the_bucket_at_its_trigger(table, maintd, has_groups):
+    with two_writers(table, has_groups) as writers:
         maintd.config["rules"] = [{"tables": "*", "options": AT_ONCE}]
         daemon = Daemon(maintd)
         for _ in range(12):
@@ -43,17 +47,32 @@ def test_the_daemon_keeps_the_bucket_at_its_trigger(table, maintd, share_a_colum
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("share_a_column", [False, True])
-def test_a_full_compaction_gives_way_only_to_records_that_would_change_a_row(table, share_a_column):
-    with two_writers(table, share_a_column) as writers:
-        for _ in range(5):
-            writers.checkpoint()
-        writers.start(100)
-        logs, codes = "", []
-        for _ in range(15):
-            codes.append(table.maintd.run("compact", table, "--full")[0])
-            logs += table.maintd.stderr
+def test_a_full_compaction_commits_beside_late_records_that_change_no_row(table):
+    """A sequence group gives the same row in any order."""
+    with two_writers(table, has_groups=True) as writers:
+        writers.start(50)
+        overtaken = 0
+        for _ in range(100):
+            for id in table.compact("--full")["snapshot_ids"]:
+                overtaken += table.snapshot(id)["totalRecordCount"] > OLD_ROWS
+            assert "planning again" not in table.maintd.stderr
+            if overtaken == 5:
+                break
 
-    assert ("planning again" in logs) == share_a_column
-    assert set(codes) <= {0, 3} and codes.count(0) >= (8 if share_a_column else 15)
+    assert overtaken == 5
+    check_that_no_compaction_changed_a_row(table)
+
+
+@pytest.mark.full
+def test_a_full_compaction_takes_in_late_records_that_would_change_a_row(table):
+    """Without sequence groups, a merged record would outrank the slow writer's next one."""
+    with two_writers(table, has_groups=False) as writers:
+        writers.start(300)
+        for _ in range(200):
+            code, _ = table.maintd.run("compact", table, "--full")
+            assert code in (0, 3)
+            if recovered := code == 0 and "planning again" in table.maintd.stderr:
+                break
+
+    assert recovered
     check_that_no_compaction_changed_a_row(table)

@@ -50,7 +50,7 @@ var views = map[string]func(data []byte) ([]blobRecord, error){
 }
 
 func writeBlobs(codec Codec, records ...blobRecord) []byte {
-	w := must(MustLayout("", blobSchema).NewWriter(codec, Unknown{}))
+	w := must(MustLayout("", blobSchema).NewWriter(codec, Unknown{}, nil))
 	for _, record := range records {
 		must(0, w.Append(&record, Unknown{}))
 	}

@@ -84,6 +84,12 @@ func (l *Layout) decodeUnknown(data []byte, written *twmb.Schema, fields []twmb.
 	return Unknown{fields, values}, nil
 }
 
+// Header returns the keys and values that a file starts with.
+func Header(data []byte) (map[string]string, error) {
+	file, err := openContainer(data)
+	return file.header, err
+}
+
 // StructWriter builds a file of structs in memory.
 type StructWriter struct {
 	containerWriter
@@ -92,12 +98,12 @@ type StructWriter struct {
 }
 
 // NewWriter starts a file. expected must include the unknown fields of every record to come.
-func (l *Layout) NewWriter(codec Codec, expected Unknown) (*StructWriter, error) {
+func (l *Layout) NewWriter(codec Codec, expected Unknown, header map[string]string) (*StructWriter, error) {
 	whole, tail, err := l.extend(expected.fields)
 	if err != nil {
 		return nil, errNotCarried(err)
 	}
-	return &StructWriter{newContainerWriter(whole.String(), codec, nil), l.schema, tail}, nil
+	return &StructWriter{newContainerWriter(whole.String(), codec, header), l.schema, tail}, nil
 }
 
 // Append adds a pointer to a struct, with the unknown fields that it was read with.

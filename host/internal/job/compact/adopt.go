@@ -38,8 +38,8 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, info 
 		}
 		if whole.Unit.Order == table.SortedRuns {
 			whole.Files = offered.at(slices.Sorted(slices.Values(chosen.Files)))
-			if err := p.widen(ctx, &whole, &chosen); err != nil {
-				return fmt.Errorf("reading %s: %w", Place(whole.Unit), err)
+			if planned == 0 || p.hasRoom(planned, whole.Files) { // Widening reads rows, and a backlog can be long.
+				p.widen(ctx, &whole, &chosen)
 			}
 		}
 		prepared, err := p.compaction.Prepare(whole)
@@ -65,24 +65,28 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, info 
 		}
 		planned += p.addGroup(chosen, whole, p.withinSpill(prepared.Parts), info)
 	}
-	return nil
+	return ctx.Err()
 }
 
 // widen gives a group the older runs that its keys need, whatever the planner said of those.
-func (p *Plan) widen(ctx context.Context, group *table.Group, chosen *abi.Group) error {
+func (p *Plan) widen(ctx context.Context, group *table.Group, chosen *abi.Group) {
 	judge, ok := p.compaction.(table.RowJudge)
 	if !ok || p.request.engine == nil {
-		return nil
+		return
 	}
 	judge.ReadWith(p.request.engine)
 	wider, err := judge.Widen(ctx, *group)
-	if err != nil || len(wider.Files) == len(group.Files) {
-		return err
+	why := ", with the older runs that its keys need"
+	if err != nil { // The whole bucket is always safe. If a file is damaged, only its task then fails.
+		wider.Files, wider.OutputLevel = group.Unit.Files, group.Unit.MaxLevel
+		why = fmt.Sprintf(", with all older runs, since its keys could not be looked up: %v", err)
+	}
+	if len(wider.Files) == len(group.Files) {
+		return
 	}
 	p.Skipped.Remove(wider.Files[len(group.Files):]...)
 	*group, chosen.ExpectedOutputFiles = wider, 0
-	chosen.Reason += ", with the older runs that its keys need"
-	return nil
+	chosen.Reason += why
 }
 
 // addGroup returns the size of the files that it kept.

@@ -11,13 +11,17 @@ import (
 
 var beyondLimit = table.Skip{Code: "job_limit", Reason: "beyond the bytes that one job may rewrite; a later job takes them"}
 
+func (p *Plan) hasRoom(planned int64, files []*table.File) bool {
+	return p.request.MaxBytes == 0 || planned+job.TotalSize(files) <= p.request.MaxBytes
+}
+
 // withinLimit returns those of a group's files that the job has room for, after
 // the bytes that are planned already, and skips the rest. Only the first group is
 // cut, and it passes the limit if no part of it within the limit would gain.
 func (p *Plan) withinLimit(group table.Group, prepared table.Prepared, planned int64) []*table.File {
 	limit, fitting := p.request.MaxBytes, group.Files
 	switch {
-	case limit == 0 || planned+job.TotalSize(group.Files) <= limit:
+	case p.hasRoom(planned, group.Files):
 	case planned > 0:
 		fitting = nil
 	case prepared.Indivisible:

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"golang.org/x/sync/semaphore"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/engine/deletionvector"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
@@ -26,52 +28,80 @@ type BucketEdit struct {
 	Masked Masks
 }
 
-// EditBuckets takes the parent's index files with some buckets changed. Each of those gets one
-// file for all its vectors, since Java would let a second one replace the first.
-func (e *IndexEdit) EditBuckets(ctx context.Context, edits map[meta.BucketKey]BucketEdit) error {
-	indexes, err := e.parentEntries(ctx)
-	if err != nil {
-		return err
-	}
+// BucketVectors has the new index file of each edited bucket, or nil if it has no vectors left.
+type BucketVectors map[meta.BucketKey]*manifest.IndexEntry
+
+// WriteBuckets writes one file for all the vectors of each bucket, since Java would let a second
+// one replace the first. It takes the index entries of the base.
+func (e *IndexEdit) WriteBuckets(ctx context.Context, indexes []manifest.IndexEntry, edits map[meta.BucketKey]BucketEdit) (BucketVectors, error) {
 	replaced := map[meta.BucketKey][]manifest.IndexEntry{}
 	for _, index := range indexes {
-		bucket := meta.BucketOfIndex(&index)
-		if _, isEdited := edits[bucket]; isEdited && index.Type == manifest.DeletionVectorIndex {
+		if bucket := meta.BucketOfIndex(&index); index.Type == manifest.DeletionVectorIndex {
 			replaced[bucket] = append(replaced[bucket], index)
-		} else {
-			e.Entries = append(e.Entries, index)
 		}
 	}
-	for bucket, edit := range edits {
-		if err := e.editBucket(ctx, bucket, replaced[bucket], edit); err != nil {
+	buckets := slices.Collect(maps.Keys(edits))
+	written := make([]*manifest.IndexEntry, len(buckets))
+	// The files are held in memory, so large ones go one at a time.
+	turns := semaphore.NewWeighted(vectorBytesAtOnce)
+	err := parallel.Range(ctx, meta.ParallelReads, len(buckets), func(ctx context.Context, i int) (err error) {
+		var size int64
+		for _, index := range replaced[buckets[i]] {
+			size = min(size+max(index.Size, 0), vectorBytesAtOnce)
+		}
+		if err := turns.Acquire(ctx, size); err != nil {
 			return err
 		}
+		defer turns.Release(size)
+		written[i], err = e.writeBucket(ctx, buckets[i], replaced[buckets[i]], edits[buckets[i]])
+		return err
+	})
+	vectors := BucketVectors{}
+	for i, bucket := range buckets {
+		vectors[bucket] = written[i]
 	}
-	return nil
+	return vectors, err
 }
 
-func (e *IndexEdit) editBucket(ctx context.Context, bucket meta.BucketKey, indexes []manifest.IndexEntry, edit BucketEdit) error {
+const vectorBytesAtOnce = 16 << 20
+
+// ReplaceBuckets takes the parent's index files, with other vectors for some buckets.
+func (e *IndexEdit) ReplaceBuckets(ctx context.Context, vectors BucketVectors) error {
+	indexes, err := e.parentEntries(ctx)
+	e.Entries = slices.DeleteFunc(indexes, func(index manifest.IndexEntry) bool {
+		_, isReplaced := vectors[meta.BucketOfIndex(&index)]
+		return isReplaced && index.Type == manifest.DeletionVectorIndex
+	})
+	for _, index := range vectors {
+		if index != nil {
+			e.Entries = append(e.Entries, *index)
+		}
+	}
+	return err
+}
+
+func (e *IndexEdit) writeBucket(ctx context.Context, bucket meta.BucketKey, indexes []manifest.IndexEntry, edit BucketEdit) (*manifest.IndexEntry, error) {
 	file := &VectorFile{}
 	edit.Masked = maps.Clone(edit.Masked) // those that are still to be written
 	for i := range indexes {
 		location := e.Location(&indexes[i], e.Dirs[bucket])
 		if err := e.editVectors(ctx, file, &indexes[i], location, edit); err != nil {
-			return fmt.Errorf("reading %s: %w", location, err)
+			return nil, fmt.Errorf("reading %s: %w", location, err)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(edit.Masked)) {
 		if err := e.encode(file, name, edit.Masked[name]); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if len(file.vectors) == 0 {
-		return nil
+		return nil, nil
 	}
 	if len(file.data) > maxVectorFileBytes {
-		return fault.Unsupportedf("a bucket's deletion vectors would pass %d MiB; run compact --full", maxVectorFileBytes>>20)
+		return nil, fault.Unsupportedf("a bucket's deletion vectors would pass %d MiB; run compact --full", maxVectorFileBytes>>20)
 	}
-	e.Open[bucket] = file
-	return e.flush(ctx, bucket)
+	entry := vectorEntry(bucket)
+	return &entry, e.store(ctx, &entry, file)
 }
 
 // editVectors copies an index file's vectors, and takes from the edit the masks that it adds to them.

@@ -38,6 +38,13 @@ type Amender interface {
 	Amend(ctx context.Context, base *Base, files *MetadataFiles, next *meta.Snapshot) error
 }
 
+// Stager is a change with files that all its attempts share. A writer that commits often
+// would win every race against attempts that wrote them anew.
+type Stager interface {
+	// Stage runs once, after the first check that passes.
+	Stage(ctx context.Context, base *Base, files *MetadataFiles) error
+}
+
 // Repairer is a change to a damaged table. It verifies the parent's manifest lists itself.
 type Repairer interface{ Repairs() }
 
@@ -203,11 +210,20 @@ func (c *Committer) prepare(ctx context.Context, parent *meta.Snapshot) (*Base, 
 	}
 	if c.delta == nil {
 		mark := c.files.count()
-		if c.delta, err = c.files.writeDelta(ctx, c.change, base); err != nil {
+		if c.delta, err = c.stage(ctx, base); err != nil {
 			return nil, errors.Join(fmt.Errorf("writing manifests: %w", err), c.files.RemoveSince(ctx, mark))
 		}
 	}
 	return base, nil
+}
+
+func (c *Committer) stage(ctx context.Context, base *Base) (*Delta, error) {
+	if stager, ok := c.change.(Stager); ok {
+		if err := stager.Stage(ctx, base, c.files); err != nil {
+			return nil, err
+		}
+	}
+	return c.files.writeDelta(ctx, c.change, base)
 }
 
 // lostIfExpired treats a missing file as a lost race if the parent is no longer the head.

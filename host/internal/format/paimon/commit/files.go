@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"strconv"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -16,8 +17,10 @@ import (
 
 // MetadataFiles writes the manifests and lists of one commit, and can take them back.
 type MetadataFiles struct {
-	Table   *meta.Table
-	id      string
+	Table *meta.Table
+	id    string
+
+	mu      sync.Mutex // lets several files be named and written at once
 	serial  int
 	written []string
 }
@@ -27,6 +30,8 @@ func NewMetadataFiles(t *meta.Table) *MetadataFiles {
 }
 
 func (f *MetadataFiles) NewName(prefix string) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.serial++
 	return prefix + f.id + "-" + strconv.Itoa(f.serial-1)
 }
@@ -39,7 +44,9 @@ func (f *MetadataFiles) write(ctx context.Context, name string, data []byte) err
 
 // WriteAt writes a file that is removed if the commit fails.
 func (f *MetadataFiles) WriteAt(ctx context.Context, location string, data []byte) error {
+	f.mu.Lock()
 	f.written = append(f.written, location) // a write that fails may still land
+	f.mu.Unlock()
 	return f.Table.Store().Write(ctx, location, data)
 }
 
@@ -124,15 +131,14 @@ func (l entryList) Entries(_ context.Context, _ *Base, emit func(*manifest.Entry
 	return EmitAll(l, emit)
 }
 
-// SetChangelog gives a snapshot some changelog files, which readers take in order.
-func (f *MetadataFiles) SetChangelog(ctx context.Context, base *Base, next *meta.Snapshot, files []manifest.Entry) error {
-	changelog, err := f.writeDelta(ctx, entryList(files), base)
-	if err != nil {
-		return err
-	}
-	next.ChangelogList, next.ChangelogListSize = changelog.list.name, &changelog.list.size
-	next.ChangelogRecordCount = &changelog.rows
-	return nil
+// WriteChangelog writes the manifests of some changelog files, which readers take in order.
+func (f *MetadataFiles) WriteChangelog(ctx context.Context, base *Base, files []manifest.Entry) (*Delta, error) {
+	return f.writeDelta(ctx, entryList(files), base)
+}
+
+// SetAsChangelog gives a snapshot what WriteChangelog wrote.
+func (d *Delta) SetAsChangelog(next *meta.Snapshot) {
+	next.ChangelogList, next.ChangelogListSize, next.ChangelogRecordCount = d.list.name, &d.list.size, &d.rows
 }
 
 func (f *MetadataFiles) writeDelta(ctx context.Context, change entrySource, base *Base) (*Delta, error) {

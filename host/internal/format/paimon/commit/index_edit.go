@@ -169,23 +169,31 @@ func (e *IndexEdit) encode(file *VectorFile, dataFile string, positions *roaring
 func (e *IndexEdit) flush(ctx context.Context, bucket meta.BucketKey) error {
 	file := e.Open[bucket]
 	delete(e.Open, bucket)
-	return e.write(ctx, manifest.IndexEntry{
-		Partition: []byte(bucket.Partition), Bucket: bucket.Bucket, Type: manifest.DeletionVectorIndex,
-	}, file)
+	return e.write(ctx, vectorEntry(bucket), file)
 }
 
-// write stores a file where Java would, and lists it in a copy of an entry.
+func vectorEntry(bucket meta.BucketKey) manifest.IndexEntry {
+	return manifest.IndexEntry{Partition: []byte(bucket.Partition), Bucket: bucket.Bucket, Type: manifest.DeletionVectorIndex}
+}
+
+// write stores a file, and lists it in a copy of an entry.
 func (e *IndexEdit) write(ctx context.Context, entry manifest.IndexEntry, file *VectorFile) error {
+	err := e.store(ctx, &entry, file)
+	e.Entries = append(e.Entries, entry)
+	return err
+}
+
+// store puts a file where Java would, and describes it in an entry.
+func (e *IndexEdit) store(ctx context.Context, entry *manifest.IndexEntry, file *VectorFile) error {
 	entry.Name, entry.ExternalPath = e.Files.NewName("index-"), nil
 	entry.Size, entry.Rows, entry.Vectors = int64(len(file.data)), int64(len(file.vectors)), file.vectors
-	dir := e.Dirs[meta.BucketOfIndex(&entry)]
+	dir := e.Dirs[meta.BucketOfIndex(entry)]
 	if e.InDataDir {
 		entry.ExternalPath = e.Paths.ExternalPath(e.Paths.place(dir, entry.Name))
 	} else if root := e.Base.Schema.Options.Text("global-index.external-path", ""); strings.Contains(root, ":/") {
 		entry.ExternalPath = new(store.Join(root, entry.Name))
 	}
-	e.Entries = append(e.Entries, entry)
-	return e.Files.WriteAt(ctx, e.Location(&entry, dir), file.data)
+	return e.Files.WriteAt(ctx, e.Location(entry, dir), file.data)
 }
 
 // Finish writes the index manifest and returns its name, or "" if it would be empty.

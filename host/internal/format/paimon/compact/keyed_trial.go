@@ -87,14 +87,20 @@ func (c *keyedCompaction) try(ctx context.Context, files []*table.File, roles ma
 	return files[verdict], nil
 }
 
+// maxTrials is how often one commit reads a bucket's newcomers. A writer whose checkpoints come
+// faster than trials end would otherwise win every race. What it adds from then on meets the
+// merged records just as it would have a moment after the commit.
+const maxTrials = 3
+
 // checkLateRecords gives way to another writer's files at level 0 if they have records that
 // belong among the merged ones, and a row would change.
 func (r *runReplacement) checkLateRecords(ctx context.Context, parts []runPart, live, newcomers bucketFiles) error {
 	c := r.compaction
 	suspects := r.mayBeLate(parts, newcomers)
-	if len(suspects) == 0 {
+	if len(suspects) == 0 || r.trials[parts[0].bucket()] == maxTrials {
 		return nil
 	}
+	r.trials[parts[0].bucket()]++
 	overtaken := fault.Conflictf("%w: merging without %s would change a row; run the job again",
 		table.ErrOvertaken, newcomers[suspects[0]].Location)
 	roles, roleOf := map[*table.File]keyed.Role{}, map[manifest.Identity]keyed.Role{}

@@ -58,11 +58,11 @@ func (r *runReplacement) checkVectors(bucket meta.BucketKey) error {
 	return nil
 }
 
-func (r *runReplacement) amendVectors(ctx context.Context, base *commit.Base, files *commit.MetadataFiles, next *meta.Snapshot) error {
+// stageVectors writes the buckets' new vectors, which checkVectors keeps valid for every base.
+func (r *runReplacement) stageVectors(ctx context.Context, base *commit.Base, files *commit.MetadataFiles) (err error) {
 	plain := r.compaction.plain
 	edit := &commit.IndexEdit{
-		VectorFiles: plain.vectors.VectorFiles, Base: base, Files: files, Paths: plain.writer.paths,
-		Dirs: map[meta.BucketKey]string{}, Open: map[meta.BucketKey]*commit.VectorFile{},
+		VectorFiles: plain.vectors.VectorFiles, Base: base, Files: files, Paths: plain.writer.paths, Dirs: map[meta.BucketKey]string{},
 	}
 	buckets := map[meta.BucketKey]commit.BucketEdit{}
 	for _, part := range r.parts {
@@ -74,10 +74,16 @@ func (r *runReplacement) amendVectors(ctx context.Context, base *commit.Base, fi
 			return err
 		}
 	}
-	if len(buckets) == 0 {
+	r.vectors, err = edit.WriteBuckets(ctx, r.indexes, buckets)
+	return err
+}
+
+func (r *runReplacement) amendVectors(ctx context.Context, base *commit.Base, files *commit.MetadataFiles, next *meta.Snapshot) error {
+	if len(r.vectors) == 0 {
 		return nil
 	}
-	err := edit.EditBuckets(ctx, buckets)
+	edit := &commit.IndexEdit{VectorFiles: r.compaction.plain.vectors.VectorFiles, Base: base, Files: files}
+	err := edit.ReplaceBuckets(ctx, r.vectors)
 	if err == nil {
 		next.IndexManifest, err = edit.Finish(ctx)
 	}

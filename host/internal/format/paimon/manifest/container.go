@@ -36,12 +36,12 @@ func readRecords[T any](data []byte, layout *avro.Layout, each func(*T, avro.Unk
 	return avro.ReadStructs(data, layout, each)
 }
 
-func writeRecords[T any](records []T, layout *avro.Layout, unknownOf func(*T) avro.Unknown, codec Codec) ([]byte, error) {
+func writeRecords[T any](records []T, layout *avro.Layout, unknownOf func(*T) avro.Unknown, codec Codec, header map[string]string) ([]byte, error) {
 	var expected avro.Unknown
 	for i := range records {
 		expected.Include(unknownOf(&records[i]))
 	}
-	writer, err := layout.NewWriter(codec.avro(), expected)
+	writer, err := layout.NewWriter(codec.avro(), expected, header)
 	if err != nil {
 		return nil, err
 	}

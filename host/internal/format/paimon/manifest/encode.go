@@ -18,7 +18,7 @@ func Encode(name string, entries []Entry, partitionTypes []schema.Type, codec Co
 		entries[i].Version = recordVersion
 		summary.add(&entries[i])
 	}
-	data, err := writeRecords(entries, entryLayout, func(entry *Entry) avro.Unknown { return entry.unknown }, codec)
+	data, err := writeRecords(entries, entryLayout, func(entry *Entry) avro.Unknown { return entry.unknown }, codec, nil)
 	if err != nil {
 		return nil, Meta{}, err
 	}
@@ -55,7 +55,7 @@ func (w *RollingWriter) Expect(entry *Entry) { w.unknown.Include(entry.unknown) 
 // Append adds an entry that was read from a manifest.
 func (w *RollingWriter) Append(entry *Entry) (err error) {
 	if w.writer == nil {
-		if w.writer, err = entryLayout.NewWriter(w.codec.avro(), w.unknown); err != nil {
+		if w.writer, err = entryLayout.NewWriter(w.codec.avro(), w.unknown, nil); err != nil {
 			return err
 		}
 		w.headerSize, w.summary = w.writer.Len(), newSummary(entry)

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"encoding/binary"
+	"strconv"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/avro"
@@ -71,9 +72,15 @@ func ReadIndex(data []byte) ([]IndexEntry, error) {
 // fullBlock is a little under the 64,000 bytes at which Java's Avro writer ends a block.
 const fullBlock = 63_000
 
+// entriesKey is where the header of an index manifest that maintd wrote counts its entries.
+const entriesKey = "maintd.entries"
+
 // IndexMayBeCut reports whether an index manifest, which has been read, ends where a longer
 // one could have been cut: after its header, or after a full block.
 func IndexMayBeCut(data []byte, entries []IndexEntry) bool {
+	if header, _ := avro.Header(data); header[entriesKey] != "" {
+		return header[entriesKey] != strconv.Itoa(len(entries))
+	}
 	const markerBytes = 16
 	body, marker := data[:len(data)-markerBytes], data[len(data)-markerBytes:]
 	previous := bytes.LastIndex(body, marker)
@@ -111,5 +118,6 @@ func EncodeIndex(entries []IndexEntry, codec Codec) ([]byte, error) {
 			records[i].Ranges = &entry.Vectors
 		}
 	}
-	return writeRecords(records, indexLayout, func(record *indexRecord) avro.Unknown { return record.unknown }, codec)
+	return writeRecords(records, indexLayout, func(record *indexRecord) avro.Unknown { return record.unknown }, codec,
+		map[string]string{entriesKey: strconv.Itoa(len(entries))})
 }

@@ -38,5 +38,5 @@ func ReadList(data []byte) ([]Meta, error) {
 // EncodeList writes a manifest list, with any unknown fields that its records
 // were read with.
 func EncodeList(list []Meta, codec Codec) ([]byte, error) {
-	return writeRecords(list, listLayout, func(meta *Meta) avro.Unknown { return meta.unknown }, codec)
+	return writeRecords(list, listLayout, func(meta *Meta) avro.Unknown { return meta.unknown }, codec, nil)
 }
