@@ -29,7 +29,8 @@ func TestTheLoserOfTwoCompactionsLeavesNoIndexFile(t *testing.T) {
 	f := newIndexedFixture(t, map[string]string{"file-index.bloom-filter.columns": "id"})
 	stale, before := f.plan(f.request()), f.filesOnDisk()
 	f.compact(f.request())
-	if written := f.newFiles(before); !slices.ContainsFunc(written, func(p string) bool { return strings.HasSuffix(p, ".index") }) {
+	written := f.newFiles(before)
+	if !slices.ContainsFunc(written, func(p string) bool { return strings.HasSuffix(p, ".index") }) {
 		t.Fatalf("the winner wrote %v, want an index file too", written)
 	}
 	before = f.filesOnDisk()

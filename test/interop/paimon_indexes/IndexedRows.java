@@ -228,7 +228,8 @@ public class IndexedRows {
     return rows;
   }
 
-  private static String judge(String kind, String name, byte[] ours, byte[] javas, RowType type, List<InternalRow> rows) {
+  private static String judge(
+      String kind, String name, byte[] ours, byte[] javas, RowType type, List<InternalRow> rows) {
     if (ours == null) {
       return "missing";
     } else if (Arrays.equals(ours, javas)) {
@@ -255,7 +256,8 @@ public class IndexedRows {
     // The index holds microseconds, so Java looks no value up in it for a finer column.
     FieldRef field = new FieldRef(0, name, type.equals(DataTypes.TIMESTAMP(9)) ? DataTypes.TIMESTAMP(6) : type);
     FileIndexReader reader =
-        FileIndexer.create(kind, field.type(), new Options()).createReader(new ByteArraySeekableStream(body), 0, body.length);
+        FileIndexer.create(kind, field.type(), new Options())
+            .createReader(new ByteArraySeekableStream(body), 0, body.length);
     Random sample = new Random(0);
     for (Object value : wanted.keySet()) {
       if (value == null || sample.nextInt(wanted.size()) < 2000) {

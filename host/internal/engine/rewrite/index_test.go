@@ -20,15 +20,15 @@ import (
 // listNumbers makes an index that lists the first column, a line for each row.
 func listNumbers(embedUpTo int64) *rewrite.Indexer {
 	build := func(ctx context.Context, w *rewrite.Workspace, file rewrite.Input) (rewrite.BuiltIndex, error) {
-		var built rewrite.BuiltIndex
+		var lines []byte
 		layout := must(w.NewLayout(w.Schema()[:1]))
 		err := w.Scan(ctx, []rewrite.Input{file}, layout, func(batch *column.Batch, _ rewrite.Place) error {
 			for row := range batch.Rows {
-				built.Parts = append(built.Parts, fmt.Appendln(nil, column.Int(batch.Columns[0].Scalar(row))))
+				lines = fmt.Appendln(lines, column.Int(batch.Columns[0].Scalar(row)))
 			}
 			return nil
 		})
-		return built, err
+		return rewrite.BuiltIndex{Parts: [][]byte{lines[:1], lines[1:]}}, err
 	}
 	return &rewrite.Indexer{Build: build, EmbedUpTo: embedUpTo, Suffix: ".index"}
 }
@@ -109,11 +109,6 @@ func TestAFailureAtAnyStepLeavesNoIndex(t *testing.T) {
 			task, dir := newTask(t, pairs, input)
 			task.Sizes.Split = 80 << 10
 			task.Indexer = listNumbers(0)
-			build := task.Indexer.Build
-			task.Indexer.Build = func(ctx context.Context, w *rewrite.Workspace, file rewrite.Input) (rewrite.BuiltIndex, error) {
-				built, err := build(ctx, w, file)
-				return rewrite.BuiltIndex{Parts: [][]byte{slices.Concat(built.Parts...)}}, err // in few steps
-			}
 			engine, files := newEngine(64*mib), storetest.Wrap(store.New(nil))
 			engine.Store = files
 			ctx, cancel := context.WithCancel(t.Context())

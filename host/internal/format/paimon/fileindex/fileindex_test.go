@@ -97,7 +97,9 @@ func TestATableWithoutIndexesHasNoIndexer(t *testing.T) {
 func TestAnIndexThatCannotBeWrittenIsNamedAndTheOthersStay(t *testing.T) {
 	wide := schema.Field{ID: 3, Name: "wide", Type: schema.Type{Kind: schema.Decimal, Precision: 30}}
 	nanos := schema.Field{ID: 4, Name: "nanos", Type: schema.Type{Kind: schema.Timestamp, Precision: 9}}
-	columns := schema.Schema{field(0, "id", schema.Int32), field(1, "n", schema.Int64), field(2, "s", schema.String), wide, nanos}
+	columns := schema.Schema{
+		field(0, "id", schema.Int32), field(1, "n", schema.Int64), field(2, "s", schema.String), wide, nanos,
+	}
 	row := []schema.Value{int64(1), int64(math.MinInt64), "a", new(big.Int).Lsh(big.NewInt(1), 63), nil}
 	for phrase, options := range map[string]map[string]string{
 		"no lucene file index on s: maintd writes only": {"lucene.columns": "s"},
@@ -170,7 +172,8 @@ func run(t testing.TB, memory *budget.Budget, task rewrite.Task) rewrite.Output 
 
 // a, b and c have a different value in every row, and few has ten values.
 var numbers = schema.Schema{
-	field(0, "a", schema.Int64), field(1, "b", schema.Int64), field(2, "c", schema.Int64), field(3, "few", schema.Int64),
+	field(0, "a", schema.Int64), field(1, "b", schema.Int64), field(2, "c", schema.Int64),
+	field(3, "few", schema.Int64),
 }
 
 func numbersFile(t testing.TB, rows int) []rewrite.Input {
@@ -216,7 +219,9 @@ func TestIndexesUnderAMemoryLimit(t *testing.T) {
 		wantIndexes(t, output, "bitmap file index on a: it does not fit in memory", "bitmap few")
 	})
 	t.Run("so is a bloom filter", func(t *testing.T) {
-		options := tableschema.Options{"file-index.bloom-filter.columns": "a,b", "file-index.bloom-filter.a.items": "100000000"}
+		options := tableschema.Options{
+			"file-index.bloom-filter.columns": "a,b", "file-index.bloom-filter.a.items": "100000000",
+		}
 		wantIndexes(t, index(budget.New(40*mib), options), "on a: it does not fit in memory", "bloom-filter b")
 	})
 }
@@ -224,7 +229,9 @@ func TestIndexesUnderAMemoryLimit(t *testing.T) {
 // BenchmarkIndexing rewrites a million rows without an index, and with each kind.
 func BenchmarkIndexing(b *testing.B) {
 	inputs := numbersFile(b, 1_000_000)
-	for _, index := range []string{"none", "bloom-filter c", "bitmap few", "bitmap c", "range-bitmap few", "range-bitmap c", "bsi c"} {
+	for _, index := range []string{
+		"none", "bloom-filter c", "bitmap few", "bitmap c", "range-bitmap few", "range-bitmap c", "bsi c",
+	} {
 		b.Run(index, func(b *testing.B) {
 			kind, name, _ := strings.Cut(index, " ")
 			task := newTask(b, numbers, tableschema.Options{"file-index." + kind + ".columns": name})
