@@ -123,11 +123,22 @@ func (r *Run) Step(ctx context.Context, step func() (Result, error)) (Result, er
 	if err := r.limitMemory(ctx); err != nil {
 		return nil, err
 	}
+	r.syncMirror(ctx)
 	result, err := step()
+	r.syncMirror(ctx)
 	if result == nil || reflect.ValueOf(result).IsNil() { // A nil pointer makes an interface that is not nil.
 		return nil, err
 	}
 	return result, err
+}
+
+// syncMirror surrounds a job that may change the table. It publishes what an earlier job left
+// unpublished, and the changes of this one that are no commit, such as tags.
+func (r *Run) syncMirror(ctx context.Context) {
+	mirrored, ok := r.Target.Table.(table.Mirrored)
+	if ok && (r.Definition.Commits || r.Definition.Deletes) && !r.Order.IsDryRun() {
+		mirrored.SyncMirror(ctx)
+	}
 }
 
 // CheckMemoryLimit refuses an order that wants more memory than the process has.

@@ -56,6 +56,13 @@ type DroppedPartitions struct {
 	Dropped, Changed []*ExpiredPartition
 }
 
+// Mirrored is a Paimon table, whose snapshots can be published to Iceberg readers too.
+type Mirrored interface {
+	// SyncMirror publishes what those readers lack, as after a job that was killed. It only logs a failure.
+	// It makes no request unless an earlier call has read the options that turn the mirror on.
+	SyncMirror(ctx context.Context)
+}
+
 // Tagger is a Paimon table whose options can create and expire tags.
 type Tagger interface {
 	// PlanTags only reads.

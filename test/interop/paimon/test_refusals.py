@@ -4,7 +4,7 @@ import pytest
 
 REFUSED = {
     "incremental clustering": {"clustering.incremental": "true", "clustering.columns": "id"},
-    "Iceberg metadata": {"metadata.iceberg.storage": "table-location"},
+    "metadata.iceberg.storage=rest-catalog": {"metadata.iceberg.storage": "rest-catalog"},
     "file.format=avro": {"file.format": "avro"},
 }
 

@@ -8,6 +8,7 @@ import (
 	"maintd/host/internal/format/paimon/cleanup"
 	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/compact"
+	"maintd/host/internal/format/paimon/icebergexport"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/reach"
 	"maintd/host/internal/format/paimon/totals"
@@ -49,6 +50,9 @@ func newTable(settings catalogSettings, location string, publisher meta.Publishe
 		compact.Compactor{Table: t}, analyze.NewAnalyzer(t), cleanup.Cleaner{Table: t},
 	}
 }
+
+// SyncMirror implements table.Mirrored.
+func (t *Table) SyncMirror(ctx context.Context) { icebergexport.Sync(ctx, t.Main()) }
 
 func openFolder(ctx context.Context, settings catalogSettings, location string) (table.Table, error) {
 	if found, err := meta.HasSchema(ctx, settings.Store, location); err != nil {

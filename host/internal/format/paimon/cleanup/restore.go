@@ -9,6 +9,7 @@ import (
 	"sort"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/paimon/icebergexport"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/reach"
 	"maintd/host/internal/table"
@@ -74,6 +75,7 @@ func (c Cleaner) RestoreSnapshots(ctx context.Context, undo json.RawMessage, put
 		return table.RestoredSnapshots{}, err
 	}
 	if record.Tags != nil {
+		defer icebergexport.Sync(ctx, c.Table.Main())
 		return table.RestoredSnapshots{}, restoreTags(ctx, all, record.Tags, putBack)
 	}
 	var result table.RestoredSnapshots

@@ -11,6 +11,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/stall"
+	"maintd/host/internal/format/paimon/icebergexport"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan/verify"
@@ -89,6 +90,8 @@ type Committer struct {
 	user  string
 	files *MetadataFiles
 	delta *Delta // nil until it is written
+	// export is nil unless the table has Iceberg readers.
+	export *icebergexport.Export
 	// MayBeVisible is set once someone may have seen a snapshot of ours. From then on no file is
 	// removed.
 	MayBeVisible bool
@@ -114,7 +117,11 @@ func (c *Committer) Run(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	stall.WorkAtStake(ctx)
+	defer func() { c.export.Close() }()
 	id, err := c.retryUntilPublished(ctx)
+	if c.export != nil && c.MayBeVisible && !c.Published {
+		icebergexport.Sync(ctx, c.Branch) // An attempt may have landed after all.
+	}
 	switch {
 	case err == nil && (c.Published || c.MayBeVisible):
 		return id, nil
@@ -168,10 +175,7 @@ func (c *Committer) attempt(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, c.lostIfExpired(ctx, parent, err)
 	}
-	if err := ctx.Err(); err != nil {
-		return 0, context.Cause(ctx)
-	}
-	switch outcome, err := c.Publisher.Publish(ctx, c.Branch, meta.Proposal{Parent: parent, Next: next, Schema: base.Schema, PartitionChanges: c.delta.Partitions}); outcome {
+	switch outcome, err := c.publish(ctx, base, next); outcome {
 	case meta.Published:
 		c.Published = true
 		return next.ID, nil
@@ -184,6 +188,37 @@ func (c *Committer) attempt(ctx context.Context) (int64, error) {
 		c.MayBeVisible = true
 		return 0, err
 	}
+}
+
+// publish offers a snapshot to the table's publisher. The Iceberg metadata is drafted before that,
+// so that hardly any time passes between the snapshot and its version.
+func (c *Committer) publish(ctx context.Context, base *Base, next *meta.Snapshot) (meta.Outcome, error) {
+	draft, err := c.draftExport(ctx, base, next)
+	if err != nil {
+		return meta.Rejected, c.lostIfExpired(ctx, base.Snapshot, err)
+	}
+	defer draft.Discard(ctx)
+	if ctx.Err() != nil {
+		return meta.Rejected, context.Cause(ctx)
+	}
+	outcome, err := c.Publisher.Publish(ctx, c.Branch, meta.Proposal{
+		Parent: base.Snapshot, Next: next, Schema: base.Schema, PartitionChanges: c.delta.Partitions, Landed: draft.WriteEarly,
+	})
+	if outcome == meta.Published {
+		draft.Publish(ctx)
+	}
+	return outcome, err
+}
+
+// draftExport returns nil for a table without Iceberg readers.
+func (c *Committer) draftExport(ctx context.Context, base *Base, next *meta.Snapshot) (_ *icebergexport.Draft, err error) {
+	if !c.export.IsFor(base.Schema) {
+		c.export.Close()
+		if c.export, err = icebergexport.Open(c.Branch, base.Schema); err != nil {
+			return nil, err
+		}
+	}
+	return c.export.Prepare(ctx, base.Snapshot, next)
 }
 
 // prepare checks the change against the parent, and writes the delta once.

@@ -84,6 +84,9 @@ func (FilePublisher) Publish(ctx context.Context, b *meta.Branch, p meta.Proposa
 	if result, err := createSnapshot(ctx, b, next); result != meta.Published {
 		return result, err
 	}
+	if p.Landed != nil {
+		p.Landed(ctx)
+	}
 	if err := confirmParent(ctx, b, parent); err != nil {
 		return meta.Uncertain, fmt.Errorf("%s was written, but %w", b.SnapshotLocation(next.ID), err)
 	}

@@ -9,6 +9,7 @@ import (
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/commit"
+	"maintd/host/internal/format/paimon/icebergexport"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
@@ -43,7 +44,7 @@ func (c *appendCompaction) CheckWritable(ctx context.Context) error {
 			b.Log.Warn(f.Name, "table", b.Location(), "option", option)
 		}
 	}
-	return nil
+	return icebergexport.CheckWritable(ctx, b, c.scan.Schemas.Current)
 }
 
 func (*appendCompaction) Prepare(group table.Group) (table.Prepared, error) {

@@ -132,6 +132,14 @@ func (b *Branch) HeadAndSchema(ctx context.Context) (*Snapshot, *tableschema.Sch
 // LatestSchema can be ahead of the latest snapshot. Read after a snapshot, it
 // is never behind it.
 func (b *Branch) LatestSchema(ctx context.Context) (*tableschema.Schema, error) {
+	s, err := b.readLatestSchema(ctx)
+	if err == nil && b.Dir == b.location {
+		b.isExported.Store(IcebergStorage(s.Options) != "")
+	}
+	return s, err
+}
+
+func (b *Branch) readLatestSchema(ctx context.Context) (*tableschema.Schema, error) {
 	if keeper, ok := b.Publisher.(schemaSource); ok {
 		return keeper.LatestSchema(ctx, b)
 	}

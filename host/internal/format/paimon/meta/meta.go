@@ -31,6 +31,8 @@ type Table struct {
 	TotalsCache *ManifestTotalsCache
 	// authorized is set once no catalog was found to claim the folder.
 	authorized atomic.Bool
+	// isExported says whether the latest schema that was read of main has Iceberg metadata.
+	isExported atomic.Bool
 }
 
 // NewTable returns a handle on the table at location. It reads nothing.

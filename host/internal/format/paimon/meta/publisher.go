@@ -32,6 +32,9 @@ type Proposal struct {
 	Parent, Next     *Snapshot
 	Schema           *tableschema.Schema
 	PartitionChanges map[string]*PartitionChange
+	// Landed, if set, is work that the next writer depends on. A publisher that has more to do
+	// once the snapshot exists calls it first, and under its lock.
+	Landed func(context.Context)
 }
 
 // Outcome is what became of a snapshot.

@@ -25,7 +25,6 @@ type Feature struct {
 
 // uncommittable features need more of a commit than maintd does.
 var uncommittable = []Feature{
-	{"Iceberg metadata", "metadata.iceberg.storage", "disabled"},
 	{"chain tables", "chain-table.enabled", "false"},
 }
 
@@ -75,6 +74,7 @@ func RefuseCommit(s *tableschema.Schema, parent *Snapshot) error {
 		reasons.Notef("manifest.format=%s is not supported, only avro", format)
 	}
 	reasons.Note(RefuseTableType(s))
+	reasons.Note(RefuseIcebergExport(s.Options))
 	reasons.Note(RefuseFeatures(s.Options, uncommittable, "maintd"))
 	return reasons.Err()
 }

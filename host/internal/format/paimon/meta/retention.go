@@ -28,6 +28,9 @@ type lifetime struct {
 	leastAge time.Duration
 }
 
+// Least is how many of the newest stay whatever their age.
+func (l lifetime) Least() int { return l.least }
+
 // Retention is what a branch's options say about expiry.
 type Retention struct {
 	Snapshots, Changelogs lifetime
