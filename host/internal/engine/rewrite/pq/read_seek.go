@@ -187,10 +187,10 @@ func (s *seeker) loadDictionary(ctx context.Context) (err error) {
 		bytes = s.lateDictionary.get(at)
 	}
 	s.feed(bytes)
-	if s.cursor.page, err = s.window.page(); err != nil {
+	if s.page, err = s.window.page(); err != nil {
 		return err
 	}
-	if s.cursor.page.kind != dictionaryPage || int64(s.cursor.page.size) > s.chunk.plainTotal {
+	if s.page.kind != dictionaryPage || int64(s.page.size) > s.chunk.plainTotal {
 		return errDictionary
 	}
 	s.number = -1 // it lies before the data pages, though some may have been read
@@ -207,7 +207,7 @@ func (s *seeker) rowsOfPage() (rows int, err error) {
 	}
 	runs := s.rep // a copy, which leaves the cursor where it is
 	for left := s.left; left > 0; left -= len(s.skippedLevels) {
-		levels := sized(&s.skippedLevels, min(left, s.cursor.step))
+		levels := sized(&s.skippedLevels, min(left, s.step))
 		if _, err := readHybrid(&runs, levels, uint32(s.leaf.MaxRep)+1, false); err != nil {
 			return 0, err
 		}
@@ -231,12 +231,12 @@ func (s *seeker) skip(rows int) (int, error) {
 		rows, s.left = s.left, 0
 		return rows, nil
 	}
-	if s.leaf.MaxRep == 0 && (s.cursor.page.isIndexed() || s.cursor.page.encoding == plain) {
-		rows = min(rows, s.cursor.step)
+	if s.leaf.MaxRep == 0 && (s.page.isIndexed() || s.page.encoding == plain) {
+		rows = min(rows, s.step)
 		return rows, s.skipUndecoded(rows)
 	}
 	s.skipped.Reset(s.leaf)
-	if err := s.fill(&s.skipped, min(rows, s.cursor.step), false); err != nil {
+	if err := s.fill(&s.skipped, min(rows, s.step), false); err != nil {
 		return 0, err
 	}
 	return s.skipped.Rows, s.skippedHeld.raise(s.resources, 2*int64(s.skipped.Bytes()))
@@ -254,7 +254,7 @@ func (s *seeker) skipUndecoded(rows int) (err error) {
 		}
 	}
 	s.left -= rows
-	if s.cursor.page.isIndexed() || s.leaf.Physical == column.Boolean {
+	if s.page.isIndexed() || s.leaf.Physical == column.Boolean {
 		return s.values.runs.skip(values)
 	}
 	size := s.leaf.PlainSize(s.values.rest, values)
