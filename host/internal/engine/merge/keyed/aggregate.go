@@ -95,7 +95,8 @@ func (a Aggregate) room(size int) int {
 func (a Aggregate) isAssociative(t schema.Type) bool {
 	switch a.Function {
 	case sum, product:
-		isShortSum := a.Function == sum && t.Kind == schema.Decimal && t.Precision <= maxShortDecimal
+		isShortSum := a.Function == sum && t.Kind == schema.Decimal && t.Precision <= maxShortDecimal &&
+			t.Precision > maxInt32Decimal // A part of a sum may outgrow 32 bits though the whole does not.
 		return isShortSum || t.Kind.IsInteger() && !a.FailOnOverflow
 	case listAgg:
 		return !a.Distinct

@@ -14,6 +14,9 @@ import (
 // look at the column's precision.
 const maxShortDecimal = 18
 
+// maxInt32Decimal is the most digits that a file stores in 32 bits.
+const maxInt32Decimal = 9
+
 type operation uint8
 
 const (

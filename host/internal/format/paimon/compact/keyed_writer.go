@@ -163,7 +163,7 @@ func topLevelColumn(batch *column.Batch, id int) *column.Column {
 
 // file describes an output as a data file or a changelog file of a primary-key table.
 func (writer keyedWriter) file(output rewrite.Output, level int) (manifest.DataFile, error) {
-	w, source := writer.data, int32(manifest.SourceCompact)
+	w, source := writer.data, manifest.SourceCompact
 	if output.Aside {
 		w, source = writer.changelog, manifest.SourceAppend
 	}

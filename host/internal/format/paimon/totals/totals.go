@@ -29,7 +29,7 @@ type Counter struct{ Table *meta.Table }
 
 const (
 	// tallyVersion changes with table.SizeLimits, and when a field of savedTally or table.Figures changes its meaning.
-	tallyVersion = 2
+	tallyVersion = 1
 	// maxTallySteps is how many snapshots are worth following; beyond, a scan is cheaper.
 	maxTallySteps = 2000
 )
@@ -46,6 +46,8 @@ type savedTally struct {
 	IndexManifest string
 	Vectors       map[string]partitionVectors
 	Levels        savedLevels
+	// OmitsDedicated says that blob and vector files, which only data evolution has, are in no class of size.
+	OmitsDedicated bool
 }
 
 type partitionFiles struct {
@@ -71,7 +73,7 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 		return nil, err
 	}
 	tally := decodeTally(saved)
-	if tally != nil && tally.Levels.IsKept != hasLevels(s) {
+	if tally != nil && (tally.Levels.IsKept != hasLevels(s) || s.Mode.Evolution && !tally.OmitsDedicated) {
 		tally = nil
 	}
 	if tally == nil || tally.Head != meta.MarkOf(s.Snapshot) {
@@ -111,7 +113,7 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head 
 	}
 	if !advanced {
 		b.Log.Debug("counting the table's files afresh", "table", b.Dir)
-		tally = &savedTally{Version: tallyVersion, Files: map[string]*partitionFiles{}}
+		tally = &savedTally{Version: tallyVersion, OmitsDedicated: true, Files: map[string]*partitionFiles{}}
 		liveLevels := levelChanges{}
 		_, err := meta.FoldLive(ctx, b.ReadEntries, head.Manifests, func(_ int, entry *manifest.Entry, live bool) {
 			if live {
