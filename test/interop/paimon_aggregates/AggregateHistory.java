@@ -33,6 +33,10 @@ public class AggregateHistory {
     return FileStoreTableFactory.create(LocalFileIO.create(), new Path(folder));
   }
 
+  private static IOManager scratch(String folder) throws IOException {
+    return IOManager.create(Files.createTempDirectory(java.nio.file.Path.of(folder).getParent(), "scratch").toString());
+  }
+
   /** A column's options. Those that start with `test-` steer this class, and mean nothing to Paimon. */
   private record Settings(FileStoreTable table, String column) {
     String get(String option) {
@@ -46,8 +50,7 @@ public class AggregateHistory {
     String[] kindNames = kinds.split(" ");
     List<DataField> fields = table.rowType().getFields();
     var builder = table.newStreamWriteBuilder();
-    var scratchFolder = Files.createTempDirectory(java.nio.file.Path.of(folder).getParent(), "scratch");
-    try (var scratch = IOManager.create(scratchFolder.toString()); var write = builder.newWrite(); var commit = builder.newCommit()) {
+    try (var scratch = scratch(folder); var write = builder.newWrite(); var commit = builder.newCommit()) {
       write.withIOManager(scratch);
       for (int n = 0; n < commits; n++) {
         for (int i = 0; i < rows; i++) {
@@ -185,6 +188,16 @@ public class AggregateHistory {
       case 1: return sketch.compact(false, null).toByteArray();
       case 2: return sketch.compact().toByteArrayCompressed();
       default: return sketch.compact().toByteArray();
+    }
+  }
+
+  public void emptyLevelZero(String folder) throws Exception {
+    FileStoreTable table = open(folder).copy(Map.of("write-only", "false"));
+    var builder = table.newBatchWriteBuilder();
+    try (var scratch = scratch(folder); var write = builder.newWrite(); var commit = builder.newCommit()) {
+      write.withIOManager(scratch);
+      write.compact(BinaryRow.EMPTY_ROW, 0, false);
+      commit.commit(write.prepareCommit());
     }
   }
 

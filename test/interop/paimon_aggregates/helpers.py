@@ -57,6 +57,10 @@ class AggregatedTable(KeyedTable):
         method(str(self.folder), str(target))
         return target.read_text().splitlines()
 
+    def look_up_in_java(self) -> None:
+        """The compaction that a writer of a look-up table does by itself."""
+        self.history.emptyLevelZero(str(self.folder))
+
     def compact_in_java(self) -> None:
         self.java.compactAndExpire(str(self.folder))
 
