@@ -44,7 +44,8 @@ public class AggregateHistory {
     }
   }
 
-  public void write(String folder, int seed, int commits, int rows, int firstKey, int endKey, String kinds) throws Exception {
+  public void write(String folder, int seed, int commits, int rows, int firstKey, int endKey, String kinds)
+      throws Exception {
     FileStoreTable table = open(folder);
     Random random = new Random(seed);
     String[] kindNames = kinds.split(" ");
@@ -58,7 +59,8 @@ public class AggregateHistory {
           row.setField(0, firstKey + random.nextInt(endKey - firstKey));
           for (int f = 1; f < fields.size(); f++) {
             DataField field = fields.get(f);
-            row.setField(f, random.nextInt(6) == 0 ? null : column(random, field.type(), new Settings(table, field.name())));
+            var settings = new Settings(table, field.name());
+            row.setField(f, random.nextInt(6) == 0 ? null : column(random, field.type(), settings));
           }
           write.write(row);
         }
@@ -79,7 +81,8 @@ public class AggregateHistory {
       // Java's distinct collect fails on a null row.
       boolean noNulls = settings.get("distinct").equals("true") && array.getElementType() instanceof RowType;
       Object[] items = new Object[random.nextInt(varied ? 30 : 5)];
-      Arrays.setAll(items, i -> noNulls ? value(random, array.getElementType()) : maybe(random, array.getElementType()));
+      DataType element = array.getElementType();
+      Arrays.setAll(items, i -> noNulls ? value(random, element) : maybe(random, element));
       return new GenericArray(items);
     }
     return value(random, type);
@@ -177,7 +180,8 @@ public class AggregateHistory {
   private static byte[] theta(Random random, boolean varied) {
     var builder = UpdateSketch.builder();
     if (varied) {
-      builder.setLogNominalEntries(new int[] {5, 12, 12, 13}[random.nextInt(4)]).setP(random.nextInt(9) == 0 ? 0.5f : 1);
+      builder.setLogNominalEntries(new int[] {5, 12, 12, 13}[random.nextInt(4)]);
+      builder.setP(random.nextInt(9) == 0 ? 0.5f : 1);
     }
     UpdateSketch sketch = builder.build();
     for (int i = size(random, varied ? 15 : 6); i > 0; i--) {
@@ -217,7 +221,8 @@ public class AggregateHistory {
   public void readChangelog(String folder, String target) throws Exception {
     FileStoreTable table = open(folder);
     Map<Integer, List<String>> byKey = new TreeMap<>();
-    for (long id = table.snapshotManager().earliestSnapshotId(); id <= table.snapshotManager().latestSnapshotId(); id++) {
+    var snapshots = table.snapshotManager();
+    for (long id = snapshots.earliestSnapshotId(); id <= snapshots.latestSnapshotId(); id++) {
       var changes = table.newSnapshotReader().withSnapshot(id).withMode(ScanMode.CHANGELOG).read();
       try (var reader = table.newRead().createReader(changes.splits())) {
         reader.forEachRemaining(row -> byKey.computeIfAbsent(row.getInt(0), key -> new ArrayList<>())
@@ -231,7 +236,8 @@ public class AggregateHistory {
     StringJoiner text = new StringJoiner("\t");
     for (DataField field : table.rowType().getFields()) {
       Object value = InternalRowUtils.get(row, table.rowType().getFieldIndex(field.name()), field.type());
-      text.add(field.name() + "=" + (value == null ? null : printColumn(value, field.type(), new Settings(table, field.name()))));
+      var settings = new Settings(table, field.name());
+      text.add(field.name() + "=" + (value == null ? null : printColumn(value, field.type(), settings)));
     }
     return text.toString();
   }
@@ -255,15 +261,18 @@ public class AggregateHistory {
             + print(InternalRowUtils.get(map.valueArray(), i, valueType), valueType, false));
       }
     } else if (value != null && type instanceof ArrayType array) {
+      DataType element = array.getElementType();
       for (int i = 0; i < ((InternalArray) value).size(); i++) {
-        parts.add(print(InternalRowUtils.get((InternalArray) value, i, array.getElementType()), array.getElementType(), false));
+        parts.add(print(InternalRowUtils.get((InternalArray) value, i, element), element, false));
       }
     } else if (value != null && type instanceof RowType row) {
       for (int i = 0; i < row.getFieldCount(); i++) {
         parts.add(print(InternalRowUtils.get((InternalRow) value, i, row.getTypeAt(i)), row.getTypeAt(i), false));
       }
+    } else if (value instanceof byte[] bytes) {
+      return Arrays.toString(bytes);
     } else {
-      return value instanceof byte[] bytes ? Arrays.toString(bytes) : value instanceof BinaryString ? "'" + value + "'" : String.valueOf(value);
+      return value instanceof BinaryString ? "'" + value + "'" : String.valueOf(value);
     }
     if (unordered || value instanceof InternalMap) {
       Collections.sort(parts);
@@ -280,7 +289,8 @@ public class AggregateHistory {
     }
     // This reader goes by the stored offsets, which the other skips.
     var mapped = new org.apache.paimon.shade.org.roaringbitmap.buffer.ImmutableRoaringBitmap(ByteBuffer.wrap(bytes));
-    return bitmap.getLongCardinality() + "#" + Arrays.hashCode(bitmap.toArray()) + "#" + mapped.toRoaringBitmap().equals(bitmap);
+    boolean agrees = mapped.toRoaringBitmap().equals(bitmap);
+    return bitmap.getLongCardinality() + "#" + Arrays.hashCode(bitmap.toArray()) + "#" + agrees;
   }
 
   /** Also looks each value up, which iteration alone would not do. */

@@ -57,7 +57,9 @@ def test_nested_rows_gain_lose_and_widen_fields(table):
 @pytest.mark.full
 def test_columns_that_are_not_null(table):
     table.define([column("collect", "ARRAY<INT> NOT NULL"), column("merge_map", "MAP<INT, INT> NOT NULL")])
-    table.insert("(1, array(), map(), 0), (2, array(1), map(1, 1), 0)", "(1, array(), map(), 0), (2, array(2), map(2, 2), 0)")
+    table.insert(
+        "(1, array(), map(), 0), (2, array(1), map(1, 1), 0)", "(1, array(), map(), 0), (2, array(2), map(2, 2), 0)"
+    )
 
     table.compact("--full")
 

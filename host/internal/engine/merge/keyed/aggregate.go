@@ -224,7 +224,8 @@ func (a *aggregator) retract(sofar, gone cell) (cell, error) {
 	case a.Function == LastValue:
 		return cell{}, nil
 	case !slices.Contains(retractable, a.Function):
-		return cell{}, fmt.Errorf("%s cannot retract a value, so Paimon cannot read this key either; set the table option fields.%s.ignore-retract", a.Function, a.name)
+		return cell{}, fmt.Errorf("%s cannot retract a value, so Paimon cannot read this key either; "+
+			"set the table option fields.%s.ignore-retract", a.Function, a.name)
 	case a.collection != nil:
 		return a.collection.retract(sofar, gone)
 	case gone.isNull():

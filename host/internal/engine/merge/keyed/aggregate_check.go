@@ -16,7 +16,8 @@ type refusals struct {
 
 func (r *refusals) add(format string, args ...any) {
 	args = append([]any{r.Function, r.column.Name}, args...)
-	r.errs = append(r.errs, fault.Unsupportedf("compaction does not support the aggregate function %s on column %q, "+format, args...))
+	const start = "compaction does not support the aggregate function %s on column %q, "
+	r.errs = append(r.errs, fault.Unsupportedf(start+format, args...))
 }
 
 func (a Aggregate) check(column schema.Field) []error {

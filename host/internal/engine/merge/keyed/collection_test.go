@@ -148,22 +148,30 @@ func TestListsAndMapsMergeAsInJava(t *testing.T) {
 		{Aggregate{Function: collect}, realList, `[1] <[2]`, `[1,2]`},
 		{Aggregate{Function: collect, IgnoreRetract: true}, realList, `[1] <[2] ~[1]`, `[2,1]`},
 		{distinct, realList, `[0,0,"NaN",null] [-0.0,"NaN",null]`, `[0,"NaN",null,-0.0]`},
-		{distinct, mapList, `[[[1,2],[3,4]],[]] [[[3,4],[1,2]],[[1,null]],null,[]]`, `[[[1,2],[3,4]],[],[[1,null]],null]`},
+		{distinct, mapList,
+			`[[[1,2],[3,4]],[]] [[[3,4],[1,2]],[[1,null]],null,[]]`, `[[[1,2],[3,4]],[],[[1,null]],null]`},
 		{Aggregate{Function: collect, Distinct: true, IgnoreRetract: true}, mapList, `[[]] <[[],[]]`, `[[],[]]`},
 
 		{Aggregate{Function: mergeMap}, realMap, `[[1,1],[2,2]] null [[2,null],[3,3]]`, `[[1,1],[2,null],[3,3]]`},
 		{Aggregate{Function: mergeMap}, realMap, `[[1,1]] <[[1,0],[2,0]] ~[[2,9]]`, `[[1,1]]`},
-		{Aggregate{Function: mergeMapByTime}, timedMap, `[[1,["x","5"]],[2,["x","5"]]] [[1,["y","5"]],[2,null],[3,["y",null]]]`, `[[1,["x","5"]]]`},
-		{Aggregate{Function: mergeMapByTime, TimeField: "a"}, timedMap, `[[1,["😀","9"]]] [[1,["\uFFFD","0"]]]`, `[[1,["\uFFFD","0"]]]`},
+		{Aggregate{Function: mergeMapByTime}, timedMap,
+			`[[1,["x","5"]],[2,["x","5"]]] [[1,["y","5"]],[2,null],[3,["y",null]]]`, `[[1,["x","5"]]]`},
+		{Aggregate{Function: mergeMapByTime, TimeField: "a"}, timedMap,
+			`[[1,["😀","9"]]] [[1,["\uFFFD","0"]]]`, `[[1,["\uFFFD","0"]]]`},
 		{Aggregate{Function: mergeMapByTime}, timedMap, `[] ~[]`, "fields.c.ignore-retract"},
 
-		{Aggregate{Function: nestedUpdate}, rowList, `[null,[1,1,[1]]] [[1,1,[1]],[1,1,[]]] ~[[1,1,[1]]]`, `[[1,1,[]]]`},
-		{Aggregate{Function: nestedUpdate, CountLimit: new(2)}, rowList, `[[1,1,[]]] [null,[2,2,[]],[3,3,[]]]`, `[[1,1,[]],[2,2,[]]]`},
-		{keyed, rowList, `[[1,1,[1,2]],[null,1,[]],[2,1,[]]] [[1,null,[3]],[null,2,[]]] ~[[2,9,[]]]`, `[[1,null,[3]],[null,2,[]]]`},
+		{Aggregate{Function: nestedUpdate}, rowList,
+			`[null,[1,1,[1]]] [[1,1,[1]],[1,1,[]]] ~[[1,1,[1]]]`, `[[1,1,[]]]`},
+		{Aggregate{Function: nestedUpdate, CountLimit: new(2)}, rowList,
+			`[[1,1,[]]] [null,[2,2,[]],[3,3,[]]]`, `[[1,1,[]],[2,2,[]]]`},
+		{keyed, rowList,
+			`[[1,1,[1,2]],[null,1,[]],[2,1,[]]] [[1,null,[3]],[null,2,[]]] ~[[2,9,[]]]`, `[[1,null,[3]],[null,2,[]]]`},
 		{Aggregate{Function: nestedUpdate, NestedKey: firstField, NestedSequence: []string{"b"}}, rowList,
 			`[[1,5,[]],[2,5,[]]] [[1,null,[1]],[2,5,[1]]]`, `[[1,5,[]],[2,5,[1]]]`},
-		{Aggregate{Function: nestedUpdate, NestedKey: firstField, NullKeys: IgnoreNullKeys}, rowList, `[[null,1,[]]]`, `[]`},
-		{Aggregate{Function: nestedUpdate, NestedKey: firstField, NullKeys: FailOnNullKeys}, rowList, `[[null,1,[]]]`, "fields.c.nested-key-null-strategy"},
+		{Aggregate{Function: nestedUpdate, NestedKey: firstField, NullKeys: IgnoreNullKeys}, rowList,
+			`[[null,1,[]]]`, `[]`},
+		{Aggregate{Function: nestedUpdate, NestedKey: firstField, NullKeys: FailOnNullKeys}, rowList,
+			`[[null,1,[]]]`, "fields.c.nested-key-null-strategy"},
 		{limited, rowList, `[[5,1,[]],[3,1,[]]] [[4,2,[]],[5,2,[]]]`, `[[3,1,[]],[5,2,[]]]`},
 		{limited, rowList, `[[5,1,[]],[3,1,[]]] <[[9,2,[]]]`, `[[3,1,[]],[9,2,[]]]`},
 		{Aggregate{Function: nestedPartialUpdate, NestedKey: firstField}, rowList,
@@ -289,11 +297,13 @@ func TestAUnionIsChargedToTheBudget(t *testing.T) {
 	if _, err := setBucket(t, LastValue, tight, stored...).merged(); err != nil {
 		t.Fatalf("the values alone do not fit: %v", err)
 	}
-	if _, err := setBucket(t, bitmap32, tight, stored...).merged(); err == nil || !strings.Contains(err.Error(), "memory") {
+	_, err := setBucket(t, bitmap32, tight, stored...).merged()
+	if err == nil || !strings.Contains(err.Error(), "memory") {
 		t.Errorf("got %v, want a lack of memory", err)
 	}
 	united := roaring.New()
-	must(united.FromBuffer([]byte(must(setBucket(t, bitmap32, 256<<20, stored...).merged())[0][colText].(string))))
+	rows := must(setBucket(t, bitmap32, 256<<20, stored...).merged())
+	must(united.FromBuffer([]byte(rows[0][colText].(string))))
 	if got := united.GetCardinality(); got != 1_000_000 {
 		t.Errorf("got %d values, want 1000000", got)
 	}

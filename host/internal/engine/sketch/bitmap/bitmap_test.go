@@ -64,7 +64,8 @@ func TestUnion64KeepsEveryKeyUnderBranchesOfEverySize(t *testing.T) {
 				want = append([]container{{kind: array, values: 2, body: []byte{1, 0, 2, 0}}}, some[1:]...)
 			}
 			want = append(want, single(highest, 3))
-			if !slices.EqualFunc(got, want, func(a, b container) bool { return a.key == b.key && bytes.Equal(a.body, b.body) }) {
+			isSame := func(a, b container) bool { return a.key == b.key && bytes.Equal(a.body, b.body) }
+			if !slices.EqualFunc(got, want, isSame) {
 				t.Errorf("%d keys, shifted by %d: got %v, want %v", count, shift, got, want)
 			}
 		}
@@ -88,7 +89,8 @@ func TestUnion64TakesContainersThatThePortableFormForbids(t *testing.T) {
 }
 
 func sound() (narrow, wide []byte) {
-	containers := []container{single(1, 1), {key: 2, kind: runs, values: 4, body: []byte{1, 0, 5, 0, 3, 0}}, single(300, 1)}
+	run := container{key: 2, kind: runs, values: 4, body: []byte{1, 0, 5, 0, 3, 0}}
+	containers := []container{single(1, 1), run, single(300, 1)}
 	return writePortable(containers...), writeTree(containers)
 }
 
@@ -114,7 +116,8 @@ func FuzzUnion(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for other, union := range map[string]func(a, b []byte) ([]byte, error){string(narrow): Union32, string(wide): Union64} {
+		unions := map[string]func(a, b []byte) ([]byte, error){string(narrow): Union32, string(wide): Union64}
+		for other, union := range unions {
 			united, err := union(data, []byte(other))
 			if err != nil {
 				continue

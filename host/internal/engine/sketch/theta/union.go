@@ -1,7 +1,7 @@
 package theta
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 )
 
@@ -48,7 +48,7 @@ func readSample(data []byte) (hashes []uint64, theta uint64, err error) {
 	words, version, family, flags := int(data[0]&0x3f), data[1], data[2], data[5]
 	switch {
 	case version != serialVersion && version != compressedVersion || family < alphaFamily || family > compactFamily:
-		return nil, 0, fmt.Errorf("it is not a Theta sketch of serial version %d or %d", serialVersion, compressedVersion)
+		return nil, 0, errors.New("it is not a Theta sketch of serial version 3 or 4")
 	case flags&flagEmpty != 0:
 		return nil, everything, nil
 	case le.Uint16(data[6:]) != seedHash:

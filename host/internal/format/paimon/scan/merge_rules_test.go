@@ -45,8 +45,10 @@ func TestMergeRulesGivesEveryReasonAtOnce(t *testing.T) {
 	reasons.Note(err)
 	want := []string{
 		`"gone" is not a column`, `"lost" is not a column`, `fields.rows.count-limit, since "many"`,
-		`function "median"`, `rbm32 on column "bits"`, `nested-key "missing"`, `nested-sequence-field "list" has the type`,
-		`"patched", without a nested-key`, `strategy "guess"`, `ts-field "n" is not a string`, `merge_map on column "by_row"`,
+		`function "median"`, `rbm32 on column "bits"`,
+		`nested-key "missing"`, `nested-sequence-field "list" has the type`,
+		`"patched", without a nested-key`, `strategy "guess"`,
+		`ts-field "n" is not a string`, `merge_map on column "by_row"`,
 	}
 	if len(reasons) != len(want) || fault.ClassOf(err) != fault.Unsupported {
 		t.Fatalf("got %q, want %d reasons of the class unsupported", reasons, len(want))
