@@ -7,7 +7,7 @@ import pytest
 from paimon_aggregates.cases import CASES, SET_FUNCTIONS
 from paimon_aggregates.helpers import ANY_GROUPING, assert_same, column
 
-QUICK = [("associative", 1), ("retracted", 1), ("in groups", 1)]
+QUICK = [("associative", 1), ("retracted in groups", 1)]
 RUNS = [run if run in QUICK else pytest.param(*run, marks=pytest.mark.full) for run in itertools.product(CASES, (1, 2))]
 
 

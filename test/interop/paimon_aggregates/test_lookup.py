@@ -7,6 +7,10 @@ from paimon_aggregates.helpers import assert_same
 
 CHANGELOG, VECTORS = {"changelog-producer": "lookup"}, {"deletion-vectors.enabled": "true"}
 MODES = {"changelog": CHANGELOG, "vectors": VECTORS, "both": CHANGELOG | VECTORS}
+# Java folds each record that it rewrites once more, which can change it. So no compaction here takes an
+# upper level: there is no trigger, and each turn writes much less than the one before.
+NO_TRIGGER = {"num-sorted-run.compaction-trigger": "100"}
+TURNS = [(2, 500, range(10, 1000)), (2, 40, range(100)), (1, 20, range(30)), (1, 8, range(15))]
 QUICK = ("ignore-retract", "both")
 RUNS = [
     QUICK,
@@ -19,9 +23,9 @@ RUNS = [
 def test_rows_and_changelog_equal_those_of_javas_compaction(table, twin, name, mode):
     case = CASES[name]
     for each in table, twin:
-        each.define(case.columns, case.grouped, case.settings, case.options | MODES[mode])
+        each.define(case.columns, case.grouped, case.settings, case.options | MODES[mode] | NO_TRIGGER)
 
-    for turn, (commits, rows, keys) in enumerate([(1, 300, range(10, 400)), *[(2, 20, range(40))] * 3]):
+    for turn, (commits, rows, keys) in enumerate(TURNS):
         for each in table, twin:
             each.write(turn, commits, rows, keys, case.kinds)
         twin.look_up_in_java()
@@ -30,7 +34,7 @@ def test_rows_and_changelog_equal_those_of_javas_compaction(table, twin, name, m
         else:
             assert table.compact()["snapshot_ids"]
 
-        assert 0 not in table.levels()
+        assert table.levels() == twin.levels() == set(range(5 - turn, 6))
         assert_same(table.read(), twin.read())
 
     if mode != "vectors":
