@@ -67,9 +67,10 @@ func (j *judge) hear(versions []record) {
 		j.merged, last = append(j.merged, r), i
 	}
 	retracts := slices.ContainsFunc(j.merged, j.shape.retracts)
+	mayDrop := retracts && j.DropRetractions
 	switch {
 	case oldest <= j.verdict || j.onlyNewcomers && !hasNewcomer:
-	case len(j.merged) == 0 || len(j.merged) == 1 && !(retracts && j.DropRetractions): // nothing is done to the key
+	case len(j.merged) <= 1 && !mayDrop: // nothing is done to the key
 	case last+1 == len(j.merged): // the rest are as later writes
 	case last+1-first == len(j.merged) && j.regroups && !retracts:
 	case j.folders == nil || j.changesRow(versions):
