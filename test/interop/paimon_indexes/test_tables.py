@@ -162,7 +162,7 @@ def test_an_index_lies_beside_a_file_on_an_external_path(table, tmp_path, strate
 
 @full
 def test_on_an_object_store(spark, maintd, bucket):
-    table = IndexedTable.planned(spark, maintd, on=bucket)
+    table = IndexedTable.planned(spark, maintd, bucket, allow_unlocked_commits=True)
     table.create(COLUMNS, "p", INDEXES)
     append(table, range(100), range(100, 200))
 
