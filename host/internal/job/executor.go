@@ -185,7 +185,12 @@ func (r *Run) OutcomeOf(result Result) Outcome {
 
 // HoldHeap keeps the heap within the budget until the step ends.
 func (r *Run) HoldHeap() {
-	if r.Heap != nil {
+	const smallJobBytes = 16 << 20
+	switch {
+	case r.Heap == nil:
+	case r.Order.Urgent && r.Outcome.Bytes <= smallJobBytes:
+		r.cleanups = append(r.cleanups, r.Heap.HoldLoosely(r.shared))
+	default:
 		r.cleanups = append(r.cleanups, r.Heap.Hold(r.shared))
 	}
 }

@@ -28,7 +28,13 @@ type Heap struct {
 }
 
 // Hold limits the heap to the process's budget, and the tables' metadata, until it is released.
-func (h *Heap) Hold(process *Budget) (release func()) {
+func (h *Heap) Hold(process *Budget) (release func()) { return h.hold(process, true) }
+
+// HoldLoosely is Hold for a small job that runs often. It keeps the limit, but has the collector run no more
+// often than usual, which on a small heap would take much of the job's time.
+func (h *Heap) HoldLoosely(process *Budget) (release func()) { return h.hold(process, false) }
+
+func (h *Heap) hold(process *Budget, isTight bool) (release func()) {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	metadata := int64(stats.HeapAlloc)
@@ -38,11 +44,12 @@ func (h *Heap) Hold(process *Budget) (release func()) {
 	if h.holds == 0 {
 		h.limit = debug.SetMemoryLimit(-1)
 		h.growth = debug.SetGCPercent(growthPercent)
-		if os.Getenv("GOGC") != "" {
-			debug.SetGCPercent(h.growth)
-		}
+		debug.SetGCPercent(h.growth) // There is no call that only reads it.
 	} else {
 		metadata -= process.Used() // what the other jobs may hold
+	}
+	if isTight && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(growthPercent)
 	}
 	h.holds++
 	h.metadata = max(h.metadata, metadata)

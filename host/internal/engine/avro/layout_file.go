@@ -31,7 +31,7 @@ func openStructs(data []byte) (container, *twmb.Schema, error) {
 	if err != nil {
 		return container{}, nil, err
 	}
-	written, err := twmb.Parse(file.header[schemaKey])
+	written, err := parseSchema(file.header[schemaKey])
 	if err != nil {
 		return container{}, nil, fmt.Errorf("bad Avro schema: %w", err)
 	}

@@ -45,7 +45,7 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if answer.Definition() != w.Definition || w.isUnsupported() || answer.WantsACommit() {
+	if answer.Definition() != w.Definition || w.isUnsupported() || answer.WantsACommit() && !w.hasJustCompacted() {
 		if err := answer.CheckSupport(ctx); err != nil {
 			return nil, err
 		}
@@ -74,6 +74,16 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 		a.verdicts = append(a.verdicts, verdict)
 	}
 	return a, nil
+}
+
+// hasJustCompacted spares a table that is compacted at every look from being judged each time.
+// If it gains a feature that is not supported, one job fails, and the next look finds the cause.
+func (w *watched) hasJustCompacted() bool {
+	if !w.hasSchedule || len(w.Recent) == 0 {
+		return false
+	}
+	last := w.Recent[0]
+	return last.Job == compact.Name && last.Outcome == string(api.Done) && time.Since(time.UnixMilli(last.FinishedMs)) < time.Minute
 }
 
 func newAssessment(answer *assess.Assessment) *assessment {

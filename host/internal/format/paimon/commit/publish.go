@@ -38,11 +38,7 @@ func (p FilePublisher) CheckSafe(_ context.Context, b *meta.Branch) error {
 }
 
 func (FilePublisher) Latest(ctx context.Context, b *meta.Branch) (*meta.Snapshot, error) {
-	id, err := b.LatestID(ctx)
-	if err != nil || id == 0 {
-		return nil, err
-	}
-	return b.ReadSnapshot(ctx, id)
+	return b.LatestStored(ctx)
 }
 
 func (FilePublisher) Head(ctx context.Context, b *meta.Branch) (*meta.Snapshot, error) {

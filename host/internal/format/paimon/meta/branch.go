@@ -73,9 +73,36 @@ func (b *Branch) SnapshotsByID(ctx context.Context, ids []int64) ([]*Snapshot, e
 
 // LatestID is 0 if there is no snapshot.
 func (b *Branch) LatestID(ctx context.Context) (int64, error) {
-	if id, trusted, err := b.hintedID(ctx); trusted || err != nil {
-		return id, err
+	id, err := b.hintedID(ctx)
+	if id > 0 {
+		if _, err = b.store.Stat(ctx, b.SnapshotLocation(id)); err == nil {
+			return id, nil
+		}
 	}
+	if IgnoreNotFound(err) != nil {
+		return 0, err
+	}
+	return b.highestID(ctx)
+}
+
+// LatestStored reads the snapshot of LatestID, with one request less. It is nil if there is none.
+func (b *Branch) LatestStored(ctx context.Context) (*Snapshot, error) {
+	id, err := b.hintedID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if id > 0 {
+		if s, err := b.ReadSnapshot(ctx, id); !errors.Is(err, store.ErrNotFound) {
+			return s, err
+		}
+	}
+	if id, err = b.highestID(ctx); err != nil || id == 0 {
+		return nil, err
+	}
+	return b.ReadSnapshot(ctx, id)
+}
+
+func (b *Branch) highestID(ctx context.Context) (int64, error) {
 	ids, err := b.SnapshotIDs(ctx)
 	if err != nil || len(ids) == 0 {
 		return 0, err
@@ -83,22 +110,21 @@ func (b *Branch) LatestID(ctx context.Context) (int64, error) {
 	return ids[len(ids)-1], nil
 }
 
-// hintedID trusts the LATEST file if it names a snapshot that has no successor.
-func (b *Branch) hintedID(ctx context.Context) (id int64, trusted bool, err error) {
+// hintedID returns the id in the LATEST file if that has no successor, or else 0. The caller must
+// then find that the snapshot exists: in this order, since expiry removes the oldest first.
+func (b *Branch) hintedID(ctx context.Context) (int64, error) {
 	hint, err := b.store.Read(ctx, store.Join(b.SnapshotDir(), LatestHint), MaxHintBytes)
 	if err != nil {
-		return 0, false, IgnoreNotFound(err)
+		return 0, IgnoreNotFound(err)
 	}
 	id, ok := ParseID(strings.TrimSpace(string(hint)))
 	if !ok {
-		return 0, false, nil // writers overwrite it in place
+		return 0, nil // writers overwrite it in place
 	}
-	// In this order, since expiry removes the oldest first.
 	if _, err := b.store.Stat(ctx, b.SnapshotLocation(id+1)); !errors.Is(err, store.ErrNotFound) {
-		return 0, false, err
+		return 0, err
 	}
-	_, err = b.store.Stat(ctx, b.SnapshotLocation(id))
-	return id, err == nil, IgnoreNotFound(err)
+	return id, nil
 }
 
 func (b *Branch) ReadSchema(ctx context.Context, id int64) (*tableschema.Schema, error) {
