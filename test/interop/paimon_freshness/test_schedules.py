@@ -68,6 +68,23 @@ def test_serve_reports_invisible_rows_and_does_not_wait_for_a_batch_writer(table
     assert table.levels() == {TOP}
 
 
+def test_only_the_urgent_partition_goes_ahead_of_a_batch_writer(table, maintd):
+    table.create("id INT, v STRING, day INT", "day", options={"force-lookup": "true", "primary-key": "id,day"})
+    table.spark.sql(f"INSERT INTO {table} SELECT id, 'a', 0 FROM range(3000)")
+    maintd("run")
+    table.insert("(1, 'b', 0)")
+    maintd("run")
+    table.insert("(1, 'a', 1)")
+    maintd.config["rules"][0]["options"] = {"threshold": {"full-after": "1ms"}}
+
+    daemon = Daemon(maintd)
+
+    assert "a batch job may be writing" in look(daemon, str(table))["why"]
+    assert table.files("partition, level") == [("{0}", TOP - 1), ("{0}", TOP), ("{1}", TOP)]
+    daemon.process.kill()
+    assert levels_after_a_round(table) == {TOP}
+
+
 def test_the_gentle_mode_counts_commits_and_ends_its_wait_when_the_writer_stops(table, maintd):
     gentle = {"merge-engine": "first-row", "lookup-compact": "gentle", "lookup-compact.max-interval": "6"}
     table.create("id INT, v STRING, day INT", "day", options={**gentle, "primary-key": "id,day"})

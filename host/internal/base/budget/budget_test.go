@@ -37,6 +37,19 @@ func TestTasksWaitTheirTurn(t *testing.T) {
 	})
 }
 
+func TestAnUrgentTaskOvertakesThoseThatWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := budget.New(100)
+		first := reserve(t, b, 60)
+		go reserve(t, b, 70)
+		synctest.Wait()
+		if _, err := b.Reserve(budget.Urgent(t.Context()), 10); err != nil || b.Used() != 70 {
+			t.Errorf("got %v, with %d in use; want 70", err, b.Used())
+		}
+		first.Release()
+	})
+}
+
 func TestACancelledTaskLeavesTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := budget.New(100)

@@ -132,6 +132,8 @@ func TestPolicyAnswersThatBreakARuleAreRefused(t *testing.T) {
 		"is a file":                                due(abi.DueJob{Job: "compact", Planner: "../x.wasm"}),
 		"partition 0 is in two subsets":            due(abi.DueJob{Job: "compact", Subsets: []abi.Subset{{Partitions: []int{0}}, {Partitions: []int{0}}}}),
 		"is not one of the job's":                  due(abi.DueJob{Job: "compact", Partitions: []int{0}, Subsets: []abi.Subset{{Partitions: []int{1}}}}),
+		"partition 0 is urgent twice":              due(abi.DueJob{Job: "compact", Urgent: []int{0, 0}}),
+		"partition 1 is urgent twice, or is not":   due(abi.DueJob{Job: "compact", Partitions: []int{0}, Urgent: []int{1}}),
 		"65 subsets":                               due(abi.DueJob{Job: "compact", Subsets: make([]abi.Subset, 65)}),
 		"from 0 to 365 days":                       {QuietForMs: new(int64(-1))},
 		"wake_at_ms is negative":                   {WakeAtMs: -1},
