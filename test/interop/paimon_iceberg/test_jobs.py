@@ -87,7 +87,9 @@ def test_a_merge_below_the_top_level_stays_hidden(table):
     assert table.iceberg_rows() == before
 
 
-@pytest.mark.parametrize("more", [{}, pytest.param({"changelog-producer": "lookup"}, marks=full)], ids=["plain", "lookup"])
+@pytest.mark.parametrize(
+    "more", [{}, pytest.param({"changelog-producer": "lookup"}, marks=full)], ids=["plain", "lookup"]
+)
 def test_deletion_vectors_of_a_primary_key_table(table, twin, more):
     for t in (table, twin):
         t.create("id INT, v STRING", options=KEYED | VECTORS | more)
@@ -115,8 +117,10 @@ def test_deletion_vectors_of_a_primary_key_table(table, twin, more):
 
 
 @full
-def test_deletion_vectors_of_an_append_table(table):
-    table.create("id INT, p INT", "p", VECTORS)
+@pytest.mark.parametrize("where", ["inside", "external"])
+def test_deletion_vectors_of_an_append_table(table, tmp_path, where):
+    external = {"data-file.external-paths": f"file://{tmp_path}", "data-file.external-paths.strategy": "round-robin"}
+    table.create("id INT, p INT", "p", VECTORS | (external if where == "external" else {}))
     table.insert("(1, 0), (2, 0), (3, 1), (4, 1), (5, 1)", "(6, 0)")
     table.spark.sql(f"DELETE FROM {table} WHERE id IN (1, 3)")
     uuid, _ = table.history()
@@ -129,7 +133,10 @@ def test_deletion_vectors_of_an_append_table(table):
     after = table.row_ids()
     assert (after[4], after[5]) == (before[4], before[5])
     assert len(set(after.values())) == 4
-    table.spark.sql(f"DELETE FROM {table} WHERE id IN (2, 4)")
+    if where == "external":  # Java's own vectors name such a file by a path inside the table.
+        table.spark.sql(f"DELETE FROM {table} WHERE p = 0")
+    else:
+        table.spark.sql(f"DELETE FROM {table} WHERE id IN (2, 4)")
     table.check_published(uuid)
 
 
@@ -139,8 +146,9 @@ def test_every_type_and_a_changed_schema(table, twin, partitioned_by):
     columns = """id INT NOT NULL COMMENT 'the key', b BOOLEAN, tiny TINYINT, small SMALLINT, big BIGINT, f FLOAT,
         d DOUBLE, amount DECIMAL(20, 2), day DATE, instant TIMESTAMP, local TIMESTAMP_NTZ, text STRING, raw BINARY,
         list ARRAY<ARRAY<INT>>, pairs MAP<STRING, ARRAY<INT>>, nested STRUCT<a: INT COMMENT 'inner', l: ARRAY<INT>>"""
-    row = """({0}, true, -3, {0}, -7, {0}.5, -{0}.25, -12.34, DATE '2026-01-02', TIMESTAMP '2026-01-0{0} 03:04:05.678901',
-        TIMESTAMP_NTZ '2026-01-02 03:04:05.678901', 'é', X'0{0}FF', array(array({0})), map('k', array({0})),
+    row = """({0}, true, -3, {0}, -7, {0}.5, -{0}.25, -12.34, DATE '2026-01-02',
+        TIMESTAMP '2026-01-0{0} 03:04:05.678901', TIMESTAMP_NTZ '2026-01-02 03:04:05.678901',
+        'é', X'0{0}FF', array(array({0})), map('k', array({0})),
         named_struct('a', {0}, 'l', array(1)){1})"""
     for t in (table, twin):
         t.create(columns, partitioned_by)

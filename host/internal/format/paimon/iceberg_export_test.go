@@ -80,7 +80,8 @@ func (f *fixture) wantExported(snapshots ...int64) {
 		})
 	}
 	if version.UUID != "the-uuid" || !slices.Equal(ids, snapshots) {
-		f.Fatalf("version %s has the UUID %q and the snapshots %v, want the-uuid and %v", hint, version.UUID, ids, snapshots)
+		f.Fatalf("version %s has the UUID %q and the snapshots %v, want the-uuid and %v",
+			hint, version.UUID, ids, snapshots)
 	}
 	for _, unit := range f.rival().scan().Units() {
 		for _, file := range unit.Files {
@@ -95,12 +96,13 @@ func (f *fixture) wantExported(snapshots ...int64) {
 }
 
 func TestNoFaultInTheExportLosesACommit(t *testing.T) {
+	keepTwo := map[string]string{"snapshot.num-retained.min": "2", "snapshot.num-retained.max": "2"}
 	for name, inject := range map[string]func(*storetest.Faulty, int, storetest.Op, string){
 		"failure": (*storetest.Faulty).FailAt, "lost reply": (*storetest.Faulty).LoseReplyAt,
 	} {
 		t.Run(name, func(t *testing.T) {
 			for n, isLast := 1, false; !isLast; n++ {
-				f := newExported(t, map[string]string{"snapshot.num-retained.min": "2", "snapshot.num-retained.max": "2"})
+				f := newExported(t, keepTwo)
 				p := f.rewrite(2)
 				inject(f.faults, n, storetest.Any, "/metadata")
 				_, err := p.commit()
@@ -134,9 +136,10 @@ func TestTheVersionIsTheFirstWriteAfterTheSnapshot(t *testing.T) {
 	f := newExported(t, nil)
 	must(f.rewrite(2).commit())
 	calls := f.faults.Calls()
-	snapshot := slices.Index(calls, storetest.Call{Op: storetest.WriteIfAbsent, Location: f.path("snapshot/snapshot-4")})
+	location := f.path("snapshot/snapshot-4")
+	snapshot := slices.Index(calls, storetest.Call{Op: storetest.WriteIfAbsent, Location: location})
 	want := []storetest.Call{
-		{Op: storetest.Read, Location: f.path("snapshot/snapshot-4")},
+		{Op: storetest.Read, Location: location},
 		{Op: storetest.WriteIfAbsent, Location: f.path("metadata/v4.metadata.json")},
 	}
 	if got := calls[snapshot+1:][:2]; !slices.Equal(got, want) {
@@ -197,7 +200,8 @@ func TestACommitWaitsForTheWriterThatIsPublishing(t *testing.T) {
 	must(p.commit())
 
 	if headMeanwhile != 3 || hintMeanwhile != "2" {
-		t.Fatalf("before the writer was done, the head was %d and the hint %q, want 3 and 2", headMeanwhile, hintMeanwhile)
+		t.Fatalf("before the writer was done, the head was %d and the hint %q, want 3 and 2",
+			headMeanwhile, hintMeanwhile)
 	}
 	f.wantExported(1, 2, 3, 4)
 }
@@ -237,7 +241,9 @@ func TestAnExportThatCannotBeContinuedIsRefused(t *testing.T) {
 		"storage=rest-catalog": {"metadata.iceberg.storage": "rest-catalog"},
 		"format-version=4":     {"metadata.iceberg.format-version": "4"},
 		"metadata.iceberg.uri": {"metadata.iceberg.storage": "hive-catalog"},
-		"hive-client-class":    {"metadata.iceberg.storage": "hive-catalog", "metadata.iceberg.hive-client-class": "Glue"},
+		"hive-client-class": {
+			"metadata.iceberg.storage": "hive-catalog", "metadata.iceberg.hive-client-class": "Glue",
+		},
 	} {
 		t.Run(message, func(t *testing.T) {
 			f := newExported(t, nil)

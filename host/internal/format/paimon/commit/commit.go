@@ -202,7 +202,8 @@ func (c *Committer) publish(ctx context.Context, base *Base, next *meta.Snapshot
 		return meta.Rejected, context.Cause(ctx)
 	}
 	outcome, err := c.Publisher.Publish(ctx, c.Branch, meta.Proposal{
-		Parent: base.Snapshot, Next: next, Schema: base.Schema, PartitionChanges: c.delta.Partitions, Landed: draft.WriteEarly,
+		Parent: base.Snapshot, Next: next, Schema: base.Schema, PartitionChanges: c.delta.Partitions,
+		Landed: draft.WriteEarly,
 	})
 	if outcome == meta.Published {
 		draft.Publish(ctx)
@@ -211,8 +212,9 @@ func (c *Committer) publish(ctx context.Context, base *Base, next *meta.Snapshot
 }
 
 // draftExport returns nil for a table without Iceberg readers.
-func (c *Committer) draftExport(ctx context.Context, base *Base, next *meta.Snapshot) (_ *icebergexport.Draft, err error) {
+func (c *Committer) draftExport(ctx context.Context, base *Base, next *meta.Snapshot) (*icebergexport.Draft, error) {
 	if !c.export.IsFor(base.Schema) {
+		var err error
 		c.export.Close()
 		if c.export, err = icebergexport.Open(c.Branch, base.Schema); err != nil {
 			return nil, err

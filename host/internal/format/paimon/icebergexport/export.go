@@ -179,8 +179,8 @@ func (e *Export) checkContinues(h *history) error {
 			e.dir, h.Location, e.branch.Location())
 	}
 	if h.FormatVersion > e.formatVersion {
-		return fault.Unsupportedf("the Iceberg metadata in %s has format version %d, which cannot be lowered; set %s=%[2]d",
-			e.dir, h.FormatVersion, meta.IcebergVersionOption)
+		return fault.Unsupportedf("the Iceberg metadata in %s has format version %d, which cannot be lowered; "+
+			"set %s=%[2]d", e.dir, h.FormatVersion, meta.IcebergVersionOption)
 	}
 	return nil
 }

@@ -148,10 +148,12 @@ func (d *describer) eachVector(ctx context.Context, s *meta.Snapshot, visit func
 				return err
 			}
 			found := &entry{
-				path: d.spell(place.Location, index.ExternalPath != nil), partition: data.partition, rows: *vector.Cardinality,
+				path:      d.spell(place.Location, index.ExternalPath != nil),
+				partition: data.partition, rows: *vector.Cardinality,
 			}
 			found.file.Set = avro.Values{
-				idContent: contentDeletes, idPath: found.path, idFormat: "puffin", idRows: found.rows, idSize: index.Size,
+				idContent: contentDeletes, idPath: found.path, idFormat: "puffin",
+				idRows: found.rows, idSize: index.Size,
 				idPartition: data.partition.stored(d.schema.PartitionTypes()), idReferencedFile: data.path,
 				idContentOffset: int64(vector.Offset), idContentSize: int64(vector.Length),
 			}

@@ -22,7 +22,8 @@ type history struct {
 	TableUUID     string `json:"table-uuid"`
 	// Location is the table's folder as its writers spell it, such as file:/t or /t, and s3a://b/t or s3://b/t.
 	// Java finds the entry of a file that it removes by comparing paths as text. If we listed a file under another
-	// spelling, its rows would stay visible for ever. Only a writer can tell us, so the first version is always a writer's.
+	// spelling, its rows would stay visible for ever. Only a writer can tell us its spelling,
+	// so the first version is always a writer's.
 	Location           string            `json:"location"`
 	LastSequenceNumber int64             `json:"last-sequence-number"`
 	LastUpdatedMs      int64             `json:"last-updated-ms"`
@@ -117,8 +118,8 @@ func (e *Export) readVersion(ctx context.Context, version int64) (*history, erro
 		}
 		return h, e.checkContinues(h)
 	}
-	return nil, fmt.Errorf("%s is damaged; remove it, and the next Paimon writer starts the Iceberg metadata afresh: %w",
-		location, damage)
+	return nil, fmt.Errorf("%s is damaged; remove it, and the next Paimon writer starts "+
+		"the Iceberg metadata afresh: %w", location, damage)
 }
 
 // listVersions is ascending.

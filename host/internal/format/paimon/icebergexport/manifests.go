@@ -73,7 +73,8 @@ func (e *Export) readList(ctx context.Context, named string) (list []listedManif
 	types := e.schema.PartitionTypes()
 	err = file.Each(func(r *avro.Record) error {
 		m := listedManifest{
-			path: r.String(idManifestPath), size: r.Int(idManifestSize, 0), content: r.Int(idManifestContent, contentData),
+			path: r.String(idManifestPath), size: r.Int(idManifestSize, 0),
+			content:  r.Int(idManifestContent, contentData),
 			sequence: r.Int(idManifestSequence, 0), minSequence: r.Int(idMinSequence, 0), addedBy: r.Int(idAddedBy, 0),
 		}
 		for status := range m.files {
@@ -90,8 +91,12 @@ func (e *Export) readList(ctx context.Context, named string) (list []listedManif
 			}
 			summaries++
 		})
-		if m.path == "" || summaries != len(types) || slices.Contains(m.files[:], -1) || slices.Contains(m.rows[:], -1) {
+		lacksCounts := slices.Contains(m.files[:], -1) || slices.Contains(m.rows[:], -1)
+		if m.path == "" || lacksCounts || summaries != len(types) {
 			return errors.New("a record lacks its path, its counts or its partitions")
+		}
+		if m.content != contentData && m.content != contentDeletes {
+			return fmt.Errorf("a manifest has the unknown content %d", m.content)
 		}
 		list = append(list, m)
 		return nil
@@ -229,7 +234,8 @@ func (w *manifestWriter) append(ctx context.Context, e *entry) error {
 	}
 	before := w.writer.Len()
 	err := w.writer.Append(avro.Values{
-		idStatus: e.status, idSnapshot: e.snapshot, idSequence: e.sequence, idFileSequence: e.fileSequence, idFile: e.file,
+		idStatus: e.status, idSnapshot: e.snapshot, idSequence: e.sequence, idFileSequence: e.fileSequence,
+		idFile: e.file,
 	})
 	if err != nil && e.file.Base != nil {
 		return &unusableError{"the entry of " + e.path, err}

@@ -41,7 +41,7 @@ func openMetastore(b *meta.Branch, options tableschema.Options) (*metastore, err
 
 // eachTable visits the tables with the version that each points at. It fails if one of them is not the export's:
 // the writers may then use another name, whose pointer would be left at a version that we delete.
-func (m *metastore) eachTable(ctx context.Context, dir string, visit func(record *hive.Table, version int64) error) error {
+func (m *metastore) eachTable(ctx context.Context, dir string, visit func(*hive.Table, int64) error) error {
 	for _, database := range m.databases {
 		database = strings.TrimSpace(database)
 		record, err := m.client.Table(ctx, database, m.table)
@@ -55,7 +55,8 @@ func (m *metastore) eachTable(ctx context.Context, dir string, visit func(record
 		version, isVersion := parseVersionName(path.Base(pointer))
 		if !isVersion || store.Canonical(store.Parent(pointer)) != store.Canonical(dir) {
 			return fault.Unsupportedf("the Hive Metastore has no table %s.%s that points into %s; commit once with a "+
-				"Paimon writer, which registers it, or name it with metadata.iceberg.database and metadata.iceberg.table",
+				"Paimon writer, which registers it, or name it with "+
+				"metadata.iceberg.database and metadata.iceberg.table",
 				database, m.table, dir)
 		}
 		if err := visit(record, version); err != nil {
@@ -76,7 +77,8 @@ func (m *metastore) isAt(ctx context.Context, dir string, wanted int64) (bool, e
 }
 
 // pointAt swaps each pointer only if it is still the one that mayLeave has judged.
-func (m *metastore) pointAt(ctx context.Context, dir string, wanted int64, mayLeave func(int64) (bool, error)) (err error) {
+func (m *metastore) pointAt(ctx context.Context, dir string, wanted int64, mayLeave func(int64) (bool, error),
+) (err error) {
 	for range publishAttempts {
 		err = m.eachTable(ctx, dir, func(record *hive.Table, version int64) error {
 			if moves, err := mayLeave(version); !moves {

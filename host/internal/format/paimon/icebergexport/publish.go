@@ -160,7 +160,7 @@ func (e *Export) followWriters(ctx context.Context, pointedAt int64) error {
 		if err != nil {
 			return err
 		}
-		versions = slices.DeleteFunc(versions, func(version int64) bool { return version <= pointedAt || version > head.ID })
+		versions = slices.DeleteFunc(versions, func(v int64) bool { return v <= pointedAt || v > head.ID })
 		if len(versions) == 0 {
 			break
 		}

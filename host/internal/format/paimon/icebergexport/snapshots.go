@@ -144,7 +144,8 @@ func (s *newSnapshot) keepOrRewrite(ctx context.Context, m listedManifest) error
 // writeVectorManifests lists all vectors anew if any has changed. So none is older than its data file.
 func (s *newSnapshot) writeVectorManifests(ctx context.Context, before []listedManifest, areUnchanged bool) error {
 	if areUnchanged {
-		s.list = append(s.list, slices.DeleteFunc(before, func(m listedManifest) bool { return m.content == contentData })...)
+		isData := func(m listedManifest) bool { return m.content == contentData }
+		s.list = append(s.list, slices.DeleteFunc(before, isData)...)
 		return nil
 	}
 	writer := manifestWriter{draft: s.Draft, snapshot: s.original.ID, content: contentDeletes}

@@ -1,8 +1,6 @@
 package meta
 
 import (
-	"slices"
-
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
 )
@@ -56,12 +54,13 @@ func RefuseIcebergExport(options tableschema.Options) error {
 		reasons.Notef("maintd does not support Iceberg metadata with metadata.iceberg.storage=%s, "+
 			"only table-location, hadoop-catalog and hive-catalog", storage)
 	}
-	if place := IcebergStorageLocation(options); !slices.Contains([]string{"table-location", "catalog-location"}, place) {
+	if place := IcebergStorageLocation(options); place != "table-location" && place != "catalog-location" {
 		reasons.Notef("maintd does not support Iceberg metadata with metadata.iceberg.storage-location=%s, "+
 			"only table-location and catalog-location", place)
 	}
 	if version := options.Word(IcebergVersionOption, "2"); version != "2" && version != "3" {
-		reasons.Notef("maintd does not support Iceberg metadata with %s=%s, only 2 and 3", IcebergVersionOption, version)
+		reasons.Notef("maintd does not support Iceberg metadata with %s=%s, only 2 and 3",
+			IcebergVersionOption, version)
 	}
 	return reasons.Err()
 }
