@@ -1,9 +1,10 @@
-"""An object store, and the Hive Metastore."""
+"""An object store, the managed catalog and the Hive Metastore."""
 
 import uuid
 
 import pytest
 
+from managed_catalog.conftest import serve  # noqa: F401
 from paimon_iceberg.helpers import STORAGE, Exported
 
 pytestmark = pytest.mark.full
@@ -12,6 +13,19 @@ pytestmark = pytest.mark.full
 def test_on_an_object_store(spark, maintd, bucket):
     table = Exported.planned(spark, maintd, bucket, allow_unlocked_commits=True)
     table.create("id INT", options={STORAGE: "hadoop-catalog"}).insert("(1)", "(2)")
+    table_uuid, _ = table.history()
+
+    table.compact()
+
+    table.check_published(table_uuid)
+    spark.sql(f"DELETE FROM {table} WHERE id = 1")
+    table.check_published(table_uuid)
+
+
+def test_in_the_managed_catalog(spark, maintd, serve):  # noqa: F811
+    table = Exported(spark, maintd, serve()[0].catalog).create("id INT")
+    table.mirror = spark.paimon_table(str(table)).location().toString()
+    table.insert("(1)", "(2)")
     table_uuid, _ = table.history()
 
     table.compact()
