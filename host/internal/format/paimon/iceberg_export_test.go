@@ -123,7 +123,7 @@ func TestNoFaultInTheExportLosesACommit(t *testing.T) {
 
 func TestACommitStandsThoughItsVersionCannotBeWritten(t *testing.T) {
 	f := newExported(t, nil)
-	f.faults.FailAt(storetest.Every, storetest.WriteIfAbsent, "v4.metadata.json")
+	f.faults.FailAt(storetest.Every, storetest.CopyIfAbsent, "v4.metadata.json")
 	if id, err := f.rewrite(2).commit(); id != 4 || err != nil {
 		t.Fatalf("the commit returned %d and %v, want snapshot 4", id, err)
 	}
@@ -136,14 +136,13 @@ func TestTheVersionIsTheFirstWriteAfterTheSnapshot(t *testing.T) {
 	f := newExported(t, nil)
 	must(f.rewrite(2).commit())
 	calls := f.faults.Calls()
-	location := f.path("snapshot/snapshot-4")
-	snapshot := slices.Index(calls, storetest.Call{Op: storetest.WriteIfAbsent, Location: location})
-	want := []storetest.Call{
-		{Op: storetest.Read, Location: location},
-		{Op: storetest.WriteIfAbsent, Location: f.path("metadata/v4.metadata.json")},
-	}
-	if got := calls[snapshot+1:][:2]; !slices.Equal(got, want) {
-		t.Fatalf("the snapshot is followed by %v, want %v", got, want)
+	snapshot := storetest.Call{Op: storetest.WriteIfAbsent, Location: f.path("snapshot/snapshot-4")}
+	later := slices.DeleteFunc(calls[slices.Index(calls, snapshot)+1:], func(c storetest.Call) bool {
+		return c == storetest.Call{Op: storetest.Read, Location: snapshot.Location}
+	})
+	want := storetest.Call{Op: storetest.CopyIfAbsent, Location: f.path("metadata/v4.metadata.json")}
+	if later[0] != want {
+		t.Fatalf("the snapshot is followed by %v, want %v", later[0], want)
 	}
 }
 
@@ -154,7 +153,7 @@ func TestTheHintEndsAtAWriterThatOvertakesUs(t *testing.T) {
 			p := f.rewrite(2)
 			op := storetest.Write
 			if strings.HasSuffix(before, ".json") {
-				op = storetest.WriteIfAbsent
+				op = storetest.CopyIfAbsent
 			}
 			f.faults.Before(1, op, before, func(storetest.Call) error {
 				f.append(4)
@@ -177,7 +176,9 @@ func TestALostAttemptLeavesNoIcebergManifests(t *testing.T) {
 	})
 	must(p.commit())
 	f.wantExported(1, 2, 3, 4, 5)
-	manifests := slices.DeleteFunc(f.files(), func(path string) bool { return !strings.HasSuffix(path, ".avro") })
+	manifests := slices.DeleteFunc(f.files(), func(path string) bool {
+		return !strings.HasSuffix(path, ".avro") && !strings.HasSuffix(path, ".tmp")
+	})
 	if len(manifests) != 10 {
 		t.Fatalf("five snapshots have left %v, want a list and a manifest each", manifests)
 	}

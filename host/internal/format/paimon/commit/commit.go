@@ -201,10 +201,13 @@ func (c *Committer) publish(ctx context.Context, base *Base, next *meta.Snapshot
 	if ctx.Err() != nil {
 		return meta.Rejected, context.Cause(ctx)
 	}
-	outcome, err := c.Publisher.Publish(ctx, c.Branch, meta.Proposal{
+	proposal := meta.Proposal{
 		Parent: base.Snapshot, Next: next, Schema: base.Schema, PartitionChanges: c.delta.Partitions,
-		Landed: draft.WriteEarly,
-	})
+	}
+	if draft != nil {
+		proposal.Landed = draft.WriteEarly
+	}
+	outcome, err := c.Publisher.Publish(ctx, c.Branch, proposal)
 	if outcome == meta.Published {
 		draft.Publish(ctx)
 	}

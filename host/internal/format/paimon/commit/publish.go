@@ -77,7 +77,10 @@ func (FilePublisher) Publish(ctx context.Context, b *meta.Branch, p meta.Proposa
 	case !unchanged:
 		return meta.Rejected, meta.ErrLostRace
 	}
-	if result, err := createSnapshot(ctx, b, next); result != meta.Published {
+	stopWatching := watchLanding(ctx, b, p)
+	result, err := createSnapshot(ctx, b, next)
+	stopWatching()
+	if result != meta.Published {
 		return result, err
 	}
 	if p.Landed != nil {

@@ -16,13 +16,15 @@ import (
 )
 
 // Draft is a version of the metadata that readers cannot see yet. Its manifests are written.
-// The methods of a nil Draft do nothing.
+// Publish and Discard do nothing on a nil Draft.
 type Draft struct {
 	*Export
 	// head is the Paimon snapshot that the version is for.
 	head    *meta.Snapshot
 	history *history
 	encoded []byte
+	// staged, if set, is a file with the encoded version.
+	staged string
 	// expired are the snapshots that the version drops.
 	expired []snapshot
 	// replaces is set if a rollback may have left another version under the same number.
@@ -62,7 +64,23 @@ func (e *Export) Prepare(ctx context.Context, parent, next *meta.Snapshot) (*Dra
 		return nil, nil
 	}
 	draft, err := e.draft(ctx, base, parent, next)
-	return draft, e.explain(err)
+	if err != nil {
+		return nil, e.explain(err)
+	}
+	if err := draft.stage(ctx); err != nil {
+		draft.Discard(ctx)
+		return nil, e.explain(err)
+	}
+	return draft, nil
+}
+
+// stage syncs the version to local disk under another name, so that publishing it takes only a link.
+func (d *Draft) stage(ctx context.Context) error {
+	if !store.IsLocal(d.dir) {
+		return nil
+	}
+	d.staged = d.inDir("." + d.id + ".tmp")
+	return d.store().Write(ctx, d.staged, d.encoded)
 }
 
 // draft continues base up to target. head is the table's head, which is target or its parent.
@@ -170,14 +188,20 @@ func (d *Draft) manifestHeader(content int64) (map[string]string, error) {
 	}, err
 }
 
-// Discard removes the draft's manifests, unless a version may name them.
+// Discard removes the draft's files, but for manifests that a version may name.
 func (d *Draft) Discard(ctx context.Context) {
-	if d == nil || d.mayBeVisible {
+	if d == nil {
 		return
 	}
-	if err := rewrite.Remove(context.WithoutCancel(ctx), d.store(), d.written); err != nil {
-		d.branch.Log.Warn("unused Iceberg manifests are left over", "folder", d.dir, "error", err)
-		return
+	var unused []string
+	if !d.mayBeVisible {
+		unused = d.written
 	}
-	d.written = nil
+	if d.staged != "" {
+		unused = append(unused, d.staged)
+	}
+	d.written, d.staged = nil, ""
+	if err := rewrite.Remove(ctx, d.store(), unused); err != nil {
+		d.branch.Log.Warn("unused Iceberg metadata is left over", "folder", d.dir, "error", err)
+	}
 }

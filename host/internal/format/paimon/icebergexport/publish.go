@@ -25,9 +25,7 @@ const (
 // WriteEarly is for the moment at which the Paimon snapshot exists. It writes only the version, which
 // the next writer needs. Publish must follow, and tries again if this has failed.
 func (d *Draft) WriteEarly(ctx context.Context) {
-	if d != nil {
-		_ = d.write(stall.WithoutWaiting(ctx))
-	}
+	_ = d.write(stall.WithoutWaiting(ctx))
 }
 
 // Publish is for a snapshot that has been committed. It returns no error, since the commit stands whatever happens.
@@ -71,7 +69,7 @@ func (d *Draft) write(ctx context.Context) error {
 		return nil
 	}
 	location := d.inDir(versionName(d.head.ID))
-	err := d.store().WriteIfAbsent(ctx, location, d.encoded)
+	err := d.create(ctx, location)
 	if !errors.Is(err, store.ErrExists) {
 		d.isWritten, d.mayBeVisible = err == nil, true
 		return err
@@ -93,6 +91,13 @@ func (d *Draft) write(ctx context.Context) error {
 	err = d.store().Write(stall.WithoutWaiting(ctx), location, d.encoded)
 	d.isWritten, d.mayBeVisible = err == nil, true
 	return err
+}
+
+func (d *Draft) create(ctx context.Context, location string) error {
+	if d.staged != "" {
+		return d.store().CopyIfAbsent(ctx, d.staged, location)
+	}
+	return d.store().WriteIfAbsent(ctx, location, d.encoded)
 }
 
 // checkHead fails with meta.ErrLostRace unless s is the table's latest snapshot.

@@ -33,7 +33,7 @@ type Proposal struct {
 	Schema           *tableschema.Schema
 	PartitionChanges map[string]*PartitionChange
 	// Landed, if set, is work that the next writer depends on. A publisher that has more to do
-	// once the snapshot exists calls it first, and under its lock.
+	// once the snapshot exists calls it first, and under its lock. It may do so twice.
 	Landed func(context.Context)
 }
 
