@@ -33,7 +33,9 @@ public class TwoWriters {
 
     void checkpoint() throws Exception {
       checkpoint++;
-      for (int i = 0; i < rows; i++) {
+      // The fast one gets a lead, since Java's reader orders equal sequence numbers by chance.
+      int lead = column == 1 && checkpoint == 1 ? 20_000 : 0;
+      for (int i = 0; i < lead + rows; i++) {
         GenericRow row = GenericRow.of(random.nextInt(40), null, null, null, null);
         row.setField(column, checkpoint);
         row.setField(column + 1, random.nextInt());
@@ -45,8 +47,8 @@ public class TwoWriters {
 
   public void open(String folder) {
     FileStoreTable table = FileStoreTableFactory.create(LocalFileIO.create(), new Path(folder));
-    streams.add(new Stream(table, 1, 60));
     streams.add(new Stream(table, 3, 20));
+    streams.add(new Stream(table, 1, 60));
   }
 
   public void checkpoint() throws Exception {

@@ -1,5 +1,6 @@
 """The merge engines and their options, as tables to write random histories to."""
 
+import re
 from dataclasses import dataclass, field
 
 CHANGES = "+I +I +U -U -D"
@@ -30,6 +31,11 @@ class Case:
     lasting: bool = True
     # Whether pypaimon-rust implements the options.
     rust: bool = False
+
+    def rounded_columns(self) -> list[str]:
+        """The sums and products of floats, which depend on how the runs are grouped."""
+        floats = re.findall(r"(\w+) (?:FLOAT|DOUBLE)", self.columns)
+        return [name for name in floats if self.options.get(f"fields.{name}.aggregate-function") in ("sum", "product")]
 
 
 def aggregates(functions: list[tuple[str, str]], settings: dict | None = None) -> tuple[str, dict]:

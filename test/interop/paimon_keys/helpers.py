@@ -2,7 +2,10 @@
 
 import re
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
+
+import pytest
 
 from paimon.helpers import Table
 
@@ -10,6 +13,18 @@ from paimon.helpers import Table
 def key_of(row: str) -> int:
     """The id of a row or a change, as KeyedHistory prints them."""
     return int(re.search(r"\bid=(-?\d+)", row)[1])
+
+
+def assert_same(ours: list[str], theirs: list[str], rounded: list[str]) -> None:
+    """Compares printed rows or changes. The floats of the named columns may be rounded otherwise."""
+    assert len(ours) == len(theirs)
+    for our_row, their_row in zip(sorted(ours, key=key_of), sorted(theirs, key=key_of), strict=True):
+        for our_field, their_field in zip_longest(our_row.split(" "), their_row.split(" "), fillvalue=""):
+            name, _, value = our_field.partition("=")
+            if our_field != their_field and name in rounded:
+                assert float(value) == pytest.approx(float(their_field.partition("=")[2]), rel=1e-4, abs=0.05)
+            else:
+                assert our_field == their_field, f"{our_row}\n{their_row}"
 
 
 class KeyedTable(Table):

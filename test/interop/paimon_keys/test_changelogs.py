@@ -10,7 +10,7 @@ import re
 import pytest
 
 from paimon_keys.cases import CASES, CHANGES, MORE_CASES, NESTED, Case
-from paimon_keys.helpers import KeyedTable, key_of
+from paimon_keys.helpers import KeyedTable, assert_same, key_of
 
 ENGINES = {
     **CASES,
@@ -78,6 +78,8 @@ class Twins:
 
     def compact(self, *flags: str) -> None:
         """Without lookups, only a merge of the whole bucket bears on what readers get."""
+        if not self.looks_up and not self.case.lasting:  # Any merge bears on later writes, so both must do the same.
+            flags = ("--full",)
         self.table.compact(*flags, "-o", "target-file-size=64KiB")
         levels = self.table.levels()
         if self.looks_up:
@@ -93,11 +95,13 @@ class Twins:
 
     def compare(self) -> None:
         rows = self.table.read()
-        assert rows == self.twin.read()
+        # With lookups, both fold the same records in the same order.
+        rounded = [] if self.looks_up else self.case.rounded_columns()
+        assert_same(rows, self.twin.read(), rounded)
         assert len({key_of(row) for row in rows}) == len(rows) > 0
         if self.producer:
             changes = self.table.new_changes()
-            assert changes == self.twin.new_changes()
+            assert_same(changes, self.twin.new_changes(), rounded)
             self.kinds_seen |= {change[:2] for change in changes}
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from paimon_keys.cases import CASES, CHANGES, MORE_CASES
+from paimon_keys.helpers import assert_same
 
 RUNS = [(name, 1) for name in CASES] + [
     pytest.param(name, seed, marks=pytest.mark.full)
@@ -22,7 +23,9 @@ def test_java_reads_the_same_rows_through_every_compaction(table, twin, name, se
         for each in table, twin:
             each.write(chosen, commits, rows, keys, kinds)
         shown = table.read()
-        assert shown and (shown == twin.read() or not case.lasting)
+        assert shown
+        if case.lasting:
+            assert_same(shown, twin.read(), case.rounded_columns())
         return shown
 
     def compact(*flags: str) -> dict:
@@ -46,7 +49,7 @@ def test_java_reads_the_same_rows_through_every_compaction(table, twin, name, se
                 each.java.changeSchema(str(each.folder))
         before = write(3, 40, range(120))
         assert compact()["snapshot_ids"]
-        assert table.read() == before
+        assert_same(table.read(), before, case.rounded_columns())
         assert table.levels() != {5} or not case.incremental
 
     before = write(2, 40, range(120))

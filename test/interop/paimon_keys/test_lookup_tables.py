@@ -39,7 +39,7 @@ def test_dynamic_buckets_keep_their_hash_index_and_get_one_vector_file_each(tabl
     assert table.rust_rows() == table.rows() and len(state) == 6000
 
     table.maintd("expire", table, "--older-than", "0", "--retain-last", "1", "--writer-grace", "0")
-    assert table.maintd("check", table)["problems"] == []
+    assert table.maintd("check", table)["problems"] == 0
     table.spark.sql(f"DELETE FROM {table} WHERE id % 5 = 0")
     table.compact()
     assert replay(state, table.new_changes()) == table.read() and len(state) == 4800

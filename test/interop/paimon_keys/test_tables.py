@@ -109,17 +109,15 @@ def test_a_refused_table_is_untouched_and_gets_all_its_reasons(table):
         "file.format.per.level": "0:avro",
         "changelog-producer": "lookup",
         "changelog-file.format": "avro",
-        "record-level.expire-time": "1 d",
-        "record-level.time-field": "n",
     }
     table.create("id INT, n INT", options=options)
     table.insert("(1, 1)", "(1, 2)")
-    table.alter("SET TBLPROPERTIES ('record-level.time-field' = 'm')")
+    table.alter("SET TBLPROPERTIES ('parquet.encryption.footer.key' = 'k')")
     before = table.contents()
 
     message = table.compact("--full", expect=4)["error"]["message"]
 
-    for reason in "file.format.per.level", "changelog-file.format=avro", 'record-level.time-field is "m"':
+    for reason in "file.format.per.level", "changelog-file.format=avro", "encryption":
         assert reason in message
     assert table.contents() == before
 
