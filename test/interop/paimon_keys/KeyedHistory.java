@@ -48,6 +48,11 @@ public class KeyedHistory {
                 : table.primaryKeys().contains(field.name()) ? value(new Random(key * 7919L / (f + 1)), field.type())
                 : field.name().startsWith("version") ? (random.nextInt(5) == 0 && field.type().isNullable() ? null : (Object) random.nextInt(6))
                 : maybe(random, field.type()));
+            // A late version can leave a blank list, which Java erases whenever it next rewrites a settled file.
+            if (table.coreOptions().needLookup() && "listagg".equals(table.options().get("fields." + field.name() + ".aggregate-function"))
+                && !row.isNullAt(f) && row.getString(f).toString().isBlank()) {
+              row.setField(f, null);
+            }
           }
           write.write(row);
         }

@@ -120,7 +120,9 @@ func (c *lookupCase) model(fold func([]row) row) (records []row, found map[strin
 			if before != nil {
 				fresh = slices.Insert(fresh, 0, slices.Clone(before))
 			}
-			after = fold(fresh)
+			if after = fold(fresh); c.merge.Rules.Engine == PartialUpdate && retracts(after) {
+				after = as(deletion, after)
+			}
 			changes = append(changes, c.changes(before, after)...)
 		}
 		if isLive(after) || after != nil && !c.merge.DropRetractions {

@@ -52,7 +52,8 @@ func (f *folder) updatePartially(versions []record) (result outcome, err error) 
 		}
 		result.sequence = r.number(f.shape.sequence)
 	}
-	if removed {
+	// After a lookup the record is the key's value, which Java's compaction defines.
+	if removed || !added && f.Lookup != nil {
 		result.kind = deletion
 	} else if !added {
 		result.kind = updateBefore // a deletion could remove the row when it is next merged
