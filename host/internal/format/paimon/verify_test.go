@@ -1,6 +1,7 @@
 package paimon
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -23,11 +24,22 @@ func TestAnIndexManifestThatEndsOnAFullBlockMustAccountForTheIndexFiles(t *testi
 		}
 		return must(manifest.EncodeIndex([]manifest.IndexEntry{filler}, "zstd"))
 	}
-	for vectors, isCut := range map[int]bool{10: false, 1300: true} {
-		must(0, os.WriteFile(location, withFirstBlockOf(vectors), 0o644))
+	// An Avro header has each key and value behind its doubled length.
+	const counted, uncounted, miscounted = "maintd.entries\x021", "other.property\x021", "maintd.entries\x022"
+	for name, c := range map[string]struct {
+		vectors int
+		header  string
+		isCut   bool
+	}{
+		"Java's, with a short block": {10, uncounted, false},
+		"Java's, with a full block":  {1300, uncounted, true},
+		"ours, with all its entries": {1300, counted, false},
+		"ours, without one":          {1300, miscounted, true},
+	} {
+		must(0, os.WriteFile(location, bytes.Replace(withFirstBlockOf(c.vectors), []byte(counted), []byte(c.header), 1), 0o644))
 		err := f.table.Verify(f.Context(), nil)
-		if found, ok := errors.AsType[*table.Incomplete](err); ok != isCut || ok && found.Location != location {
-			t.Errorf("with a last block of %d vectors: got %v, want it incomplete: %t", vectors, err, isCut)
+		if found, ok := errors.AsType[*table.Incomplete](err); ok != c.isCut || ok && found.Location != location {
+			t.Errorf("%s: got %v, want it incomplete: %t", name, err, c.isCut)
 		}
 	}
 }
