@@ -16,6 +16,8 @@ import (
 type Work struct {
 	abi.DueJob
 	IsUrgent bool
+	// RivalsChecked is set if CheckWriters has looked for other compactors in the job's place.
+	RivalsChecked bool
 	// Terms are for the job's order. Wait is set if the job must not start now.
 	Terms yield.Terms
 	Wait  *yield.Wait
@@ -55,6 +57,7 @@ func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, w
 		}
 		if work.Job == compact.Name && a.looksForCompactors() {
 			a.leaveToOtherCompactors(work, waitForQuiet)
+			work.RivalsChecked = work.IsUrgent // The others have the time for their own, stricter search.
 		}
 	}
 	return nil

@@ -77,7 +77,8 @@ func (h *Health) addDue(ctx context.Context, run *job.Run, rules job.Settings, a
 		verdict.Held = work.Wait.Reason
 	}
 	if due.Job == compact.Name {
-		schedule := job.Schedule{Partitions: answer.PartitionsOf(due), Advice: answer.AdviceOf(due), RivalsChecked: work.IsUrgent}
+		schedule := job.Schedule{Partitions: answer.PartitionsOf(due), Advice: answer.AdviceOf(due)}
+		schedule.RivalsChecked = work.RivalsChecked
 		order, err := compact.Job.Resolve(ctx, job.Request{Schedule: schedule}, run.Target, rules, run.Plugins)
 		if err != nil {
 			return err

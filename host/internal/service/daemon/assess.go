@@ -120,6 +120,7 @@ func newDueJob(definition *job.Definition, answer *assess.Assessment, work asses
 		Verdict:    api.Verdict{Job: due.Job, Due: true, Priority: due.Priority, Reason: due.Reason},
 		definition: definition, partitions: answer.PartitionsOf(due), columns: answer.ColumnsOf(due), advice: answer.AdviceOf(due),
 		turns: answer.Total.Files + answer.Total.DeleteFiles, isUrgent: work.IsUrgent, terms: work.Terms, wait: work.Wait,
+		rivalsChecked: work.RivalsChecked,
 	}
 	if !answer.Unmeasured {
 		d.fingerprint = answer.FingerprintOf(due)

@@ -95,6 +95,8 @@ type dueJob struct {
 	advice     *job.Advice
 	terms      yield.Terms
 	wait       *yield.Wait // nil if no writer is in the way
+	// rivalsChecked is set if the job need not look for other compactors.
+	rivalsChecked bool
 	// fingerprint stands for the work that the policy saw. It is empty if that can change unseen.
 	fingerprint string
 	// isFutile is set if the job's last run skipped this very work.
