@@ -169,10 +169,10 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	}
 	switch {
 	case r.due != nil && r.State == api.NothingToDo && done.Blocked:
-		w.noteBlock(name, &block{Why: done.Idle, Fingerprint: r.due.fingerprint, Retry: now.Add(blockRetry)})
+		w.noteBlock(name, &block{Why: done.Idle, Fingerprint: r.fingerprint(), Retry: now.Add(blockRetry)})
 	case r.due != nil && r.State == api.NothingToDo:
 		w.noteBlock(name, nil)
-		w.noteNothingToDo(name, r.due.fingerprint)
+		w.noteNothingToDo(name, r.fingerprint())
 	case r.State == api.Done:
 		w.noteBlock(name, nil)
 	}

@@ -163,7 +163,9 @@ func (d *Daemon) bestCandidate(now time.Time) (best candidate) {
 
 func (d *Daemon) runFor(c candidate, now time.Time) *run {
 	request := job.Request{Flags: map[string]string{}}
-	request.Schedule = job.Schedule{Policy: c.policy, Partitions: c.partitions, Advice: c.advice, Yield: c.terms, Urgent: c.isUrgent}
+	request.Schedule = job.Schedule{
+		Policy: c.policy, Partitions: d.freePartitions(c), Advice: c.advice, Yield: c.terms, Urgent: c.isUrgent,
+	}
 	request.RivalsChecked = c.rivalsChecked || yield.NoRivalAfter(c.table.rivalFree, c.terms.History)
 	if c.columns != nil {
 		request.Flags["columns"] = option.JoinList(c.columns)

@@ -37,6 +37,14 @@ func (r *run) key() string {
 	return r.Job.Job
 }
 
+// fingerprint stands for a policy's work. It is empty if the job was given only a part of that.
+func (r *run) fingerprint() string {
+	if len(r.request.Partitions) < len(r.due.partitions) {
+		return ""
+	}
+	return r.due.fingerprint
+}
+
 func (d *dueJob) key() string {
 	if d.isUrgent {
 		return d.Job + urgentSuffix
@@ -63,8 +71,42 @@ func (d *Daemon) isTaken(s slot, definition *job.Definition, partitions job.Chos
 	if d.busy[s] != nil {
 		return true
 	}
-	other := d.busy[slot{s.table, !s.isUrgent}]
-	return other != nil && other.definition.Rewrites && definition.Rewrites && overlap(other.request.Partitions, partitions)
+	other := d.rewriterBeside(s)
+	switch {
+	case other == nil || !definition.Rewrites:
+		return false
+	case s.isUrgent:
+		return len(without(partitions, other.request.Partitions)) == 0
+	}
+	return overlap(other.request.Partitions, partitions)
+}
+
+// freePartitions are those of a due job that the table's other job does not rewrite.
+func (d *Daemon) freePartitions(c candidate) job.ChosenPartitions {
+	other := d.rewriterBeside(slot{c.table.name, c.isUrgent})
+	if other == nil || !c.isUrgent {
+		return c.partitions
+	}
+	return without(c.partitions, other.request.Partitions)
+}
+
+// rewriterBeside returns the job in the table's other slot, if that replaces data files.
+func (d *Daemon) rewriterBeside(s slot) *run {
+	if other := d.busy[slot{s.table, !s.isUrgent}]; other != nil && other.definition.Rewrites {
+		return other
+	}
+	return nil
+}
+
+// without is empty if either side is the whole table, as the rest then cannot be named.
+func without(wanted, taken job.ChosenPartitions) job.ChosenPartitions {
+	rest := job.ChosenPartitions{}
+	for key := range wanted {
+		if taken != nil && !taken[key] {
+			rest[key] = true
+		}
+	}
+	return rest
 }
 
 func overlap(a, b job.ChosenPartitions) bool {

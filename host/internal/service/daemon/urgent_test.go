@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -86,4 +87,26 @@ func TestTheTwoCompactionsOfATableBackOffApart(t *testing.T) {
 	}
 	expect(t, "after its own", d.nextAt(time.Now()), "")
 	expect(t, "a little later", d.nextAt(time.Now().Add(longestUrgentBackoff)), "t")
+}
+
+func TestAnUrgentJobTakesThePartitionsThatALongOneLeavesFree(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.add("t", 5)
+	d := f.start()
+	d.round()
+	w := d.makeUrgent("t")
+	due := w.dueCompaction()
+	due.partitions = job.ChosenPartitions{"taken": true, "free": true}
+	d.occupy("t", compact.Name, job.ChosenPartitions{"taken": true, "another": true})
+	r := d.nextRun(t)
+	expect(t, "the job's partitions", fmt.Sprint(r.request.Partitions), "map[free:true]")
+	expect(t, "the due partitions", len(due.partitions), 2)
+
+	// What the job finds says nothing about the partition that it has left out.
+	r.State = api.NothingToDo
+	w.noteJob(r, outcome{}, time.Minute)
+	expect(t, "due after it found nothing to do", new(assessment).addDue(w, due).Due, true)
+	w.noteJob(r, outcome{Outcome: job.Outcome{Blocked: true}}, time.Minute)
+	new(assessment).addDue(w, due)
+	expect(t, "futile after it skipped all", due.isFutile, false)
 }
