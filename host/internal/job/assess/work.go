@@ -55,6 +55,10 @@ func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, w
 		if a.yields(*work) {
 			work.Terms, work.Wait = terms, wait
 		}
+		if work.Job == compact.Name && a.hidesRows() {
+			// It may wait to start. Once it runs, it keeps the urgent job off its partitions.
+			work.Terms.QuietFor = 0
+		}
 		if work.Job == compact.Name && a.looksForCompactors() {
 			a.leaveToOtherCompactors(work, waitForQuiet)
 			work.RivalsChecked = work.IsUrgent // The others have the time for their own, stricter search.
@@ -64,6 +68,12 @@ func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, w
 }
 
 func (a *Assessment) yields(work Work) bool { return !work.IsUrgent && a.commits(work.DueJob) }
+
+// hidesRows reports whether some readers see a write only once it is compacted.
+func (a *Assessment) hidesRows() bool {
+	schedule := a.Tally.Schedule
+	return schedule != nil && (schedule.HidesLevel0 || schedule.HidesBelowTop)
+}
 
 func (a *Assessment) looksForCompactors() bool {
 	isDue := slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == compact.Name })

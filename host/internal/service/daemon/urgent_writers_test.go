@@ -53,3 +53,34 @@ func TestAnUrgentJobLooksForRivalsUnlessTheDaemonHas(t *testing.T) {
 		})
 	}
 }
+
+func TestACompactionThatCouldKeepRowsInvisibleDoesNotWaitBeforeItsCommit(t *testing.T) {
+	for name, c := range map[string]struct {
+		options  map[string]string
+		quietFor time.Duration
+	}{
+		"level 0 is invisible":           {map[string]string{"changelog-producer": "lookup"}, 0},
+		"all below the top is invisible": {map[string]string{"changelog-producer": "full-compaction"}, 0},
+		"all rows are visible":           {map[string]string{"compaction.force-up-level-0": "true"}, 15 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "paimon")
+			// The rule makes the compaction an ordinary one.
+			f.configure(`options.threshold.lookup-compact = "off"`, `jobs = ["compact"]`,
+				`options.threshold."full-compaction.delta-commits" = 100`)
+			for range 6 {
+				f.add("t", 1)
+			}
+			f.declareKey("t", c.options)
+			d := f.serving()
+			d.round()
+			expectText(t, "why it does not start yet", d.shown("t").Why, "quiet for 15 minutes")
+
+			d.tables["lake.db.t"].dueCompaction().wait = nil
+			r := d.nextRun(t)
+			expect(t, "urgent", r.isUrgent(), false)
+			expect(t, "the quiet that its commit needs", r.request.Yield.QuietFor, c.quietFor)
+			expect(t, "its wait for a branch", r.request.Yield.BranchWait, 6*time.Hour)
+		})
+	}
+}
