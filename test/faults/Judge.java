@@ -19,6 +19,7 @@ import org.apache.paimon.data.BinaryString;
 import org.apache.paimon.data.GenericRow;
 import org.apache.paimon.deletionvectors.BitmapDeletionVector;
 import org.apache.paimon.deletionvectors.append.BaseAppendDeleteFileMaintainer;
+import org.apache.paimon.disk.IOManager;
 import org.apache.paimon.fs.Path;
 import org.apache.paimon.fs.local.LocalFileIO;
 import org.apache.paimon.io.CompactIncrement;
@@ -27,6 +28,7 @@ import org.apache.paimon.schema.FileSystemSchemaManager;
 import org.apache.paimon.table.FileStoreTable;
 import org.apache.paimon.table.FileStoreTableFactory;
 import org.apache.paimon.table.sink.CommitMessageImpl;
+import org.apache.paimon.table.source.ScanMode;
 import org.apache.paimon.types.DataTypes;
 import org.apache.paimon.types.RowKind;
 
@@ -94,6 +96,8 @@ public class Judge {
           .column("dt", DataTypes.STRING()).partitionKeys("dt").option("write-only", "true").option("partition.expiration-time", "7 d");
       switch (kind) {
         case "keyed" -> schema.primaryKey("id", "dt").option("bucket", "1");
+        case "lookup" -> schema.primaryKey("id", "dt").option("bucket", "1").option("changelog-producer", "lookup")
+            .option("deletion-vectors.enabled", "true").option("deletion-vectors.merge-on-read", "true");
         case "vectors" -> schema.option("deletion-vectors.enabled", "true");
         case "tagged" -> schema.option("tag.automatic-creation", "process-time").option("tag.create-success-file", "true");
         default -> {}
@@ -111,6 +115,22 @@ public class Judge {
         open().createTag("stale", 2, Duration.ofMillis(1));
       } else if (kind.equals("vectors")) {
         deleteFirstRow(open(), overwriting);
+      } else if (kind.equals("lookup")) {
+        // A large run with a vector, and then changes to it.
+        commit(open(), false, NEW, java.util.stream.IntStream.range(20, 3000).toArray());
+        compact(overwriting, true);
+        commit(open(), false, NEW, 21);
+        compact(overwriting, false);
+        commit(open(), false, NEW, 5, -6, 11);
+      }
+    }
+
+    void compact(CommitMessageImpl bucket, boolean full) throws Exception {
+      var builder = open().copy(Map.of("write-only", "false", "partition.expiration-check-interval", "9999 d")).newBatchWriteBuilder();
+      try (var scratch = IOManager.create(folder + "-scratch"); var write = builder.newWrite(); var commit = builder.newCommit()) {
+        write.withIOManager(scratch);
+        write.compact(bucket.partition(), bucket.bucket(), full);
+        commit.commit(write.prepareCommit());
       }
     }
 
@@ -157,7 +177,22 @@ public class Judge {
           view.add("tag " + tag + " of " + branch, () -> rows(table, table.tagManager().getOrThrow(tag).trimToSnapshot()));
         }
       }
+      if (main.coreOptions().needLookup()) {
+        view.add("changelog", () -> changes(main));
+      }
       view.add("statistics", () -> main.statistics().map(statistics -> statistics.mergedRecordCount().toString()).orElse("none"));
+    }
+
+    /** Sorted, as the partitions come in any order. */
+    static List<String> changes(FileStoreTable table) throws IOException {
+      var changes = new ArrayList<String>();
+      for (long id = 1; id <= table.snapshotManager().latestSnapshotId(); id++) {
+        try (var reader = table.newRead().createReader(table.newSnapshotReader().withMode(ScanMode.CHANGELOG).withSnapshot(id).read())) {
+          reader.forEachRemaining(row -> changes.add(row.getRowKind().shortString() + row.getInt(0) + "/" + row.getInt(1)));
+        }
+      }
+      Collections.sort(changes);
+      return changes;
     }
 
     static List<String> rows(FileStoreTable table, org.apache.paimon.Snapshot snapshot) throws IOException {

@@ -70,6 +70,7 @@ def _of_both_formats(format: str) -> list[Job]:
 IN_FOLDERS = [
     *_of_both_formats("paimon"),
     Job("paimon", "keyed", COMPACT, note="keys"),
+    Job("paimon", "lookup", ("compact",), note="lookup"),
     Job("paimon", "append", ("expire-partitions",), ids=frozenset({5, 6, 7, 8})),
     Job("paimon", "tagged", ("tags",), without_early_snapshots),
     *_of_both_formats("iceberg"),

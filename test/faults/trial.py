@@ -62,6 +62,8 @@ class Trial:
         for name, rows in self.after.items():
             if name.startswith("tag ") and name not in written:
                 assert rows in self.before.values(), name
+            elif name == "changelog":
+                assert rows not in (self.before[name], UNREADABLE)
             elif name not in ("main", "statistics"):
                 assert rows == (written | self.before).get(name, head), name
 

@@ -60,6 +60,8 @@ TABLES = {
     "paimon-ordered-vectors": (Paimon, {"bucket": 1, "bucket-key": "id", **VECTORS}),
     "paimon-keyed": (Paimon, KEYED),
     "paimon-keyed-upgrades": (Paimon, {**KEYED, "target-file-size": "64kb", "compaction.small-file-ratio": "0.011"}),
+    "paimon-keyed-lookup": (Paimon, {**KEYED, "merge-engine": "partial-update", "changelog-producer": "lookup"}),
+    "paimon-keyed-vectors": (Paimon, {**KEYED, **VECTORS, "deletion-vectors.merge-on-read": "true"}),
     "paimon-keyed-partial-update": (Paimon, {**KEYED, "merge-engine": "partial-update"}),
     "paimon-keyed-sum": (Paimon, {**KEYED, "merge-engine": "aggregation", "fields.v.aggregate-function": "sum"}),
     "iceberg-append": (Iceberg, 2, "aa"),

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import tools
-from hostile_plans.tables import KEYED, TABLES, VECTORS, Paimon
+from hostile_plans.tables import KEYED, TABLES, Paimon
 from iceberg.helpers import contents
 
 # planner/main.go has the tricks.
@@ -88,14 +88,3 @@ def test_a_few_plans_on_a_primary_key_table(spark, maintd, compact):
 def test_every_trick(spark, maintd, compact, kind):
     make, *settings = TABLES[kind]
     try_plans(make(spark, maintd, *settings), compact, random.Random(SEED + kind), INVALID + DOUBTFUL + VALID)
-
-
-@pytest.mark.full
-def test_no_plan_reaches_a_primary_key_table_with_deletion_vectors(spark, maintd, compact):
-    t = Paimon(spark, maintd, KEYED | VECTORS)
-    t.grow(random.Random(0))
-    files = contents(t.folder)
-    code, result = compact(t, "none", 0)
-    assert code == 4
-    assert "deletion vectors" in result["error"]["message"]
-    assert contents(t.folder) == files
