@@ -50,6 +50,9 @@ func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, w
 		}
 	}
 	a.History = terms.History
+	if terms.QuietFor == 0 && !a.looksForCompactors() {
+		terms.History = nil // It was not brought up to date, so it cannot show that there is no rival.
+	}
 	for i := range a.Work {
 		work := &a.Work[i]
 		if a.yields(*work) {

@@ -127,3 +127,21 @@ func TestALaterCompactionReadsOnlyNewSnapshotsToFindARival(t *testing.T) {
 	compactAfterAWrite("nothing_to_do")
 	expectText(t, "why", d.shown("t").Why, "commit user flink")
 }
+
+func TestARivalIsFoundAfterAReloadHasEndedTheWaitForQuiet(t *testing.T) {
+	f := newFixture(t, "paimon")
+	f.configure(`options.threshold.quiet-for = "1ms"`, `jobs = ["compact"]`)
+	f.add("t", 5)
+	d := f.serving()
+	eventually(t, "the table is compacted", func() bool { return d.cycle() == "t done" })
+
+	f.configure(`options.threshold.quiet-for = "0s"`, `jobs = ["compact"]`)
+	d.reload()
+	f.add("t", 5)
+	expect(t, "jobs after the reload", d.cycle(), "t done")
+
+	f.editSnapshot("t", 4, func(s map[string]any) { s["commitUser"] = "flink" })
+	f.add("t", 5)
+	expect(t, "jobs beside a rival", d.cycle(), "t nothing_to_do")
+	expectText(t, "why", d.shown("t").Why, "commit user flink")
+}
