@@ -152,6 +152,7 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 		Job: r.Job.Job, Outcome: string(r.State), FinishedMs: now.UnixMilli(),
 		FilesRemoved: r.FilesRemoved, FilesAdded: r.FilesAdded, BytesWritten: r.BytesWritten,
 	}}, w.Recent))
+	conflictedTwice := w.noteConflict(name, r.State == api.Conflict)
 
 	switch {
 	case done.err == nil:
@@ -164,7 +165,7 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 		return false // a user's own options say nothing about the policy's jobs
 	case r.State == api.Cancelled, r.Cancelled != nil:
 		// It neither adds to the failures in a row nor ends them.
-	case r.State != api.Conflict || w.conflictedTwice(r.Job.Job):
+	case r.State != api.Conflict || conflictedTwice:
 		w.noteFailure(name, done.err, interval)
 	}
 	switch {
@@ -206,9 +207,13 @@ func trimPastJobs(runs []abi.PastJob) (kept []abi.PastJob) {
 	return kept
 }
 
-// conflictedTwice reports whether the job's last two runs both met a conflict. One is
-// normal beside a writer.
-func (w *watched) conflictedTwice(job string) bool {
-	runs := slices.DeleteFunc(slices.Clone(w.Recent), func(j abi.PastJob) bool { return j.Job != job })
-	return len(runs) > 1 && runs[1].Outcome == string(api.Conflict)
+// noteConflict remembers whether a job's latest run met a conflict, and reports whether the one
+// before did too. One is normal beside a writer.
+func (w *watched) noteConflict(key string, isConflict bool) (isRepeated bool) {
+	isRepeated = isConflict && slices.Contains(w.Conflicted, key)
+	w.Conflicted = slices.DeleteFunc(slices.Clone(w.Conflicted), func(other string) bool { return other == key })
+	if isConflict {
+		w.Conflicted = append(w.Conflicted, key)
+	}
+	return isRepeated
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/joblist"
@@ -109,4 +110,31 @@ func TestAnUrgentJobTakesThePartitionsThatALongOneLeavesFree(t *testing.T) {
 	w.noteJob(r, outcome{Outcome: job.Outcome{Blocked: true}}, time.Minute)
 	new(assessment).addDue(w, due)
 	expect(t, "futile after it skipped all", due.isFutile, false)
+}
+
+func TestConflictsInARowAreCountedApartForTheTwoCompactions(t *testing.T) {
+	w := &watched{}
+	end := func(isUrgent bool, err error) {
+		done := outcome{Outcome: job.Outcome{Changed: true}, err: err}
+		due := &dueJob{Verdict: api.Verdict{Job: compact.Name}, isUrgent: isUrgent}
+		w.noteJob(&run{Job: api.Job{Job: compact.Name, State: done.state()}, due: due}, done, time.Minute)
+	}
+	const urgent, ordinary = true, false
+	conflict := fault.Conflictf("a writer came first")
+
+	end(ordinary, conflict)
+	expect(t, "failures after one conflict", w.Backoffs[compact.Name].Failures, 0)
+	end(urgent, conflict)
+	expect(t, "the urgent job's failures after its first", w.Backoffs[compact.Name+urgentSuffix].Failures, 0)
+	end(urgent, nil)
+
+	saved := w.encode()
+	w = &watched{}
+	w.restore(saved)
+	end(ordinary, conflict)
+	expect(t, "failures after a restart and a second conflict", w.Backoffs[compact.Name].Failures, 1)
+
+	end(ordinary, nil)
+	end(ordinary, conflict)
+	expect(t, "failures after a success and a conflict", w.Backoffs[compact.Name].Failures, 0)
 }

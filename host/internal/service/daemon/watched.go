@@ -69,6 +69,8 @@ type memo struct {
 	LastSuccess time.Time          `json:"last_success,omitzero"`
 	Recent      []abi.PastJob      `json:"recent,omitempty"`
 	Backoffs    map[string]backoff `json:"setbacks,omitempty"` // by job
+	// Conflicted has the jobs whose last run met a conflict. Recent cannot tell an urgent compaction from another.
+	Conflicted []string `json:"conflicted,omitempty"`
 	// NothingToDoAt has, by job, the fingerprint of the work in which it found nothing to do.
 	// The map is replaced and never changed, as a check may be reading it.
 	NothingToDoAt map[string]string `json:"fruitless,omitempty"`
