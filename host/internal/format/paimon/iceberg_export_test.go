@@ -25,18 +25,23 @@ import (
 
 // newExported has a version for each of its three snapshots.
 func newExported(t testing.TB, options map[string]string) *fixture {
+	f := newFixture(t, nil, 1)
+	f.startExport(options)
+	f.append(2, 3)
+	f.reopen()
+	return f
+}
+
+// startExport replaces the table's options, and publishes its head.
+func (f *fixture) startExport(options map[string]string) {
 	all := map[string]string{"metadata.iceberg.storage": "table-location"}
 	maps.Copy(all, options)
-	f := newFixture(t, nil, 1)
 	f.editJSON("schema/schema-0", "schema/schema-0", map[string]any{"options": all})
 	// What only a writer can tell: the table's UUID, and how its location is spelled.
 	first := fmt.Sprintf(`{"format-version": 2, "table-uuid": "the-uuid", "location": "file:%s", "sort-orders": [],
 		"partition-specs": [{"spec-id": 0, "fields": []}]}`, f.dir)
 	must(0, f.disk.Write(f.Context(), f.path("metadata/v0.metadata.json"), []byte(first)))
 	f.syncExport()
-	f.append(2, 3)
-	f.reopen()
-	return f
 }
 
 type exportedVersion struct {

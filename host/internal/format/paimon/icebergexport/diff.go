@@ -145,19 +145,28 @@ func (d *describer) diffOfTable(ctx context.Context, s *meta.Snapshot, isFirst b
 		return failure
 	}
 	buckets := map[meta.BucketKey]*bucketShape{}
+	withRetractions := 0
 	err = diff.eachFile(ctx, func(file *manifest.Entry) error {
 		placed, err := d.place(ctx, file)
 		if err != nil {
 			return err
 		}
 		key := d.keyOf(placed)
-		diff.files[key] = d.isExported(&file.File)
+		if isExported := d.isExported(&file.File); isExported && hasRetractions(&file.File) {
+			withRetractions++
+		} else {
+			diff.files[key] = isExported
+		}
 		if isFirst && len(d.schema.PrimaryKeys) > 0 {
 			bucket := meta.BucketOfEntry(file)
 			buckets[bucket] = buckets[bucket].with(key, &file.File)
 		}
 		return nil
 	})
+	if withRetractions > 0 {
+		d.branch.Log.Warn("Iceberg readers will lack the rows of files that hold retractions; run compact --full",
+			"table", d.branch.Location(), "files", withRetractions)
+	}
 	// Without an earlier snapshot, Java lists every bucket that needs no merging, at whichever level it is.
 	mode := meta.KeyedModeOf(d.schema)
 	for bucket, shape := range buckets {
