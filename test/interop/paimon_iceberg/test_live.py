@@ -57,6 +57,7 @@ def test_beside_a_live_writer(table, maintd, retained):
         writer.result()
 
     assert compactions >= 5
+    events.append(rows=10)  # maintd leaves the expiry to a writer that is at work.
     head = table.head()
     assert table.history() == (uuid, list(range(max(1, head - retained + 1), head + 1)))
     assert table.iceberg_rows("id") == [(id,) for id in range(events.next_id)]

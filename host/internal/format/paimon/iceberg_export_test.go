@@ -298,3 +298,47 @@ func TestTheVersionThatTheMetastoreNamesStaysUntilItMovesOn(t *testing.T) {
 	wantPointer(4)
 	f.wantExported(1, 2, 3, 4)
 }
+
+// creditWriter makes the head's version look like one that a writer published at the given time.
+func (f *fixture) creditWriter(at time.Time) {
+	name := fmt.Sprintf("metadata/v%d.metadata.json", f.head().ID)
+	var version struct{ Snapshots []map[string]any }
+	must(0, json.Unmarshal(must(os.ReadFile(f.path(name))), &version))
+	last, list := version.Snapshots[len(version.Snapshots)-1], f.path("metadata/snap-1-writer.avro")
+	must(0, os.Rename(strings.TrimPrefix(last["manifest-list"].(string), "file:"), list))
+	last["manifest-list"], last["timestamp-ms"] = "file:"+list, at.UnixMilli()
+	f.editJSON(name, name, map[string]any{"snapshots": version.Snapshots})
+}
+
+func TestWhatARecentWriterRetainsExpiresLater(t *testing.T) {
+	f := newExported(t, map[string]string{"snapshot.num-retained.min": "2", "snapshot.num-retained.max": "2"})
+	now := time.Now()
+	f.creditWriter(now)
+	must(f.rewrite(2).commit())
+	must(f.rewrite(2).commit())
+	f.wantExported(2, 3, 4, 5)
+
+	name := f.path("metadata/v5.metadata.json")
+	stamp := func(at time.Time) string { return fmt.Sprintf(`"timestamp-ms": %d`, at.UnixMilli()) }
+	aged := strings.ReplaceAll(string(must(os.ReadFile(name))), stamp(now), stamp(now.Add(-10*time.Minute)))
+	must(0, os.WriteFile(name, []byte(aged), 0o644))
+	f.append(4)
+	f.wantExported(5, 6)
+	left := slices.DeleteFunc(f.files(), func(path string) bool { return !strings.HasSuffix(path, ".avro") })
+	if len(left) != 4 {
+		t.Fatalf("two snapshots have left %v, want a list and a manifest each", left)
+	}
+}
+
+func TestTheHistoryShrinksBesideAWriterThatNeverPublishes(t *testing.T) {
+	keepTwo := map[string]string{"snapshot.num-retained.min": "2", "snapshot.num-retained.max": "2"}
+	f := newExported(t, keepTwo)
+	for id := int64(4); id < 7; id++ {
+		f.editJSON(fmt.Sprint("snapshot/snapshot-", id-1), fmt.Sprint("snapshot/snapshot-", id), map[string]any{
+			"id": id, "uuid": fmt.Sprint("python-", id), "commitUser": "python",
+			"timeMillis": time.Now().Add(-time.Minute).UnixMilli(),
+		})
+		f.syncExport()
+		f.wantExported(id-1, id)
+	}
+}

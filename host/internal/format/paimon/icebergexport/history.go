@@ -151,8 +151,27 @@ func (e *Export) readHint(ctx context.Context) (int64, error) {
 	return 0, meta.IgnoreNotFound(err)
 }
 
+// writerCleanupTime is how long a writer may go on reading the manifest lists that its version retains.
+const writerCleanupTime = 5 * time.Minute
+
+// listSuffix ends the names of our manifest lists. Unlike a key of the summary, it survives every writer.
+const listSuffix = "-maintd.avro"
+
+// isPublishedByWriter is false for a snapshot that maintd published, whoever committed it.
+func (s *snapshot) isPublishedByWriter() bool { return !strings.HasSuffix(s.ManifestList, listSuffix) }
+
 // expire takes the snapshots out that the table's options no longer retain, and returns them.
+//
+// Java cleans up after it has moved the hint, and fails if the oldest list of its version is gone by then.
+// So nothing expires soon after a writer has published. The snapshots stay in the history,
+// where the next version of a writer, or a later one of ours, finds them and removes their files.
 func (e *Export) expire(h *history, now time.Time) []snapshot {
+	mayBeCleaningUp := func(s snapshot) bool {
+		return s.isPublishedByWriter() && now.Sub(time.UnixMilli(s.TimestampMs)).Abs() < writerCleanupTime
+	}
+	if slices.ContainsFunc(h.Snapshots, mayBeCleaningUp) {
+		return nil
+	}
 	head := h.last().ID
 	isRetained := func(s snapshot) bool {
 		behind := head - s.ID

@@ -137,7 +137,7 @@ func (d *Draft) writeList(ctx context.Context, list []listedManifest) (named str
 			return "", err
 		}
 	}
-	return d.writeFile(ctx, fmt.Sprintf("snap-%d-%s.avro", len(d.written)+1, d.id), writer.Bytes())
+	return d.writeFile(ctx, fmt.Sprintf("snap-%d-%s%s", len(d.written)+1, d.id, listSuffix), writer.Bytes())
 }
 
 // entry is a file in a manifest.

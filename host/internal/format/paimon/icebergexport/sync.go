@@ -57,7 +57,7 @@ func sync(ctx context.Context, b *meta.Branch) error {
 // head's writer may still be publishing, it either waits or fails with meta.ErrLostRace.
 //
 // A Java writer fails if the version or the manifests that it builds on vanish, and moves the hint blindly.
-// So we neither commit nor clean up before it is done.
+// So we neither commit nor clean up before it has moved the hint. Export.expire allows for its own clean-up.
 func (e *Export) settle(ctx context.Context, head *meta.Snapshot, waits bool) (*history, error) {
 	for {
 		h, err := e.readIfAnnounced(ctx, head)
