@@ -56,6 +56,7 @@ func (f *fileDiff) mayAffect(m *listedManifest) bool {
 }
 
 // isExported reports whether Iceberg readers, which merge nothing, can take a file's rows as they are.
+// That may not hold in a bucket with a level above topLevel: see keepOldestRuns.
 func (e *Export) isExported(file *manifest.DataFile) bool {
 	switch {
 	case len(e.schema.PrimaryKeys) == 0:
@@ -64,6 +65,45 @@ func (e *Export) isExported(file *manifest.DataFile) bool {
 		return file.Level > 0
 	default:
 		return file.Level >= e.topLevel
+	}
+}
+
+// exportsOneRun reports whether two exported levels of a bucket would show a key twice.
+func (e *Export) exportsOneRun() bool { return len(e.schema.PrimaryKeys) > 0 && !e.withVectors }
+
+// mayExceedTopLevel reports whether a snapshot can have files from before the number of levels was lowered.
+// Then a file's level alone does not tell whether it is of its bucket's oldest run.
+func (e *Export) mayExceedTopLevel(ctx context.Context, s *meta.Snapshot) (bool, error) {
+	if !e.exportsOneRun() {
+		return false, nil
+	}
+	manifests, err := e.branch.ReadManifests(ctx, s)
+	mayExceed := func(m manifest.Meta) bool { return m.MaxLevel == nil || *m.MaxLevel > e.topLevel }
+	return slices.ContainsFunc(manifests, mayExceed), err
+}
+
+// runs has the files of one bucket by level.
+type runs map[int32][]fileKey
+
+func (r runs) highestLevel() (highest int32) {
+	for level := range r {
+		highest = max(highest, level)
+	}
+	return highest
+}
+
+// keepOldestRuns leaves only the highest level of each bucket listed. The others can repeat its keys.
+func (f *fileDiff) keepOldestRuns(buckets map[meta.BucketKey]runs) {
+	for _, levels := range buckets {
+		highest := levels.highestLevel()
+		for level, files := range levels {
+			if level == highest {
+				continue
+			}
+			for _, key := range files {
+				delete(f.files, key)
+			}
+		}
 	}
 }
 
@@ -145,27 +185,38 @@ func (d *describer) diffOfTable(ctx context.Context, s *meta.Snapshot, isFirst b
 		return failure
 	}
 	buckets := map[meta.BucketKey]*bucketShape{}
-	withRetractions := 0
+	topRuns := map[meta.BucketKey]runs{}
+	withRetractions := map[meta.BucketKey]int32{} // the highest level that has any
 	err = diff.eachFile(ctx, func(file *manifest.Entry) error {
 		placed, err := d.place(ctx, file)
 		if err != nil {
 			return err
 		}
-		key := d.keyOf(placed)
+		key, bucket, level := d.keyOf(placed), meta.BucketOfEntry(file), file.File.Level
 		if isExported := d.isExported(&file.File); isExported && hasRetractions(&file.File) {
-			withRetractions++
+			withRetractions[bucket] = max(withRetractions[bucket], level)
 		} else {
 			diff.files[key] = isExported
 		}
+		if d.exportsOneRun() && level >= d.topLevel {
+			if topRuns[bucket] == nil {
+				topRuns[bucket] = runs{}
+			}
+			topRuns[bucket][level] = append(topRuns[bucket][level], key)
+		}
 		if isFirst && len(d.schema.PrimaryKeys) > 0 {
-			bucket := meta.BucketOfEntry(file)
 			buckets[bucket] = buckets[bucket].with(key, &file.File)
 		}
 		return nil
 	})
-	if withRetractions > 0 {
+	diff.keepOldestRuns(topRuns)
+	// Retractions are normal in a newer run, which is hidden anyway.
+	maps.DeleteFunc(withRetractions, func(bucket meta.BucketKey, level int32) bool {
+		return level < topRuns[bucket].highestLevel()
+	})
+	if len(withRetractions) > 0 {
 		d.branch.Log.Warn("Iceberg readers will lack the rows of files that hold retractions; run compact --full",
-			"table", d.branch.Location(), "files", withRetractions)
+			"table", d.branch.Location(), "buckets", len(withRetractions))
 	}
 	// Without an earlier snapshot, Java lists every bucket that needs no merging, at whichever level it is.
 	mode := meta.KeyedModeOf(d.schema)

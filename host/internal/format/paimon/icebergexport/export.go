@@ -98,6 +98,10 @@ func Open(b *meta.Branch, current *tableschema.Schema) (_ *Export, err error) {
 	if e.settings, err = readSettings(current.Options); err != nil {
 		return nil, err
 	}
+	if e.exportsOneRun() && e.topLevel < 1 {
+		return nil, fault.Unsupportedf("the table has only level 0, whose files overlap, " +
+			"so Iceberg readers would see keys twice; set num-levels to 2 or more")
+	}
 	if e.inCatalog && !strings.HasSuffix(store.Parent(b.Location()), meta.DatabaseSuffix) {
 		return nil, fault.Unsupportedf("the table keeps its Iceberg metadata in its warehouse, but %s is in no folder "+
 			"named DATABASE.db; set metadata.iceberg.storage-location=table-location", b.Location())

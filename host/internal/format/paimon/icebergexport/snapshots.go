@@ -56,8 +56,12 @@ func (d *Draft) addSnapshot(ctx context.Context, parent, original *meta.Snapshot
 
 // chooseDiff goes by the snapshot's delta if that is all that has changed.
 func (d *Draft) chooseDiff(ctx context.Context, parent, original *meta.Snapshot) (*fileDiff, error) {
+	mayExceed, err := d.mayExceedTopLevel(ctx, original)
+	if err != nil {
+		return nil, err
+	}
 	// A higher format version can export more levels.
-	if parent != nil && d.history.last() != nil && d.history.FormatVersion == d.formatVersion {
+	if parent != nil && !mayExceed && d.history.last() != nil && d.history.FormatVersion == d.formatVersion {
 		diff, err := d.describer.diffOfDelta(ctx, original)
 		if err != nil || diff.totals.LeadsFrom(parent, original) {
 			return diff, err
