@@ -250,11 +250,9 @@ public class IndexedRows {
     wanted.put(null, new RoaringBitmap32());
     for (int row = 0; row < rows.size(); row++) {
       Object value = valueOf(rows.get(row), rowType, name, type);
-      value = value instanceof Timestamp time ? Timestamp.fromMicros(time.toMicros()) : value;
       wanted.computeIfAbsent(value, absent -> new RoaringBitmap32()).add(row);
     }
-    // The index holds microseconds, so Java looks no value up in it for a finer column.
-    FieldRef field = new FieldRef(0, name, type.equals(DataTypes.TIMESTAMP(9)) ? DataTypes.TIMESTAMP(6) : type);
+    FieldRef field = new FieldRef(0, name, type);
     FileIndexReader reader =
         FileIndexer.create(kind, field.type(), new Options())
             .createReader(new ByteArraySeekableStream(body), 0, body.length);

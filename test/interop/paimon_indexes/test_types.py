@@ -12,7 +12,7 @@ ONE_VALUE = {"same", "no_number", "no_text"}
 
 def index_everything(table, kind: str, settings: dict) -> list[str]:
     """Creates the table, and returns the indexed columns that a filter can name."""
-    names = list(table.judge.indexable(kind))
+    names = [name for name in table.judge.indexable(kind) if name != "ts9" or kind == "bloom-filter"]
     # Parquet's dictionaries would do a bloom filter's work.
     options = {f"file-index.{kind}.columns": ",".join(names), "parquet.enable.dictionary": "false"}
     for name in names:
@@ -35,6 +35,17 @@ def test_indexes_are_javas_own_and_filters_keep_their_rows(table, kind):
     assert table.unused_in_filters(columns) <= ONE_VALUE | ({"id", "tiny"} if kind == "bloom-filter" else set())
     if kind == "range-bitmap":
         assert list(table.judge.topN(table.java, sorted(set(columns) - {"no_number", "no_text"}), 5)) == []
+
+
+def test_indexes_that_would_lose_nanoseconds_are_left_out(table):
+    table.create_every_type({"file-index.bitmap.columns": "ts6,ts9", "file-index.bsi.columns": "ts6,ts9"})
+    table.draw(range(100), range(100, 200))
+
+    warnings = str(table.compact()["warnings"])
+
+    assert "no bitmap file index on ts9" in warnings and "no bsi file index on ts9" in warnings
+    assert table.differences() == {"bitmap ts9": "missing", "bsi ts9": "missing"}
+    assert table.unused_in_filters(["ts6", "ts9"]) == {"ts9"}
 
 
 @pytest.mark.parametrize(

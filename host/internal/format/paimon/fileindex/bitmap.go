@@ -23,6 +23,9 @@ func defineBitmap(t schema.Type, s settings) (startBuilder, error) {
 	if !isCounted(t) && !isFloat(t) && t.Kind != schema.String && t.Kind != schema.Boolean {
 		return nil, unsupported(t)
 	}
+	if hasNanos(t) {
+		return nil, errLosesNanos
+	}
 	version := s.Int(s.key("version"), 2)
 	if version != 1 && version != 2 {
 		return nil, fmt.Errorf("%s is %d, and maintd writes versions 1 and 2", s.key("version"), version)

@@ -16,6 +16,9 @@ func defineBSI(t schema.Type, _ settings) (startBuilder, error) {
 	if !isCounted(t) && t.Kind != schema.Decimal {
 		return nil, unsupported(t)
 	}
+	if hasNanos(t) {
+		return nil, errLosesNanos
+	}
 	return func(work *account, _ keyFormat, rows int) builder {
 		return &bsi{positive: bitSlices{work: work, rows: rows}, negative: bitSlices{work: work, rows: rows}}
 	}, nil

@@ -108,6 +108,8 @@ func TestAnIndexThatCannotBeWrittenIsNamedAndTheOthersStay(t *testing.T) {
 		"bloom-filter file index on wide: Paimon has":   {"bloom-filter.columns": "wide"},
 		"range-bitmap file index on wide: Paimon has":   {"range-bitmap.columns": "wide"},
 		"range-bitmap file index on nanos: Paimon has":  {"range-bitmap.columns": "nanos"},
+		"no bitmap file index on nanos: it would hold":  {"bitmap.columns": "id,nanos"},
+		"no bsi file index on nanos: it would hold":     {"bsi.columns": "nanos"},
 		"s is not a map":                            {"bloom-filter.columns": "s[k]"},
 		"bsi file index on n: a value is beyond":    {"bsi.columns": "n"},
 		"bsi file index on wide: a value is beyond": {"bsi.columns": "wide"},

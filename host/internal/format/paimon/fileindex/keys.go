@@ -54,6 +54,9 @@ func isFloat(t schema.Type) bool { return t.Kind == schema.Float || t.Kind == sc
 // hasNanos reports whether different values of a type can have one key.
 func hasNanos(t schema.Type) bool { return isTimestamp(t) && t.Precision > 6 }
 
+// errLosesNanos is for the kinds that answer <> and ranges. A bloom filter only finds more with a shared key.
+var errLosesNanos = errors.New("it would hold only microseconds, so that readers before Paimon 2.1 would miss rows")
+
 var errBeyond64Bits = errors.New("a value is beyond the index's 64 bits")
 
 // keyOf returns the key of a stored value, in room if it is a number.
