@@ -36,7 +36,8 @@ public class TwoWriters {
       // The fast one gets a lead, since Java's reader orders equal sequence numbers by chance.
       int lead = column == 1 && checkpoint == 1 ? 20_000 : 0;
       for (int i = 0; i < lead + rows; i++) {
-        GenericRow row = GenericRow.of(random.nextInt(40), null, null, null, null);
+        // The keys drift, so that each merge meets some that only the old run has had.
+        GenericRow row = GenericRow.of(10 * checkpoint + random.nextInt(40), null, null, null, null);
         row.setField(column, checkpoint);
         row.setField(column + 1, random.nextInt());
         write.write(row);

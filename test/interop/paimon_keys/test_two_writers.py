@@ -29,7 +29,8 @@ def two_writers(table, has_groups: bool):
 def check_that_no_compaction_changed_a_row(table) -> None:
     query = f"SELECT snapshot_id FROM {table.system('snapshots')} WHERE commit_kind = 'COMPACT'"
     for (id,) in table.spark.rows(query):
-        assert table.rows(f"VERSION AS OF {id} WHERE id < 50") == table.rows(f"VERSION AS OF {id - 1} WHERE id < 50")
+        before, after = (table.rows(f"VERSION AS OF {each} WHERE fast + slow > 0") for each in (id - 1, id))
+        assert before == after
 
 
 @pytest.mark.parametrize("has_groups", [False, pytest.param(True, marks=pytest.mark.full)])
