@@ -177,7 +177,7 @@ public class Judge {
           view.add("tag " + tag + " of " + branch, () -> rows(table, table.tagManager().getOrThrow(tag).trimToSnapshot()));
         }
       }
-      if (main.coreOptions().needLookup()) {
+      if ("lookup".equals(main.options().get("changelog-producer"))) {
         view.add("changelog", () -> changes(main));
       }
       view.add("statistics", () -> main.statistics().map(statistics -> statistics.mergedRecordCount().toString()).orElse("none"));
