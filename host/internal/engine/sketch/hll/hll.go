@@ -52,6 +52,8 @@ func Union(base, added []byte) ([]byte, error) {
 		return nil, err
 	}
 	switch {
+	case !other.isDense() && !united.isDense() && united.count == 0 && united.lgK == other.lgK:
+		united = other // whose coupons keep their places
 	case !other.isDense():
 		united.addAll(other.coupons)
 	case !united.isDense():
