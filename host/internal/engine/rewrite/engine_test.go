@@ -111,10 +111,16 @@ func TestProgressAddsUpAndSmallInputsCostOneRequest(t *testing.T) {
 
 func TestAFailureAtAnyStepLeavesNothing(t *testing.T) {
 	inputs := []rewrite.Input{pairFile(t, 1000, noise(100)), pairFile(t, 1000, noise(100))}
+	wantNothingLeftAtAnyStep(t, inputs, func(*rewrite.Task) {})
+}
+
+// wantNothingLeftAtAnyStep disturbs each of a task's calls to the store in turn.
+func wantNothingLeftAtAnyStep(t *testing.T, inputs []rewrite.Input, adjust func(*rewrite.Task)) {
 	for _, how := range []string{"fail", "lose the reply", "cancel"} {
 		for step := 1; ; step++ {
 			task, dir := newTask(t, pairs, inputs...)
 			task.Sizes.Split = 80 << 10
+			adjust(&task)
 			engine, files := newEngine(64*mib), storetest.Wrap(store.New(nil))
 			engine.Store = files
 			ctx, cancel := context.WithCancel(t.Context())

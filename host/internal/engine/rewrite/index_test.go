@@ -103,34 +103,8 @@ func TestFilesThatAreWrittenAsideGetNoIndex(t *testing.T) {
 }
 
 func TestAFailureAtAnyStepLeavesNoIndex(t *testing.T) {
-	input := pairFile(t, 1000, noise(100))
-	for _, how := range []string{"fail", "lose the reply", "cancel"} {
-		for step := 1; ; step++ {
-			task, dir := newTask(t, pairs, input)
-			task.Sizes.Split = 80 << 10
-			task.Indexer = listNumbers(0)
-			engine, files := newEngine(64*mib), storetest.Wrap(store.New(nil))
-			engine.Store = files
-			ctx, cancel := context.WithCancel(t.Context())
-			switch how {
-			case "fail":
-				files.FailAt(step, storetest.Any, "")
-			case "lose the reply":
-				files.LoseReplyAt(step, storetest.Any, "")
-			default:
-				files.Before(step, storetest.Any, "", func(storetest.Call) error { cancel(); return nil })
-			}
-			_, err := engine.Run(ctx, task, nil)
-			cancel()
-			if engine.Budget.Used() != 0 {
-				t.Fatalf("%s at step %d: memory is still reserved", how, step)
-			}
-			if err == nil && step > len(files.Calls()) {
-				break
-			}
-			wantFailure(t, err, dir, "")
-		}
-	}
+	inputs := []rewrite.Input{pairFile(t, 1000, noise(100))}
+	wantNothingLeftAtAnyStep(t, inputs, func(task *rewrite.Task) { task.Indexer = listNumbers(0) })
 }
 
 func TestAnIndexThatChangedFailsVerification(t *testing.T) {

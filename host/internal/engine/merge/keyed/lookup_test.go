@@ -150,15 +150,7 @@ func (c *lookupCase) changes(before, after row) []row {
 func (c *lookupCase) wantModel(fold func([]row) row) {
 	c.Helper()
 	want, wantFound := c.model(fold)
-	got := must(c.merged())
-	for i := range min(len(got), len(want)) {
-		if !reflect.DeepEqual(got[i], want[i]) {
-			c.Fatalf("record %d is %v, want %v", i, got[i], want[i])
-		}
-	}
-	if len(got) != len(want) {
-		c.Fatalf("got %d records and changes, want %d", len(got), len(want))
-	}
+	c.wantMerged(want)
 	if !maps.EqualFunc(c.found, wantFound, slices.Equal) {
 		c.Fatalf("found %v, want %v", c.found, wantFound)
 	}

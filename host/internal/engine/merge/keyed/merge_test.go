@@ -127,6 +127,11 @@ func (b *bucket) wantModel(all []row, fold func([]row) row) {
 			want = append(want, result)
 		}
 	}
+	b.wantMerged(want)
+}
+
+func (b *bucket) wantMerged(want []row) {
+	b.Helper()
 	got := must(b.merged())
 	for i := range min(len(got), len(want)) {
 		if !reflect.DeepEqual(got[i], want[i]) {

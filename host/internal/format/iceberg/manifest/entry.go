@@ -236,7 +236,7 @@ func bound(t schema.Type, stored any) schema.Value {
 	if !ok {
 		return nil
 	}
-	if value := meta.DecodeValue(t, data); !isNaN(value) {
+	if value := meta.DecodeValue(t, data); !schema.IsNaN(value) {
 		return value
 	}
 	return nil

@@ -21,7 +21,7 @@ func PartitionKey(p *table.Partition) string {
 			key = append(key, 0)
 			continue
 		}
-		if isNaN(value) {
+		if schema.IsNaN(value) {
 			value = math.NaN()
 		}
 		encoded := meta.EncodeValue(widest(p.Spec.Fields[i].Type), value)
@@ -39,11 +39,6 @@ func widest(t schema.Type) schema.Type {
 	default:
 	}
 	return t
-}
-
-func isNaN(value schema.Value) bool {
-	f, ok := value.(float64)
-	return ok && math.IsNaN(f)
 }
 
 func decodePartition(spec *meta.Spec, r *avro.Record) ([]schema.Value, error) {
@@ -150,33 +145,15 @@ func avroType(t schema.Type, id int) any {
 }
 
 // summary is the range of one partition field within a manifest.
-type summary struct {
-	hasNull, hasNaN bool
-	lower, upper    schema.Value
-}
-
-func (s *summary) add(value schema.Value) {
-	switch {
-	case value == nil:
-		s.hasNull = true
-	case isNaN(value):
-		s.hasNaN = true
-	case s.lower == nil:
-		s.lower, s.upper = value, value
-	case schema.Compare(value, s.lower) < 0:
-		s.lower = value
-	case schema.Compare(value, s.upper) > 0:
-		s.upper = value
-	}
-}
+type summary struct{ schema.Range }
 
 func (s *summary) values(t schema.Type) avro.Values {
-	values := avro.Values{idContainsNull: s.hasNull, idContainsNaN: s.hasNaN}
-	if s.lower == nil {
+	values := avro.Values{idContainsNull: s.HasNull, idContainsNaN: s.HasNaN}
+	if s.Lower == nil {
 		return values
 	}
-	values[idLowerBound] = meta.EncodeValue(t, s.lower)
-	values[idUpperBound] = meta.EncodeValue(t, s.upper)
+	values[idLowerBound] = meta.EncodeValue(t, s.Lower)
+	values[idUpperBound] = meta.EncodeValue(t, s.Upper)
 	return values
 }
 

@@ -175,7 +175,7 @@ func (w *Writer) append(source *Manifest, record any, status Status, e *Entry) (
 		d.minSequence = min(d.minSequence, e.Sequence)
 	}
 	for i, value := range e.Partition.Values {
-		d.summaries[i].add(value)
+		d.summaries[i].Add(value)
 	}
 	if d.avro.Len() >= w.TargetSize {
 		return w.finish(key)

@@ -107,7 +107,7 @@ func addStats(values avro.Values, file *manifest.DataFile, columns schema.Schema
 		}
 		lower, lowerErr := least.Value(i, column.Type)
 		upper, upperErr := most.Value(i, column.Type)
-		isUnknown := func(bound schema.Value) bool { return bound == nil || isNaN(bound) }
+		isUnknown := func(bound schema.Value) bool { return bound == nil || schema.IsNaN(bound) }
 		if lowerErr == nil && upperErr == nil && !slices.ContainsFunc([]schema.Value{lower, upper}, isUnknown) {
 			lowers = append(lowers, pair(idLowerBoundKey, column, encodeBound(column.Type, lower)))
 			uppers = append(uppers, pair(idUpperBoundKey, column, encodeBound(column.Type, upper)))

@@ -246,7 +246,7 @@ func (w *manifestWriter) append(ctx context.Context, e *entry) error {
 	w.open.rows[e.status] += e.rows
 	w.open.minSequence = min(w.open.minSequence, e.sequence)
 	for i, value := range e.partition {
-		w.open.ranges[i].add(value)
+		w.open.ranges[i].Add(value)
 	}
 	if size := w.writer.Len(); size > before && size >= w.draft.manifestSize {
 		return w.flush(ctx)

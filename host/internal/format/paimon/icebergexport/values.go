@@ -2,7 +2,6 @@ package icebergexport
 
 import (
 	"fmt"
-	"math"
 	"math/big"
 	"time"
 
@@ -24,11 +23,6 @@ func icebergType(t schema.Type) schema.Type {
 
 func encodeBound(t schema.Type, value schema.Value) []byte {
 	return iceberg.EncodeValue(icebergType(t), value)
-}
-
-func isNaN(value schema.Value) bool {
-	number, ok := value.(float64)
-	return ok && math.IsNaN(number)
 }
 
 // isInMillis reports whether a manifest has a partition value in milliseconds. Bounds are always in microseconds.
@@ -87,39 +81,21 @@ func (p partition) key(types []schema.Type) string {
 }
 
 // valueRange is what a manifest list says of one partition field in one manifest.
-type valueRange struct {
-	hasNull, hasNaN bool
-	lower, upper    schema.Value
-}
-
-func (r *valueRange) add(value schema.Value) {
-	switch {
-	case value == nil:
-		r.hasNull = true
-	case isNaN(value):
-		r.hasNaN = true
-	case r.lower == nil:
-		r.lower, r.upper = value, value
-	case schema.Compare(value, r.lower) < 0:
-		r.lower = value
-	case schema.Compare(value, r.upper) > 0:
-		r.upper = value
-	}
-}
+type valueRange struct{ schema.Range }
 
 // excludes is true only if the bounds rule the value out.
 func (r *valueRange) excludes(value schema.Value) bool {
-	if value == nil || isNaN(value) || r.lower == nil || r.upper == nil {
+	if value == nil || schema.IsNaN(value) || r.Lower == nil || r.Upper == nil {
 		return false
 	}
-	return schema.Compare(value, r.lower) < 0 || schema.Compare(value, r.upper) > 0
+	return schema.Compare(value, r.Lower) < 0 || schema.Compare(value, r.Upper) > 0
 }
 
 func (r *valueRange) stored(t schema.Type) avro.Values {
-	values := avro.Values{idHasNull: r.hasNull, idHasNaN: r.hasNaN}
-	if r.lower != nil && r.upper != nil {
-		values[idLower] = encodeBound(t, r.lower)
-		values[idUpper] = encodeBound(t, r.upper)
+	values := avro.Values{idHasNull: r.HasNull, idHasNaN: r.HasNaN}
+	if r.Lower != nil && r.Upper != nil {
+		values[idLower] = encodeBound(t, r.Lower)
+		values[idUpper] = encodeBound(t, r.Upper)
 	}
 	return values
 }
@@ -131,8 +107,8 @@ func readRange(stored *avro.Record, t schema.Type) valueRange {
 		}
 		return nil
 	}
-	return valueRange{
-		hasNull: stored.Get(idHasNull) == true, hasNaN: stored.Get(idHasNaN) == true,
-		lower: bound(idLower), upper: bound(idUpper),
-	}
+	return valueRange{schema.Range{
+		HasNull: stored.Get(idHasNull) == true, HasNaN: stored.Get(idHasNaN) == true,
+		Lower: bound(idLower), Upper: bound(idUpper),
+	}}
 }
