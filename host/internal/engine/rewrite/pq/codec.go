@@ -122,8 +122,10 @@ func decompress(id compress.Compression, dst, src []byte) error {
 		out, err = decompressLZ4(dst, src)
 	case compress.Codecs.Gzip, compress.Codecs.Brotli:
 		return decompressStream(id, dst, src)
+	case compress.Codecs.Lzo:
+		return fault.Unsupportedf("it is compressed with LZO, which maintd cannot read")
 	default:
-		return fault.Unsupportedf("maintd cannot read the Parquet codec %s", id)
+		return fault.Unsupportedf("it uses the Parquet codec number %d, which maintd cannot read", int(id))
 	}
 	if err == nil && len(out) != len(dst) {
 		return errPageSize

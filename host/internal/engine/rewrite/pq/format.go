@@ -25,12 +25,15 @@ const (
 
 // Encodings.
 const (
-	plain             = 0
-	plainDictionary   = 2
-	runLength         = 3
-	deltaBinaryPacked = 5
-	deltaByteArray    = 7
-	rleDictionary     = 8
+	plain                = 0
+	plainDictionary      = 2
+	runLength            = 3
+	bitPacked            = 4
+	deltaBinaryPacked    = 5
+	deltaLengthByteArray = 6
+	deltaByteArray       = 7
+	rleDictionary        = 8
+	byteStreamSplit      = 9
 )
 
 // Repetitions.

@@ -178,11 +178,11 @@ func FuzzPages(f *testing.F) {
 		leaf := layout.Leaves[int(which)%len(layout.Leaves)]
 		c := &cursor{allowance: 1 << 10, step: 16}
 		c.resources = &limited{1 << 24}
-		c.start(leaf, chunk{end: int64(len(data)), levels: int64(levels), plainTotal: 1 << 20}, data)
+		c.start(leaf, chunk{end: int64(len(data)), levels: int64(levels), plain: 1 << 20}, data)
 		var rows column.Column
 		total := 0
 		for c.more() {
-			if c.turn() != nil || c.page.encoding > plain && !c.page.isIndexed() { // the others are arrow-go's
+			if c.turn() != nil {
 				return
 			}
 			if c.decode(&rows, 7, which&2 != 0) != nil {

@@ -28,6 +28,11 @@ type hybrid struct {
 	value  uint32
 	packed []byte // from a packed run's start to the end of the data; nil in a repeated one
 	bit    uint
+
+	// highBitFirst is for the deprecated BIT_PACKED levels, which are one packed run.
+	highBitFirst bool
+	// isIrregular says that a run so far was empty or cut short, on which some readers fail.
+	isIrregular bool
 }
 
 func (h *hybrid) nextRun() error {
@@ -38,6 +43,7 @@ func (h *hybrid) nextRun() error {
 	count, body := int(header>>1), h.rest[n:]
 	size := int(h.width+7) / 8
 	h.left, h.value, h.packed, h.bit = count, 0, nil, 0
+	h.isIrregular = h.isIrregular || count == 0
 	switch {
 	case header&1 == 0:
 		if size > len(body) {
@@ -51,6 +57,7 @@ func (h *hybrid) nextRun() error {
 	default: // some writers leave off the last group's padding
 		size = min(count*int(h.width), len(body))
 		h.left, h.packed = 8*size/int(h.width), body
+		h.isIrregular = h.isIrregular || h.left < count*groupValues
 	}
 	h.rest = body[size:]
 	return nil
@@ -93,7 +100,11 @@ func readHybrid[T small](h *hybrid, out []T, limit uint32, count bool) (highest 
 			}
 			continue
 		}
-		unpack(run, h.packed, h.bit, h.width)
+		if h.highBitFirst {
+			unpackHighBitFirst(run, h.packed, h.bit, h.width)
+		} else {
+			unpack(run, h.packed, h.bit, h.width)
+		}
 		h.bit += uint(len(run)) * h.width
 		if uint64(limit) < 1<<h.width && !allBelow(run, limit) {
 			return 0, errRuns
@@ -157,6 +168,15 @@ func unpack[T small](out []T, data []byte, bit, width uint) {
 		var padded [8]byte
 		copy(padded[:], data[bit>>3:])
 		out[i], bit = T(le.Uint64(padded[:])>>(bit&7)&mask), bit+width
+	}
+}
+
+func unpackHighBitFirst[T small](out []T, data []byte, bit, width uint) {
+	for i := range out {
+		out[i] = 0
+		for end := bit + width; bit < end; bit++ {
+			out[i] = out[i]<<1 | T(data[bit>>3]>>(7-bit&7)&1)
+		}
 	}
 }
 

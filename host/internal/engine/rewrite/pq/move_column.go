@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
 )
 
@@ -126,6 +127,9 @@ func (l *lane) isWorthCopying(w *chunkWriter, splicing bool) bool {
 	if l.chunk.codec != options.Codec.id || p.kind != options.pages().kind || l.inspectionBytes() > maxInspectedBytes {
 		return false
 	}
+	if !l.isReadEverywhere() {
+		return false
+	}
 	endsRowGroup := splicing && l.chunk.levels == 0 && w.open.Rows == 0
 	isUndecided := !w.plainOnly && w.dictionary.Rows == 0 && w.open.Rows == 0
 	isLong := p.levels >= min(minCopiedIndices, options.PageRows/2)
@@ -136,8 +140,6 @@ func (l *lane) isWorthCopying(w *chunkWriter, splicing bool) bool {
 	case p.isIndexed():
 		return isUndecided && (isLong || endsRowGroup || p.size >= fullPageBytes) && g.entire &&
 			l.dictionary.Rows > 0 && len(l.dictionary.Data) <= w.dictionary.maxMemory
-	case p.encoding != plain && (!options.PageV2 || !isUsualInVersion2(p.encoding)): // not all of the table's readers may know it
-		return false
 	case w.plainOnly || isAdopted || splicing:
 		return isLong || endsRowGroup || p.size >= min(minCopiedBytes, options.PageBytes/2)
 	default:
@@ -145,9 +147,23 @@ func (l *lane) isWorthCopying(w *chunkWriter, splicing bool) bool {
 	}
 }
 
-// isUsualInVersion2 reports whether parquet-java chooses an encoding unasked.
-func isUsualInVersion2(encoding int) bool {
-	return encoding == runLength || encoding == deltaBinaryPacked || encoding == deltaByteArray
+// isReadEverywhere reports whether, going by its header, every Java reader of a table with
+// such pages reads the current one. A page that one fails on would spoil all rows beside it.
+func (c *cursor) isReadEverywhere() bool {
+	p, leaf := &c.page, c.leaf
+	isVersion2 := p.kind == dataPageV2
+	switch {
+	case !isVersion2 && (leaf.MaxRep > 0 && p.repEncoding != runLength || leaf.MaxDef > 0 && p.defEncoding != runLength):
+		return false
+	case isVersion2 && len(p.body) == p.repBytes+p.defBytes && !p.uncompressed: // no codec makes no bytes
+		return false
+	case p.encoding == deltaBinaryPacked:
+		return isVersion2
+	case p.encoding == deltaByteArray: // Paimon cannot skip such values if they have a fixed length
+		return isVersion2 && leaf.Physical == column.ByteArray && !c.chunk.carriesPrefixes
+	default: // Iceberg's vectorized reader knows no RLE booleans, and older ones no other encoding
+		return p.encoding == plain || p.isIndexed()
+	}
 }
 
 // inspectionBytes is the most that the current page is expected to decode to.
@@ -183,7 +199,7 @@ func (l *lane) copyPage(w *chunkWriter, part Part, splicing bool) error {
 		rows = l.ahead.Rows
 		isExactly := l.ahead.Levels() == header.levels && (l.number > number || l.left == 0)
 		agrees := header.kind == dataPage || header.rows == rows && header.nulls == header.levels-l.ahead.Values()
-		if !isExactly || !agrees || !m.isWhole(part, rows) {
+		if !isExactly || !agrees || l.sawIrregular || !m.isWhole(part, rows) {
 			m.pending = l.ahead
 			return nil
 		}
@@ -227,6 +243,9 @@ func (l *lane) recordedStats(w *chunkWriter) (column.Stats, bool) {
 	if p.kind != dataPage || l.hasSurplus {
 		return column.Stats{}, false
 	}
+	if !isOrderedAlike(l.leaf, w.leaf) {
+		return column.Stats{}, false
+	}
 	if !m.index.loaded {
 		m.index.load(w.leaf, l.chunk.metadata, g.indexes[l.chunk.indexStart-g.indexStart:l.chunk.indexEnd-g.indexStart])
 	}
@@ -238,10 +257,17 @@ func (l *lane) recordedStats(w *chunkWriter) (column.Stats, bool) {
 	return s, ok
 }
 
+// isOrderedAlike reports whether a stored leaf's bounds hold for the same bytes as values of another.
+func isOrderedAlike(stored, wanted *column.Leaf) bool {
+	isSigned := func(l *column.Leaf) bool { return l.Physical < column.ByteArray || l.Type.Kind == schema.Decimal }
+	return !stored.Unsigned && stored.Type.Name == "" && isSigned(stored) == isSigned(wanted)
+}
+
 // inspect decodes the current page whole, unless it turns out too large.
 func (l *lane) inspect() error {
 	allowance := l.allowance
 	defer func() { l.allowance = allowance }()
+	l.sawIrregular = false
 	l.allowance = max(allowance, l.inspectionBytes()+1)
 	if err := l.mover.held.raise(l.resources, int64(l.allowance-allowance+len(l.page.body))); err != nil {
 		return err

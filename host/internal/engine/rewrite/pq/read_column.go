@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite/column"
 )
 
@@ -51,6 +52,8 @@ type cursor struct {
 	rep, def hybrid
 	reps     []int16 // decoded and not yet taken
 	values   pageValues
+	// sawIrregular is set when what is decoded is stored in a way on which some readers fail.
+	sawIrregular bool
 
 	repBuffer         []int16
 	entries, oversize holding
@@ -60,8 +63,10 @@ type cursor struct {
 func (c *cursor) start(leaf *column.Leaf, chunk chunk, held []byte) {
 	c.leaf, c.indexLeaf, c.chunk = leaf, leaf.IndexLeaf(), chunk
 	c.unread, c.next, c.end = held, chunk.start+int64(len(held)), chunk.end
+	c.plainTotal = chunk.plain
 	c.page, c.dictionaryPage, c.number, c.left = page{}, page{}, -1, 0
 	c.dictionary.Reset(leaf)
+	c.values.arrays.previous = c.values.arrays.previous[:0]
 	c.longest, c.hasSurplus = leaf.Width, false
 }
 
@@ -78,9 +83,6 @@ func (c *cursor) turn() error {
 		if err != nil {
 			return err
 		}
-		if int64(p.size) > c.chunk.plainTotal {
-			return errPageHeader
-		}
 		c.page = p
 		c.chunk.plain -= int64(len(p.header) + p.size)
 		if c.seen != nil {
@@ -95,10 +97,11 @@ func (c *cursor) turn() error {
 			switch {
 			case int64(p.levels) > c.chunk.levels:
 				return errPageHeader
-			case c.leaf.MaxRep > 0 && p.packedLevels[0], c.leaf.MaxDef > 0 && p.packedLevels[1]:
-				return errPackedLevels
 			case p.isIndexed() && p.levels > 0 && c.dictionaryPage.header == nil:
 				return errDictionary
+			}
+			if err := c.checkEncoding(); err != nil {
+				return err
 			}
 			c.chunk.levels -= int64(p.levels)
 			c.left, c.unpacked, c.number = p.levels, false, c.number+1
@@ -110,8 +113,17 @@ func (c *cursor) turn() error {
 func (c *cursor) readDictionary() error {
 	const entryBytes = 24 // its end, its digest and its translation
 	p := &c.page
-	if c.dictionaryPage.header != nil || c.number >= 0 || p.levels > p.size ||
-		c.leaf.Physical == column.Boolean || p.encoding != plain && p.encoding != plainDictionary {
+	isBoolean := c.leaf.Physical == column.Boolean
+	mostEntries := p.size
+	if isBoolean {
+		mostEntries = min(8*p.size, groupValues)
+	}
+	switch {
+	case c.dictionaryPage.header != nil || c.number >= 0 || p.levels > mostEntries:
+		return errDictionary
+	case p.encoding > byteStreamSplit:
+		return c.unknownEncoding(p.encoding)
+	case p.encoding != plain && p.encoding != plainDictionary:
 		return errDictionary
 	}
 	if err := c.entries.raise(c.resources, int64(min(p.levels*entryBytes, 6*p.size)+p.size+len(p.body))); err != nil {
@@ -120,12 +132,16 @@ func (c *cursor) readDictionary() error {
 	if err := c.decompress(); err != nil {
 		return err
 	}
-	size := c.leaf.PlainSize(c.data.data, p.levels)
-	if size < 0 {
-		return errDictionary
+	if isBoolean {
+		unpack(c.dictionary.Extend(p.levels), c.data.data, 0, 1)
+	} else {
+		size := c.leaf.PlainSize(c.data.data, p.levels)
+		if size < 0 {
+			return errDictionary
+		}
+		c.dictionary.AppendPlain(c.data.data[:size])
+		c.hasSurplus = size < p.size
 	}
-	c.dictionary.AppendPlain(c.data.data[:size])
-	c.hasSurplus = size < p.size
 	c.dictionary.Rows, c.dictionaryPage, c.longest = p.levels, *p, c.dictionary.Longest()
 	if c.next < c.end { // the window will move on
 		c.dictionaryPage.body = bytes.Clone(p.body)
@@ -156,25 +172,43 @@ func (c *cursor) unpack() error {
 	if err := c.decompress(); err != nil {
 		return err
 	}
-	rest, sound := c.data.data, true
-	levels := func(highest int16, size int) hybrid {
-		if c.page.kind == dataPage && highest > 0 {
-			sound = sound && len(rest) >= 4 && int(le.Uint32(rest)) <= len(rest)-4
-			if sound {
-				size, rest = int(le.Uint32(rest)), rest[4:]
-			}
-		}
-		runs := rest[:size]
-		rest = rest[size:]
-		return hybrid{rest: runs, width: uint(bits.Len16(uint16(highest)))}
+	rest, err := c.startLevels(&c.rep, c.data.data, c.leaf.MaxRep, c.page.repEncoding, c.page.repBytes)
+	if err != nil {
+		return err
 	}
-	c.rep = levels(c.leaf.MaxRep, c.page.repBytes)
-	c.def = levels(c.leaf.MaxDef, c.page.defBytes)
-	if !sound {
-		return errRuns
+	if rest, err = c.startLevels(&c.def, rest, c.leaf.MaxDef, c.page.defEncoding, c.page.defBytes); err != nil {
+		return err
 	}
 	c.unpacked, c.reps = true, nil
 	return c.values.start(c, rest)
+}
+
+// startLevels turns a decoder to the levels that data begins with, and returns what follows
+// them. A header of version 1 gives their encoding, and one of version 2 their size.
+func (c *cursor) startLevels(levels *hybrid, data []byte, highest int16, encoding, size int) ([]byte, error) {
+	width := bits.Len16(uint16(highest))
+	*levels = hybrid{width: uint(width)}
+	switch {
+	case c.page.kind == dataPageV2 || highest == 0:
+		levels.rest = data[:size]
+	case encoding == runLength:
+		if len(data) < 4 || int(le.Uint32(data)) > len(data)-4 {
+			return nil, errRuns
+		}
+		size = 4 + int(le.Uint32(data))
+		levels.rest = data[4:size]
+	case encoding == bitPacked:
+		size = (c.page.levels*width + 7) / 8
+		if size > len(data) {
+			return nil, errRuns
+		}
+		levels.packed, levels.left, levels.highBitFirst = data[:size], c.page.levels, true
+	case encoding > byteStreamSplit:
+		return nil, c.unknownEncoding(encoding)
+	default:
+		return nil, errPageHeader
+	}
+	return data[size:], nil
 }
 
 // startsRow reports whether the next level does. There must be more.
@@ -258,7 +292,7 @@ func (c *cursor) take(to *column.Column, rows int) error {
 	if c.leaf.MaxDef > 0 {
 		start := len(to.Def)
 		if start > maxRowLevels {
-			return errors.New("a row has more than 268 million values")
+			return fault.Unsupportedf("a row has more than 268 million values, which is maintd's limit")
 		}
 		to.Def = slices.Grow(to.Def, n)[:start+n]
 		var err error
@@ -267,7 +301,9 @@ func (c *cursor) take(to *column.Column, rows int) error {
 		}
 	}
 	c.left -= n
-	return c.values.read(c, to, values)
+	err := c.values.read(c, to, values)
+	c.sawIrregular = c.sawIrregular || c.rep.isIrregular || c.def.isIrregular || c.values.isIrregular(c)
+	return err
 }
 
 // admit charges for a column that is about to grow far past the allowance.
@@ -300,7 +336,7 @@ func sized[T any](s *[]T, n int) []T {
 }
 
 func (c *cursor) release() {
-	for _, h := range []*holding{&c.oversize, &c.buffer.holding, &c.data.holding, &c.entries, &c.values.lengths} {
+	for _, h := range []*holding{&c.oversize, &c.buffer.holding, &c.data.holding, &c.entries, &c.values.arrays.held} {
 		h.release(c.resources)
 	}
 }

@@ -46,15 +46,17 @@ type File struct {
 	footer  thrift.Struct
 	groups  []thrift.Struct
 	// soundIndexes says that its writer's page indexes can be relied on.
-	soundIndexes bool
+	soundIndexes   bool
+	quirks         quirks
+	withDictionary []bool // by leaf; nil until it is asked for
 }
 
 // chunk is one leaf's part of a row group.
 type chunk struct {
-	codec         compress.Compression
-	start, end    int64
-	levels, plain int64
-	plainTotal    int64
+	codec           compress.Compression
+	start, end      int64
+	levels, plain   int64
+	carriesPrefixes bool // see quirks
 
 	metadata             thrift.Struct
 	indexStart, indexEnd int64 // of its column index
@@ -87,16 +89,13 @@ func (r *Reader) Open(ctx context.Context, bytes Bytes) (*File, error) {
 		}
 		r.schema = slices.Clone(schema)
 	}
-	f.Layout, f.footer = r.layout, footer
+	f.Layout, f.footer, f.quirks = r.layout, footer, quirksOf(footer)
 	f.soundIndexes = hasSoundIndexes(footer, len(f.Layout.Leaves))
-	for _, group := range f.groups {
+	for _, group := range f.groups { // parquet-java ignores the footer's own total, which some writers leave at 0
 		f.Rows += group.Int(3)
 		if group.Int(3) < 0 || f.Rows < 0 {
 			return nil, errors.New("its footer is damaged: a row count is negative")
 		}
-	}
-	if f.Rows != footer.Int(3) {
-		return nil, fmt.Errorf("its footer is damaged: it counts %d rows, and its row groups %d", footer.Int(3), f.Rows)
 	}
 	return f, nil
 }
@@ -129,8 +128,10 @@ func (r *Reader) readFooter(ctx context.Context, bytes Bytes) ([]byte, error) {
 		return nil, errEncrypted
 	case string(trailer[4:]) != magic:
 		return nil, errors.New("it does not end as a Parquet file does")
-	case length > min(room, maxFooterBytes):
-		return nil, fmt.Errorf("its footer claims %d bytes, and can have at most %d", length, min(room, maxFooterBytes))
+	case length > room:
+		return nil, fmt.Errorf("its footer claims %d bytes, and can have at most %d", length, room)
+	case length > maxFooterBytes:
+		return nil, fault.Unsupportedf("its footer has %d bytes, and maintd's limit is 256 MiB", length)
 	case length+trailerBytes > int64(len(tail)):
 		if tail, err = readTail(length + trailerBytes); err != nil {
 			return nil, err
@@ -151,9 +152,6 @@ func (f *File) chunks(group thrift.Struct) ([]chunk, error) {
 		if record.Has(8) || record.Has(9) {
 			return nil, errEncrypted
 		}
-		if len(record.Bytes(1)) > 0 {
-			return nil, fault.Unsupportedf("it keeps columns in other files, which maintd does not support")
-		}
 		meta := record.Struct(3)
 		if len(all) == cap(all) || !describes(meta, f.Layout.Leaves[len(all)]) {
 			return nil, errors.New("its footer is damaged: a row group does not match the schema")
@@ -162,19 +160,40 @@ func (f *File) chunks(group thrift.Struct) ([]chunk, error) {
 		if dictionary := meta.Int(11); dictionary > 0 && dictionary < c.start {
 			c.start = dictionary
 		}
-		c.end, c.plainTotal, c.metadata = c.start+meta.Int(7), c.plain, meta
+		c.end, c.metadata = c.start+meta.Int(7), meta
 		columnIndex := f.indexSpan(record.Int(6), record.Int(7))
 		c.indexStart, c.indexEnd = columnIndex.start, columnIndex.end
 		c.offsetIndex = f.indexSpan(record.Int(4), record.Int(5))
+		// Like parquet-java, this looks for a chunk here even if it names a file.
+		if c.end > f.dataEnd && len(record.Bytes(1)) > 0 {
+			return nil, fault.Unsupportedf("it keeps columns in other files, which maintd does not support")
+		}
 		if c.start < int64(len(magic)) || c.end <= c.start || c.end > f.dataEnd || c.levels < group.Int(3) || c.plain < 0 {
 			return nil, errors.New("its footer is damaged: a column's place or size is impossible")
 		}
+		f.quirks.allowFor(&c, f.dataEnd)
 		all = append(all, c)
 	}
 	if len(all) != len(f.Layout.Leaves) {
 		return nil, errors.New("its footer is damaged: a row group lacks columns")
 	}
 	return all, nil
+}
+
+// HasDictionary reports whether a leaf is dictionary-encoded in any row group.
+func (f *File) HasDictionary(leaf *column.Leaf) bool {
+	if f.withDictionary == nil {
+		f.withDictionary = make([]bool, len(f.Layout.Leaves))
+		isIndexed := func(encoding int64) bool { return isIndexEncoding(int(encoding)) }
+		for _, group := range f.groups {
+			for i, record := range slices.Collect(group.Structs(1)) {
+				if i < len(f.withDictionary) && slices.ContainsFunc(record.Struct(3).AppendInts(nil, 2), isIndexed) {
+					f.withDictionary[i] = true
+				}
+			}
+		}
+	}
+	return f.withDictionary[leaf.Index]
 }
 
 // indexSpan is empty for an index that is missing, misplaced or too large.

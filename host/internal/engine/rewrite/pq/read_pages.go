@@ -12,18 +12,22 @@ import (
 const (
 	maxPageBytes       = 1 << 30
 	maxPageHeaderBytes = 64 << 20 // old writers put whole values in it as bounds
+	// maxUnvouchedBytes is how large a page may be if the footer says that its whole chunk
+	// is smaller. parquet-java never looks at that figure, and some writers get it wrong.
+	maxUnvouchedBytes = 16 << 20
 )
 
 var errPageHeader = errors.New("a page header is damaged")
 
 // window walks over a range of a file, holding a bounded part of it.
 type window struct {
-	resources Resources
-	readAt    func(p []byte, offset int64) error
-	next, end int64 // what has not been read yet
-	step      int64
-	unread    []byte
-	buffer    buffer
+	resources  Resources
+	readAt     func(p []byte, offset int64) error
+	next, end  int64 // what has not been read yet
+	step       int64
+	plainTotal int64 // what the footer says that all the pages decompress to
+	unread     []byte
+	buffer     buffer
 }
 
 func (w *window) left() int64 { return int64(len(w.unread)) + w.end - w.next }
@@ -48,7 +52,8 @@ type page struct {
 	pageHeader
 	header, body []byte
 	hasChecksum  bool
-	packedLevels [2]bool // repetition, definition: in the deprecated BIT_PACKED encoding
+	// Of the levels in a version 1 page.
+	repEncoding, defEncoding int
 }
 
 // pageHeader is all that a reader needs to know of a page.
@@ -78,11 +83,17 @@ func (w *window) page() (p page, err error) {
 		}
 		header, length, err = thrift.Parse(w.unread)
 	}
+	if errors.Is(err, thrift.ErrShort) && w.next < w.end {
+		return p, fault.Unsupportedf("a page header has more than 64 MiB, which is maintd's limit")
+	}
 	size := header.Int(3)
 	if err != nil || size < 0 || size > w.left()-int64(length) {
 		return p, errPageHeader
 	}
 	if err := p.parse(header); err != nil {
+		return p, err
+	}
+	if err := p.checkSize(w.plainTotal); err != nil {
 		return p, err
 	}
 	end := int64(length) + size
@@ -112,16 +123,26 @@ func (p *page) parse(header thrift.Struct) error {
 	case dataPage:
 		h := header.Struct(5)
 		p.levels, p.encoding = count(h, 1), count(h, 2)
-		p.packedLevels = [2]bool{h.Int(4) != runLength, h.Int(3) != runLength}
+		p.defEncoding, p.repEncoding = count(h, 3), count(h, 4)
 	case dataPageV2:
 		h := header.Struct(8)
 		p.levels, p.nulls, p.rows, p.encoding = count(h, 1), count(h, 2), count(h, 3), count(h, 4)
 		p.defBytes, p.repBytes, p.uncompressed = count(h, 5), count(h, 6), h.Has(7) && !h.Bool(7)
 	}
-	if !sound || p.size > maxPageBytes || p.defBytes+p.repBytes > min(p.size, count(header, 3)) {
+	if !sound || p.defBytes+p.repBytes > min(p.size, count(header, 3)) {
 		return errPageHeader
 	}
 	return nil
 }
 
-var errPackedLevels = fault.Unsupportedf("its levels have the deprecated BIT_PACKED encoding, on which readers disagree")
+// checkSize tells a page that is too large for maintd from a header that claims too much.
+func (p *page) checkSize(plainTotal int64) error {
+	switch {
+	case int64(p.size) > max(plainTotal, maxUnvouchedBytes):
+		return errPageHeader
+	case p.size > maxPageBytes:
+		return fault.Unsupportedf("it has a page of %d bytes, and maintd's limit for a page, "+
+			"and so for a value, is 1 GiB (%d bytes)", p.size, maxPageBytes)
+	}
+	return nil
+}

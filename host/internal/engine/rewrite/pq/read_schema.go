@@ -2,9 +2,9 @@ package pq
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/thrift"
@@ -57,7 +57,7 @@ func parseSchema(records []thrift.Struct) (*column.Layout, error) {
 
 func (p *schemaParser) element(depth int) (*element, error) {
 	if depth > 2*schema.MaxDepth+4 {
-		return nil, fmt.Errorf("its columns are nested more than %d levels deep", schema.MaxDepth)
+		return nil, fault.Unsupportedf("its columns are nested more than %d levels deep, which is maintd's limit", schema.MaxDepth)
 	}
 	if len(p.rest) == 0 {
 		return nil, errSchema
@@ -149,9 +149,11 @@ func isLegacyElement(entry *element, listName string) bool {
 
 func (p *schemaParser) leaf(n *column.Node, e *element, at place) error {
 	physical := column.Physical(e.Int(1))
-	if physical < column.Boolean || physical > column.FixedBytes ||
-		physical == column.FixedBytes && (e.Int(2) <= 0 || e.Int(2) > maxPageBytes) {
+	if physical < column.Boolean || physical > column.FixedBytes || physical == column.FixedBytes && e.Int(2) <= 0 {
 		return errSchema
+	}
+	if physical == column.FixedBytes && e.Int(2) > maxPageBytes {
+		return fault.Unsupportedf("its column %s has values of %d bytes, and maintd's limit is 1 GiB", n.Name, e.Int(2))
 	}
 	n.Leaf = &column.Leaf{
 		Index: len(p.leaves), ID: n.ID, Path: at.path, MaxDef: at.def, MaxRep: at.rep,
@@ -170,6 +172,9 @@ var unannotated = [...]schema.Kind{
 func leafType(e *element, l *column.Leaf) (t schema.Type, unsigned bool) {
 	logical, details := e.logical()
 	converted := e.converted()
+	if converted >= 0 && (logical != logicalDecimal || converted != convertedDecimal) {
+		logical = 0 // where the two disagree, parquet-java believes the older
+	}
 	isInt := l.Physical == column.Int32 || l.Physical == column.Int64
 	temporal := func(kind schema.Kind, precision int) schema.Type {
 		if !isInt || precision < 3 || precision > 9 {
@@ -207,6 +212,14 @@ func leafType(e *element, l *column.Leaf) (t schema.Type, unsigned bool) {
 	default:
 		t = schema.Type{Kind: unannotated[l.Physical], Length: l.Width}
 		unsigned = logical == logicalInteger && !details.Bool(2) || converted >= convertedUint8 && converted <= convertedUint64
+		isNarrow := func(bits, as int64) bool {
+			return l.Physical == column.Int32 && !unsigned && (converted == as || logical == logicalInteger && details.Int(1) == bits)
+		}
+		if isNarrow(8, convertedInt8) {
+			t.Kind = schema.Int8
+		} else if isNarrow(16, convertedInt16) {
+			t.Kind = schema.Int16
+		}
 	}
 	return t, unsigned
 }

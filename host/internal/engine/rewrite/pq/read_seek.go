@@ -190,7 +190,7 @@ func (s *seeker) loadDictionary(ctx context.Context) (err error) {
 	if s.page, err = s.window.page(); err != nil {
 		return err
 	}
-	if s.page.kind != dictionaryPage || int64(s.page.size) > s.chunk.plainTotal {
+	if s.page.kind != dictionaryPage {
 		return errDictionary
 	}
 	s.number = -1 // it lies before the data pages, though some may have been read
@@ -227,12 +227,12 @@ func (s *seeker) skip(rows int) (int, error) {
 	if err := s.turn(); err != nil {
 		return 0, err
 	}
-	if s.leaf.MaxRep == 0 && s.left <= rows {
+	if s.leaf.MaxRep == 0 && s.left <= rows && !s.chunk.carriesPrefixes {
 		rows, s.left = s.left, 0
 		return rows, nil
 	}
 	if s.leaf.MaxRep == 0 && (s.page.isIndexed() || s.page.encoding == plain) {
-		rows = min(rows, s.step)
+		rows = min(rows, s.step, s.left)
 		return rows, s.skipUndecoded(rows)
 	}
 	s.skipped.Reset(s.leaf)

@@ -1,66 +1,112 @@
 package pq
 
 import (
-	"encoding/binary"
-	"errors"
-	"sync"
+	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	arrowschema "github.com/apache/arrow-go/v18/parquet/schema"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite/column"
 )
 
-const (
-	// deltaStep is small because prefixes let a few bytes decode to very many.
-	deltaStep     = 32
-	maxDeltaBlock = 1 << 16
-)
+// deltaStep is small because prefixes let a few bytes decode to very many.
+const deltaStep = 32
 
-var decoderPools = sync.Pool{New: func() any { return memory.NewResizableBuffer(memory.DefaultAllocator) }}
+// checkEncoding fails unless the current page's values can be decoded.
+func (c *cursor) checkEncoding() error {
+	physical, fits := c.leaf.Physical, false
+	switch c.page.encoding {
+	case plain, plainDictionary, rleDictionary:
+		fits = true
+	case runLength:
+		fits = physical == column.Boolean
+	case deltaBinaryPacked:
+		fits = physical == column.Int32 || physical == column.Int64
+	case deltaLengthByteArray, deltaByteArray:
+		fits = physical == column.ByteArray || physical == column.FixedBytes
+	case byteStreamSplit:
+		fits = physical != column.Boolean && physical != column.Int96 && physical != column.ByteArray
+	case bitPacked: // only for levels
+	default:
+		return c.unknownEncoding(c.page.encoding)
+	}
+	if !fits {
+		return fmt.Errorf("%w: the encoding %d is not for values of this type", errPageHeader, c.page.encoding)
+	}
+	return nil
+}
 
-// pageValues decodes the non-null values of one page. Plain values, indices and
-// booleans are read here; the delta and split encodings by arrow-go.
+// unknownEncoding tells a newer writer from a damaged header by the footer's list of encodings.
+func (c *cursor) unknownEncoding(encoding int) error {
+	if !slices.Contains(c.chunk.metadata.AppendInts(nil, 2), int64(encoding)) {
+		return fmt.Errorf("%w: it names the encoding %d, and the footer does not", errPageHeader, encoding)
+	}
+	return fault.Unsupportedf("it uses the Parquet encoding number %d, which maintd cannot read", encoding)
+}
+
+// pageValues decodes the non-null values of one page.
 type pageValues struct {
-	rest    []byte
-	runs    hybrid
+	rest    []byte // plain values that are left, or all the streams of split ones
+	taken   int    // split values
+	runs    hybrid // indices or booleans
 	indices []uint32
+	ints    deltaInts
+	arrays  deltaArrays
 
-	decoder     file.ColumnChunkReader // nil until a value is wanted
-	arrays      []parquet.ByteArray
-	fixedArrays []parquet.FixedLenByteArray
-	lengths     holding // what the decoder builds from a delta page
+	isEmpty bool
 }
 
 func (v *pageValues) start(c *cursor, data []byte) error {
-	v.rest, v.runs, v.decoder = data, hybrid{}, nil
-	switch isBoolean := c.leaf.Physical == column.Boolean; {
-	case len(data) == 0: // fit only for nulls
+	v.rest, v.taken, v.runs, v.isEmpty = data, 0, hybrid{}, len(data) == 0
+	switch encoding := c.page.encoding; {
+	case v.isEmpty: // fit only for nulls
 	case c.page.isIndexed():
 		v.runs = hybrid{width: uint(data[0]), rest: data[1:]}
 		if v.runs.width > 32 {
 			return errRuns
 		}
-	case isBoolean && c.page.encoding == plain:
+	case encoding == plain && c.leaf.Physical == column.Boolean:
 		v.runs = hybrid{width: 1, packed: data, left: 8 * len(data)}
-	case isBoolean && c.page.encoding == runLength && len(data) >= 4:
+	case encoding == runLength && len(data) >= 4:
 		v.runs = hybrid{width: 1, rest: data[4:]}
+	case encoding == deltaBinaryPacked:
+		return v.ints.start(data, c.page.levels)
+	case encoding == deltaLengthByteArray, encoding == deltaByteArray:
+		return v.arrays.start(c, data)
+	case encoding == byteStreamSplit && len(data)%c.leaf.Width != 0:
+		return errLevels
 	}
 	return nil
+}
+
+// isIrregular reports whether what has been decoded of the page is stored in a way that
+// parquet-java never writes, and on which some readers fail.
+func (v *pageValues) isIrregular(c *cursor) bool {
+	switch {
+	case v.isEmpty:
+		return c.page.encoding != plain
+	case c.page.encoding == deltaBinaryPacked:
+		return v.ints.isIrregular || v.ints.widest > 8*uint(c.leaf.Width)
+	case c.page.encoding == deltaByteArray:
+		prefixes, lengths := &v.arrays.prefixes, &v.arrays.lengths
+		return prefixes.isIrregular || lengths.isIrregular || max(prefixes.widest, lengths.widest) > 32
+	default:
+		return v.runs.isIrregular
+	}
 }
 
 // step returns how many levels are expected to fit a column's allowance.
 func (v *pageValues) step(c *cursor, to *column.Column) int {
 	each := to.Leaf.Width
 	switch {
+	case each > 0:
 	case c.page.encoding == deltaByteArray:
 		return deltaStep
-	case each > 0:
 	case c.page.isIndexed():
 		each = c.longest
+	case c.page.encoding == deltaLengthByteArray:
+		each = len(v.arrays.rest)/c.left + 12
 	default:
 		each = len(v.rest)/c.left + 8
 	}
@@ -73,7 +119,9 @@ func (v *pageValues) read(c *cursor, to *column.Column, n int) error {
 		return err
 	}
 	var err error
-	switch {
+	switch encoding := c.page.encoding; {
+	case v.isEmpty:
+		return errLevels
 	case to.Leaf == &c.indexLeaf:
 		_, err = readHybrid(&v.runs, extendIndices(to, n), uint32(c.dictionary.Rows), false)
 	case c.page.isIndexed():
@@ -82,104 +130,46 @@ func (v *pageValues) read(c *cursor, to *column.Column, n int) error {
 		}
 	case c.leaf.Physical == column.Boolean:
 		_, err = readHybrid(&v.runs, to.Extend(n), 2, false)
-	case c.page.encoding == plain:
-		size := c.leaf.PlainSize(v.rest, n)
-		if size < 0 {
-			return errLevels
-		}
-		if err = c.admit(to, size); err == nil {
-			to.AppendPlain(v.rest[:size])
-			v.rest = v.rest[size:]
-		}
+	case encoding == plain:
+		err = v.readPlain(c, to, n)
+	case encoding == byteStreamSplit:
+		err = v.readSplit(to, n)
+	case encoding != deltaBinaryPacked:
+		err = v.arrays.read(c, to, n)
+	case c.leaf.Physical == column.Int32:
+		err = readDeltas(&v.ints, arrow.GetData[int32](to.Extend(n)))
 	default:
-		err = v.readWithArrow(c, to, n)
+		err = readDeltas(&v.ints, arrow.GetData[int64](to.Extend(n)))
 	}
 	return err
 }
 
-// onePage hands a page's values to arrow-go as those of a required column.
-type onePage struct {
-	file.PageReader // nil: the decoder calls only what is defined below
-	page            file.Page
-	given           bool
-}
-
-func (p *onePage) Page() file.Page { return p.page }
-func (p *onePage) Err() error      { return nil }
-
-func (p *onePage) Next() bool {
-	first := !p.given
-	p.given = true
-	return first
-}
-
-func (v *pageValues) startArrow(c *cursor) error {
-	p := &c.page
-	if p.encoding >= deltaBinaryPacked && p.encoding <= deltaByteArray {
-		// The decoder allocates a block of the size that the values begin with.
-		if block, _ := binary.Uvarint(v.rest); block > maxDeltaBlock {
-			return errors.New("a delta-encoded page is damaged")
-		}
-		if p.encoding != deltaBinaryPacked {
-			if err := v.lengths.raise(c.resources, 8*int64(p.levels)); err != nil {
-				return err
-			}
-		}
+func (v *pageValues) readPlain(c *cursor, to *column.Column, n int) error {
+	size := c.leaf.PlainSize(v.rest, n)
+	if size < 0 {
+		return errLevels
 	}
-	node, err := arrowschema.NewPrimitiveNode("", parquet.Repetitions.Required, parquet.Type(c.leaf.Physical), -1, int32(c.leaf.Width))
-	if err != nil {
+	if err := c.admit(to, size); err != nil {
 		return err
 	}
-	pages := &onePage{page: file.NewDataPageV1(memory.NewBufferBytes(v.rest), int32(p.levels),
-		parquet.Encoding(p.encoding), parquet.Encodings.RLE, parquet.Encodings.RLE, int32(len(v.rest)))}
-	//nolint:staticcheck // No other constructor takes pages that were checked and charged for first.
-	v.decoder = file.NewColumnReader(arrowschema.NewColumn(node, 0, 0), pages, memory.DefaultAllocator, &decoderPools)
+	to.AppendPlain(v.rest[:size])
+	v.rest = v.rest[size:]
 	return nil
 }
 
-func (v *pageValues) readWithArrow(c *cursor, to *column.Column, n int) (err error) {
-	if v.decoder == nil {
-		if err := v.startArrow(c); err != nil {
-			return err
-		}
-	}
-	if !v.decoder.HasNext() {
-		return errors.Join(errLevels, v.decoder.Err())
-	}
-	var read int
-	switch d := v.decoder.(type) {
-	case *file.Int32ColumnChunkReader:
-		_, read, err = d.ReadBatchInPage(int64(n), arrow.GetData[int32](to.Extend(n)), nil, nil)
-	case *file.Int64ColumnChunkReader:
-		_, read, err = d.ReadBatchInPage(int64(n), arrow.GetData[int64](to.Extend(n)), nil, nil)
-	case *file.Float32ColumnChunkReader:
-		_, read, err = d.ReadBatchInPage(int64(n), arrow.GetData[float32](to.Extend(n)), nil, nil)
-	case *file.Float64ColumnChunkReader:
-		_, read, err = d.ReadBatchInPage(int64(n), arrow.GetData[float64](to.Extend(n)), nil, nil)
-	case *file.ByteArrayColumnChunkReader:
-		if _, read, err = d.ReadBatchInPage(int64(n), sized(&v.arrays, n), nil, nil); err == nil {
-			err = appendArrays(c, to, v.arrays[:read])
-		}
-	case *file.FixedLenByteArrayColumnChunkReader:
-		if _, read, err = d.ReadBatchInPage(int64(n), sized(&v.fixedArrays, n), nil, nil); err == nil {
-			err = appendArrays(c, to, v.fixedArrays[:read])
-		}
-	}
-	if err == nil && read != n {
+// readSplit decodes BYTE_STREAM_SPLIT: the first bytes of all values, then all second bytes, and so on.
+func (v *pageValues) readSplit(to *column.Column, n int) error {
+	width := to.Leaf.Width
+	total := len(v.rest) / width
+	if n > total-v.taken {
 		return errLevels
 	}
-	return err
-}
-
-func appendArrays[T ~[]byte](c *cursor, to *column.Column, values []T) error {
-	for _, value := range values {
-		if width := to.Leaf.Width; width > 0 && len(value) != width {
-			return errLevels
+	out := to.Extend(n)
+	for stream := range width {
+		for i, b := range v.rest[stream*total+v.taken:][:n] {
+			out[i*width+stream] = b
 		}
-		if err := c.admit(to, len(value)); err != nil {
-			return err
-		}
-		to.AppendValue(value)
 	}
+	v.taken += n
 	return nil
 }
