@@ -68,7 +68,7 @@ interop: build interop-deps
 	$(IN_INTEROP) -m pytest -m 'not full' $(PYTEST_ARGS)
 
 interop-full: build interop-deps
-	$(TOOLS) flink azurite mysql mysqld rust hive3 >/dev/null
+	$(TOOLS) flink azurite mysql mysqld rust hive3 clickhouse duckdb-iceberg >/dev/null
 	$(IN_INTEROP) -m pytest $(PYTEST_ARGS)
 
 faults: build interop-deps

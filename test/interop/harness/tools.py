@@ -31,6 +31,11 @@ CONDA_PACKAGES = {
 RUST_TARGET = "wasm32-unknown-unknown"
 RUST_PACKAGES = ("rust=1.96.0", f"rust-std-{RUST_TARGET}=1.96.0")
 AZURITE = "azurite@3.37.0"
+# Engines that only the full suite needs. Each has a virtual environment of its own, since their pins conflict.
+PYTHON_ENGINES = {
+    "clickhouse": ("chdb==4.4.0",),
+    "duckdb-iceberg": ("duckdb==1.5.5", "duckdb-extension-avro==1.5.5", "duckdb-extension-iceberg==1.5.5"),
+}
 BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
 
 
@@ -120,6 +125,18 @@ def venv_program(name: str) -> Path:
     return ensure("venv", digest(requirements.read_text()), install) / "bin" / name
 
 
+def python_engine(name: str) -> Path:
+    """Returns the Python of a virtual environment that holds one of PYTHON_ENGINES."""
+    packages = PYTHON_ENGINES[name]
+
+    def install(folder: Path) -> None:
+        print(f"installing {' '.join(packages)}", file=sys.stderr)
+        run(sys.executable, "-m", "venv", "--clear", folder)
+        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
+
+    return ensure(name, " ".join(packages), install) / "bin" / "python"
+
+
 def classpath(engine: str) -> str:
     """Returns the class path that jvm/ENGINE/pom.xml describes."""
     pom = INTEROP / "jvm" / engine / "pom.xml"
@@ -152,6 +169,8 @@ def find(name: str) -> Path | str:
         return venv_program(name)
     if name in ("spark", "flink", "mysql", "iceberg-rest", "hive3"):
         return classpath(name)
+    if name in PYTHON_ENGINES:
+        return python_engine(name)
     if name == "azurite":
         return azurite()
     if name == "rust":
