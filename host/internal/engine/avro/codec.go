@@ -2,6 +2,7 @@ package avro
 
 import (
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,12 @@ const (
 	Deflate      Codec = "deflate"
 	Snappy       Codec = "snappy"
 	Zstandard    Codec = "zstandard"
+)
+
+// The codecs that can only be read.
+const (
+	bzip2Codec Codec = "bzip2"
+	xzCodec    Codec = "xz"
 )
 
 // A new coder costs more than a small manifest, so they are shared.
@@ -81,6 +88,12 @@ func (c Codec) decompress(data []byte, limit int64, buffer *bytes.Buffer) (block
 		decoder := zstdDecoders.Get().(*zstd.Decoder)
 		defer zstdDecoders.Put(decoder)
 		open := func() (io.Reader, error) { return decoder, decoder.Reset(bytes.NewReader(data)) }
+		block, err = inflate.All(open, limit, buffer)
+	case bzip2Codec:
+		open := func() (io.Reader, error) { return bzip2.NewReader(bytes.NewReader(data)), nil }
+		block, err = inflate.All(open, limit, buffer)
+	case xzCodec:
+		open := func() (io.Reader, error) { return openXZ(data) }
 		block, err = inflate.All(open, limit, buffer)
 	default:
 		return nil, fmt.Errorf("the Avro codec %q is not supported: %w", c, errors.ErrUnsupported)

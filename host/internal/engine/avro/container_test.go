@@ -99,7 +99,7 @@ func TestDamagedContainersAreErrors(t *testing.T) {
 		"too many records": fuzztest.AvroFile(blobSchema, "null", 1, []byte(record+record)),
 		"a count of zero":  fuzztest.AvroFile(blobSchema, "null", 0, []byte(record)),
 		"a negative count": fuzztest.AvroFile(blobSchema, "null", -1, nil),
-		"an unknown codec": fuzztest.AvroFile(blobSchema, "xz", 1, []byte(record)),
+		"an unknown codec": fuzztest.AvroFile(blobSchema, "lzo", 1, []byte(record)),
 		"a bad schema":     fuzztest.AvroFile("{", "null", 1, []byte(record)),
 	}
 	for _, codec := range []Codec{Deflate, Snappy, Zstandard} {

@@ -38,6 +38,9 @@ func (r *Record) Clone() *Record {
 	return r.typ.Decode(data)
 }
 
+// Type returns the type that the record was written as.
+func (r *Record) Type() *Type { return r.typ }
+
 // Has reports whether the record's type has the field.
 func (r *Record) Has(id int) bool {
 	_, ok := r.typ.index[id]
@@ -149,7 +152,7 @@ func (c *cursor) block() int64 {
 	return n
 }
 
-var nullType = &Type{}
+var nullType = &Type{json: "null"}
 
 func (c *cursor) branch(t *Type) *Type {
 	if t.kind != union {

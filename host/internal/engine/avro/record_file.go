@@ -9,14 +9,22 @@ import (
 // Type. The zero value is ready, and safe for concurrent use.
 type Schemas struct{ parsed sync.Map }
 
-func (s *Schemas) parse(schema string) (*Type, error) {
-	t, ok := s.parsed.Load(schema)
+type schemaSource struct {
+	text  string
+	model *Type
+}
+
+func (s *Schemas) parse(key schemaSource) (*Type, error) {
+	t, ok := s.parsed.Load(key)
 	if !ok {
-		parsed, err := Parse([]byte(schema))
+		parsed, err := Parse([]byte(key.text))
 		if err != nil {
 			return nil, err
 		}
-		t, _ = s.parsed.LoadOrStore(schema, parsed)
+		if key.model != nil {
+			parsed.takeIDs(key.model, !parsed.hasIDs())
+		}
+		t, _ = s.parsed.LoadOrStore(key, parsed)
 	}
 	return t.(*Type), nil
 }
@@ -29,12 +37,16 @@ type File struct {
 }
 
 // Open reads a file's header.
-func (s *Schemas) Open(data []byte) (*File, error) {
+func (s *Schemas) Open(data []byte) (*File, error) { return s.OpenAs(data, nil) }
+
+// OpenAs is Open for a file that should be of the given type. If its schema has no field ids, it
+// gets those of the model's fields with the same names.
+func (s *Schemas) OpenAs(data []byte, model *Type) (*File, error) {
 	file, err := openContainer(data)
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.parse(file.header[schemaKey])
+	t, err := s.parse(schemaSource{file.header[schemaKey], model})
 	return &File{Type: t, Header: file.header, container: file}, err
 }
 

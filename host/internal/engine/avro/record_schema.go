@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -174,54 +173,12 @@ func simpleName(name string) string { return name[strings.LastIndexByte(name, '.
 
 func number(v any) int {
 	digits, _ := v.(json.Number)
+	if quoted, ok := v.(string); ok {
+		digits = json.Number(quoted)
+	}
 	n, err := digits.Int64()
 	if err != nil {
 		return noID
 	}
 	return int(n)
-}
-
-// Extend returns the record type t with all that records of type source hold
-// beyond it. Fields that both have keep t's type if they are scalars, and take
-// the source's otherwise.
-func (t *Type) Extend(source *Type) *Type {
-	extended := &Type{kind: record}
-	for _, own := range t.fields {
-		i, shared := source.index[own.id]
-		switch {
-		case !shared || own.typ.isScalar():
-			extended.add(own)
-		case own.typ.kind == record && source.fields[i].typ.kind == record:
-			nested := *own
-			nested.typ, nested.json = own.typ.Extend(source.fields[i].typ), maps.Clone(own.json)
-			nested.json["type"] = nested.typ.json
-			extended.add(&nested)
-		default:
-			extended.add(source.fields[i])
-		}
-	}
-	for _, f := range source.fields {
-		if _, shared := t.index[f.id]; !shared {
-			extended.add(f)
-		}
-	}
-	fields := make([]any, len(extended.fields))
-	for i, f := range extended.fields {
-		fields[i] = f.json
-	}
-	attributes := maps.Clone(t.json.(map[string]any))
-	attributes["fields"], extended.json = fields, attributes
-	return extended
-}
-
-func (t *Type) isScalar() bool {
-	if t.kind != union {
-		return t.kind < record
-	}
-	for _, branch := range t.branches {
-		if !branch.isScalar() {
-			return false
-		}
-	}
-	return true
 }

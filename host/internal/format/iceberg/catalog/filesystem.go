@@ -100,7 +100,9 @@ func (c filesystem) Open(ctx context.Context, id table.Identifier) (Pointer, err
 		if isTable, err := IsTable(ctx, c.settings.Store, location); err != nil {
 			return nil, err
 		} else if isTable {
-			return OpenFolder(c.settings, location), nil
+			f := newFolder(c.settings, location)
+			f.isInWarehouse = true
+			return f, nil
 		}
 	}
 	return nil, noSuchTable(c.settings, id)

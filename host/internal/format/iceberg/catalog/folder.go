@@ -36,11 +36,17 @@ type folder struct {
 	store    store.Store
 	location string
 	dir      string
-	warnOnce sync.Once
+	// isInWarehouse says that the user has configured a filesystem catalog that holds the folder.
+	isInWarehouse bool
+	warnOnce      sync.Once
 }
 
 // OpenFolder returns the pointer of a table that is kept by its folder alone.
 func OpenFolder(settings table.CatalogSettings, location string) Pointer {
+	return newFolder(settings, location)
+}
+
+func newFolder(settings table.CatalogSettings, location string) *folder {
 	return &folder{settings: settings, store: settings.Store, location: location, dir: store.Join(location, "metadata")}
 }
 
@@ -145,20 +151,17 @@ func (f *folder) CheckWritable(ctx context.Context, current *meta.Table) error {
 // checkCurrent refuses a folder that may not be what decides which metadata is current.
 func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
 	const remedy = "add the table's catalog to the configuration, and name the table through it"
-	var version int64
-	var err error
-	// Giving up early would pass for a missing hint.
-	for range hintReads.Attempts(context.WithoutCancel(ctx)) {
-		version, err = meta.Hint(ctx, f.store, f.dir)
-		if version >= 0 || err != nil {
-			break
-		}
+	if meta.FolderVersion(current.File) < 0 {
+		return fault.Unsupportedf("%s has no usable %s and no file named vN.metadata.json, so a catalog decides which metadata is current; %s",
+			f.dir, meta.HintName, remedy)
 	}
-	switch {
+	switch isKept, err := f.isKeptByFolder(ctx); {
 	case err != nil:
 		return err
-	case version < 0 || meta.FolderVersion(current.File) < 0:
-		return fault.Unsupportedf("%s has no usable %s, so a catalog decides which metadata is current; %s", f.dir, meta.HintName, remedy)
+	case !isKept:
+		return fault.Unsupportedf("%s has no usable %s, so a catalog may decide which metadata is current; %s. "+
+			`If the table has no catalog, configure one with type = "filesystem", format = "iceberg" and warehouse = %q`,
+			f.dir, meta.HintName, remedy, store.Parent(store.Parent(f.location)))
 	case store.Canonical(current.Location) != store.Canonical(f.location):
 		return fault.Unsupportedf("the table in %s gives its location as %s; a copied or moved table is not written to",
 			f.location, current.Location)
@@ -173,4 +176,19 @@ func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
 			store.Join(f.dir, foreign.Name), own.Name, remedy)
 	}
 	return nil
+}
+
+// isKeptByFolder takes the user's word or a hint as proof that no other catalog has the table. Some
+// writers, such as ClickHouse, leave no hint.
+func (f *folder) isKeptByFolder(ctx context.Context) (bool, error) {
+	if f.isInWarehouse {
+		return true, nil
+	}
+	// Giving up early would pass for a missing hint.
+	for range hintReads.Attempts(context.WithoutCancel(ctx)) {
+		if version, err := meta.Hint(ctx, f.store, f.dir); version >= 0 || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }

@@ -18,31 +18,15 @@ import (
 	"maintd/host/internal/table"
 )
 
-// totalKeys are the totals of a snapshot's summary, in the order of contents.totals.
-var totalKeys = [...]string{
-	"total-data-files", "total-records", "total-files-size", "total-delete-files", "total-position-deletes", "total-equality-deletes",
-}
-
 // manifestContents is what an audit keeps of a manifest that a branch's head or a tag lists.
 type manifestContents struct {
-	totals     [len(totalKeys)]int64
+	totals     manifest.Totals
 	identities []uint64 // hashed
 	isRead     bool
 }
 
 func (c *manifestContents) add(n manifest.Reference) {
-	amounts := [...]int64{0, 0, n.SummaryBytes, 1, 0, 0}
-	switch n.Content {
-	case manifest.Data:
-		amounts = [...]int64{1, n.Rows, n.Size, 0, 0, 0}
-	case manifest.PositionDeletes:
-		amounts[4] = n.Rows
-	default:
-		amounts[5] = n.Rows
-	}
-	for i, amount := range amounts {
-		c.totals[i] += amount
-	}
+	c.totals.AddFile(n.Content, n.Rows, n.SummaryBytes)
 	c.identities = append(c.identities, xxh3.HashString(identity(n)))
 }
 
@@ -159,17 +143,15 @@ func (a *audit) reportFailure(ctx context.Context, owner *meta.Snapshot, locatio
 }
 
 func (a *audit) checkTotals(t *meta.Table, s *meta.Snapshot) {
-	var sums [len(totalKeys)]int64
+	var sums manifest.Totals
 	for _, m := range a.heads[s.ID] {
 		if !a.contents[m].isRead {
 			return
 		}
-		for i, amount := range a.contents[m].totals {
-			sums[i] += amount
-		}
+		sums.Add(a.contents[m].totals)
 	}
 	var wrong []string
-	for i, key := range totalKeys {
+	for i, key := range manifest.TotalKeys {
 		if stated := s.Total(key); stated != table.Unknown && stated != sums[i] {
 			wrong = append(wrong, fmt.Sprintf("%s is %d, but its manifests add up to %d", key, stated, sums[i]))
 		}

@@ -132,13 +132,6 @@ func (d *dropMissing) findMissing(ctx context.Context, s *scan.Scan) (err error)
 	if err := d.dropDeletes(s, survivors, lost); err != nil {
 		return err
 	}
-	for _, m := range readable {
-		if len(d.entries[m.Location]) > 0 {
-			if err := s.Layout.Specs[m.SpecID].CheckSupported(); err != nil {
-				return err
-			}
-		}
-	}
 	if d.options.Approve == nil {
 		return nil
 	}

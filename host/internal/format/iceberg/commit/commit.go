@@ -98,6 +98,8 @@ type transaction struct {
 	kept map[string]bool
 	// doubtfulParent is the parent of the first attempt that may have landed, or nil.
 	doubtfulParent *meta.Snapshot
+	// correctsTotals is nil until an attempt has met a wrong figure.
+	correctsTotals *bool
 }
 
 // Attempt is one try, on top of one version of the table.
@@ -173,6 +175,9 @@ func (t *transaction) try(ctx context.Context, op Operation, n int) error {
 		return err
 	}
 	snapshot := a.snapshot(op.Summary())
+	if manifests, err = a.correctFigures(ctx, snapshot, manifests); err != nil {
+		return err
+	}
 	list, err := a.List.Next(base.FormatVersion, snapshot, manifests)
 	if err != nil {
 		return err

@@ -129,6 +129,7 @@ func (c *compaction) replace(ctx context.Context, rewritten []table.Rewritten, o
 	if err != nil {
 		return 0, commit.Summary{}, err
 	}
-	id, err := c.compactor.committer.Commit(ctx, &manifest.Reader{Store: c.compactor.source.Store(), Keep: commit.KeptManifestBytes}, c.Metadata, c.Branch, operation)
+	reader := &manifest.Reader{Store: c.compactor.source.Store(), Keep: commit.KeptManifestBytes}
+	id, err := c.compactor.committer.Commit(ctx, reader.Inherit(c.Reader), c.Metadata, c.Branch, operation)
 	return id, operation.changes, err
 }

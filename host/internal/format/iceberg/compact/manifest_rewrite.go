@@ -160,11 +160,6 @@ func (m *manifestRewrite) planGroup(ctx context.Context, a *commit.Attempt, file
 	if slices.ContainsFunc(files, func(f *manifest.File) bool { return f.Encrypted }) {
 		return fault.Unsupportedf("compacting encrypted manifests is not supported")
 	}
-	if spec := a.Layout.Specs[files[0].SpecID]; spec != nil {
-		if err := spec.CheckSupported(); err != nil {
-			return err
-		}
-	}
 	summaries, err := summarizeManifests(ctx, a, files)
 	if err != nil {
 		return err
@@ -176,7 +171,15 @@ func (m *manifestRewrite) planGroup(ctx context.Context, a *commit.Attempt, file
 		}
 		return len(s.sizes) == 0
 	})
-	for _, run := range planRuns(summaries, target) {
+	var runs [][]*manifestSummary
+	for len(summaries) > 0 {
+		key := summaries[0].header.PoolKey()
+		isAlike := func(s *manifestSummary) bool { return s.header.PoolKey() == key }
+		alike := slices.DeleteFunc(slices.Clone(summaries), func(s *manifestSummary) bool { return !isAlike(s) })
+		runs = append(runs, planRuns(alike, target)...)
+		summaries = slices.DeleteFunc(summaries, isAlike)
+	}
+	for _, run := range runs {
 		var done rewrittenRun
 		for _, s := range run {
 			done.sources = append(done.sources, s.file())

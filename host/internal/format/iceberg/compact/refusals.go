@@ -53,11 +53,6 @@ func unsupportedIn(s *scan.Scan) (reasons table.Reasons) {
 		reasons.Notef("the initial default of column %q is not a primitive value of its type, and no other can be filled in",
 			s.Layout.Schema.Names[id])
 	}
-	for _, f := range s.List.Files {
-		if spec := s.Layout.Specs[f.SpecID]; spec != nil && scan.HasLiveData(f) {
-			reasons.Note(spec.CheckSupported())
-		}
-	}
 	reasons.Note(s.Layout.Spec.CheckSupported())
 	return reasons
 }

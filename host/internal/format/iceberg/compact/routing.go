@@ -22,11 +22,11 @@ func (c *compaction) outputSpec(group table.Group) *meta.Spec {
 // destination is the partition of a spec that all rows of another partition go
 // to, or nil if only their values can tell.
 func destination(spec *meta.Spec, own *table.Partition) *table.Partition {
-	if own.Spec == &spec.Spec {
-		return own
-	}
 	if spec.CheckSupported() != nil {
 		return nil
+	}
+	if own.Spec == &spec.Spec {
+		return own
 	}
 	values := make([]schema.Value, len(spec.Fields))
 	for i, wanted := range spec.Fields {

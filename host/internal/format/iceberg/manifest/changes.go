@@ -20,7 +20,6 @@ type FileChange struct {
 
 // EachChange visits all entries in order.
 func (m *Manifest) EachChange(visit func(FileChange)) error {
-	var live int64
 	partitions := map[string]*table.Partition{}
 	err := m.avro.Each(func(r *avro.Record) error {
 		file, _ := r.Get(idDataFile).(*avro.Record)
@@ -39,16 +38,9 @@ func (m *Manifest) EachChange(visit func(FileChange)) error {
 		if c.Partition, err = m.partitionOf(file, partitions); err != nil {
 			return err
 		}
-		if c.Status != Deleted {
-			live++
-		}
 		visit(c)
 		return nil
 	})
-	// An Avro file that is cut at the end of a block looks whole.
-	if err == nil && live < m.File.LiveFiles {
-		err = fmt.Errorf("it has %d live entries, but the manifest list counts %d", live, m.File.LiveFiles)
-	}
 	if err != nil {
 		return fmt.Errorf("manifest %s: %w", m.File.Location, err)
 	}

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -62,6 +61,7 @@ type Manifest struct {
 	File *File
 	Spec *meta.Spec
 	content
+	reader *Reader
 }
 
 type content struct {
@@ -69,28 +69,49 @@ type content struct {
 	length int64 // as stored
 }
 
-// Open fetches a manifest.
+// Open fetches a manifest, and checks that it is whole.
 func (r *Reader) Open(ctx context.Context, f *File, layout *meta.Layout) (*Manifest, error) {
 	spec := layout.Specs[f.SpecID]
 	if spec == nil {
 		return nil, fmt.Errorf("manifest %s has partition spec %d, which the table does not have", f.Location, f.SpecID)
 	}
+	read, err := r.fetch(ctx, f, spec)
+	if err != nil {
+		return nil, err
+	}
+	if read.length != f.Length {
+		counted, err := countEntries(read.avro, read.length)
+		if err != nil {
+			return nil, fmt.Errorf("manifest %s: %w", f.Location, ExplainFixedPartitions(spec, err))
+		}
+		if err := r.checkWhole(ctx, f, counted); err != nil {
+			return nil, err
+		}
+	}
+	return &Manifest{f, spec, read, r}, nil
+}
+
+func (r *Reader) fetch(ctx context.Context, f *File, spec *meta.Spec) (content, error) {
 	if kept, ok := r.kept.Load(f.Location); ok {
-		return &Manifest{f, spec, kept.(content)}, nil
+		return kept.(content), nil
+	}
+	model, err := r.modelFor(spec)
+	if err != nil {
+		return content{}, err
 	}
 	data, err := r.Store.Read(ctx, f.Location, MaxBytes)
 	if err != nil {
-		return nil, err
+		return content{}, err
 	}
-	file, err := r.parse(f.Location, data)
+	file, err := r.parse(f.Location, data, model)
 	if err != nil {
-		return nil, err
+		return content{}, err
 	}
 	read := content{file, int64(len(data))}
-	if f.Length > 0 && r.keptBytes.Add(f.Length) <= r.Keep {
+	if r.keptBytes.Add(read.length) <= r.Keep {
 		r.kept.Store(f.Location, read)
 	}
-	return &Manifest{f, spec, read}, nil
+	return read, nil
 }
 
 // EachLive visits the live entries in order. An entry is valid during its
@@ -100,9 +121,10 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 	var live int64
 	var visitErr error
 	partitions, nextRowID := map[string]*table.Partition{}, m.File.firstRowID
+	counted := newContents(m.avro, m.length)
 	err := m.avro.Each(func(r *avro.Record) error {
-		if Status(r.Int(idStatus, -1)) == Deleted {
-			return nil
+		if err := counted.add(r); err != nil || Status(r.Int(idStatus, -1)) == Deleted {
+			return err
 		}
 		if err := m.decode(r, &e, partitions); err != nil {
 			return err
@@ -122,12 +144,10 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 	if err != nil && visitErr == nil {
 		err = ExplainFixedPartitions(m.Spec, err)
 	}
-	if err == nil {
-		err = m.File.checkWhole(m.length, live)
-	}
 	if err != nil {
 		return fmt.Errorf("manifest %s: %w", m.File.Location, err)
 	}
+	m.reader.counted.LoadOrStore(m.File.Location, counted)
 	return nil
 }
 
@@ -141,10 +161,7 @@ func ExplainFixedPartitions(spec *meta.Spec, err error) error {
 
 func (m *Manifest) decode(r *avro.Record, e *Entry, partitions map[string]*table.Partition) error {
 	status := Status(r.Int(idStatus, -1))
-	file, _ := r.Get(idDataFile).(*avro.Record)
-	if file == nil || status != Added && status != Existing {
-		return errors.New("an entry lacks its file or a known status")
-	}
+	file := r.Get(idDataFile).(*avro.Record)
 	inherited := int64(table.Unknown)
 	if status == Added || m.File.Sequence == 0 {
 		inherited = m.File.Sequence
@@ -154,7 +171,7 @@ func (m *Manifest) decode(r *avro.Record, e *Entry, partitions map[string]*table
 		Sequence:   r.Int(idSequence, inherited), FileSequence: r.Int(idFileSequence, inherited),
 		Content: Content(file.Int(idContent, 0)), Location: file.String(idPath), Format: file.String(idFormat),
 		Rows: file.Int(idRows, -1), Size: file.Int(idSize, -1), SortOrderID: int(file.Int(idSortOrder, table.Unknown)),
-		Encrypted: file.Get(idKey) != nil, entry: r, file: file,
+		Encrypted: hasKey(file, idKey), entry: r, file: file,
 	}
 	if e.Location == "" || e.Size < 0 || e.Sequence < 0 {
 		return fmt.Errorf("entry %q lacks its path, size or sequence number", e.Location)
@@ -259,13 +276,16 @@ func (e *Entry) ReferencedFile() string {
 }
 
 // IsVector reports whether the entry is a deletion vector.
-func (e *Entry) IsVector() bool { return e.file.Int(idContentOffset, -1) >= 0 }
+func (e *Entry) IsVector() bool { return isVector(e.file) }
 
 // Blob is the place of a deletion vector in its Puffin file.
 type Blob struct{ Offset, Size int64 }
 
 // Blob is zero unless the entry is a deletion vector.
 func (e *Entry) Blob() Blob {
+	if !e.IsVector() {
+		return Blob{}
+	}
 	return Blob{e.file.Int(idContentOffset, 0), e.file.Int(idContentSize, 0)}
 }
 

@@ -64,8 +64,9 @@ func FuzzEntries(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, avroSchema string, block []byte, hasDeletes bool) {
 		open := func(data []byte) (*Manifest, error) {
-			avro, err := new(avro.Schemas).Open(data)
-			return &Manifest{File: &File{HasDeletes: hasDeletes, firstRowID: table.Unknown}, Spec: spec, content: content{avro: avro}}, err
+			avro, err := new(avro.Schemas).OpenAs(data, entryModel())
+			file := &File{HasDeletes: hasDeletes, firstRowID: table.Unknown}
+			return &Manifest{File: file, Spec: spec, content: content{avro: avro}, reader: &Reader{}}, err
 		}
 		data := fuzztest.AvroFile(avroSchema, "null", 1, block)
 		fuzztest.Bounded(t, len(data), func() {

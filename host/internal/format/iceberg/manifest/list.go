@@ -35,8 +35,11 @@ type File struct {
 	// table.Unknown until a list of version 3 has the manifest.
 	firstRowID int64
 
-	stored *avro.Record // nil until it is in a list
-	fresh  *entryCounts
+	listedRows int64          // of the live files, or table.Unknown
+	listedBy   *meta.Snapshot // nil until it is in a list
+	stored     *avro.Record   // likewise
+	// counts is set for a new manifest, and for one that was recounted.
+	counts *entryCounts
 }
 
 // List is a snapshot's manifests.
@@ -52,8 +55,13 @@ type Reader struct {
 	Keep int64
 
 	schemas   avro.Schemas
+	models    sync.Map // *avro.Type by partition spec id
 	kept      sync.Map // content by location
 	keptBytes atomic.Int64
+	counted   sync.Map // *contents by location
+
+	adding sync.Mutex
+	totals map[int64]Totals // by snapshot id
 }
 
 // List reads a snapshot's manifest list. A nil snapshot's is empty.
@@ -62,19 +70,19 @@ func (r *Reader) List(ctx context.Context, snapshot *meta.Snapshot) (*List, erro
 		return &List{}, nil
 	}
 	if snapshot.ManifestList == "" {
-		return nil, fault.Unsupportedf("snapshot %d has no manifest list; any commit by a current Iceberg writer adds one", snapshot.ID)
+		return r.listEmbedded(ctx, snapshot)
 	}
 	data, err := r.Store.Read(ctx, snapshot.ManifestList, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	file, err := r.parse(snapshot.ManifestList, data)
+	file, err := r.parse(snapshot.ManifestList, data, listModel())
 	if err != nil {
 		return nil, err
 	}
 	list := &List{typ: file.Type}
 	err = file.Each(func(record *avro.Record) error {
-		f := describe(record.Clone())
+		f := describe(record.Clone(), snapshot)
 		if f.Location == "" || f.SpecID == table.Unknown {
 			return errors.New("a record lacks its manifest's path or partition spec")
 		}
@@ -87,41 +95,73 @@ func (r *Reader) List(ctx context.Context, snapshot *meta.Snapshot) (*List, erro
 	return list, nil
 }
 
-func (r *Reader) parse(location string, data []byte) (*avro.File, error) {
+// listEmbedded makes up the list of an early snapshot of version 1, which names its manifests itself.
+func (r *Reader) listEmbedded(ctx context.Context, snapshot *meta.Snapshot) (*List, error) {
+	named, err := r.Manifests(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	typ, err := listType(1)
+	if err != nil {
+		return nil, err
+	}
+	all, err := r.countAll(ctx, named)
+	if err != nil {
+		return nil, err
+	}
+	list := &List{}
+	for i, f := range named {
+		if err := r.checkWhole(ctx, f, all[i]); err != nil {
+			return nil, err
+		}
+		f = f.withFigures(all[i])
+		values := f.figures()
+		values[idManifestPath], values[idSpecID] = f.Location, all[i].specID
+		encoded, err := typ.Encode(values)
+		if err != nil {
+			return nil, err
+		}
+		list.Files = append(list.Files, describe(typ.Decode(encoded), snapshot))
+	}
+	return list, nil
+}
+
+func (r *Reader) parse(location string, data []byte, model *avro.Type) (*avro.File, error) {
 	if string(data[:min(len(data), 4)]) == "AGS1" {
 		return nil, fault.Unsupportedf("%s is encrypted, and encryption is not supported", location)
 	}
-	file, err := r.schemas.Open(data)
+	file, err := r.schemas.OpenAs(data, model)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
 	return file, nil
 }
 
-func describe(r *avro.Record) *File {
-	f := &File{
-		Location: r.String(idManifestPath), Length: r.Int(idManifestLength, 0), SpecID: int(r.Int(idSpecID, table.Unknown)),
-		HasDeletes: r.Int(idListContent, 0) != 0, Encrypted: r.Get(idListKey) != nil,
+func describe(r *avro.Record, listedBy *meta.Snapshot) *File {
+	sum := func(ids [Deleted + 1]int) int64 {
+		if added, existing := r.Int(ids[Added], -1), r.Int(ids[Existing], -1); added >= 0 && existing >= 0 {
+			return added + existing
+		}
+		return table.Unknown
+	}
+	return &File{
+		Location: r.String(idManifestPath), Length: max(r.Int(idManifestLength, 0), 0), SpecID: int(r.Int(idSpecID, table.Unknown)),
+		HasDeletes: r.Int(idListContent, 0) != 0, Encrypted: hasKey(r, idListKey),
 		SnapshotID: r.Int(idAddedSnapshot, table.Unknown), Sequence: r.Int(idListSequence, 0),
-		LiveFiles: table.Unknown, DeletedFiles: r.Int(idDeletedFiles, 0), firstRowID: r.Int(idListFirstRow, table.Unknown), stored: r,
+		LiveFiles: sum(fileCountIDs), DeletedFiles: r.Int(idDeletedFiles, 0), firstRowID: r.Int(idListFirstRow, table.Unknown),
+		listedRows: sum(rowCountIDs), listedBy: listedBy, stored: r,
 	}
-	if added, existing := r.Int(idAddedFiles, -1), r.Int(idExistingFiles, -1); added >= 0 && existing >= 0 {
-		f.LiveFiles = added + existing
-	}
-	return f
 }
 
-// checkWhole finds a manifest that is cut at the end of a block, which still decodes. Some
-// writers record a wrong count and some a wrong length, so it takes both to disagree.
-func (f *File) checkWhole(length, liveEntries int64) error {
-	switch {
-	case length != f.Length && liveEntries < f.LiveFiles:
-		return fmt.Errorf("it has %d live entries, but the manifest list counts %d", liveEntries, f.LiveFiles)
-	case length < f.Length && f.LiveFiles == table.Unknown:
-		return fmt.Errorf("it has %d bytes, but the manifest list counts %d", length, f.Length)
-	default:
-		return nil
-	}
+// hasKey allows for writers that give a plain file an empty key.
+func hasKey(r *avro.Record, id int) bool {
+	key, _ := r.Get(id).([]byte)
+	return len(key) > 0
+}
+
+func (f *File) hasAllCounts() bool {
+	return f.SnapshotID != table.Unknown && f.LiveFiles != table.Unknown && f.listedRows != table.Unknown &&
+		f.stored.Int(idDeletedFiles, -1) >= 0 && f.stored.Int(idDeletedRows, -1) >= 0
 }
 
 // AddsOnlyAfter reports whether all of a manifest's files are new, and have a
@@ -171,29 +211,44 @@ func (l *List) Next(version int, snapshot *meta.Snapshot, files []*File) ([]byte
 	return w.Bytes(), nil
 }
 
-// LiveRows is the sum of the live files' row counts, or 0 if LiveFiles is unknown.
+// LiveRows is the sum of the live files' row counts, or 0 if that is unknown.
 func (f *File) LiveRows() int64 {
-	if f.stored == nil {
-		return f.fresh.rows[Added] + f.fresh.rows[Existing]
+	if f.counts != nil {
+		return f.counts.rows[Added] + f.counts.rows[Existing]
 	}
-	return f.stored.Int(idAddedRows, 0) + f.stored.Int(idExistingRows, 0)
+	return max(f.listedRows, 0)
 }
 
 func (f *File) record(sequence int64) avro.Edit {
-	if f.stored != nil && f.stored.Has(idListSequence) {
-		return avro.Edit{Base: f.stored, Set: avro.Values{}}
-	} else if f.stored != nil {
-		return avro.Edit{Base: f.stored, Set: avro.Values{idListContent: 0, idListSequence: 0, idMinSequence: 0}}
-	}
-	t, content := f.fresh, 0
+	values, content := f.figures(), 0
 	if f.HasDeletes {
 		content = 1
 	}
-	return avro.Edit{Set: avro.Values{
-		idManifestPath: f.Location, idManifestLength: f.Length, idSpecID: f.SpecID, idListContent: content,
-		idListSequence: sequence, idMinSequence: min(t.minSequence, sequence), idAddedSnapshot: f.SnapshotID,
-		idAddedFiles: t.files[Added], idExistingFiles: t.files[Existing], idDeletedFiles: t.files[Deleted],
-		idAddedRows: t.rows[Added], idExistingRows: t.rows[Existing], idDeletedRows: t.rows[Deleted],
-		idPartitions: t.partitions,
-	}}
+	values[idListContent] = content
+	if f.stored == nil {
+		values[idManifestPath], values[idSpecID] = f.Location, f.SpecID
+		values[idListSequence], values[idMinSequence] = sequence, min(f.counts.minSequence, sequence)
+		if f.counts.partitions != nil {
+			values[idPartitions] = f.counts.partitions
+		}
+		return avro.Edit{Set: values}
+	}
+	lowest := f.stored.Int(idMinSequence, 0)
+	if f.counts != nil {
+		lowest = min(lowest, f.counts.minSequence)
+	}
+	values[idListSequence], values[idMinSequence] = f.Sequence, lowest
+	return avro.Edit{Base: f.stored, Set: values}
+}
+
+// figures returns the fields of a list's record that were counted, if any were.
+func (f *File) figures() avro.Values {
+	if f.counts == nil {
+		return avro.Values{}
+	}
+	values := avro.Values{idManifestLength: f.Length, idAddedSnapshot: f.SnapshotID}
+	for status := range f.counts.files {
+		values[fileCountIDs[status]], values[rowCountIDs[status]] = f.counts.files[status], f.counts.rows[status]
+	}
+	return values
 }

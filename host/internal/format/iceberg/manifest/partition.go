@@ -44,13 +44,13 @@ func widest(t schema.Type) schema.Type {
 func decodePartition(spec *meta.Spec, r *avro.Record) ([]schema.Value, error) {
 	values := make([]schema.Value, len(spec.Fields))
 	for i, f := range spec.Fields {
-		if meta.IsVoid(f) {
+		if meta.IsVoid(f) || r == nil || !r.Has(spec.FieldIDs[i]) {
 			continue
 		}
-		if r == nil || !r.Has(spec.FieldIDs[i]) {
-			return nil, fmt.Errorf("an entry lacks partition field %q (id %d)", f.Name, spec.FieldIDs[i])
-		}
 		stored := r.Get(spec.FieldIDs[i])
+		if stored != nil {
+			stored = normalize(f.Type, r.Type().Field(spec.FieldIDs[i]).LogicalType(), stored)
+		}
 		values[i] = fromAvro(f.Type, stored)
 		if values[i] == nil && stored != nil {
 			return nil, fmt.Errorf("partition field %q holds %v, which is no %s", f.Name, stored, f.Type)
@@ -59,6 +59,37 @@ func decodePartition(spec *meta.Spec, r *avro.Record) ([]schema.Value, error) {
 	return values, nil
 }
 
+// normalize gives equal values the same form, however their writers have stored them.
+func normalize(t schema.Type, logicalType string, stored any) any {
+	if millis, ok := stored.(int64); ok && logicalType == "timestamp-millis" {
+		return millis * 1000
+	}
+	if digits, ok := stored.([]byte); ok && logicalType == "decimal" && !t.Kind.IsPrimitive() {
+		return meta.DecodeValue(schema.Type{Kind: schema.Decimal}, digits)
+	}
+	return stored
+}
+
+// MissingPartitionField returns the name of a field of the spec that the manifest's Avro schema
+// lacks, or "". Java reads it as null, whereas other readers go by the position of the fields.
+func (m *Manifest) MissingPartitionField() string {
+	stored := m.avro.Type.Field(idDataFile).Field(idPartition)
+	for i, f := range m.Spec.Fields {
+		if stored.Field(m.Spec.FieldIDs[i]) == nil && !meta.IsVoid(f) {
+			return f.Name
+		}
+	}
+	return ""
+}
+
+// hasOpaquePartitions reports whether the entries' partitions can only be copied, and neither encoded
+// anew nor summarised. The type of a field is unknown once no schema has its column, and under a
+// future transform.
+func (m *Manifest) hasOpaquePartitions() bool {
+	return m.Spec.CheckSupported() != nil || m.MissingPartitionField() != ""
+}
+
+// fromAvro returns a value of an unknown type as text, which is good for telling partitions apart.
 func fromAvro(t schema.Type, stored any) schema.Value {
 	if !t.Kind.IsPrimitive() && stored != nil {
 		return fmt.Sprint(stored)
@@ -85,6 +116,14 @@ func fromAvro(t schema.Type, stored any) schema.Value {
 		}
 	}
 	return nil
+}
+
+func encodePartition(spec *meta.Spec, p *table.Partition) avro.Values {
+	tuple := avro.Values{}
+	for i, field := range spec.Fields {
+		tuple[spec.FieldIDs[i]] = toAvro(field.Type, p.Values[i])
+	}
+	return tuple
 }
 
 func toAvro(t schema.Type, value schema.Value) any {

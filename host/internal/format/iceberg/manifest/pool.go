@@ -15,7 +15,7 @@ func (f *File) PassesOnSameRowIDs(other *File) bool {
 
 // SummaryBytes is what a file counts for in a snapshot's total-files-size. A
 // deletion vector counts for its own part of its file.
-func (e *Entry) SummaryBytes() int64 { return e.file.Int(idContentSize, e.Size) }
+func (e *Entry) SummaryBytes() int64 { return summaryBytes(e.file) }
 
 // EncodedLen is about what an entry takes up when it is held.
 func (e *Entry) EncodedLen() int64 {
@@ -28,6 +28,16 @@ func (e *Entry) EncodedLen() int64 {
 type Pool struct {
 	// source stands for all the manifests. Its schema has the fields of each.
 	source *Manifest
+	// copiesPartitions says that they all have one schema, and opaque partitions.
+	copiesPartitions bool
+}
+
+// PoolKey is equal for manifests of one spec and content that can be in one Pool.
+func (m *Manifest) PoolKey() *avro.Type {
+	if m.hasOpaquePartitions() {
+		return m.avro.Type
+	}
+	return nil
 }
 
 // Held is a copy of an entry that stays valid after EachLive has moved on.
@@ -45,7 +55,11 @@ func (m *Manifest) WithoutEntries() *Manifest {
 
 // NewPool takes at least one manifest. It does not need their entries.
 func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error) {
-	typ, err := entryType(version, partitionFields(spec))
+	partition, copiesPartitions := partitionFields(spec), manifests[0].hasOpaquePartitions()
+	if copiesPartitions {
+		partition = nil
+	}
+	typ, err := entryType(version, partition)
 	if err != nil {
 		return nil, err
 	}
@@ -57,17 +71,16 @@ func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error)
 	}
 	source := manifests[0].WithoutEntries()
 	source.Spec, source.avro.Type = spec, typ
-	return &Pool{source}, nil
+	return &Pool{source, copiesPartitions}, nil
 }
 
 // Hold copies an entry. Its partition is encoded anew, as a column may have been
 // widened since. It is safe for concurrent use.
 func (p *Pool) Hold(e *Entry) (*Held, error) {
-	spec, tuple := p.source.Spec, avro.Values{}
-	for i, field := range spec.Fields {
-		tuple[spec.FieldIDs[i]] = toAvro(field.Type, e.Partition.Values[i])
+	file := avro.Values{idContent: int(e.Content), idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
+	if !p.copiesPartitions {
+		file[idPartition] = encodePartition(p.source.Spec, e.Partition)
 	}
-	file := avro.Values{idContent: int(e.Content), idPartition: tuple, idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
 	encoded, err := p.source.avro.Type.Encode(avro.Edit{Base: e.entry, Set: avro.Values{
 		idSnapshot: e.SnapshotID, idDataFile: avro.Edit{Base: e.file, Set: file},
 	}})

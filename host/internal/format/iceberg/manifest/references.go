@@ -8,12 +8,18 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/store"
 	"maintd/host/internal/store/cache"
 	"maintd/host/internal/table"
 )
 
 // ErrDamaged marks a file that storage delivered, and that is not what it should be.
 var ErrDamaged = errors.New("it is damaged")
+
+// IsLoss reports whether a file is missing or damaged, as opposed to storage having failed.
+func IsLoss(err error) bool {
+	return errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrDamaged)
+}
 
 func damaged(ctx context.Context, location string, err error) error {
 	if err != nil {
@@ -48,7 +54,10 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 			return nil, fault.Unsupportedf("snapshot %d has neither a manifest list nor manifests", snapshot.ID)
 		}
 		for _, location := range snapshot.Manifests {
-			files = append(files, &File{Location: location, Length: table.Unknown, SpecID: table.Unknown, LiveFiles: table.Unknown})
+			files = append(files, &File{
+				Location: location, Length: table.Unknown, SpecID: table.Unknown, SnapshotID: table.Unknown,
+				LiveFiles: table.Unknown, listedBy: snapshot,
+			})
 		}
 		return files, nil
 	}
@@ -56,8 +65,12 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 	if err != nil {
 		return nil, err
 	}
-	err = r.eachRecord(snapshot.ManifestList, data, func(record *avro.Record) error {
-		f := describe(record)
+	file, err := r.parseUnnamed(snapshot.ManifestList, data, listModel())
+	if err != nil {
+		return nil, damaged(ctx, snapshot.ManifestList, err)
+	}
+	err = file.Each(func(record *avro.Record) error {
+		f := describe(record, snapshot)
 		f.stored = nil
 		files = append(files, f)
 		if f.Location == "" {
@@ -72,55 +85,55 @@ func (r *Reader) Manifests(ctx context.Context, snapshot *meta.Snapshot) (files 
 	return files, damaged(ctx, snapshot.ManifestList, err)
 }
 
-// EachReference visits a manifest's live entries. The visitor's error is returned as it is.
-func (r *Reader) EachReference(ctx context.Context, f *File, visit func(Reference) error) error {
+// EachReference visits a manifest's live entries, and returns its true length. The visitor's error is
+// returned as it is.
+func (r *Reader) EachReference(ctx context.Context, f *File, visit func(Reference) error) (length int64, _ error) {
 	if f.Encrypted {
-		return fault.Unsupportedf("%s is encrypted, and encryption is not supported", f.Location)
+		return 0, fault.Unsupportedf("%s is encrypted, and encryption is not supported", f.Location)
 	}
 	data, err := cache.Read(ctx, r.Store, f.Location, MaxBytes)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var live int64
+	entries, err := r.parseUnnamed(f.Location, data, entryModel())
+	if err != nil {
+		return 0, damaged(ctx, f.Location, err)
+	}
+	counted := newContents(entries, int64(len(data)))
 	var visitErr error
-	err = r.eachRecord(f.Location, data, func(record *avro.Record) error {
-		if Status(record.Int(idStatus, -1)) == Deleted {
-			return nil
+	err = entries.Each(func(record *avro.Record) error {
+		if err := counted.add(record); err != nil || Status(record.Int(idStatus, -1)) == Deleted {
+			return err
 		}
-		file, _ := record.Get(idDataFile).(*avro.Record)
-		if file == nil {
-			return errors.New("an entry lacks its file")
-		}
+		file := record.Get(idDataFile).(*avro.Record)
 		n := Reference{
 			Location: file.String(idPath), Format: file.String(idFormat), Content: Content(file.Int(idContent, 0)),
-			Rows: file.Int(idRows, table.Unknown), Size: file.Int(idSize, table.Unknown),
+			Rows: file.Int(idRows, table.Unknown), Size: file.Int(idSize, table.Unknown), SummaryBytes: summaryBytes(file),
 		}
 		if n.Location == "" {
 			return errors.New("an entry lacks its path")
 		}
-		n.SummaryBytes = file.Int(idContentSize, n.Size)
-		if file.Int(idContentOffset, -1) >= 0 {
+		if isVector(file) {
 			n.VectorOf = file.String(idReferencedFile)
 		}
-		live++
 		visitErr = visit(n)
 		return visitErr
 	})
-	if visitErr != nil {
-		return visitErr
+	switch {
+	case visitErr != nil:
+		return 0, visitErr
+	case err != nil:
+		return 0, damaged(ctx, f.Location, err)
+	default:
+		return counted.length, r.checkWhole(ctx, f, counted)
 	}
-	if err == nil {
-		err = f.checkWhole(int64(len(data)), live)
-	}
-	return damaged(ctx, f.Location, err)
 }
 
-func (r *Reader) eachRecord(location string, data []byte, visit func(*avro.Record) error) error {
-	file, err := r.parse(location, data)
+// parseUnnamed is parse for a caller that names the file itself.
+func (r *Reader) parseUnnamed(location string, data []byte, model *avro.Type) (*avro.File, error) {
+	file, err := r.parse(location, data, model)
 	if err != nil && fault.ClassOf(err) != fault.Unsupported {
-		return errors.Unwrap(err) // the caller names the file
-	} else if err != nil {
-		return err
+		return nil, errors.Unwrap(err)
 	}
-	return file.Each(visit)
+	return file, err
 }

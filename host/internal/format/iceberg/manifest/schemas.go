@@ -4,8 +4,10 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"sync"
 
 	"maintd/host/internal/engine/avro"
+	"maintd/host/internal/format/iceberg/meta"
 )
 
 // Field ids of a manifest list's records.
@@ -30,6 +32,12 @@ const (
 	idContainsNaN    = 518
 	idListKey        = 519
 	idListFirstRow   = 520
+)
+
+// The fields of a manifest list that count entries and their rows, by Status.
+var (
+	fileCountIDs = [...]int{Existing: idExistingFiles, Added: idAddedFiles, Deleted: idDeletedFiles}
+	rowCountIDs  = [...]int{Existing: idExistingRows, Added: idAddedRows, Deleted: idDeletedRows}
 )
 
 // Field ids of a manifest's entries.
@@ -101,6 +109,32 @@ func compile(schema object) (*avro.Type, error) {
 		return nil, err
 	}
 	return avro.Parse(text)
+}
+
+// The models name the fields of files whose Avro schemas have no ids.
+var (
+	listModel  = sync.OnceValue(func() *avro.Type { return mustCompile(listType(meta.NewestWritableVersion)) })
+	entryModel = sync.OnceValue(func() *avro.Type { return mustCompile(entryType(meta.NewestWritableVersion, nil)) })
+)
+
+func mustCompile(t *avro.Type, err error) *avro.Type {
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+// modelFor is entryModel with a spec's partition fields.
+func (r *Reader) modelFor(spec *meta.Spec) (*avro.Type, error) {
+	model, ok := r.models.Load(spec.ID)
+	if !ok {
+		compiled, err := entryType(meta.NewestWritableVersion, partitionFields(spec))
+		if err != nil {
+			return nil, err
+		}
+		model, _ = r.models.LoadOrStore(spec.ID, compiled)
+	}
+	return model.(*avro.Type), nil
 }
 
 func listType(version int) (*avro.Type, error) {

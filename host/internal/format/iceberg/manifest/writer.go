@@ -42,7 +42,7 @@ type Metrics struct {
 type entryCounts struct {
 	files, rows [Deleted + 1]int64
 	minSequence int64 // of the live entries
-	partitions  []any
+	partitions  []any // nil if their ranges are unknown
 }
 
 // Writer writes the manifests of one snapshot, as few as possible. It keeps entries apart by partition
@@ -71,16 +71,12 @@ type openManifest struct {
 	avro       *avro.Writer
 	spec       *meta.Spec
 	hasDeletes bool
-	summaries  []summary
+	summaries  []summary // nil if the partitions are opaque
 }
 
 // Add records a new file with the given data sequence number.
 func (w *Writer) Add(f DataFile, sequence int64) error {
-	spec, tuple := w.Layout.Specs[f.Partition.Spec.ID], avro.Values{}
-	for i, field := range spec.Fields {
-		tuple[spec.FieldIDs[i]] = toAvro(field.Type, f.Partition.Values[i])
-	}
-	m := f.Metrics
+	m, tuple := f.Metrics, encodePartition(w.Layout.Specs[f.Partition.Spec.ID], f.Partition)
 	file := avro.Values{
 		idContent: int(f.Content), idPath: f.Location, idFormat: "PARQUET", idPartition: tuple,
 		idRows: f.Rows, idSize: f.Size, idBlockSize: legacyBlockSize,
@@ -138,13 +134,13 @@ func (w *Writer) Carry(source *Manifest, e *Entry, status Status) error {
 	if e.FileSequence != table.Unknown {
 		set[idFileSequence] = e.FileSequence
 	}
-	file := avro.Values{idContent: int(e.Content)}
+	file := avro.Values{idContent: int(e.Content), idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
 	file[idFirstRow] = nil
 	if e.FirstRowID != table.Unknown {
 		file[idFirstRow] = e.FirstRowID
 	}
-	if !e.file.Has(idBlockSize) {
-		file[idBlockSize] = legacyBlockSize
+	if !e.file.Has(idPartition) {
+		file[idPartition] = avro.Values{}
 	}
 	set[idDataFile] = avro.Edit{Base: e.file, Set: file}
 	return w.append(source, avro.Edit{Base: e.entry, Set: set}, status, e)
@@ -174,8 +170,8 @@ func (w *Writer) append(source *Manifest, record any, status Status, e *Entry) (
 	if status != Deleted {
 		d.minSequence = min(d.minSequence, e.Sequence)
 	}
-	for i, value := range e.Partition.Values {
-		d.summaries[i].Add(value)
+	for i := range d.summaries {
+		d.summaries[i].Add(e.Partition.Values[i])
 	}
 	if d.avro.Len() >= w.TargetSize {
 		return w.finish(key)
@@ -198,6 +194,9 @@ func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*ope
 	}
 	if source != nil {
 		typ = typ.Extend(source.avro.Type)
+		if source.hasOpaquePartitions() {
+			d.summaries = nil
+		}
 	}
 	delete(header, "iceberg.schema") // it restates the source's Avro schema
 	header["schema"], header["schema-id"] = string(spec.Schema.JSON), strconv.Itoa(spec.Schema.ID)
@@ -225,12 +224,15 @@ func (w *Writer) finish(key openKey) error {
 		return err
 	}
 	figures := d.entryCounts
-	for i, f := range d.spec.Fields {
-		figures.partitions = append(figures.partitions, d.summaries[i].values(f.Type))
+	if d.summaries != nil {
+		figures.partitions = make([]any, len(d.summaries))
+	}
+	for i, s := range d.summaries {
+		figures.partitions[i] = s.values(d.spec.Fields[i].Type)
 	}
 	w.done = append(w.done, &File{
 		Location: location, Length: int64(len(data)), SpecID: d.spec.ID, HasDeletes: d.hasDeletes,
-		SnapshotID: w.SnapshotID, LiveFiles: d.files[Added] + d.files[Existing], firstRowID: table.Unknown, fresh: &figures,
+		SnapshotID: w.SnapshotID, LiveFiles: d.files[Added] + d.files[Existing], firstRowID: table.Unknown, counts: &figures,
 	})
 	return nil
 }

@@ -112,9 +112,15 @@ func (t *Table) parse() (err error) {
 		*Table
 		*layoutJSON
 		*statisticsJSON
-		CurrentSnapshotID *int64 `json:"current-snapshot-id"`
+		CurrentSnapshotID *int64     `json:"current-snapshot-id"`
+		SnapshotLog       []struct{} `json:"snapshot-log"` // only to see that it is a list
 	}{Table: t, layoutJSON: &t.layout, statisticsJSON: &t.statistics}
-	err = json.Unmarshal(t.plain, &document)
+	if err = json.Unmarshal(t.plain, &document); err != nil {
+		if tidied := withoutIgnoredParts(t.plain); tidied != nil {
+			*t = Table{File: t.File, Stored: t.Stored, plain: tidied}
+			err = json.Unmarshal(t.plain, &document)
+		}
+	}
 	switch {
 	case t.FormatVersion > newestReadableVersion:
 		return fault.Unsupportedf("Iceberg format version %d is not supported", t.FormatVersion)
@@ -123,6 +129,7 @@ func (t *Table) parse() (err error) {
 	case t.FormatVersion < 1 || t.Location == "" || slices.Contains(t.Snapshots, nil):
 		return errors.New("it is not the metadata of an Iceberg table")
 	}
+	t.normalize()
 	t.snapshots = make(map[int64]*Snapshot, len(t.Snapshots))
 	for _, s := range t.Snapshots {
 		t.snapshots[s.ID] = s

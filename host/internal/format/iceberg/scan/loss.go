@@ -12,9 +12,7 @@ import (
 )
 
 // IsLoss reports whether a file is missing or damaged, as opposed to storage having failed.
-func IsLoss(err error) bool {
-	return errors.Is(err, store.ErrNotFound) || errors.Is(err, manifest.ErrDamaged)
-}
+func IsLoss(err error) bool { return manifest.IsLoss(err) }
 
 // IgnoreLoss is a Walk's OnFailure that goes on past a missing or damaged file.
 func (sc *Scanner) IgnoreLoss(_ context.Context, _ *meta.Snapshot, location string, err error) error {

@@ -99,8 +99,15 @@ func (s *Scan) ReadFiles(ctx context.Context, reader *manifest.Reader, layout *m
 ) ([][]*table.File, error) {
 	files := make([][]*table.File, len(manifests))
 	err := EachManifest(ctx, reader, layout, manifests, HasLiveData, func(i int, m *manifest.Manifest) error {
+		missing := m.MissingPartitionField()
 		return m.EachLive(func(e *manifest.Entry) error {
-			files[i] = append(files[i], s.newFile(m, e, wanted))
+			f := s.newFile(m, e, wanted)
+			if missing != "" {
+				f.SkipReason = &table.Skip{
+					Code: "unknown_partition", Reason: fmt.Sprintf("the manifest has no field with the id of partition field %q", missing),
+				}
+			}
+			files[i] = append(files[i], f)
 			return nil
 		})
 	})

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -67,6 +68,20 @@ func (sc *Scanner) VerifyScan(ctx context.Context, s *Scan) error {
 		return sc.VerifyHead(ctx, s.Metadata, s.Snapshot, s.List)
 	}
 	return sc.NewVerifier(s.Metadata).VerifyHistoryExactly(ctx, s.Snapshot)
+}
+
+// HasLostNothing reports whether a head's totals can be corrected without wiping out the evidence of
+// lost manifests. Unlike VerifyHead, it also judges a shortfall that is older than the retained history.
+func (sc *Scanner) HasLostNothing(ctx context.Context, t *meta.Table, head *meta.Snapshot) (bool, error) {
+	v, ancestry := sc.NewVerifier(t), t.Ancestry(head)
+	err := v.VerifyHistoryExactly(ctx, head)
+	if err == nil && v.bySnapshot[head.ID].isShort() {
+		err = v.VerifySnapshot(ctx, ancestry[len(ancestry)-1])
+	}
+	if _, isIncomplete := errors.AsType[*table.Incomplete](err); isIncomplete || IsLoss(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // VerifyHistoryExactly is verifyHistory, but counts the head's manifests instead of trusting its list.

@@ -162,7 +162,7 @@ func (v *Verifier) countManifest(ctx context.Context, m *manifest.File) (table.M
 	if ok {
 		return count, nil
 	}
-	err := v.reader.EachReference(ctx, m, func(n manifest.Reference) error {
+	_, err := v.reader.EachReference(ctx, m, func(n manifest.Reference) error {
 		count.Files++
 		count.Rows += max(n.Rows, 0)
 		count.Bytes += max(n.SummaryBytes, 0)

@@ -51,7 +51,8 @@ type Walk struct {
 // WalkedManifest is a manifest that a walk has met.
 type WalkedManifest struct {
 	*manifest.File
-	owner *meta.Snapshot // the newest that lists it, and so the last to expire
+	owner      *meta.Snapshot // the newest that lists it, and so the last to expire
+	trueLength int64          // once it has been read; its list may have another
 }
 
 // NewWalk returns a walk without hooks.
@@ -69,7 +70,7 @@ func (w *Walk) WithVisitor(visit table.Visitor) *Walk {
 	}
 	w.OnEntry = func(_ *WalkedManifest, n manifest.Reference) error { return visit(ReferenceTo(n)) }
 	w.OnManifest = func(m *WalkedManifest) error {
-		return visit(table.Reference{Location: m.Location, Kind: KindManifest, Size: m.Length})
+		return visit(table.Reference{Location: m.Location, Kind: KindManifest, Size: m.trueLength})
 	}
 	return w
 }
@@ -110,7 +111,7 @@ func (w *Walk) Lists(ctx context.Context, snapshots []*meta.Snapshot) (fresh []*
 		for i, f := range files {
 			m := w.seen[f.Location]
 			if m == nil {
-				m = &WalkedManifest{f, s}
+				m = &WalkedManifest{File: f, owner: s}
 				w.seen[f.Location] = m
 				fresh = append(fresh, m)
 			} else if s.TimestampMs > m.owner.TimestampMs {
@@ -137,7 +138,7 @@ func (w *Walk) Manifests(ctx context.Context, manifests []*WalkedManifest) error
 		defer memory.Release(weight)
 
 		var hookErr error
-		err := w.reader.EachReference(ctx, m.File, func(n manifest.Reference) error {
+		length, err := w.reader.EachReference(ctx, m.File, func(n manifest.Reference) error {
 			w.mutex.Lock()
 			defer w.mutex.Unlock()
 			hookErr = ctx.Err()
@@ -154,6 +155,7 @@ func (w *Walk) Manifests(ctx context.Context, manifests []*WalkedManifest) error
 		case err != nil:
 			return w.failed(ctx, m.owner, m.Location, err)
 		case w.OnManifest != nil:
+			m.trueLength = length
 			return w.OnManifest(m)
 		default:
 			return nil
