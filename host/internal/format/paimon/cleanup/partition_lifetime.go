@@ -3,13 +3,10 @@ package cleanup
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/javatime"
-	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/table"
 )
@@ -83,54 +80,21 @@ func (l *partitionLifetime) expiryReason(partition *table.Partition, content par
 			return "", &table.Skip{Code: "no_creation_time", Reason: "a file of the partition does not record when it was written"}
 		}
 		if content.lastWritten.Before(l.cutoff) && content.lastCompacted.Before(l.compactedCutoff) {
-			return l.before("it was last written at", laterOf(content.lastWritten, content.lastCompacted)), nil
+			return describeAge("it was last written at", laterOf(content.lastWritten, content.lastCompacted), l.cutoff), nil
 		}
 		return "", nil
 	}
-	text, complete := fillTemplate(l.template, partition)
-	if !complete {
-		return "", &table.Skip{Code: "null_value", Reason: "a value that the partition's time is made of is null"}
+	at, isInstant, unknown := l.timeOf(partition)
+	cutoff := l.cutoff
+	if isInstant {
+		cutoff = l.instantCutoff
 	}
-	at, ok := l.parse(text)
-	if !ok {
-		return "", &table.Skip{
-			Code: "not_a_time", Reason: fmt.Sprintf("%q is not a date under partition.timestamp-pattern and partition.timestamp-formatter", text),
-		}
+	if unknown != nil || !at.Before(cutoff) {
+		return "", unknown
 	}
-	if at.Before(l.cutoff) {
-		return l.before("its time is", at), nil
-	}
-	return "", nil
+	return describeAge("its time is", at, cutoff), nil
 }
 
-func (l *partitionLifetime) before(what string, at time.Time) string {
-	return fmt.Sprintf("%s %s, before %s", what, at.Format(time.DateTime), l.cutoff.Format(time.DateTime))
-}
-
-// fillTemplate replaces each $key by its value, and reports false if one is null. Of
-// the keys dt and dt1, $dt1 means the longer.
-func fillTemplate(template string, partition *table.Partition) (string, bool) {
-	var filled strings.Builder
-	fields := partition.Spec.Fields
-	longestFirst := slices.SortedStableFunc(slices.Values(fields), func(a, b table.PartitionField) int { return len(b.Name) - len(a.Name) })
-	for {
-		before, after, found := strings.Cut(template, "$")
-		filled.WriteString(before)
-		if !found {
-			return filled.String(), true
-		}
-		named := slices.IndexFunc(longestFirst, func(f table.PartitionField) bool { return strings.HasPrefix(after, f.Name) })
-		if named < 0 {
-			filled.WriteByte('$')
-			template = after
-			continue
-		}
-		key := longestFirst[named]
-		value := partition.Values[slices.IndexFunc(fields, func(f table.PartitionField) bool { return f.Name == key.Name })]
-		if value == nil {
-			return "", false
-		}
-		filled.WriteString(meta.LegacySpelling(key.Type, value))
-		template = after[len(key.Name):]
-	}
+func describeAge(what string, at, cutoff time.Time) string {
+	return fmt.Sprintf("%s %s, before %s", what, at.Format(time.DateTime), cutoff.UTC().Format(time.DateTime))
 }
