@@ -23,6 +23,8 @@ type FormatTable interface {
 // Layout says how a FormatTable names its partitions' directories.
 type Layout struct {
 	Keys []string
+	// Spec has the keys with their types, or is nil if the table's schema cannot be parsed.
+	Spec *Spec
 	// ValueOnly names a directory "v" rather than "k=v".
 	ValueOnly bool
 	// DefaultName is the value that stands for null.

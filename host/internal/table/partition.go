@@ -22,6 +22,11 @@ type PartitionField struct {
 	// Spell, if set, prints a non-null value as the format's folder names do,
 	// unescaped, where that differs from schema.Format.
 	Spell func(schema.Value) string
+	// IsSpelling, if set, reports whether a text that schema.Parse refuses is how Spell or the
+	// Transform prints some value.
+	IsSpelling func(string) bool
+	// NullName is the table's own name for null in folder names, if it has one.
+	NullName string
 }
 
 // Transform is a function from a column's values to partition values.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/restapi"
 	"maintd/host/internal/format/paimon/tableschema"
 	"maintd/host/internal/store"
@@ -43,7 +44,12 @@ func (t *formatTable) Registry() table.PartitionRegistry { return t.registry }
 
 func (t *formatTable) Layout() table.Layout {
 	options := tableschema.Options(t.schema.Options)
+	var spec *table.Spec
+	if parsed := t.parseSchema(); parsed != nil {
+		spec = meta.NewDataLayout(options).Spec(parsed)
+	}
 	return table.Layout{
+		Spec:        spec,
 		Keys:        t.schema.PartitionKeys,
 		ValueOnly:   options.Bool("format-table.partition-path-only-value", false),
 		DefaultName: options.Text("partition.default-name", "__DEFAULT_PARTITION__"),
@@ -53,6 +59,13 @@ func (t *formatTable) Layout() table.Layout {
 
 // Columns returns the columns with their types, or nil if the schema cannot be parsed.
 func (t *formatTable) Columns() schema.Schema {
+	if parsed := t.parseSchema(); parsed != nil {
+		return parsed.Columns
+	}
+	return nil
+}
+
+func (t *formatTable) parseSchema() *tableschema.Schema {
 	encoded, err := json.Marshal(t.schema)
 	if err != nil {
 		return nil
@@ -61,7 +74,7 @@ func (t *formatTable) Columns() schema.Schema {
 	if err != nil {
 		return nil
 	}
-	return parsed.Columns
+	return parsed
 }
 
 // restPartitions is a REST catalog's list of a format table's partitions.

@@ -73,6 +73,11 @@ func Load(ctx context.Context, run *job.Run, options LoadOptions) (*LoadResult, 
 			return nil, err
 		}
 	}
+	if t.Spec != nil {
+		if err := partitions.CheckValues(t.Spec); err != nil {
+			return nil, err
+		}
+	}
 	asked := LoadRequest{
 		From: strings.TrimRight(options.From, "/"), Prefixes: partitions.Specs(t.DefaultName),
 		Overwrite: options.Overwrite, Again: options.Again, DryRun: options.DryRun,

@@ -155,7 +155,10 @@ func TestBadConditionsNameTheirCause(t *testing.T) {
 }
 
 var daysAndHours = &table.Spec{Fields: []table.PartitionField{
-	{Name: "dt", Type: date, Spell: func(v schema.Value) string { return fmt.Sprint(v) }},
+	{
+		Name: "dt", Type: date, Spell: func(v schema.Value) string { return fmt.Sprint(v) },
+		IsSpelling: func(text string) bool { return strings.Trim(text, "0123456789") == "" },
+	},
 	{Name: "hr", Type: long},
 	{Name: "tag", Type: str},
 }}

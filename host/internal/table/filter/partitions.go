@@ -100,17 +100,41 @@ func (ps Partitions) Check(spec *table.Spec) error {
 		names[i] = field.Name
 	}
 	for _, p := range slices.Concat(ps...) {
-		i := slices.Index(names, p.key)
-		if i < 0 {
+		if !slices.Contains(names, p.key) {
 			return fault.Usagef("--partitions: %q is not a partition key; the table's are %s", p.key, strings.Join(names, ", "))
 		}
-		if field := spec.Fields[i]; field.Transform == nil && field.Spell == nil && !p.isNull() {
-			if _, err := schema.Parse(field.Type, p.value); err != nil {
+	}
+	return ps.CheckValues(spec)
+}
+
+// CheckValues is Check for only the keys that the spec has.
+func (ps Partitions) CheckValues(spec *table.Spec) error {
+	for _, p := range slices.Concat(ps...) {
+		for _, field := range spec.Fields {
+			if field.Name != p.key {
+				continue
+			}
+			if err := p.checkValue(field); err != nil {
 				return fault.Usagef("--partitions: key %s: %w", p.key, err)
 			}
 		}
 	}
 	return nil
+}
+
+func (p pair) checkValue(field table.PartitionField) error {
+	if p.isNullOf(field) || field.Type.Kind == schema.Opaque {
+		return nil
+	}
+	_, err := schema.Parse(field.Type, p.value)
+	switch {
+	case err == nil || field.IsSpelling != nil && field.IsSpelling(p.value):
+		return nil
+	case field.Transform != nil && field.Type.Kind == schema.Int32:
+		return fmt.Errorf("%q is not a value of the transform %s; write one such as %s",
+			p.value, field.Transform, field.Transform.Format(int64(0)))
+	}
+	return err
 }
 
 // Match reports whether some spec of the list covers the partition. One of an
@@ -125,6 +149,10 @@ func (p pair) isNull() bool {
 	return !p.quoted && (strings.EqualFold(p.value, "null") || p.value == "__DEFAULT_PARTITION__")
 }
 
+func (p pair) isNullOf(field table.PartitionField) bool {
+	return p.isNull() || !p.quoted && p.value == field.NullName
+}
+
 // matches accepts a value as maintd prints it, as its folder spells it, or in
 // any other spelling of the same typed value.
 func (p pair) matches(partition *table.Partition) bool {
@@ -134,7 +162,7 @@ func (p pair) matches(partition *table.Partition) bool {
 	}
 	field, value := partition.Spec.Fields[i], partition.Values[i]
 	if value == nil {
-		return p.isNull()
+		return p.isNullOf(field)
 	}
 	if p.isNull() {
 		return false

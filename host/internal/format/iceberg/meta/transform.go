@@ -15,7 +15,11 @@ import (
 	"maintd/host/internal/table"
 )
 
-const epochYear = 1970
+const (
+	epochYear   = 1970
+	monthLayout = "2006-01"
+	hourLayout  = "2006-01-02-15"
+)
 
 // transform adapts iceberg-go's transforms to the neutral model.
 type transform struct {
@@ -42,7 +46,7 @@ func partitionField(j transformJSON, source schema.Type) (table.PartitionField, 
 	if _, isIdentity := inner.(iceberg.IdentityTransform); !isIdentity {
 		field.Transform = t
 	}
-	field.Spell = t.spell
+	field.Spell, field.IsSpelling = t.spell, t.isSpelling
 	return field, nil
 }
 
@@ -127,12 +131,26 @@ func (t *transform) Format(value schema.Value) string {
 	case iceberg.YearTransform:
 		return fmt.Sprintf("%04d", epochYear+n)
 	case iceberg.MonthTransform:
-		return time.Date(epochYear, time.Month(n+1), 1, 0, 0, 0, 0, time.UTC).Format("2006-01")
+		return time.Date(epochYear, time.Month(n+1), 1, 0, 0, 0, 0, time.UTC).Format(monthLayout)
 	case iceberg.HourTransform:
-		return time.Unix(n*60*60, 0).UTC().Format("2006-01-02-15")
+		return time.Unix(n*60*60, 0).UTC().Format(hourLayout)
 	default:
 		return schema.Format(t.result, value)
 	}
+}
+
+// isSpelling knows the forms of Format and spell that schema.Parse does not read.
+func (t *transform) isSpelling(text string) bool {
+	switch t.inner.(type) {
+	case iceberg.MonthTransform:
+		_, err := time.Parse(monthLayout, text)
+		return err == nil
+	case iceberg.HourTransform:
+		_, err := time.Parse(hourLayout, text)
+		return err == nil
+	}
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	return err == nil && (t.result.Kind == schema.Binary || t.result.Kind == schema.Fixed && len(decoded) == t.result.Length)
 }
 
 // spell prints a value as Java does in folder names.

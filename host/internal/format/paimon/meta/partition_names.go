@@ -33,6 +33,23 @@ func LegacySpelling(t schema.Type, value schema.Value) string {
 	}
 }
 
+// The days of the years 1 to 9999, counted from 1970.
+const firstDay, lastDay = -719_162, 2_932_896
+
+// isSpelling reports whether a text that is no value of type t as people write it is one in a folder's name.
+func (l DataLayout) isSpelling(t schema.Type, text string) bool {
+	n, err := strconv.ParseInt(text, 10, 32)
+	switch t.Kind {
+	case schema.Date:
+		return err == nil && firstDay <= n && n <= lastDay && l.Spell(t, n) == text
+	case schema.Time:
+		sinceMidnight := time.Duration(n) * time.Millisecond
+		return err == nil && 0 <= n && sinceMidnight < 24*time.Hour && l.Spell(t, int64(sinceMidnight)) == text
+	default:
+		return t.Kind == schema.Binary || t.Kind == schema.Fixed
+	}
+}
+
 // castSpelling is the SQL cast to a string, for partition.legacy-name=false. It
 // depends on the writer's time zone.
 func castSpelling(zone *time.Location) spelling {

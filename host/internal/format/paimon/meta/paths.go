@@ -44,7 +44,9 @@ func (l DataLayout) Spec(s *tableschema.Schema) *table.Spec {
 	for _, key := range s.PartitionKeys {
 		spec.Fields = append(spec.Fields, table.PartitionField{
 			Name: key.Name, SourceID: key.ID, Type: key.Type,
-			Spell: func(value schema.Value) string { return l.Spell(key.Type, value) },
+			Spell:      func(value schema.Value) string { return l.Spell(key.Type, value) },
+			IsSpelling: func(text string) bool { return l.isSpelling(key.Type, text) },
+			NullName:   l.DefaultName,
 		})
 	}
 	return spec
