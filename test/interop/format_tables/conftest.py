@@ -47,8 +47,9 @@ class FormatTable:
         for key, value in (rest | {"cache-enabled": "false"} | (options or {})).items():
             spark.set(f"spark.sql.catalog.{self.catalog}.{key}", value)
 
-    def create(self, keys=("dt",), options: dict | None = None) -> None:
-        fields = [{"id": id, "name": name, "type": "STRING"} for id, name in enumerate(["v", *keys])]
+    def create(self, keys=("dt",), options: dict | None = None, key_type: str = "STRING") -> None:
+        types = {"v": "STRING"} | dict.fromkeys(keys, key_type)
+        fields = [{"id": id, "name": name, "type": type} for id, (name, type) in enumerate(types.items())]
         defaults = {"type": "format-table", "file.format": "parquet", "metastore.partitioned-table": "true"}
         schema = {"fields": fields, "partitionKeys": keys, "primaryKeys": [], "options": defaults | (options or {})}
         identifier = {"database": "db", "object": self.object}

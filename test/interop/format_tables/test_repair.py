@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 UNKNOWN = (-1, -1, -1, -1)
+THREE_ROWS = {"recordCount": 3, "fileCount": 1, "fileSizeInBytes": 9, "lastFileCreationTime": 9_000_000}
 NULL = "__DEFAULT_PARTITION__"
 
 
@@ -43,8 +44,38 @@ def test_statistics_are_set_for_old_and_new_partitions(t, maintd):
     t.register("1", "gone", partitionStatistics=[{"spec": {"dt": dt}, **stale} for dt in ("1", "gone")])
     assert maintd("repair", t.name, "--collect-statistics=false", "--dry-run")["measured"] == []
     assert maintd("repair", t.name)["reported"] == 2
-    assert t.figures() == {"1": (7, 2, 3, 2_000_000), "2": (-1, 0, 0, -1), "gone": (7, 9, 9, 9_000_000)}
+    assert t.figures() == {"1": (7, 2, 3, 2_000_000), "2": (0, 0, 0, -1), "gone": (7, 9, 9, 9_000_000)}
     assert maintd("repair", t.direct)["reported"] == 0
+
+
+def test_an_emptied_partition_has_no_rows(t, maintd):
+    t.create()
+    t.put({"dt=1/_SUCCESS": 1})
+    t.register("1", partitionStatistics=[{"spec": {"dt": "1"}, **THREE_ROWS}])
+    assert maintd("repair", t.name, "--collect-statistics")["reported"] == 1
+    assert t.figures()["1"][:3] == (0, 0, 0)
+    assert maintd("repair", t.name, "--collect-statistics")["reported"] == 0
+
+
+def test_an_emptied_partition_has_no_rows_where_it_has_no_directory(on_s3, bucket, maintd):
+    t = on_s3
+    t.create()
+    t.register("1", partitionStatistics=[{"spec": {"dt": "1"}, **THREE_ROWS}])
+    with bucket.filesystem.open_output_stream(f"{t.call()['path'].split('://')[1]}/dt=2/a") as file:
+        file.write(b"x")
+    maintd("repair", t.name, "--collect-statistics")
+    assert {dt: figures[:3] for dt, figures in t.figures().items()} == {"1": (0, 0, 0), "2": (-1, 1, 1)}
+
+
+def test_load_refuses_a_value_that_does_not_suit_its_key(t, maintd, tmp_path):
+    t.create(key_type="INT")
+    (tmp_path / "in").mkdir()
+    pq.write_table(pa.table({"v": ["a"]}), tmp_path / "in/a.parquet")
+    load = ("load", t.name, "--from", tmp_path / "in", "--partitions")
+    assert "int" in maintd(*load, "dt=x", expect=2)["error"]["message"]
+    assert t.figures() == {}
+    maintd(*load, "dt=07")
+    assert set(t.figures()) == {"07"}
 
 
 def test_figures_reach_their_partitions_across_batches(t, maintd):

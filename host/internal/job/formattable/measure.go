@@ -8,8 +8,11 @@ import (
 	"maintd/host/internal/table"
 )
 
-// Measure sums up files. Their rows are unknown, and so is the time of none.
+// Measure sums up files. Their rows are unknown unless there is no file, and then the time is.
 func Measure(files []File) table.PartitionFigures {
+	if len(files) == 0 {
+		return table.PartitionFigures{}
+	}
 	figures := table.PartitionFigures{Rows: table.Unknown, Files: int64(len(files))}
 	for _, file := range files {
 		figures.Bytes += file.Size

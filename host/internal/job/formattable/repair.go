@@ -8,6 +8,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/parallel"
+	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
 
@@ -86,6 +87,10 @@ func (t *Table) PlanRepair(ctx context.Context, options RepairScope) (*Changes, 
 			return nil, err
 		}
 		c.Drop = sortedByPath(gone)
+	}
+	// In an object store, an emptied partition has no directory. Others show that the table is there.
+	if !options.Drop && !store.IsLocal(t.Location) && len(found) > 0 {
+		there = append(there, gone...)
 	}
 	c.Add = sortedByPath(c.Add)
 	if options.Measure {

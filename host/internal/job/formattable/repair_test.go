@@ -58,7 +58,7 @@ func TestRepairSeesWhatAReaderSees(t *testing.T) {
 	for _, r := range f.registry.told[0].Reports {
 		got += fmt.Sprintln(r.Spec["dt"], r.Rows, r.Files, r.Bytes, r.LastCreated.IsZero())
 	}
-	f.same(got, "01 -1 2 3 false\na/b -1 0 0 true\nx:y -1 0 0 true\n")
+	f.same(got, "01 -1 2 3 false\na/b 0 0 0 true\nx:y 0 0 0 true\n")
 }
 
 func TestAnyFailedListingAbortsARepair(t *testing.T) {
@@ -91,7 +91,7 @@ func TestOnlyARootThatExistsMayBeEmpty(t *testing.T) {
 func TestADirectoryThatVanishesMeasuresAsZero(t *testing.T) {
 	f := newFolder(t, map[string]int{"dt=1/a": 1}, "1")
 	f.faults.Before(1, storetest.List, "dt=1", func(call storetest.Call) error { return os.RemoveAll(call.Location) })
-	if found := f.repair(syncAll).Measured[0].Found; found != (table.PartitionFigures{Rows: table.Unknown}) {
+	if found := f.repair(syncAll).Measured[0].Found; found != (table.PartitionFigures{}) {
 		t.Fatalf("%+v", found)
 	}
 }
