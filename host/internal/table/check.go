@@ -22,7 +22,8 @@ type Checkable interface {
 	Audit(ctx context.Context, visit func(Audited) error, report func(Damage)) error
 	// DropMissing commits a snapshot on a branch's head without the files and manifests
 	// that are not found, with totals recomputed. It commits nothing if none is missing,
-	// and refuses a loss that would bring deleted rows back.
+	// and refuses a loss that would bring deleted rows back. It also drops statistics
+	// files that are missing or damaged, for which a format may need no snapshot.
 	DropMissing(ctx context.Context, options DropOptions) (Dropped, error)
 }
 
@@ -32,7 +33,12 @@ type Audited struct {
 	// Parquet is set if its pages can be read, and Rows is then its row count or Unknown.
 	Parquet bool
 	Rows    int64
+	// Part is set if all this is about only some bytes of the file, which is then visited for each part.
+	Part *ByteRange
 }
+
+// ByteRange is a part of a file.
+type ByteRange struct{ Offset, Length int64 }
 
 // DropOptions steer DropMissing.
 type DropOptions struct {
@@ -59,10 +65,12 @@ type Dropped struct {
 	Committed  bool
 	SnapshotID int64
 	Files      []Reference
+	// Damaged are statistics files that are there, but of no use.
+	Damaged []Reference
 	// Incomplete are the files whose loss of entries was accepted.
 	Incomplete []Reference
 	Rows       int64 // or Unknown
 }
 
 // IsEmpty reports that there is nothing to commit.
-func (d Dropped) IsEmpty() bool { return len(d.Files)+len(d.Incomplete) == 0 }
+func (d Dropped) IsEmpty() bool { return len(d.Files)+len(d.Damaged)+len(d.Incomplete) == 0 }

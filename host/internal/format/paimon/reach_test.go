@@ -246,3 +246,28 @@ func BenchmarkReach(b *testing.B) {
 		})
 	}
 }
+
+func TestAJoinedChangelogStaysWhileAnyOfItsRangesDoes(t *testing.T) {
+	const stored = "compacted-changelog-abc$0-5.cc-parquet"
+	c := withTrash(newFixture(t, nil, 1))
+	first := c.allEntries()[0]
+	location := filepath.Join(filepath.Dir(must(filepath.Glob(c.path("*/bucket-0/*.parquet")))[0]), stored)
+	if err := os.WriteFile(location, []byte("first, second"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	second := first
+	first.File.Name = stored
+	second.File.Name, second.Bucket = "compacted-changelog-abc$0-5-7-6.cc-parquet", 1
+	c.commitEntries(first)
+	c.commitEntries(asDelete(first), second)
+
+	must(c.expire(keepLast(1)))
+	if _, err := os.Stat(location); err != nil || !c.reached()[location] {
+		t.Fatalf("the second range needs %s, but it is unreachable or gone: %v", location, err)
+	}
+	c.commitEntries(asDelete(second))
+	must(c.expire(keepLast(1)))
+	if _, err := os.Stat(location); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("no range needs %s, but it stays: %v", location, err)
+	}
+}

@@ -131,6 +131,9 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 			return nil, err
 		}
 		question.Statistics = describeStatistics(published, info.Schema)
+		if published != nil {
+			a.Recheck = time.Now().Add(statisticsRecheck)
+		}
 	}
 	if slices.Contains(jobs, "expire") {
 		count, oldest, err := table.RetainedBeside(ctx, t, request.Branch, tally)
@@ -191,6 +194,10 @@ func describePending(writes table.PendingWrites) *abi.PendingWrites {
 	}
 	return &abi.PendingWrites{SinceMs: writes.Since.UnixMilli(), Commits: writes.Commits}
 }
+
+// statisticsRecheck is how often the statistics of an unchanged table are looked for. The loss of a
+// Paimon table's file stops its writers, so no commit would bring that to light.
+const statisticsRecheck = time.Hour
 
 func describeStatistics(published *table.Statistics, columns schema.Schema) *abi.Statistics {
 	if published == nil {

@@ -162,8 +162,14 @@ func (c *checker) audit(ctx context.Context, t table.Checkable) error {
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(max(defaultCleanupParallelism, cap(c.readers)))
 	err := t.Audit(working, func(file table.Audited) error {
-		if seen.Add(file.Location) {
+		isNew := seen.Add(file.Location)
+		if isNew {
 			c.result.Files++
+		}
+		if file.Part != nil {
+			isNew = seen.Add(fmt.Sprintf("%s#%d", file.Location, file.Part.Offset))
+		}
+		if isNew {
 			group.Go(func() error { return c.inspect(working, file) })
 		}
 		return working.Err()
@@ -177,6 +183,9 @@ func (c *checker) inspect(ctx context.Context, file table.Audited) error {
 	case err != nil:
 	case file.Size != table.Unknown && entry.Size != file.Size:
 		c.report(table.Damage{Code: "wrong_size", Location: file.Location, Detail: fmt.Sprintf("it has %d bytes, and should have %d", entry.Size, file.Size)})
+	case file.Part != nil && entry.Size < file.Part.Offset+file.Part.Length:
+		detail := fmt.Sprintf("it has %d bytes, and should have at least %d", entry.Size, file.Part.Offset+file.Part.Length)
+		c.report(table.Damage{Code: "wrong_size", Location: file.Location, Detail: detail})
 	case c.result.Deep && file.Parquet:
 		err = c.readDeeply(ctx, file, entry.Size)
 	}

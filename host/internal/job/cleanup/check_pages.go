@@ -15,6 +15,10 @@ var pageLimits = pq.ReadLimits{BatchRows: 8192, BatchBytes: 1 << 20, RangeBytes:
 
 // readDeeply decodes every page of a file by its own schema.
 func (c *checker) readDeeply(ctx context.Context, file table.Audited, size int64) error {
+	var start int64
+	if file.Part != nil {
+		start, size = file.Part.Offset, file.Part.Length
+	}
 	c.readers <- struct{}{}
 	defer func() { <-c.readers }()
 	for need := int64(1); ; {
@@ -24,7 +28,7 @@ func (c *checker) readDeeply(ctx context.Context, file table.Audited, size int64
 		}
 		r := &pageReader{ctx: ctx, share: share}
 		rows, err := r.read(pq.Bytes{Size: size, ReadAt: func(ctx context.Context, p []byte, offset int64) error {
-			return r.blameless(c.files.ReadAt(ctx, file.Location, p, offset))
+			return r.blameless(c.files.ReadAt(ctx, file.Location, p, start+offset))
 		}})
 		share.Release()
 		if err == nil && file.Rows != table.Unknown && rows != file.Rows {

@@ -54,6 +54,9 @@ func DropMissing(ctx context.Context, run *job.Run, options DropOptions) (*DropR
 	for _, file := range dropped.Files {
 		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), string(file.Kind) + ": not found"})
 	}
+	for _, file := range dropped.Damaged {
+		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), string(file.Kind) + ": damaged"})
+	}
 	for _, file := range dropped.Incomplete {
 		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), string(file.Kind) + ": its lost entries are given up"})
 		result.Rows = table.Unknown
@@ -136,6 +139,9 @@ func (result *DropResult) Describe(p *page.Page) {
 	case len(result.SnapshotIDs) > 0:
 		p.Line("%s: committed snapshot %s, without %s and %s", result.Table, result.SnapshotIDs[0], files, rows)
 		p.Line("check reports the older snapshots until they are expired")
+	case len(result.Files) > 0 && !result.DryRun:
+		lost := text.Count(len(result.Files), "lost statistics file")
+		p.Line("%s: dropped %s; `maintd analyze` makes statistics again", result.Table, lost)
 	case len(result.Files) > 0:
 		p.Line("%s: would drop %s, with %s", result.Table, files, rows)
 	default:

@@ -44,8 +44,10 @@ type analysis struct {
 	layout   *meta.Layout
 	snapshot *meta.Snapshot // nil if the branch has none
 
+	// columnFiles and partitionFiles leave out the snapshot's own files if those are lost.
 	columnFiles    map[int64]*meta.StatisticsFile
 	partitionFiles map[int64]*meta.PartitionStatisticsFile
+	lost           []string
 
 	// missing is the columns that the snapshot has no sketch of.
 	missing schema.Schema
@@ -64,7 +66,7 @@ func (an *Analyzer) Analysis(ctx context.Context, branch string, choose table.Co
 	if err != nil {
 		return nil, err
 	}
-	a, err := an.newAnalysis(current, branch, choose)
+	a, err := an.newAnalysis(ctx, current, branch, choose)
 	if err != nil {
 		return nil, err
 	}
@@ -83,14 +85,16 @@ func (an *Analyzer) Analysis(ctx context.Context, branch string, choose table.Co
 		return nil, err
 	}
 	// The table may have moved on, and what counts is what the scan found.
-	if a, err = an.newAnalysis(s.Metadata, branch, choose); err != nil {
+	if a, err = an.newAnalysis(ctx, s.Metadata, branch, choose); err != nil {
 		return nil, err
 	}
 	a.scan = s
 	return a, nil
 }
 
-func (an *Analyzer) newAnalysis(current *meta.Table, branch string, choose table.ColumnChoice) (a *analysis, err error) {
+func (an *Analyzer) newAnalysis(
+	ctx context.Context, current *meta.Table, branch string, choose table.ColumnChoice,
+) (a *analysis, err error) {
 	if current.IsEncrypted() {
 		return nil, fault.Unsupportedf("analyze does not support Iceberg tables with encryption: its files would show their values in the clear")
 	}
@@ -109,6 +113,9 @@ func (an *Analyzer) newAnalysis(current *meta.Table, branch string, choose table
 	if a.columnFiles, a.partitionFiles, err = current.Statistics(); err != nil {
 		return nil, err
 	}
+	if err := a.forgetLostFiles(ctx); err != nil {
+		return nil, err
+	}
 	counted := sketchedFields(a.columnFiles[a.snapshot.ID], a.snapshot.ID)
 	a.missing = slices.DeleteFunc(chosen, func(f schema.Field) bool { return slices.Contains(counted, f.ID) })
 	if a.partitionFiles[a.snapshot.ID] == nil {
@@ -117,6 +124,24 @@ func (an *Analyzer) newAnalysis(current *meta.Table, branch string, choose table
 		}
 	}
 	return a, nil
+}
+
+// forgetLostFiles has the snapshot's files made again if they are missing or damaged.
+func (a *analysis) forgetLostFiles(ctx context.Context) error {
+	id := a.snapshot.ID
+	own, err := a.lookForFiles(ctx, a.columnFiles[id], a.partitionFiles[id])
+	if err != nil {
+		return err
+	}
+	if own.columnsLost {
+		a.lost = append(a.lost, a.columnFiles[id].Path)
+		delete(a.columnFiles, id)
+	}
+	if own.partitionsLost {
+		a.lost = append(a.lost, a.partitionFiles[id].Path)
+		delete(a.partitionFiles, id)
+	}
+	return nil
 }
 
 func (a *analysis) Snapshot() *table.Snapshot { return a.snapshot.Describe() }
@@ -246,6 +271,12 @@ func (a *analysis) commitStatistics(ctx context.Context, change meta.Change) err
 			return nil, err
 		}
 		columns, partitions := columnFiles[id], partitionFiles[id]
+		if columns != nil && slices.Contains(a.lost, columns.Path) {
+			columns = nil
+		}
+		if partitions != nil && slices.Contains(a.lost, partitions.Path) {
+			partitions = nil
+		}
 		switch planned := a.columnFiles[id]; {
 		case columns != nil && change.Statistics != nil && columns.Path == change.Statistics.Path,
 			partitions != nil && change.PartitionStatistics != nil && partitions.Path == change.PartitionStatistics.Path:

@@ -3,6 +3,7 @@ package analyze
 import (
 	"context"
 	"slices"
+	"time"
 
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/table"
@@ -35,7 +36,7 @@ func sketchedFields(file *meta.StatisticsFile, snapshotID int64) (ids []int) {
 }
 
 // Statistics describes the newest sketches or, without any, the newest partition
-// statistics.
+// statistics. If one of that snapshot's files is lost, there are none.
 func (an *Analyzer) Statistics(ctx context.Context, branch string) (*table.Statistics, error) {
 	current, err := an.source.Load(ctx)
 	if err != nil {
@@ -49,17 +50,17 @@ func (an *Analyzer) Statistics(ctx context.Context, branch string) (*table.Stati
 	if err != nil {
 		return nil, err
 	}
-	statistics, location := &table.Statistics{}, ""
+	statistics := &table.Statistics{}
 	columns, since := newestFileOf(current, head, columnFiles)
 	if columns != nil {
-		statistics.SnapshotID, location = columns.SnapshotID, columns.Path
+		statistics.SnapshotID = columns.SnapshotID
 	} else if partitions, after := newestFileOf(current, head, partitionFiles); partitions != nil {
-		statistics.SnapshotID, location, since = partitions.SnapshotID, partitions.Path, after
+		statistics.SnapshotID, since = partitions.SnapshotID, after
 	} else {
 		return nil, nil
 	}
-	stored, err := an.source.Store().Stat(ctx, location)
-	if err != nil {
+	stored, err := an.lookForFiles(ctx, columns, partitionFiles[statistics.SnapshotID])
+	if err != nil || stored.columnsLost || stored.partitionsLost {
 		return nil, err
 	}
 	layout, err := current.Layout()
@@ -72,10 +73,37 @@ func (an *Analyzer) Statistics(ctx context.Context, branch string) (*table.Stati
 		}
 	}
 	slices.Sort(statistics.Columns)
-	statistics.Published = stored.Modified.UTC()
+	statistics.Published = stored.published
 	statistics.Partitions = partitionFiles[statistics.SnapshotID] != nil
 	statistics.SnapshotsBehind, statistics.RowsBehind = int64(len(since)), rowsChangedBy(since)
 	return statistics, nil
+}
+
+// storedFiles is what storage has of one snapshot's statistics.
+type storedFiles struct {
+	columnsLost, partitionsLost bool
+	// published is the time of the sketches, if there are any.
+	published time.Time
+}
+
+// lookForFiles takes nil for a file that the snapshot does not have.
+func (an *Analyzer) lookForFiles(
+	ctx context.Context, columns *meta.StatisticsFile, partitions *meta.PartitionStatisticsFile,
+) (found storedFiles, err error) {
+	isLost := func(location string, size int64) (bool, error) {
+		stored, state, err := meta.StatStatistics(ctx, an.source.Store(), location, size)
+		found.published = stored.Modified.UTC()
+		return state != meta.StatisticsIntact, err
+	}
+	if partitions != nil {
+		if found.partitionsLost, err = isLost(partitions.Path, partitions.Size); err != nil {
+			return found, err
+		}
+	}
+	if columns != nil {
+		found.columnsLost, err = isLost(columns.Path, columns.Size)
+	}
+	return found, err
 }
 
 func rowsChangedBy(snapshots []*meta.Snapshot) (rows int64) {

@@ -32,6 +32,20 @@ type dropMissing struct {
 
 // DropMissing implements table.Checkable.
 func (cl *Cleaner) DropMissing(ctx context.Context, options table.DropOptions) (table.Dropped, error) {
+	dropped, err := cl.dropLostRows(ctx, options)
+	if err != nil {
+		return dropped, err
+	}
+	err = cl.dropLostStatistics(ctx, options, &dropped)
+	if err != nil && dropped.Committed {
+		err = fault.Errorf(fault.Partial, "partly done: committed snapshot %d without the missing files, but "+
+			"its statistics files were not looked after: %w", dropped.SnapshotID, err)
+	}
+	return dropped, err
+}
+
+// dropLostRows commits a snapshot without the missing manifests, data files and delete files.
+func (cl *Cleaner) dropLostRows(ctx context.Context, options table.DropOptions) (table.Dropped, error) {
 	s, err := cl.scanner.Start(ctx, table.ScanOptions{Branch: options.Branch})
 	switch {
 	case err != nil || s.Snapshot == nil:

@@ -22,9 +22,10 @@ type Change struct {
 	// of their kind that their snapshot has.
 	Statistics          *StatisticsFile
 	PartitionStatistics *PartitionStatisticsFile
-	// RemoveSnapshots and AddSnapshots each make a change by themselves.
-	RemoveSnapshots *RemoveSnapshots
-	AddSnapshots    *AddSnapshots
+	// RemoveStatistics, RemoveSnapshots and AddSnapshots each make a change by themselves.
+	RemoveStatistics *RemoveStatistics
+	RemoveSnapshots  *RemoveSnapshots
+	AddSnapshots     *AddSnapshots
 }
 
 // Suffix is how the name of the table's next metadata file ends.
@@ -82,6 +83,9 @@ func (t *Table) Apply(change Change) (data []byte, suffix string, err error) {
 	}
 	if file := change.PartitionStatistics; file != nil {
 		document["partition-statistics"] = p.withFile(document["partition-statistics"], file.SnapshotID, file)
+	}
+	if change.RemoveStatistics != nil {
+		change.RemoveStatistics.apply(p, document)
 	}
 	if change.RemoveSnapshots != nil {
 		change.RemoveSnapshots.apply(p, document)

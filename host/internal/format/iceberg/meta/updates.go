@@ -55,6 +55,9 @@ func (t *Table) Updates(change Change) (Updates, error) {
 	if file := change.PartitionStatistics; file != nil {
 		u.Updates = append(u.Updates, object{"action": "set-partition-statistics", "partition-statistics": file})
 	}
+	if change.RemoveStatistics != nil {
+		change.RemoveStatistics.addTo(&u)
+	}
 	if change.RemoveSnapshots != nil {
 		return u, change.RemoveSnapshots.addTo(&u, t)
 	}

@@ -82,7 +82,7 @@ func newAnalysis(ctx context.Context, b *meta.Branch, head *meta.Snapshot, lates
 		return nil, err
 	}
 	a := &analysis{branch: b, snapshot: head, schema: latest, missing: chosen}
-	file, err := b.ReadStatistics(ctx, head)
+	file, err := b.IntactStatistics(ctx, head)
 	if file.Describes(head, latest.ID) {
 		a.current = file
 		a.missing = slices.DeleteFunc(chosen, func(f schema.Field) bool { return file.Columns[f.Name] != nil })
@@ -217,7 +217,7 @@ func (c *statisticsChange) Check(ctx context.Context, base *commit.Base) error {
 	if base.Snapshot.Statistics == c.snapshot.Statistics {
 		return nil
 	}
-	rival, err := c.branch.ReadStatistics(ctx, base.Snapshot)
+	rival, err := c.branch.IntactStatistics(ctx, base.Snapshot)
 	if rival != nil && rival.SnapshotID > c.snapshot.ID {
 		return fault.Conflictf("statistics of the newer snapshot %d were published meanwhile", rival.SnapshotID)
 	}

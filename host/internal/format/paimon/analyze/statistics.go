@@ -63,7 +63,7 @@ func (a Analyzer) Statistics(ctx context.Context, branchName string) (*table.Sta
 		statistics.RowsBehind = table.AddCounts(statistics.RowsBehind, rows)
 	}
 	if statistics.SnapshotsBehind > 0 {
-		a.last.Store(&staleness{b.Dir, head.Statistics, meta.MarkOf(head), statistics})
+		a.last.Store(&staleness{b.Dir, head.Statistics, known.fileSize, meta.MarkOf(head), statistics})
 	}
 	return &statistics, nil
 }
@@ -71,6 +71,7 @@ func (a Analyzer) Statistics(ctx context.Context, branchName string) (*table.Sta
 // staleness is how a branch's statistics file stood at one snapshot.
 type staleness struct {
 	branchDir, file string
+	fileSize        int64
 	head            meta.HeadMark
 	statistics      table.Statistics
 }
@@ -78,23 +79,30 @@ type staleness struct {
 // knownBefore returns the last answer if that was about an ancestor of the head, so that a daemon reads
 // each snapshot once. Otherwise it starts from the head's statistics file, or returns nil if there is none.
 func (a Analyzer) knownBefore(ctx context.Context, b *meta.Branch, head *meta.Snapshot) (*staleness, error) {
+	if head == nil || head.Statistics == "" {
+		return nil, nil
+	}
+	// The file tells when they were published, as the snapshot that did so may have expired.
+	var stored store.Entry
+	if meta.IsPlainName(head.Statistics) { // reading refuses any other
+		var err error
+		if stored, err = a.Table.Store().Stat(ctx, a.Table.StatisticsLocation(head.Statistics)); err != nil {
+			return nil, meta.IgnoreNotFound(err)
+		}
+	}
 	last := a.last.Load()
-	if last != nil && head != nil && last.branchDir == b.Dir && last.file == head.Statistics && last.head.ID <= head.ID {
+	isSameFile := last != nil && last.branchDir == b.Dir && last.file == head.Statistics && last.fileSize == stored.Size
+	if isSameFile && last.head.ID <= head.ID {
 		ancestor, err := b.ReadSnapshot(ctx, last.head.ID)
 		if err == nil && meta.MarkOf(ancestor) == last.head {
 			return last, nil
 		}
 	}
-	file, err := a.Table.ReadStatistics(ctx, head)
+	file, err := a.Table.IntactStatistics(ctx, head)
 	if file == nil {
 		return nil, err
 	}
-	// The snapshot that published them may have expired.
-	stored, err := a.Table.Store().Stat(ctx, a.Table.StatisticsLocation(head.Statistics))
-	if err != nil {
-		return nil, err
-	}
-	return &staleness{statistics: table.Statistics{
+	return &staleness{fileSize: stored.Size, statistics: table.Statistics{
 		SnapshotID: file.SnapshotID, Published: stored.Modified.UTC(), Columns: slices.Sorted(maps.Keys(file.Columns)),
 	}}, nil
 }

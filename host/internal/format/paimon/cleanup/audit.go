@@ -56,6 +56,9 @@ func (c Cleaner) Audit(ctx context.Context, visit func(table.Audited) error, rep
 		if err := auditHead(ctx, h, gaps, report); err != nil {
 			return err
 		}
+		if err := auditStatistics(ctx, h, report); err != nil {
+			return err
+		}
 		if err := auditBypass(ctx, h, report); err != nil {
 			return err
 		}
@@ -68,6 +71,20 @@ func (c Cleaner) Audit(ctx context.Context, visit func(table.Audited) error, rep
 		}
 	}
 	return nil
+}
+
+// auditStatistics reads the head's statistics, as every Java commit does. No size is recorded for them.
+func auditStatistics(ctx context.Context, h *reach.BranchRefs, report func(table.Damage)) error {
+	head := h.Newest()
+	if head == nil || !meta.IsPlainName(head.Statistics) {
+		return nil
+	}
+	_, err := h.ReadStatistics(ctx, head)
+	if damaged, ok := errors.AsType[*meta.DamagedError](err); ok {
+		report(table.Damage{Code: "unreadable_file", Location: damaged.Location, Detail: damaged.Cause.Error()})
+		return nil
+	}
+	return meta.IgnoreNotFound(err) // the walk has visited it
 }
 
 // auditBypass finds a snapshot file beyond the catalog's head, over which every commit fails.

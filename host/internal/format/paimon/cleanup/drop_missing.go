@@ -109,7 +109,10 @@ func (s *dropMissingChange) Check(ctx context.Context, base *commit.Base) error 
 	if err := s.findIncomplete(ctx, base); err != nil {
 		return err
 	}
-	if err := s.findMetadata(ctx, base); err != nil {
+	if err := s.findStatistics(ctx, base); err != nil {
+		return err
+	}
+	if err := s.findManifests(ctx, base); err != nil {
 		return err
 	}
 	if s.lost == nil {
@@ -162,24 +165,31 @@ func errIrreparable(format string, args ...any) error {
 	return fault.Unsupportedf(format+"; bring it back from a backup, or roll back to a snapshot that does not need it", args...)
 }
 
-// findMetadata sorts out the manifests, and forgets missing statistics, over which
-// every Java commit would fail.
-func (s *dropMissingChange) findMetadata(ctx context.Context, base *commit.Base) error {
-	statistics := s.StatisticsLocation(base.Snapshot.Statistics)
-	var locations []string
-	if meta.IsPlainName(base.Snapshot.Statistics) {
-		locations = append(locations, statistics)
+// findStatistics forgets a missing or damaged statistics file, over which every Java commit would fail.
+func (s *dropMissingChange) findStatistics(ctx context.Context, base *commit.Base) error {
+	_, err := s.ReadStatistics(ctx, base.Snapshot)
+	if !meta.IsLoss(err) {
+		return err
 	}
+	file := table.Reference{Location: s.StatisticsLocation(base.Snapshot.Statistics), Kind: meta.FileStatistics, Size: table.Unknown}
+	if errors.Is(err, store.ErrNotFound) {
+		s.result.Files = append(s.result.Files, file)
+	} else {
+		s.result.Damaged = append(s.result.Damaged, file)
+	}
+	base.Snapshot.Statistics = ""
+	return nil
+}
+
+// findManifests sorts them into those that are present and those that are gone.
+func (s *dropMissingChange) findManifests(ctx context.Context, base *commit.Base) error {
+	var locations []string
 	for _, meta := range base.Manifests {
 		locations = append(locations, s.ManifestLocation(meta.Name))
 	}
 	missing, err := s.MissingFiles(ctx, locations)
 	if err != nil {
 		return err
-	}
-	if slices.Contains(missing, statistics) {
-		s.result.Files = append(s.result.Files, table.Reference{Location: statistics, Kind: meta.FileStatistics, Size: table.Unknown})
-		base.Snapshot.Statistics = ""
 	}
 	s.present, s.gone = nil, nil
 	for _, listed := range base.Manifests {

@@ -76,9 +76,9 @@ func (c *Committer) inherit(ctx context.Context, next *meta.Snapshot, base *Base
 	return err
 }
 
-// inheritedStatistics drops statistics of an older schema, as Java does.
+// inheritedStatistics drops statistics of an older schema, as Java does, and those that are lost.
 func (c *Committer) inheritedStatistics(ctx context.Context, base *Base) (string, error) {
-	statistics, err := c.ReadStatistics(ctx, base.Snapshot)
+	statistics, err := c.IntactStatistics(ctx, base.Snapshot)
 	if statistics == nil || statistics.SchemaID != base.Schema.ID {
 		return "", err
 	}

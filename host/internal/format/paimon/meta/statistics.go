@@ -36,9 +36,19 @@ func (t *Table) ReadStatistics(ctx context.Context, s *Snapshot) (*StatisticsFil
 	}
 	file := &StatisticsFile{}
 	if err := json.Unmarshal(data, file); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", location, err)
+		return nil, &DamagedError{Location: location, Cause: err}
 	}
 	return file, nil
+}
+
+// IntactStatistics is ReadStatistics, but takes a missing or damaged file for none. Such a file holds
+// no rows and can be made again, while every Java commit fails as long as the head names it.
+func (t *Table) IntactStatistics(ctx context.Context, s *Snapshot) (*StatisticsFile, error) {
+	file, err := t.ReadStatistics(ctx, s)
+	if IsLoss(err) {
+		return nil, nil
+	}
+	return file, err
 }
 
 const MaxStatisticsBytes = 64 << 20

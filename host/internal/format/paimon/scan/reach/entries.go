@@ -227,13 +227,16 @@ func (d *deleters) needAfter(add use) Need {
 
 func (e *entryWalk) visitEntry(ctx context.Context, m *listedManifest, entry *manifest.Entry, n Need) error {
 	first, data := m.uses[0], &entry.File
-	place, err := e.locator.LocateEntry(ctx, e.Roots[first.root].Branch, entry)
+	place, part, err := e.locator.locateContent(ctx, e.Roots[first.root].Branch, entry)
 	if err != nil {
 		return err
 	}
 	file := table.Audited{
 		Reference: table.Reference{Kind: meta.FileData, Size: data.Size}, Parquet: strings.HasSuffix(data.Name, ".parquet"),
 		Rows: data.Rows,
+	}
+	if part != nil {
+		file.Part, file.Size, file.Parquet = part, table.Unknown, strings.HasSuffix(data.Name, ".cc-parquet")
 	}
 	if first.inChangelog() {
 		file.Kind = meta.FileChangelog
