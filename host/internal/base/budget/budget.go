@@ -14,12 +14,20 @@ import (
 var ErrContended = errors.New("all tasks that hold memory are waiting for more")
 
 // TooLargeError reports a need that the whole budget could not meet.
-type TooLargeError struct{ Need, Limit int64 }
+// It is about the budget, and says nothing against the file that was being read.
+type TooLargeError struct {
+	Limit int64
+	// Enough is a limit with which the same work succeeds, or 0 if none is known.
+	Enough int64
+}
 
 func (e *TooLargeError) Error() string {
 	const mib = 1 << 20
-	return fmt.Sprintf("this needs %d MiB of memory and the limit is %.4g MiB; raise --memory-limit or limits.memory",
-		(e.Need+mib-1)/mib, float64(e.Limit)/mib)
+	need := "a larger amount"
+	if e.Enough > 0 {
+		need = fmt.Sprintf("%d MiB", (e.Enough+mib-1)/mib)
+	}
+	return fmt.Sprintf("this needs %s of memory and the limit is %.6g MiB; raise --memory-limit or limits.memory", need, float64(e.Limit)/mib)
 }
 
 // Budget is an amount of memory. It is safe for concurrent use.
@@ -61,7 +69,7 @@ func (b *Budget) Used() int64 {
 // and grows it if it needs more.
 func (b *Budget) Reserve(ctx context.Context, bytes int64) (*Reservation, error) {
 	if bytes > b.limit {
-		return nil, &TooLargeError{Need: bytes, Limit: b.limit}
+		return nil, &TooLargeError{Limit: b.limit}
 	}
 	if err := b.await(ctx, &b.queued, bytes); err != nil {
 		return nil, err
@@ -138,7 +146,7 @@ func (r *Reservation) GrowTo(ctx context.Context, bytes int64) error {
 		return nil
 	}
 	if bytes > r.budget.limit {
-		return &TooLargeError{Need: bytes, Limit: r.budget.limit}
+		return &TooLargeError{Limit: r.budget.limit}
 	}
 	if err := r.budget.await(ctx, &r.budget.growing, bytes-r.bytes); err != nil {
 		return err

@@ -87,11 +87,19 @@ func TestOneOfTwoGrowingTasksGivesWay(t *testing.T) {
 	})
 }
 
-func TestWhatCanNeverFitNamesNeedLimitAndRemedy(t *testing.T) {
+func TestAnAmountThatSufficesIsRoundedUp(t *testing.T) {
+	message := (&budget.TooLargeError{Limit: 64 << 20, Enough: 100<<20 + 1}).Error()
+	if !strings.Contains(message, "needs 101 MiB of memory") {
+		t.Errorf("got %q, want a need of 101 MiB", message)
+	}
+}
+
+// The request that was refused is not stated, since later ones may be larger.
+func TestWhatCanNeverFitNamesLimitAndRemedy(t *testing.T) {
 	b := budget.New(64 << 20)
 	_, err := b.Reserve(t.Context(), 100<<20)
 	for _, err := range []error{err, reserve(t, b, 1).GrowTo(t.Context(), 100<<20)} {
-		for _, phrase := range []string{"100 MiB", "64 MiB", "--memory-limit", "limits.memory"} {
+		for _, phrase := range []string{"a larger amount of memory", "64 MiB", "--memory-limit", "limits.memory"} {
 			if err == nil || !strings.Contains(err.Error(), phrase) {
 				t.Errorf("got %v, want %q in it", err, phrase)
 			}

@@ -26,6 +26,7 @@ func newCutter(w *rewrite.Workspace, source column.Source, leaves []*column.Leaf
 // ready returns how many rows take can give now: at least one.
 func (c *cutter) ready(ctx context.Context) (int, error) {
 	if c.taken == c.current.Rows {
+		c.piece.DropOutsize()
 		batch, err := c.source.Next(ctx)
 		if err != nil {
 			return 0, err
@@ -46,7 +47,7 @@ func (c *cutter) take(rows int) (*column.Batch, error) {
 	}
 	c.piece.Reset()
 	c.piece.AppendRows(c.current, c.taken-rows, c.taken)
-	return c.piece, c.held.Raise(c.piece.Footprint())
+	return c.piece, c.held.Raise(c.piece.OwnFootprint())
 }
 
 // end checks that no row is left, which also lets the source free its memory.

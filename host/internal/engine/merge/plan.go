@@ -16,6 +16,10 @@ type Plan struct {
 	Order Order
 }
 
+// rowsAtOnce is for rows and their keys: in two spilled runs, in the output, and as a frame
+// before and after compression.
+const rowsAtOnce = 10
+
 // Install sets the Pipeline, Needs and Sorted of a task whose Inputs are complete. It
 // serves Engine.Run and Engine.Read, with or without Task.Trace.
 func (p Plan) Install(task *rewrite.Task) {
@@ -25,10 +29,14 @@ func (p Plan) Install(task *rewrite.Task) {
 	}
 	if deletes {
 		task.Needs.Memory = p.Deletes.memory()
+		for _, file := range p.Deletes.Files {
+			task.Needs.Others = append(task.Needs.Others, file.Input)
+		}
 	}
 	if sorts {
 		task.Needs.Memory = max(task.Needs.Memory, sortMemory(task.Inputs))
 	}
+	task.Needs.Rows = rowsAtOnce
 	task.Sorted = !p.Order.isZero()
 	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) (err error) {
 		inputs := w.Inputs()

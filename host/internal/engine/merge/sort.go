@@ -56,6 +56,11 @@ type sorter struct {
 }
 
 func (s *sorter) add(ctx context.Context, batch *column.Batch) (err error) {
+	if s.staged.Rows > 0 && batch.HasOutsize() { // which only an empty batch takes without a copy
+		if err := s.stack(ctx); err != nil {
+			return err
+		}
+	}
 	for i, c := range batch.Columns {
 		s.staged.Columns[i].AppendRows(c, 0, batch.Rows)
 	}
@@ -67,7 +72,7 @@ func (s *sorter) add(ctx context.Context, batch *column.Batch) (err error) {
 		keys.AppendScalar(s.key)
 	}
 	s.staged.Rows, s.rows = s.staged.Rows+batch.Rows, s.rows+int64(batch.Rows)
-	if err := s.staging.Raise(s.staged.Footprint()); err != nil || s.staged.RangeBytes(0, s.staged.Rows) < s.w.BatchBytes() {
+	if err := s.staging.Raise(s.staged.OwnFootprint()); err != nil || s.staged.RangeBytes(0, s.staged.Rows) < s.w.BatchBytes() {
 		return err
 	}
 	return s.stack(ctx)
@@ -176,12 +181,16 @@ func (p *sortBuffer) Next(ctx context.Context) (*column.Batch, error) {
 	p.refs = p.refs[:0]
 	for room := p.w.BatchBytes(); room > 0 && len(p.refs) < min(len(p.entries), maxBatchRows); {
 		ref := p.entries[len(p.refs)].Ref
-		p.refs, room = append(p.refs, ref), room-int64(p.sizes[ref.Batch][ref.Row])
+		size := p.sizes[ref.Batch][ref.Row]
+		if size >= column.OutsizeBytes && len(p.refs) > 0 { // in a batch of its own it is not copied
+			break
+		}
+		p.refs, room = append(p.refs, ref), room-int64(size)
 	}
 	p.entries = p.entries[len(p.refs):]
 	p.out.Reset()
 	p.out.Gather(p.chunks, p.refs)
-	return p.out, p.held.Raise(p.bytes + p.out.Footprint())
+	return p.out, p.held.Raise(p.bytes + p.out.OwnFootprint())
 }
 
 type withoutKey struct {

@@ -83,6 +83,7 @@ type merger struct {
 	runs    []run
 	started bool
 	heads   heads
+	spent   bool            // whether the first head has passed its batch
 	batches []*column.Batch // each run's current one
 	refs    []column.Ref    // chosen and not yet copied
 	out     *column.Batch
@@ -147,29 +148,54 @@ func (m *merger) Next(ctx context.Context) (*column.Batch, error) {
 			return nil, err
 		}
 	}
+	m.out.Reset()
+	if m.spent {
+		if err := m.loadFirst(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if len(m.heads) == 0 {
-		m.out = nil
+		m.out = column.NewBatch(nil)
 		m.held.Release()
 		return nil, nil
 	}
-	m.out.Reset()
 	for room, rows := m.w.BatchBytes(), 0; room > 0 && rows < maxBatchRows && len(m.heads) > 0; rows++ {
 		h := m.heads[0]
-		m.refs, room = append(m.refs, h.Ref), room-int64(h.sizes[h.Row])
+		size := h.sizes[h.Row]
+		if size >= column.OutsizeBytes && rows > 0 { // in a batch of its own it is not copied
+			break
+		}
+		m.refs, room = append(m.refs, h.Ref), room-int64(size)
 		h.Row++
 		if int(h.Row) < len(h.sizes) {
 			h.key = keysOf(m.batches[h.Batch]).Value(int(h.Row))
-		} else {
-			m.copyChosen()
-			if more, err := m.load(ctx, h); err != nil {
-				return nil, err
-			} else if !more {
-				heap.Pop(&m.heads)
-				continue
-			}
+			heap.Fix(&m.heads, 0)
+			continue
 		}
-		heap.Fix(&m.heads, 0)
+		m.copyChosen()
+		m.spent = true
+		if room <= 0 { // the run's next row would be in memory beside this one
+			break
+		}
+		if err := m.loadFirst(ctx); err != nil {
+			return nil, err
+		}
 	}
 	m.copyChosen()
-	return m.out, m.held.Raise(m.out.Footprint())
+	return m.out, m.held.Raise(m.out.OwnFootprint())
+}
+
+// loadFirst moves the first head, which is spent, to its next batch.
+func (m *merger) loadFirst(ctx context.Context) error {
+	m.spent = false
+	more, err := m.load(ctx, m.heads[0])
+	switch {
+	case err != nil:
+		return err
+	case more:
+		heap.Fix(&m.heads, 0)
+	default:
+		heap.Pop(&m.heads)
+	}
+	return nil
 }

@@ -64,7 +64,7 @@ func (d *Dropper) Drop(batch *column.Batch, position int64) (*column.Batch, erro
 	d.kept = append(d.kept, column.Range{From: from, To: batch.Rows})
 	d.batch.Reset()
 	d.batch.AppendRanges(batch, d.kept)
-	return d.batch, d.held.Raise(d.size + d.batch.Footprint())
+	return d.batch, d.held.Raise(d.size + d.batch.OwnFootprint())
 }
 
 // Release gives back its memory.

@@ -3,7 +3,6 @@ package rewrite
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"sync/atomic"
 
@@ -48,10 +47,9 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 	if err != nil {
 		return nil, err
 	}
-	plan := planMemory(task, len(layout.Leaves), &options, e.Budget.Limit(), e.threads())
-	options.ColumnMemory = int(plan.columnBytes)
 	var outputs []Output
-	err = e.execute(ctx, task, plan, progress, func(ctx context.Context, w *Workspace) (err error) {
+	err = e.execute(ctx, task, len(layout.Leaves), &options, progress, func(ctx context.Context, w *Workspace) (err error) {
+		options.ColumnMemory = int(w.share.plan.columnBytes)
 		out := &roller{
 			w: w, layout: layout, options: options, target: Target{Locate: w.task.Locate}, expected: -1,
 			sortedGoal: sortedRowGroupBytes(task, len(layout.Leaves)),
@@ -63,10 +61,10 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 		}
 		return err
 	})
-	if err == nil {
-		err = e.completeAll(ctx, task, len(layout.Leaves), outputs)
-	}
 	if err != nil {
+		return nil, e.withNeed(ctx, task, len(layout.Leaves), &options, err)
+	}
+	if err := e.completeAll(ctx, task, len(layout.Leaves), outputs); err != nil {
 		return nil, err
 	}
 	return outputs, nil
@@ -95,14 +93,14 @@ func (e *Engine) Read(ctx context.Context, task Task, progress func(inputBytes i
 	if err != nil {
 		return err
 	}
-	plan := planMemory(task, len(layout.Leaves), nil, e.Budget.Limit(), e.threads())
-	return e.execute(ctx, task, plan, progress, func(ctx context.Context, w *Workspace) error {
+	err = e.execute(ctx, task, len(layout.Leaves), nil, progress, func(ctx context.Context, w *Workspace) error {
 		consume, err := start(w)
 		if err != nil {
 			return err
 		}
 		return w.feed(ctx, &Sink{layout: w.layout, consume: consume})
 	})
+	return e.withNeed(ctx, task, len(layout.Leaves), nil, err)
 }
 
 func (e *Engine) threads() int {
@@ -113,22 +111,31 @@ func (e *Engine) disk() spill.Disk {
 	return spill.Disk{Dir: e.SpillDir, Limit: positiveOr(e.SpillSize, DefaultSpillSize), Used: &e.spilled}
 }
 
+// learned is what a task's attempts have found out about its memory.
+type learned struct {
+	retreats int
+	rowBytes int64 // of the largest batch that had outsize values
+}
+
 // execute makes attempts until one has the memory, and knows enough of its inputs, to finish.
-func (e *Engine) execute(ctx context.Context, task Task, plan memoryPlan, progress func(int64), attempt func(context.Context, *Workspace) error) error {
+// options is nil if nothing is written.
+func (e *Engine) execute(
+	ctx context.Context, task Task, leaves int, options *pq.WriteOptions, progress func(int64), attempt func(context.Context, *Workspace) error,
+) error {
 	stall.WorkAtStake(ctx)
-	meter, narrowing := &meter{tell: progress}, &narrowing{}
-	for retreats := 0; ; {
+	meter, narrowing, learned := &meter{tell: progress}, &narrowing{}, &learned{}
+	plan := planMemory(task, leaves, options, e.Budget.Limit(), e.threads())
+	for {
 		memoryAccount, release, err := reserve(ctx, e.Budget, plan)
-		if err != nil {
-			return fmt.Errorf("rewriting %d columns: %w", plan.leaves, err)
-		}
-		meter.restart(task.Inputs)
 		w := &Workspace{
 			share: share{memoryAccount: memoryAccount, workerPool: workerPool{busy: &e.busy, threads: e.threads(), workers: plan.workers}},
-			store: e.Store, disk: e.disk(), task: task, meter: meter, narrowing: narrowing,
+			store: e.Store, disk: e.disk(), task: task, meter: meter, narrowing: narrowing, learned: learned,
 		}
-		err = w.run(ctx, attempt)
-		release()
+		if err == nil {
+			meter.restart(task.Inputs)
+			err = w.run(ctx, attempt)
+			release()
+		}
 		var tooLarge *budget.TooLargeError
 		switch {
 		case err == nil:
@@ -142,9 +149,11 @@ func (e *Engine) execute(ctx context.Context, task Task, plan memoryPlan, progre
 			plan.expected = max(memoryAccount.peak, min(2*memoryAccount.peak, e.Budget.Limit()/heapFactor-plan.fixed-plan.rowGroup))
 		case w.moved && (errors.As(err, &tooLarge) || errors.Is(err, pq.ErrChunkSize)):
 			task.Reencode = true // which holds less at once, and takes nothing on trust
-		case errors.As(err, &tooLarge) && w.adapts && retreats < maxRetreats:
+		case errors.As(err, &tooLarge) && w.adapts && learned.retreats < maxRetreats && !plan.isFrugal:
 			plan.spare /= 2
-			retreats++
+			learned.retreats++
+		case errors.As(err, &tooLarge) && !plan.isFrugal:
+			plan, task.Reencode = planFrugally(task, leaves, options, e.Budget.Limit()), true
 		default:
 			return err
 		}

@@ -82,8 +82,7 @@ func (e *Engine) complete(ctx context.Context, task Task, leaves int, output *Ou
 func (e *Engine) readBack(ctx context.Context, task Task, leaves int, output *Output, read func(context.Context, *Workspace, Input) error) error {
 	file := Input{Location: output.Location, Size: output.Size, Rows: output.Rows}
 	reading := Task{Inputs: []Input{file}, Schema: task.Schema, Dialect: task.Dialect}
-	plan := planMemory(reading, leaves, nil, e.Budget.Limit(), e.threads())
-	return e.execute(ctx, reading, plan, nil, func(ctx context.Context, w *Workspace) error { return read(ctx, w, file) })
+	return e.execute(ctx, reading, leaves, nil, nil, func(ctx context.Context, w *Workspace) error { return read(ctx, w, file) })
 }
 
 // index sets output.Index. After a failure, its Location names a file that may exist.

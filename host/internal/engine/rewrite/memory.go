@@ -18,6 +18,11 @@ const (
 	// grow to twice what is live.
 	heapFactor = 2
 
+	// A frugal plan is made as if for this part of the limit, but for no less than minFrugalLimit.
+	frugalDivisor   = 16
+	minFrugalLimit  = 16 * mib
+	frugalPageBytes = 4 * mib
+
 	minRowGroupBytes = 256 * kib
 	batchRows        = 8192
 
@@ -26,8 +31,16 @@ const (
 	partialBytes = 2 * mib
 )
 
+// mostLive is how much a task that has the whole budget to itself may hold. The collector then
+// runs more often, which costs little for a heap of large buffers.
+func mostLive(limit int64) int64 { return limit - limit/4 }
+
 // memoryPlan divides a task's memory, in live bytes.
 type memoryPlan struct {
+	limit int64 // that the buffers are sized for
+	// isFrugal marks the plan of a task's last attempt.
+	isFrugal, isReadOnly bool
+
 	leaves      int
 	columnBytes int64 // for each leaf's open page and dictionary
 	fixed       int64 // the above, and what compression and uploads take
@@ -82,6 +95,30 @@ func planRead(inputs []Input, leaves int, limit int64, readers int) readPlan {
 	return p
 }
 
+// read is planRead under this plan.
+func (p memoryPlan) read(inputs []Input, leaves, readers int) readPlan {
+	if !p.isFrugal {
+		return planRead(inputs, leaves, p.limit, readers)
+	}
+	read := planRead(inputs, leaves, p.limit, 1)
+	read.limits.PageBytes = frugalPageBytes
+	return read
+}
+
+// batchBytes grows with the width, so that a batch has enough rows to outweigh what each column costs.
+func (p memoryPlan) batchBytes() int64 {
+	const leafBytes = 512
+	return max(clamp(p.spare/128, 32*kib, mib), min(int64(p.leaves)*leafBytes, p.spare/16, 4*mib))
+}
+
+// leastRowGroup is the size below which row groups do not shrink. Each adds to a footer that is held too.
+func (p memoryPlan) leastRowGroup(limit int64) int64 {
+	if p.isReadOnly {
+		return 0
+	}
+	return min(max(limit/32, minRowGroupBytes), p.rowGroup)
+}
+
 // planProbe sizes the buffers of a Prober, so that a dozen fit beside a merge.
 func planProbe(limit int64) pq.ReadLimits {
 	live := limit / heapFactor
@@ -96,7 +133,7 @@ func planProbe(limit int64) pq.ReadLimits {
 // is nil if nothing is written.
 func planMemory(task Task, leaves int, options *pq.WriteOptions, limit int64, threads int) memoryPlan {
 	live := limit / heapFactor
-	p := memoryPlan{leaves: leaves, workers: min(threads, leaves), rowGroup: minRowGroupBytes}
+	p := memoryPlan{limit: limit, isReadOnly: options == nil, leaves: leaves, workers: min(threads, leaves)}
 	if options != nil {
 		p.planWriting(task, *options, live)
 	}
@@ -110,6 +147,16 @@ func planMemory(task Task, leaves int, options *pq.WriteOptions, limit int64, th
 		wanted += max(int64(readers)*(each.buffers+each.pages)-p.reader, 0)
 	}
 	p.expected = p.reader + min(wanted, p.spare)
+	return p
+}
+
+// planFrugally is the plan of last resort, for one thread and one source at a time. What it can
+// charge is bounded by survey.mostCharged.
+func planFrugally(task Task, leaves int, options *pq.WriteOptions, limit int64) memoryPlan {
+	p := planMemory(task, leaves, options, max(limit/frugalDivisor, min(limit, minFrugalLimit)), 1)
+	p.isFrugal, p.expected = true, 0
+	// Less would make sorted runs of only a few rows.
+	p.spare = max(p.spare, limit/frugalDivisor)
 	return p
 }
 
@@ -163,10 +210,20 @@ func reserve(ctx context.Context, from *budget.Budget, plan memoryPlan) (*memory
 }
 
 func (a *memoryAccount) rowGroupRoom() int64 {
-	return max(min(a.plan.rowGroup, a.limit/heapFactor-a.plan.fixed-a.peak), minRowGroupBytes)
+	if a.plan.isFrugal {
+		return a.plan.leastRowGroup(a.limit)
+	}
+	return max(min(a.plan.rowGroup, a.limit/heapFactor-a.plan.fixed-a.peak), a.plan.leastRowGroup(a.limit))
 }
 
-func (a *memoryAccount) need() int64 { return heapFactor * (a.plan.fixed + a.peak + a.rowGroupRoom()) }
+// need returns the reservation for the peak so far.
+func (a *memoryAccount) need() int64 {
+	live := a.plan.fixed + a.peak + a.rowGroupRoom()
+	if live <= mostLive(a.limit) {
+		return min(heapFactor*live, a.limit)
+	}
+	return heapFactor * live
+}
 
 // rowGroupBytes returns how much a row group may hold in memory now.
 func (a *memoryAccount) rowGroupBytes() int64 {

@@ -38,7 +38,7 @@ type operatorResources struct {
 // NewProber returns a prober of top-level, primitive columns. It takes memory from its
 // first file until it is closed.
 func (w *Workspace) NewProber(layout *column.Layout) *Prober {
-	p := &Prober{w: w, layout: layout, limits: planProbe(w.share.limit), buffers: w.Hold(), fileMemory: w.Hold(), vector: w.Hold()}
+	p := &Prober{w: w, layout: layout, limits: planProbe(w.share.plan.limit), buffers: w.Hold(), fileMemory: w.Hold(), vector: w.Hold()}
 	p.reader = pq.NewReader(operatorResources{w, w.share.workerPool}, p.limits)
 	w.open[p] = struct{}{}
 	return p

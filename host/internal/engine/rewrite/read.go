@@ -29,6 +29,7 @@ type Files struct {
 	closed  bool
 
 	projection *project.Projection // nil between files
+	projected  *column.Batch       // its last batch
 	deleted    *Dropper
 	place      Place
 	position   int64 // of the next row in the current file
@@ -43,7 +44,7 @@ type Place struct {
 }
 
 func (w *Workspace) newFiles(inputs []Input, layout *column.Layout, readers int) *Files {
-	f := &Files{w: w, inputs: inputs, layout: layout, plan: planRead(inputs, len(layout.Leaves), w.share.limit, readers)}
+	f := &Files{w: w, inputs: inputs, layout: layout, plan: w.share.plan.read(inputs, len(layout.Leaves), readers)}
 	f.buffers.account, f.filled.account = &w.share, &w.share // not counted as an operator's
 	f.chosen.account = &w.share
 	w.open[f] = struct{}{}
@@ -71,6 +72,7 @@ func (f *Files) Close() {
 	f.w.readers -= f.plan.buffers + f.plan.pages
 	delete(f.w.open, f)
 	f.closed, f.fetcher, f.reader, f.projection, f.deleted = true, nil, nil, nil, nil
+	f.projected = nil
 }
 
 // Next implements column.Source.
@@ -92,6 +94,9 @@ func (f *Files) Next(ctx context.Context) (*column.Batch, error) {
 		if f.meter != nil {
 			f.meter.reached(input, f.position)
 		}
+		if batch.HasOutsize() {
+			f.w.learned.rowBytes = max(f.w.learned.rowBytes, batch.RangeBytes(0, batch.Rows))
+		}
 		if batch.Rows > 0 {
 			return batch, nil
 		}
@@ -110,6 +115,7 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 			return nil, err
 		}
 	}
+	f.dropOutsize()
 	batch, err := f.reader.Next(ctx)
 	if batch == nil {
 		return nil, err
@@ -117,13 +123,25 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 	if input.isPartial() {
 		positions := f.reader.Positions()
 		f.place.Position, f.position = positions[0], positions[batch.Rows-1]+1
-		return f.projection.ApplyAt(batch, positions)
+		f.projected, err = f.projection.ApplyAt(batch, positions)
+		return f.projected, err
 	}
 	f.place.Position, f.position = f.position, f.position+int64(batch.Rows)
-	if batch, err = f.projection.Apply(batch, f.place.Position); err != nil {
+	if f.projected, err = f.projection.Apply(batch, f.place.Position); err != nil {
 		return nil, err
 	}
-	return f.deleted.Drop(batch, f.place.Position)
+	return f.deleted.Drop(f.projected, f.place.Position)
+}
+
+// dropOutsize frees the last batch's outsize values before the next are read.
+func (f *Files) dropOutsize() {
+	if f.projected != nil {
+		f.projected.DropOutsize()
+		f.projected = nil
+	}
+	if f.deleted != nil {
+		f.deleted.batch.DropOutsize()
+	}
 }
 
 // openFile reads the footer of the next input.

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"os"
+	"slices"
 	"sort"
 
 	"maintd/host/internal/engine/rewrite/column"
@@ -27,7 +28,11 @@ func (w *Workspace) NewSpill(leaves []*column.Leaf) *Spill {
 
 // BatchBytes is a good size for the batches that operators make, and the most
 // that a spill gives back at once, unless one row is larger.
-func (w *Workspace) BatchBytes() int64 { return clamp(w.share.plan.spare/128, 32*kib, mib) }
+func (w *Workspace) BatchBytes() int64 { return w.share.plan.batchBytes() }
+
+// The values of a column that has more than a batch's worth follow their batch's frame, in
+// frames of apartBytes. So a large row is never copied whole.
+const apartBytes = 256 * kib
 
 // Write adds a batch. Each call goes to the disk, so batches should not be tiny.
 func (s *Spill) Write(batch *column.Batch) error {
@@ -36,16 +41,26 @@ func (s *Spill) Write(batch *column.Batch) error {
 		to = from + max(sort.Search(batch.Rows-from, func(i int) bool { return batch.RangeBytes(from, from+i+1) > w.BatchBytes() }), 1)
 		bytes := batch.RangeBytes(from, to)
 		s.largest = max(s.largest, bytes)
-		frame := batch.AppendEncoded(w.scratch.Frame(int(bytes)+16*len(batch.Columns)+8), from, to)
-		if err := s.file.Append(&w.scratch, frame); err != nil {
-			return err
+		frame, apart := batch.AppendEncoded(w.scratch.Frame(batch.EncodedSize(from, to, s.inlineBytes())), from, to, s.inlineBytes())
+		frames := [][]byte{frame}
+		for _, values := range apart {
+			frames = slices.AppendSeq(frames, slices.Chunk(values, apartBytes))
+		}
+		for _, frame := range frames {
+			if err := s.file.Append(&w.scratch, frame); err != nil {
+				return err
+			}
 		}
 	}
 	return w.scratchHeld.Raise(w.scratch.Bytes())
 }
 
+func (s *Spill) inlineBytes() int { return int(s.w.BatchBytes()) }
+
 // ReaderBytes returns about what a source from Read will charge.
-func (s *Spill) ReaderBytes() int64 { return 3*s.largest + 256*int64(len(s.leaves)) }
+func (s *Spill) ReaderBytes() int64 {
+	return s.largest + 2*min(s.largest, column.OutsizeBytes) + 256*int64(len(s.leaves))
+}
 
 // Read returns the rows in the order written. The source gives back its memory
 // after the last.
@@ -91,9 +106,27 @@ func (r *spillReader) Next(ctx context.Context) (*column.Batch, error) {
 		r.batch = column.NewBatch(s.leaves)
 	}
 	r.offset = next
-	r.batch.SetEncoded(frame)
+	if err := r.batch.SetEncoded(frame, s.inlineBytes(), r.readApart); err != nil {
+		return nil, err
+	}
 	if err := r.held.Raise(r.batch.Footprint()); err != nil {
 		return nil, err
 	}
 	return r.batch, nil
+}
+
+func (r *spillReader) readApart(size int) ([]byte, error) {
+	if err := r.held.Raise(r.batch.Footprint() + int64(size)); err != nil {
+		return nil, err
+	}
+	var scratch spill.Scratch // the workspace's still holds the batch's frame
+	values := make([]byte, 0, size)
+	for len(values) < size {
+		frame, next, err := r.spill.file.Read(&scratch, r.offset)
+		if err != nil {
+			return nil, err
+		}
+		values, r.offset = append(values, frame...), next
+	}
+	return values, nil
 }

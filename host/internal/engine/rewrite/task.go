@@ -55,6 +55,19 @@ type Needs struct {
 	Readers int
 	// Memory is what its operators would charge if nothing were spilled.
 	Memory int64
+
+	// The rest is what it cannot do without, and goes into the need that a failed task states.
+
+	// Rows is how many rows its operators hold at once, with their copies, however little room they have.
+	Rows int
+	// Joined is how many sources it must have open at once, if more than one.
+	Joined int
+	// Least is what else its operators may charge.
+	Least int64
+	// Others are the files that it may read beside the task's inputs, and Probers how many
+	// of those it searches at once.
+	Others  []Input
+	Probers int
 }
 
 // Observer sees the rows of one output, in order.
@@ -131,8 +144,8 @@ type Output struct {
 // Paths counts values by the way that they took.
 type Paths = pq.Paths
 
-// ColumnMetrics are exact. Bounds are not
-// truncated, and are nil only if the field has no value but nulls and NaN.
+// ColumnMetrics are exact, but for bounds of column.MaxBoundBytes or more, which are rounded
+// outwards. Bounds are nil if the field has no value but nulls and NaN, or none can be rounded up.
 type ColumnMetrics struct {
 	schema.Stats
 	Values int64 // with nulls, as Parquet counts them

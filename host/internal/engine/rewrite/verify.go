@@ -46,7 +46,7 @@ func (r *roller) verifyTail(ctx context.Context, f writtenFile) error {
 }
 
 // checkingBytes is the most that hashStored reads at once.
-func (w *Workspace) checkingBytes() int64 { return clamp(w.share.limit/32, 128*kib, 4*mib) }
+func (w *Workspace) checkingBytes() int64 { return clamp(w.share.plan.limit/32, 128*kib, 4*mib) }
 
 // hashStored hashes the bytes from..to of a file, as the store has them.
 func (w *Workspace) hashStored(ctx context.Context, location string, from, to int64) (uint64, error) {

@@ -17,8 +17,9 @@ type Workspace struct {
 	disk  spill.Disk
 	task  Task
 	meter *meter
-	// narrowing outlasts the attempt.
+	// These outlast the attempt.
 	narrowing *narrowing
+	learned   *learned
 
 	inputs []Input
 	layout *column.Layout
@@ -109,14 +110,21 @@ func (w *Workspace) Scan(ctx context.Context, inputs []Input, layout *column.Lay
 
 // Fit returns how many of the lists, from the first, can each be opened as a
 // source at once, beside what is open and charged now. It is at least two if there
-// are two. Charge what operators need first.
+// are two, unless that has proved too much. Charge what operators need first.
 func (w *Workspace) Fit(lists [][]Input, layout *column.Layout) int {
 	w.adapts = true
+	if w.share.plan.isFrugal {
+		return min(len(lists), 1)
+	}
+	least := 2
+	if w.learned.retreats > 0 {
+		least = 1
+	}
 	room := w.share.plan.reader + w.share.plan.spare - w.readers - w.operators
 	for i, inputs := range lists {
-		plan := planRead(inputs, len(layout.Leaves), w.share.limit, w.task.Needs.Readers)
-		room -= plan.buffers + plan.pages
-		if room < 0 && i >= 2 {
+		plan := w.share.plan.read(inputs, len(layout.Leaves), w.task.Needs.Readers)
+		room -= plan.buffers + plan.pages + w.learned.rowBytes
+		if room < 0 && i >= least {
 			return i
 		}
 	}

@@ -89,6 +89,9 @@ func Check(ctx context.Context, run *job.Run, options CheckOptions) (*CheckResul
 	if !ok {
 		return nil, refuseFormatTable(target, "check")
 	}
+	if options.Deep {
+		run.HoldHeap()
+	}
 	var c *checker
 	err := reach.Restart(ctx, func() error {
 		c = &checker{files: target.Table.Store(), budget: run.Budget, readers: make(chan struct{}, max(run.Threads, 1))}
@@ -127,9 +130,10 @@ func Check(ctx context.Context, run *job.Run, options CheckOptions) (*CheckResul
 }
 
 type checker struct {
-	files   store.Store
-	budget  *budget.Budget
-	readers chan struct{} // a place for each file whose pages are being read
+	files    store.Store
+	budget   *budget.Budget
+	readers  chan struct{} // a place for each file whose pages are being read
+	shortage budget.Shortage
 
 	mu       sync.Mutex
 	result   CheckResult
@@ -174,7 +178,7 @@ func (c *checker) audit(ctx context.Context, t table.Checkable) error {
 		}
 		return working.Err()
 	}, c.report)
-	return cmp.Or(group.Wait(), err)
+	return cmp.Or(group.Wait(), err, c.shortage.Err())
 }
 
 func (c *checker) inspect(ctx context.Context, file table.Audited) error {

@@ -58,6 +58,13 @@ const settledAge = 1 << 32
 // outputBytes is about what a merge charges besides its readers.
 const outputBytes = 4 << 20
 
+const (
+	// rowsOfPass is for two spilled runs, the output, and a frame before and after compression.
+	rowsOfPass = 7
+	// rowsOfVersion is for a version that is kept until all of its key have been read.
+	rowsOfVersion = 3
+)
+
 // Install makes a task give the merged records. Its schema may have any of the
 // merge's columns.
 func (m *Merge) Install(task *rewrite.Task) {
@@ -67,8 +74,38 @@ func (m *Merge) Install(task *rewrite.Task) {
 		readers += len(m.Lookup.Runs)
 	}
 	task.Inputs = slices.Concat(runs...)
-	task.Needs = rewrite.Needs{Readers: min(readers, maxReaders), Memory: outputBytes}
+	task.Needs = rewrite.Needs{Readers: min(readers, maxReaders), Memory: outputBytes, Rows: m.rowsAtOnce(readers)}
+	if m.Lookup != nil {
+		task.Needs.Others = inputsOf(slices.Concat(m.Lookup.Runs...))
+		task.Needs.Probers = len(m.Lookup.Runs)
+	}
 	task.Pipeline = m.run
+}
+
+// keepsTwoVersions reports whether only a key's last fresh and newest settled records count.
+func (m *Merge) keepsTwoVersions() bool {
+	return m.Rules.Engine == Deduplicate && !m.Rules.IgnoreRetractions
+}
+
+// rowsAtOnce is rewrite.Needs.Rows for a merge of so many runs.
+func (m *Merge) rowsAtOnce(runs int) int {
+	switch {
+	case m.Rules.Engine == Deduplicate && !m.hasSettledRecords():
+		return rowsOfPass
+	case m.keepsTwoVersions():
+		return rowsOfPass + 4*rowsOfVersion
+	case m.Rules.Engine.Folds():
+		return rowsOfPass + runs*(rowsOfVersion+copiesInUse)
+	default:
+		return rowsOfPass + runs*rowsOfVersion
+	}
+}
+
+func inputsOf(files []File) (inputs []rewrite.Input) {
+	for _, file := range files {
+		inputs = append(inputs, file.Input)
+	}
+	return inputs
 }
 
 func (m *Merge) run(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
@@ -80,6 +117,7 @@ func (m *Merge) run(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sin
 	if err != nil {
 		return err
 	}
+	p.thinsVersions = m.keepsTwoVersions()
 	writer, err := m.newSinkWriter(p.shape.layout, w.Layout(), sink)
 	if err != nil {
 		return err
@@ -193,5 +231,6 @@ func (o *sinkWriter) write(ctx context.Context, batch *column.Batch) error {
 	for i, source := range o.sources {
 		o.view.Columns[i].Share(o.leaves[i], batch.Columns[source])
 	}
+	defer o.view.DropOutsize()
 	return o.sink.Write(ctx, o.view)
 }

@@ -27,13 +27,16 @@ type output struct {
 	refs    []column.Ref    // come after the batch's rows
 	sources []*column.Batch // of the refs, by run
 	bytes   int64           // a guess at the batch and the refs
+	// isEager has each key handed on at once, while the runs have outsize values. An empty batch
+	// borrows those, and gives them back before their run moves on.
+	isEager bool
 }
 
 func (o *output) expect(bytes int64) { o.bytes += bytes }
 
 // add takes a batch's rows from a record up to end.
 func (o *output) add(first record, end int) {
-	if end-first.row >= minRangeRows {
+	if end-first.row >= minRangeRows || o.isEager {
 		o.gather()
 		o.batch.AppendRows(first.batch, first.row, end)
 		return
@@ -53,8 +56,11 @@ func (o *output) copyOne(r record) {
 func (o *output) copyAll(versions []record) error {
 	for _, r := range versions {
 		o.copyOne(r)
+		o.expect(r.batch.RangeBytes(r.row, r.row+1))
+		if err := o.flushIfFull(); err != nil {
+			return err
+		}
 	}
-	o.expect(int64(len(versions)-1) * versions[0].batch.RangeBytes(versions[0].row, versions[0].row+1))
 	return nil
 }
 
@@ -82,11 +88,12 @@ func (o *output) gather() {
 	if len(o.refs) > 0 {
 		o.batch.Gather(o.sources, o.refs)
 		o.refs = o.refs[:0]
+		o.bytes = max(o.bytes, o.batch.RangeBytes(0, o.batch.Rows)) // the guess goes by averages
 	}
 }
 
 func (o *output) flushIfFull() error {
-	if o.bytes >= o.limit {
+	if o.bytes >= o.limit || o.isEager {
 		return o.flush()
 	}
 	if len(o.refs) >= maxRefs {
@@ -101,7 +108,7 @@ func (o *output) flush() error {
 		o.bytes = 0
 		return nil
 	}
-	if err := o.held.Raise(o.batch.Footprint() + 8*int64(cap(o.refs))); err != nil {
+	if err := o.held.Raise(o.batch.OwnFootprint() + 8*int64(cap(o.refs))); err != nil {
 		return err
 	}
 	err := o.emit(o.batch)

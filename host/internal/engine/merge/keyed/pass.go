@@ -3,6 +3,7 @@ package keyed
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
@@ -19,7 +20,9 @@ type cursor struct {
 	repeats  bool
 	prefixes []prefix // of the batch's keys
 	rowBytes int64    // on average in the batch
-	held     *rewrite.MemoryCharge
+	// hasOutsize is column.Batch.HasOutsize of the batch.
+	hasOutsize bool
+	held       *rewrite.MemoryCharge
 }
 
 // close gives back the memory of a run of files that is not read to its end.
@@ -69,6 +72,13 @@ func (r reduction) keyDone(rowBytes int64) error {
 	return nil
 }
 
+func (r reduction) setEager(isEager bool) error {
+	for _, out := range r.outputs {
+		out.isEager = isEager
+	}
+	return r.keyDone(0)
+}
+
 // pass merges runs, and hands their keys to a reduction in order.
 func (s *shape) pass(ctx context.Context, cursors []*cursor, r reduction) error {
 	f := &cursorHeap{shape: s, spent: cursors}
@@ -88,6 +98,9 @@ func (s *shape) pass(ctx context.Context, cursors []*cursor, r reduction) error 
 			if err := f.reload(ctx); err != nil {
 				return err
 			}
+			if err := r.setEager(slices.ContainsFunc(f.heap, func(c *cursor) bool { return c.hasOutsize })); err != nil {
+				return err
+			}
 		}
 		if len(f.heap) == 0 {
 			return nil
@@ -99,8 +112,8 @@ func (s *shape) pass(ctx context.Context, cursors []*cursor, r reduction) error 
 			err = r.lone(top.record, end, top.rowBytes)
 			f.advance(end)
 		} else {
-			versions = f.takeKey(versions[:0])
-			err, grown = r.several(versions), top.rowBytes
+			versions, grown = f.takeKey(versions[:0])
+			err = r.several(versions)
 		}
 		if err == nil {
 			err = r.keyDone(grown)
@@ -124,6 +137,7 @@ func (f *cursorHeap) reload(ctx context.Context) (err error) {
 		c.prefixes = f.prefixes(c.prefixes, c.batch)
 		c.row, c.head = 0, c.prefixes[0]
 		c.rowBytes = c.batch.RangeBytes(0, c.batch.Rows)/int64(c.batch.Rows) + 1
+		c.hasOutsize = c.batch.HasOutsize()
 		if err := cmp.Or(c.check.verify(c), c.held.Raise(prefixBits/8*int64(cap(c.prefixes)))); err != nil {
 			return err
 		}
@@ -152,18 +166,19 @@ func (f *cursorHeap) endOfLead() int {
 	return end
 }
 
-// takeKey appends every version of the lowest key, and moves past them.
-func (f *cursorHeap) takeKey(versions []record) []record {
+// takeKey appends every version of the lowest key, and moves past them. It also
+// guesses the size of the largest.
+func (f *cursorHeap) takeKey(versions []record) (_ []record, rowBytes int64) {
 	top := f.heap[0]
 	for first, row := top, top.row; ; {
-		versions = append(versions, top.record)
+		versions, rowBytes = append(versions, top.record), max(rowBytes, top.rowBytes)
 		f.advance(top.row + 1)
 		if len(f.heap) == 0 {
-			return versions
+			return versions, rowBytes
 		}
 		top = f.heap[0]
 		if f.precedes(first, row, top, top.row) {
-			return versions
+			return versions, rowBytes
 		}
 	}
 }

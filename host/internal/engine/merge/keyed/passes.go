@@ -16,6 +16,8 @@ type passes struct {
 	held  *rewrite.MemoryCharge // for the output of whichever pass is running
 	// keepsVersions is set unless a key's last version is all that counts.
 	keepsVersions bool
+	// thinsVersions keeps only two of them: the last fresh one, and the newest settled one.
+	thinsVersions bool
 	// open is how the files are read.
 	open func([]rewrite.Input, *column.Layout) *rewrite.Files
 }
@@ -79,6 +81,8 @@ func (p *passes) spill(ctx context.Context, cursors []*cursor) (spilledRun, erro
 	r := reduction{lone: out.copyRange, several: out.copyAll, outputs: []*output{out}}
 	if !p.keepsVersions {
 		r.several = picker{p.Rules, p.shape, out}.reduce
+	} else if p.thinsVersions {
+		r.several = func(versions []record) error { return out.copyAll(p.shape.thin(versions)) }
 	}
 	if err := p.shape.pass(ctx, cursors, r); err != nil {
 		return run, err
@@ -119,6 +123,9 @@ func (p *passes) fitSpills(runs []spilledRun) int {
 	room := p.w.Room()
 	for i, run := range runs {
 		room -= 2 * run.spill.ReaderBytes()
+		if p.keepsVersions {
+			room -= run.spill.ReaderBytes()
+		}
 		if i == maxReaders || room < 0 && i >= 2 {
 			return i
 		}

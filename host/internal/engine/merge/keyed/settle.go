@@ -1,6 +1,8 @@
 package keyed
 
 import (
+	"slices"
+
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 )
 
@@ -67,7 +69,7 @@ func (s *settler) copySettled(first record, end int, rowBytes int64) error {
 
 // settle merges a key's fresh records with its newest settled one.
 func (s *settler) settle(versions []record) error {
-	fresh, before := s.split(versions)
+	fresh, before := s.shape.split(versions)
 	if len(fresh) == 0 {
 		s.out.copyOne(before)
 		return nil
@@ -91,17 +93,29 @@ func (s *settler) settle(versions []record) error {
 }
 
 // split reuses the space of versions. It returns no record if none is settled.
-func (s *settler) split(versions []record) (fresh []record, newestSettled record) {
+func (s *shape) split(versions []record) (fresh []record, newestSettled record) {
 	fresh = versions[:0]
 	for _, r := range versions {
 		switch {
-		case !s.shape.isSettled(r):
+		case !s.isSettled(r):
 			fresh = append(fresh, r)
-		case !newestSettled.exists() || r.number(s.shape.age) < newestSettled.number(s.shape.age):
+		case !newestSettled.exists() || r.number(s.age) < newestSettled.number(s.age):
 			newestSettled = r
 		}
 	}
 	return fresh, newestSettled
+}
+
+// thin leaves the versions that count under Deduplicate, in their space.
+func (s *shape) thin(versions []record) []record {
+	kept, settled := s.split(versions)
+	if len(kept) > 1 {
+		kept = append(kept[:0], slices.MaxFunc(kept, s.compareVersions))
+	}
+	if settled.exists() {
+		kept = append(kept, settled)
+	}
+	return kept
 }
 
 // merge gives the output a key's record. It returns that record, or none if the key is dropped.

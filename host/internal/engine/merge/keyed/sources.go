@@ -60,6 +60,7 @@ func newWholeKeys(source column.Source, shape *shape, held *rewrite.MemoryCharge
 // Next implements column.Source.
 func (k *wholeKeys) Next(ctx context.Context) (*column.Batch, error) {
 	for k.source != nil {
+		k.given.DropOutsize()
 		batch, err := k.source.Next(ctx)
 		if err != nil {
 			return nil, err
@@ -82,7 +83,7 @@ func (k *wholeKeys) Next(ctx context.Context) (*column.Batch, error) {
 			k.rest.Reset()
 		}
 		k.rest.AppendRows(batch, cut, batch.Rows)
-		if err := k.held.Raise(k.given.Footprint() + k.rest.Footprint()); err != nil {
+		if err := k.held.Raise(k.given.Footprint() + k.rest.OwnFootprint()); err != nil {
 			return nil, err
 		}
 		if ends {

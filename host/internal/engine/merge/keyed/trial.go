@@ -45,7 +45,11 @@ func (t *Trial) Run(ctx context.Context, engine *rewrite.Engine, task rewrite.Ta
 	s, whole := t.plan()
 	runs := runsOf(whole)
 	task.Schema, task.Inputs = t.Values, slices.Concat(runs...)
-	task.Needs = rewrite.Needs{Readers: min(len(runs)+len(s.runs), maxReaders), Memory: outputBytes}
+	readers := len(runs) + len(s.runs)
+	task.Needs = rewrite.Needs{
+		Readers: min(readers, maxReaders), Memory: outputBytes, Rows: rowsOfPass + readers*(rowsOfVersion+copiesInUse),
+		Others: inputsOf(slices.Concat(s.runs...)), Probers: len(s.runs),
+	}
 	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, _ *rewrite.Sink) (err error) {
 		verdict, err = t.try(ctx, w)
 		return err

@@ -18,7 +18,8 @@ type Column struct {
 	// booleans, which take a byte each.
 	Data []byte
 
-	ends []int // of each ByteArray value in Data
+	ends     []int // of each ByteArray value in Data
+	borrowed int   // the size of Data when it was borrowed: see OutsizeBytes
 
 	starts  []position // of each row, as far as scanned
 	scanned position
@@ -31,8 +32,11 @@ type Span struct{ FirstLevel, EndLevel, FirstValue, EndValue int }
 
 const lengthPrefix = 4
 
-// Reset empties a column and keeps its memory.
+// Reset empties a column and keeps its memory, unless that is outsize.
 func (c *Column) Reset(leaf *Leaf) {
+	if c.isOutsize() {
+		c.Data = nil
+	}
 	*c = Column{Leaf: leaf, Def: c.Def[:0], Rep: c.Rep[:0], Data: c.Data[:0], ends: c.ends[:0], starts: c.starts[:0]}
 }
 
@@ -158,7 +162,7 @@ func (c *Column) AppendValues(source *Column, from, to int) {
 			c.ends = append(c.ends, end+shift)
 		}
 	}
-	c.Data = append(c.Data, source.Data[first:source.offset(to)]...)
+	c.appendData(source.Data[first:source.offset(to)])
 }
 
 // AppendValue adds a non-null value. The caller adds its level.
@@ -195,7 +199,7 @@ func (c *Column) AppendNull() { c.AppendLevel(0, 0) }
 // Truncate keeps the first rows.
 func (c *Column) Truncate(rows int) {
 	end := c.start(rows)
-	c.Data = c.Data[:c.offset(int(end.value))]
+	c.truncateData(c.offset(int(end.value)))
 	c.Def, c.Rep = c.Def[:min(len(c.Def), int(end.level))], c.Rep[:min(len(c.Rep), int(end.level))]
 	c.ends = c.ends[:min(len(c.ends), int(end.value))]
 	c.Rows, c.starts, c.scanned = rows, c.starts[:0], position{}

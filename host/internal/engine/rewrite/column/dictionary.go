@@ -100,7 +100,13 @@ func (c *Column) AppendEntries(d *Dictionary, indices []uint32) {
 	case 8:
 		gather(arrow.GetData[uint64](c.Extend(len(indices))), indices, arrow.GetData[uint64](d.Data))
 	case 0:
-		d.Data = slices.Grow(d.Data, 32) // which lets appendShort take the last entries too
+		if len(indices) == 1 { // which may be outsize
+			c.AppendValues(&d.Column, int(indices[0]), int(indices[0])+1)
+			return
+		}
+		if !d.isOutsize() {
+			d.Data = slices.Grow(d.Data, 32) // which lets appendShort take the last entries too
+		}
 		data, ends := c.Data, slices.Grow(c.ends, len(indices))
 		for _, i := range indices {
 			data = appendShort(data, d.Data[d.offset(int(i)):d.ends[i]])
@@ -146,6 +152,11 @@ func (l *Leaf) PlainSize(page []byte, n int) int {
 
 // AppendPlain adds whole values, as measured by PlainSize. The caller adds their levels.
 func (c *Column) AppendPlain(values []byte) {
+	c.appendEnds(values)
+	c.Data = append(c.Data, values...)
+}
+
+func (c *Column) appendEnds(values []byte) {
 	if c.Leaf.Width == 0 {
 		ends, base := c.ends, len(c.Data)
 		for end := 0; end < len(values); {
@@ -154,5 +165,4 @@ func (c *Column) AppendPlain(values []byte) {
 		}
 		c.ends = ends
 	}
-	c.Data = append(c.Data, values...)
 }

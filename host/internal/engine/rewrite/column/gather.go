@@ -14,6 +14,10 @@ type Range struct{ From, To int }
 // Gather appends single rows of other batches that have the same leaves, and may
 // have more after them.
 func (b *Batch) Gather(sources []*Batch, refs []Ref) {
+	if len(refs) == 1 { // which may be outsize
+		b.AppendRows(sources[refs[0].Batch], int(refs[0].Row), int(refs[0].Row)+1)
+		return
+	}
 	b.Rows += len(refs)
 	var used uint64
 	if len(sources) <= fewSources && len(refs) >= fewSources {
@@ -168,7 +172,7 @@ func (b *Batch) RowBytes(sizes []int32) []int32 {
 func (b *Batch) Clone() *Batch {
 	clone, columns := &Batch{Rows: b.Rows, Columns: make([]*Column, len(b.Columns))}, make([]Column, len(b.Columns))
 	for i, c := range b.Columns {
-		columns[i] = Column{Leaf: c.Leaf, Rows: c.Rows, Def: slices.Clone(c.Def), Rep: slices.Clone(c.Rep), Data: slices.Clone(c.Data), ends: slices.Clone(c.ends)}
+		columns[i] = Column{Leaf: c.Leaf, Rows: c.Rows, Def: slices.Clone(c.Def), Rep: slices.Clone(c.Rep), Data: c.cloneData(), ends: slices.Clone(c.ends)}
 		if !c.isDense() {
 			columns[i].starts = make([]position, 0, c.Rows)
 		}
@@ -179,7 +183,7 @@ func (b *Batch) Clone() *Batch {
 
 // Footprint returns the memory that a batch holds, used or not.
 func (b *Batch) Footprint() int64 {
-	const columnBytes = 160
+	const columnBytes = 176
 	var bytes int64
 	for _, c := range b.Columns {
 		bytes += int64(columnBytes + cap(c.Data) + 2*(cap(c.Def)+cap(c.Rep)) + 8*(cap(c.ends)+cap(c.starts)))

@@ -86,6 +86,10 @@ func floatExtremes[T float32 | float64](values []T) (lowest, highest int, nans i
 	return lowest, highest, nans
 }
 
+// MaxBoundBytes is how much of a ByteArray bound Add keeps. A Max of that length may
+// be only the start of the greatest value.
+const MaxBoundBytes = 16 << 10
+
 // Add takes in the figures of further rows, and copies the bounds that it keeps.
 func (s *Stats) Add(leaf *Leaf, more Stats) {
 	s.Levels += more.Levels
@@ -93,6 +97,10 @@ func (s *Stats) Add(leaf *Leaf, more Stats) {
 	s.NaNs += more.NaNs
 	if more.Min == nil {
 		return
+	}
+	if leaf.Physical == ByteArray {
+		more.Min = more.Min[:min(len(more.Min), MaxBoundBytes)]
+		more.Max = more.Max[:min(len(more.Max), MaxBoundBytes)]
 	}
 	if s.Min == nil || leaf.Compare(more.Min, s.Min) < 0 {
 		s.Min = bytes.Clone(more.Min)

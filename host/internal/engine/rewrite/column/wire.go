@@ -6,8 +6,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// AppendEncoded serialises rows from..to for this process alone to read back.
-func (b *Batch) AppendEncoded(dst []byte, from, to int) []byte {
+// AppendEncoded serialises rows from..to for this process alone to read back. A column's
+// values are not copied if they take more than the limit, and are returned apart.
+func (b *Batch) AppendEncoded(dst []byte, from, to, limit int) (encoded []byte, apart [][]byte) {
 	dst = le.AppendUint64(dst, uint64(to-from))
 	for _, c := range b.Columns {
 		s := c.Span(from, to)
@@ -19,14 +20,32 @@ func (b *Batch) AppendEncoded(dst []byte, from, to int) []byte {
 		if c.Leaf.MaxRep > 0 {
 			dst = append(dst, arrow.GetBytes(c.Rep[s.FirstLevel:s.EndLevel])...)
 		}
-		dst = append(dst, data...)
+		if len(data) > limit {
+			apart = append(apart, data)
+		} else {
+			dst = append(dst, data...)
+		}
 	}
-	return dst
+	return dst, apart
+}
+
+// EncodedSize returns the most that AppendEncoded appends.
+func (b *Batch) EncodedSize(from, to, limit int) int {
+	size := 8
+	for _, c := range b.Columns {
+		s := c.Span(from, to)
+		size += 16 + 4*(s.EndLevel-s.FirstLevel)
+		if data := c.offset(s.EndValue) - c.offset(s.FirstValue); data <= limit {
+			size += data
+		}
+	}
+	return size
 }
 
 // SetEncoded replaces the rows by those that AppendEncoded wrote for the same
-// leaves. It trusts the bytes, so the caller checks them.
-func (b *Batch) SetEncoded(encoded []byte) {
+// leaves and limit. readApart returns the next values that were apart, in memory that the
+// batch keeps. It trusts the bytes, so the caller checks them.
+func (b *Batch) SetEncoded(encoded []byte, limit int, readApart func(size int) ([]byte, error)) error {
 	number := func() int {
 		n := le.Uint64(encoded)
 		encoded = encoded[8:]
@@ -48,7 +67,17 @@ func (b *Batch) SetEncoded(encoded []byte) {
 		if c.Leaf.MaxRep > 0 {
 			c.Rep = takeLevels(c.Rep, levels)
 		}
-		c.AppendPlain(encoded[:size])
-		encoded = encoded[size:]
+		if size <= limit {
+			c.AppendPlain(encoded[:size])
+			encoded = encoded[size:]
+			continue
+		}
+		c.Data = nil
+		values, err := readApart(size)
+		if err != nil {
+			return err
+		}
+		c.AdoptPlain(values)
 	}
+	return nil
 }

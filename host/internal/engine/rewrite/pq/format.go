@@ -124,10 +124,11 @@ type buffer struct {
 // resize sets the length, and loses the contents if the buffer has to grow.
 func (b *buffer) resize(resources Resources, n int64) error {
 	if n > int64(cap(b.data)) {
-		if err := b.raise(resources, n+n/8); err != nil {
+		room := n + min(n/8, 1<<20)
+		if err := b.raise(resources, room); err != nil {
 			return err
 		}
-		b.data = make([]byte, n+n/8)
+		b.data = make([]byte, room)
 	}
 	b.data = b.data[:n]
 	return nil

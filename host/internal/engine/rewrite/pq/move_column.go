@@ -63,6 +63,7 @@ func (l *lane) move(ctx context.Context, w *chunkWriter, part Part, splicing boo
 	l.readAt = g.file.readerAt(ctx)
 	for m.row < part.To {
 		if m.pending == nil {
+			l.dropOutsize()
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -124,7 +125,7 @@ func (m *mover) isWhole(part Part, rows int) bool {
 
 func (l *lane) isWorthCopying(w *chunkWriter, splicing bool) bool {
 	p, g, options := &l.page, l.mover.group, w.options
-	if l.chunk.codec != options.Codec.id || p.kind != options.pages().kind || l.inspectionBytes() > maxInspectedBytes {
+	if l.chunk.codec != options.Codec.id || p.kind != options.pages().kind || p.streamed || l.inspectionBytes() > maxInspectedBytes {
 		return false
 	}
 	if !l.isReadEverywhere() {
@@ -139,7 +140,7 @@ func (l *lane) isWorthCopying(w *chunkWriter, splicing bool) bool {
 		return !w.plainOnly && (isLong || endsRowGroup || p.size >= minCopiedBytes)
 	case p.isIndexed():
 		return isUndecided && (isLong || endsRowGroup || p.size >= fullPageBytes) && g.entire &&
-			l.dictionary.Rows > 0 && len(l.dictionary.Data) <= w.dictionary.maxMemory
+			l.dictionary.Rows > 0 && !l.dictionaryPage.streamed && len(l.dictionary.Data) <= w.dictionary.maxMemory
 	case w.plainOnly || isAdopted || splicing:
 		return isLong || endsRowGroup || p.size >= min(minCopiedBytes, options.PageBytes/2)
 	default:

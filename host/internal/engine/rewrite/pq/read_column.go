@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// oversizeCopies is how often a value is in memory at once on its way to an
-	// output: in batches, in its page before and after compression, and as bounds.
-	oversizeCopies = 6
+	// oversizeCopies is how often a large value is in a reader's memory at once: in a lane's
+	// two columns, which keep their memory, and in a projection. An outsize one is there once.
+	oversizeCopies = 3
 	maxRowLevels   = 1 << 28
 	levelBytes     = 4 // for both levels
 )
@@ -31,6 +31,7 @@ var (
 // whole rows.
 type cursor struct {
 	window
+	streamState
 	chunk     chunk // its levels and its plain size count down
 	leaf      *column.Leaf
 	indexLeaf column.Leaf
@@ -67,6 +68,7 @@ func (c *cursor) start(leaf *column.Leaf, chunk chunk, held []byte) {
 	c.page, c.dictionaryPage, c.number, c.left = page{}, page{}, -1, 0
 	c.dictionary.Reset(leaf)
 	c.values.arrays.previous = c.values.arrays.previous[:0]
+	c.stream = nil
 	c.longest, c.hasSurplus = leaf.Width, false
 }
 
@@ -126,7 +128,11 @@ func (c *cursor) readDictionary() error {
 	case p.encoding != plain && p.encoding != plainDictionary:
 		return errDictionary
 	}
-	if err := c.entries.raise(c.resources, int64(min(p.levels*entryBytes, 6*p.size)+p.size+len(p.body))); err != nil {
+	overhead := min(p.levels*entryBytes, 6*p.size)
+	if p.streamed {
+		return c.streamDictionary(overhead)
+	}
+	if err := c.entries.raise(c.resources, int64(overhead+p.size+len(p.body))); err != nil {
 		return err
 	}
 	if err := c.decompress(); err != nil {
@@ -151,6 +157,10 @@ func (c *cursor) readDictionary() error {
 
 func (c *cursor) decompress() error {
 	p, codec := &c.page, c.chunk.codec
+	c.stream = nil
+	if p.streamed {
+		return c.streamLevels()
+	}
 	if err := c.data.resize(c.resources, int64(p.size)); err != nil {
 		return err
 	}
@@ -180,6 +190,9 @@ func (c *cursor) unpack() error {
 		return err
 	}
 	c.unpacked, c.reps = true, nil
+	if c.stream != nil {
+		return nil
+	}
 	return c.values.start(c, rest)
 }
 
@@ -271,7 +284,7 @@ func (c *cursor) take(to *column.Column, rows int) error {
 	if err := c.unpack(); err != nil {
 		return err
 	}
-	n := min(c.left, c.values.step(c, to))
+	n := min(c.left, c.levelsAtOnce(to))
 	if c.leaf.MaxRep == 0 {
 		n = min(n, rows-to.Rows)
 		to.Rows += n
@@ -301,6 +314,9 @@ func (c *cursor) take(to *column.Column, rows int) error {
 		}
 	}
 	c.left -= n
+	if c.stream != nil {
+		return c.readStreamed(to, values)
+	}
 	err := c.values.read(c, to, values)
 	c.sawIrregular = c.sawIrregular || c.rep.isIrregular || c.def.isIrregular || c.values.isIrregular(c)
 	return err
@@ -308,7 +324,25 @@ func (c *cursor) take(to *column.Column, rows int) error {
 
 // admit charges for a column that is about to grow far past the allowance.
 func (c *cursor) admit(to *column.Column, more int) error {
-	return c.oversize.raise(c.resources, oversizeCopies*int64(to.Bytes()+more-2*c.allowance))
+	held := to.Bytes()
+	size := held + more
+	charge := oversizeCopies * (size - 2*c.allowance)
+	if size >= column.OutsizeBytes { // what it holds is copied when it grows
+		charge = size + held + held/4
+	}
+	return c.oversize.raise(c.resources, int64(charge))
+}
+
+// levelsAtOnce returns how many levels are expected to fit a column's allowance.
+func (c *cursor) levelsAtOnce(to *column.Column) int {
+	switch {
+	case c.stream != nil && c.leaf.Width == 0: // any of its values may be a large one
+		return 1
+	case c.leaf.Width == 0 && !c.page.isIndexed() && c.page.size > c.allowance*c.page.levels:
+		return 1
+	default:
+		return c.values.step(c, to)
+	}
 }
 
 // expand appends rows from..end of a column of indices as their values.
@@ -336,7 +370,7 @@ func sized[T any](s *[]T, n int) []T {
 }
 
 func (c *cursor) release() {
-	for _, h := range []*holding{&c.oversize, &c.buffer.holding, &c.data.holding, &c.entries, &c.values.arrays.held} {
+	for _, h := range []*holding{&c.oversize, &c.buffer.holding, &c.data.holding, &c.entries, &c.values.arrays.held, &c.streaming, &c.prefix} {
 		h.release(c.resources)
 	}
 }

@@ -19,6 +19,8 @@ const (
 
 var errPageHeader = errors.New("a page header is damaged")
 
+var errChecksum = errors.New("a page does not match its checksum")
+
 // window walks over a range of a file, holding a bounded part of it.
 type window struct {
 	resources  Resources
@@ -28,6 +30,9 @@ type window struct {
 	plainTotal int64 // what the footer says that all the pages decompress to
 	unread     []byte
 	buffer     buffer
+
+	streamAbove   int // the size of the largest page that is decompressed whole; 0 if all are
+	streamsDeltas bool
 }
 
 func (w *window) left() int64 { return int64(len(w.unread)) + w.end - w.next }
@@ -50,6 +55,7 @@ func (w *window) need(n int64) error {
 // page is a page as it is stored. Its bytes are valid until the next is read.
 type page struct {
 	pageHeader
+	streamedBody
 	header, body []byte
 	hasChecksum  bool
 	// Of the levels in a version 1 page.
@@ -93,16 +99,21 @@ func (w *window) page() (p page, err error) {
 	if err := p.parse(header); err != nil {
 		return p, err
 	}
+	p.streamed = w.wouldStream(&p)
 	if err := p.checkSize(w.plainTotal); err != nil {
 		return p, err
 	}
 	end := int64(length) + size
+	if p.streamed && end > int64(len(w.unread)) {
+		err := w.passOver(&p, length, size)
+		return p, err
+	}
 	if err := w.need(end); err != nil {
 		return p, err
 	}
 	p.header, p.body, w.unread = w.unread[:length], w.unread[length:end], w.unread[end:]
 	if p.hasChecksum && p.checksum != crc32.ChecksumIEEE(p.body) {
-		return p, errors.New("a page does not match its checksum")
+		return p, errChecksum
 	}
 	return p, nil
 }
@@ -140,7 +151,7 @@ func (p *page) checkSize(plainTotal int64) error {
 	switch {
 	case int64(p.size) > max(plainTotal, maxUnvouchedBytes):
 		return errPageHeader
-	case p.size > maxPageBytes:
+	case p.size > maxPageBytes && (!p.streamed || p.kind == dictionaryPage):
 		return fault.Unsupportedf("it has a page of %d bytes, and maintd's limit for a page, "+
 			"and so for a value, is 1 GiB (%d bytes)", p.size, maxPageBytes)
 	}

@@ -3,6 +3,7 @@ package pq
 import (
 	"context"
 	"errors"
+	"math"
 	"sort"
 
 	"maintd/host/internal/engine/rewrite/column"
@@ -140,6 +141,9 @@ func (s *seeker) plan(list *spanList, first int, limit int64) bool {
 // enter puts the cursor at the start of a page.
 func (s *seeker) enter(ctx context.Context, number int) error {
 	at := s.pages[number]
+	if s.held(at.span) == nil && s.streamAbove > 0 && at.size() > int64(s.streamAbove) {
+		return s.enterLarge(ctx, at)
+	}
 	if s.held(at.span) == nil {
 		var list spanList
 		limit := s.window.step
@@ -162,13 +166,29 @@ func (s *seeker) enter(ctx context.Context, number int) error {
 		}
 	}
 	s.feed(bytes)
-	s.left, s.chunk.levels = 0, int64(p.levels)
+	return s.turnTo(at, int64(p.levels))
+}
+
+// enterLarge is enter for a page that the cursor fetches itself, so that it can be streamed.
+func (s *seeker) enterLarge(ctx context.Context, at pageLocation) error {
+	if s.dictionarySpan().size() > 0 && s.dictionaryPage.header == nil {
+		if err := s.loadDictionary(ctx); err != nil {
+			return err
+		}
+	}
+	s.unread, s.next, s.end = nil, at.start, at.end
+	return s.turnTo(at, math.MaxInt32)
+}
+
+// turnTo starts on the one page that the cursor has been given, which has at most so many levels.
+func (s *seeker) turnTo(at pageLocation, levels int64) error {
+	s.left, s.chunk.levels = 0, levels
 	if err := s.turn(); err != nil {
 		return err
 	}
-	s.row, s.stop = at.from, at.to
+	s.row, s.stop, s.chunk.levels = at.from, at.to, 0
 	rows, err := s.rowsOfPage()
-	if err == nil && (int64(rows) != at.to-at.from || len(s.unread) > 0) {
+	if err == nil && (int64(rows) != at.to-at.from || s.window.left() > 0) {
 		return errOffsetIndex
 	}
 	return err
@@ -231,7 +251,7 @@ func (s *seeker) skip(rows int) (int, error) {
 		rows, s.left = s.left, 0
 		return rows, nil
 	}
-	if s.leaf.MaxRep == 0 && (s.page.isIndexed() || s.page.encoding == plain) {
+	if s.leaf.MaxRep == 0 && !s.page.streamed && (s.page.isIndexed() || s.page.encoding == plain) {
 		rows = min(rows, s.step, s.left)
 		return rows, s.skipUndecoded(rows)
 	}
@@ -239,7 +259,9 @@ func (s *seeker) skip(rows int) (int, error) {
 	if err := s.fill(&s.skipped, min(rows, s.step), false); err != nil {
 		return 0, err
 	}
-	return s.skipped.Rows, s.skippedHeld.raise(s.resources, 2*int64(s.skipped.Bytes()))
+	rows = s.skipped.Rows
+	s.skipped.DropOutsize()
+	return rows, s.skippedHeld.raise(s.resources, 2*int64(s.skipped.Bytes()))
 }
 
 // skipUndecoded passes over rows within a page of plain values or indices, in no list.

@@ -272,7 +272,7 @@ func TestOnlyPagesThatEveryJavaReaderReadsAreCopied(t *testing.T) {
 }
 
 func TestWhatCannotBeReadIsToldFromDamage(t *testing.T) {
-	const newEncoding, lzo, newCodec = 10, 3, 8
+	const newEncoding, lzo, lz4Raw, newCodec = 10, 3, 7, 8
 	hugePage := func(h *pageHeader) { h.size = 1<<30 + 4 }
 	laterEncoding := func(h *pageHeader) { h.encoding = newEncoding }
 	for name, c := range map[string]struct {
@@ -280,8 +280,8 @@ func TestWhatCannotBeReadIsToldFromDamage(t *testing.T) {
 		isUnsupported bool
 		phrase        string
 	}{
-		"a value of 1 GiB": {
-			handmade{header: hugePage, chunk: func(c *handmadeChunk) { c.plain = 1<<30 + 40 }}, true, "is 1 GiB",
+		"a page of 1 GiB that cannot be streamed": {
+			handmade{header: hugePage, chunk: func(c *handmadeChunk) { c.plain, c.codec = 1<<30+40, lz4Raw }}, true, "is 1 GiB",
 		},
 		"an entry of 1 GiB": {
 			handmade{encoding: rleDictionary, header: hugePage, chunk: func(c *handmadeChunk) { c.plain = 3 << 30 }}, true, "is 1 GiB",

@@ -1,6 +1,7 @@
 package pq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -13,18 +14,23 @@ type ReadLimits struct {
 	BatchRows  int
 	BatchBytes int   // exceeded only by a batch of very few large rows
 	RangeBytes int64 // fetched at once, for all columns together
+	PageBytes  int   // a larger page is streamed, if its codec and encoding allow
 }
 
 // Memory returns what batches and decoders take in a file of so many leaves.
 func (l ReadLimits) Memory(leaves int) int64 {
-	return int64(3*l.BatchBytes + leaves*(decoderBytes+28*l.step(leaves)))
+	return int64(3*l.BatchBytes + leaves*(laneBytes+chunkRecordBytes+28*l.step(leaves)))
 }
 
 func (l ReadLimits) step(leaves int) int { return min(max(l.BatchBytes/max(leaves, 1)/16, 64), 2048) }
 
 const (
-	decoderBytes  = 16 << 10
-	minRangeBytes = 16 << 10
+	// laneBytes is about what a lane and its leaf's projection take beside their buffers.
+	laneBytes = 3 << 10
+	// chunkRecordBytes is about what a chunk's metadata takes once parsed.
+	chunkRecordBytes = 1 << 10
+	minRangeBytes    = 16 << 10
+	minAllowance     = 256
 )
 
 // Reader reads one file after another, and reuses its memory. After Select it is
@@ -106,6 +112,9 @@ func (r *Reader) Next(ctx context.Context) (*column.Batch, error) {
 		return nil, err
 	}
 	lanes := r.lanesFor(len(r.leaves))
+	for _, l := range lanes {
+		l.rows.DropOutsize()
+	}
 	for r.rowsLeft == 0 {
 		if r.nextGroup == len(r.file.groups) {
 			return nil, nil
@@ -257,8 +266,12 @@ func (s *chunkSet) start(c *cursor, leaf *column.Leaf) {
 	chunk := s.chunks[leaf.Index]
 	// Half of a batch is shared equally, and half by the columns' sizes.
 	share := (1/float64(s.count) + float64(chunk.plain)/s.plain) / 2
-	c.allowance, c.step = max(int(share*float64(s.limits.BatchBytes)), 256), s.limits.step(s.count)
+	c.allowance, c.step = max(int(share*float64(s.limits.BatchBytes)), minAllowance), s.limits.step(s.count)
 	c.window.step = max(int64(float64(s.limits.RangeBytes)*float64(chunk.end-chunk.start)/s.stored), minRangeBytes)
+	c.streamAbove, c.streamsDeltas = 0, leaf.Physical == column.ByteArray
+	if canStream(leaf, chunk) {
+		c.streamAbove = cmp.Or(s.limits.PageBytes, DefaultPageBytes)
+	}
 	var held []byte
 	if s.held != nil {
 		held = s.held[chunk.start-s.heldFrom : chunk.end-s.heldFrom]

@@ -82,6 +82,10 @@ func (r *Reader) Verify(ctx context.Context, f *File, proof Proof) error {
 // inWaves fetches a row group as runs of columns of about so many bytes, which is
 // for work that takes each column from its start to its end.
 func (r *Reader) inWaves(ctx context.Context, f *File, chunks []chunk, leaves []*column.Leaf, bytes int64, work func(set *chunkSet, first, end int) error) error {
+	plain := 1.0
+	for i := range chunks {
+		plain += float64(chunks[i].plain)
+	}
 	for first, end := 0, 0; first < len(leaves); first = end {
 		for size := int64(0); end < len(leaves); end++ {
 			if leaf := leaves[end]; leaf != nil {
@@ -96,10 +100,7 @@ func (r *Reader) inWaves(ctx context.Context, f *File, chunks []chunk, leaves []
 			return err
 		}
 		// Every lane keeps its buffers, so each has the share that it would have beside all others.
-		set.count, set.plain = len(leaves), 1
-		for i := range chunks {
-			set.plain += float64(chunks[i].plain)
-		}
+		set.count, set.plain = len(leaves), plain
 		if err := work(&set, first, end); err != nil {
 			return err
 		}
@@ -112,12 +113,15 @@ func (l *lane) verify(ctx context.Context, rows int64, proof *chunkProof) error 
 	var current pageProof
 	pages, same := proof.pages, true
 	l.seen = func(p *page) {
-		same = same && len(pages) > 0 && pages[0].hash == hashPage(p.header, p.body)
+		same = same && len(pages) > 0 && pages[0].hash == p.hash()
 		if same {
 			current, pages = pages[0], pages[1:]
 		}
 	}
-	defer func() { l.seen = nil }()
+	defer func() {
+		l.seen = nil
+		l.dropOutsize()
+	}()
 	skipped := false
 	for l.more() {
 		if err := errors.Join(ctx.Err(), l.turn()); err != nil {
@@ -148,6 +152,13 @@ func (l *lane) verify(ctx context.Context, rows int64, proof *chunkProof) error 
 		return errDiffers
 	}
 	return nil
+}
+
+// dropOutsize frees the memory of outsize values that have been handed on.
+func (l *lane) dropOutsize() {
+	l.ahead.DropOutsize()
+	l.rows.DropOutsize()
+	l.mover.kept.DropOutsize()
 }
 
 // decode replaces a column by the current page's next rows, as indices if that is

@@ -36,6 +36,7 @@ type chunkWriter struct {
 	leaf      *column.Leaf
 	indexLeaf column.Leaf
 	options   *WriteOptions
+	large     *largePages
 	pageBytes int
 	bloomRate float64 // 0 for no filter
 	open      column.Column
@@ -67,8 +68,9 @@ type chunkState struct {
 	adopted         prefixProof
 }
 
-func newChunkWriter(leaf *column.Leaf, options *WriteOptions) *chunkWriter {
-	w := &chunkWriter{leaf: leaf, indexLeaf: leaf.IndexLeaf(), options: options, pageBytes: min(options.PageBytes, options.ColumnMemory/3)}
+func newChunkWriter(leaf *column.Leaf, options *WriteOptions, large *largePages) *chunkWriter {
+	w := &chunkWriter{leaf: leaf, indexLeaf: leaf.IndexLeaf(), options: options, large: large}
+	w.pageBytes = min(options.PageBytes, options.ColumnMemory/3)
 	w.dictionary.maxBytes, w.dictionary.maxMemory = options.DictionaryBytes, options.ColumnMemory/2
 	if rate, ok := options.BloomFilters[leaf.ID]; ok && leaf.Physical != column.Boolean && leaf.Physical != column.Int96 {
 		w.bloomRate = rate
@@ -185,6 +187,11 @@ func (w *chunkWriter) isPageFull() bool {
 func (w *chunkWriter) appendPlain(source *column.Column, from, to int) error {
 	for from < to {
 		n := w.fit(from, to, func(end int) int { return source.RangeBytes(from, end) })
+		if n == 1 && source.RangeBytes(from, from+1) >= column.OutsizeBytes { // only an empty page borrows it
+			if err := w.sealPage(); err != nil {
+				return err
+			}
+		}
 		w.open.AppendRows(source, from, from+n)
 		from += n
 		if from < to || w.isPageFull() {
@@ -247,6 +254,15 @@ func (w *chunkWriter) sealPage() error {
 	if page.Bytes() > maxPageBytes {
 		return fmt.Errorf("column %s has a row of more than 1 GiB", w.leaf.Name())
 	}
+	var stored storedPage
+	isLarge := page.Bytes() > 2*w.pageBytes
+	if isLarge {
+		end, err := w.large.begin(page.Bytes(), w.options.Codec)
+		if err != nil {
+			return err
+		}
+		defer func() { end(cap(stored.body)) }()
+	}
 	s := scratches.Get().(*scratch)
 	h := pageHeader{kind: w.options.pages().kind, levels: page.Levels(), rows: page.Rows, nulls: page.Levels() - page.Values()}
 	s.body = w.appendLevels(s.body[:0], page.Rep, w.leaf.MaxRep)
@@ -268,10 +284,11 @@ func (w *chunkWriter) sealPage() error {
 	stored, err := w.encode(s, h, s.body)
 	w.measure(s, page, entries)
 	w.add(stored)
-	if page.Bytes() > 2*w.options.PageBytes { // the memory of an outsize row is not kept
-		w.open = column.Column{}
-	} else {
+	if page.Bytes() <= 2*w.options.PageBytes {
 		scratches.Put(s)
+	}
+	if isLarge { // the memory of a large row is not kept
+		w.open = column.Column{}
 	}
 	w.resetOpen()
 	return err
@@ -347,6 +364,9 @@ func (w *chunkWriter) seal() error {
 
 // encode compresses a page, but for the levels of version 2.
 func (w *chunkWriter) encode(s *scratch, h pageHeader, body []byte) (storedPage, error) {
+	if len(body) >= column.OutsizeBytes {
+		return w.encodeOutsize(h, body)
+	}
 	verbatim := body[:h.repBytes+h.defBytes]
 	var err error
 	if s.packed, err = w.options.Codec.compress(s.packed, body[len(verbatim):]); err != nil {

@@ -59,7 +59,7 @@ func (d *dictionary) index(out []uint32, values *column.Column, first int) bool 
 		slot := d.find(value)
 		out[i] = *slot - 1
 		if *slot == 0 {
-			if len(d.Data)+len(value) > d.maxBytes || d.Bytes()+4*len(d.slots) > d.maxMemory {
+			if len(d.Data)+len(value) > d.maxBytes || d.Bytes()+len(value)+4*len(d.slots) > d.maxMemory {
 				return false
 			}
 			d.AppendScalar(value)

@@ -50,6 +50,20 @@ func filterBounds(leaf *column.Leaf, s column.Stats, limit int) (low, high []byt
 	return low, high, true
 }
 
+// roundedOutwards makes bounds of those that column.Stats.Add has cut.
+func roundedOutwards(leaf *column.Leaf, s column.Stats) column.Stats {
+	if leaf.Physical != column.ByteArray {
+		return s
+	}
+	s.Min = prefix(s.Min, column.MaxBoundBytes-1)
+	if len(s.Max) == column.MaxBoundBytes {
+		if s.Max = above(prefix(s.Max, column.MaxBoundBytes-1)); s.Max == nil {
+			s.Min = nil
+		}
+	}
+	return s
+}
+
 // prefix shortens a value, between characters if it is text.
 func prefix(value []byte, limit int) []byte {
 	if len(value) <= limit {

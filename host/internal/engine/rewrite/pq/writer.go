@@ -45,8 +45,8 @@ func (o *WriteOptions) pages() pageFormat {
 type Summary struct {
 	Size, Rows      int64
 	RowGroupOffsets []int64
-	// Stats, Bytes and Absent have an entry for each leaf. Absent counts the rows in
-	// which the outermost optional or repeated field above it is null or empty.
+	// Stats, Bytes and Absent have an entry for each leaf. Long bounds are cut, and stay bounds.
+	// Absent counts the rows in which the outermost optional or repeated field above it is null or empty.
 	Stats         []column.Stats
 	Bytes, Absent []int64
 	Paths         Paths
@@ -66,12 +66,17 @@ type Size struct {
 	Held int64
 }
 
+// TailCopies is how often a file's indexes and footer are in memory at once: as chunks, as
+// proofs, as row groups, as the footer, and laid out.
+const TailCopies = 5
+
 // Writer writes one file. The caller decides where row groups end.
 type Writer struct {
 	resources Resources
 	sink      io.Writer
 	schema    []*thrift.Record
 	chunks    []*chunkWriter
+	large     largePages
 
 	offset    int64
 	groupRows int64
@@ -84,8 +89,9 @@ type Writer struct {
 // NewWriter returns a writer, which must be released.
 func NewWriter(resources Resources, sink io.Writer, layout *column.Layout, options WriteOptions) *Writer {
 	w := &Writer{resources: resources, sink: sink, schema: schemaRecords(layout, &options)}
+	w.large.resources = resources
 	for _, leaf := range layout.Leaves {
-		w.chunks = append(w.chunks, newChunkWriter(leaf, &options))
+		w.chunks = append(w.chunks, newChunkWriter(leaf, &options, &w.large))
 	}
 	for _, record := range w.schema {
 		w.tailBytes += int64(record.Len())
@@ -95,7 +101,10 @@ func NewWriter(resources Resources, sink io.Writer, layout *column.Layout, optio
 }
 
 // Release gives back the writer's memory.
-func (w *Writer) Release() { w.tailHeld.release(w.resources) }
+func (w *Writer) Release() {
+	w.tailHeld.release(w.resources)
+	w.large.release()
+}
 
 // Rows returns how many rows were written.
 func (w *Writer) Rows() int64 { return w.summary.Rows }
@@ -174,8 +183,8 @@ func (w *Writer) emitChunks(first, end int) error {
 	if end == len(w.chunks) {
 		w.groupRows = 0
 	}
-	const tailCopies = 5 // as chunks, as proofs, as row groups, as the footer, and laid out
-	return w.tailHeld.raise(w.resources, tailCopies*w.tailBytes)
+	w.large.release()
+	return w.tailHeld.raise(w.resources, TailCopies*w.tailBytes)
 }
 
 func (w *Writer) emit(data []byte) error {
@@ -190,7 +199,7 @@ func (w *Writer) Finish() (Summary, error) {
 		return Summary{}, err
 	}
 	for _, c := range w.chunks {
-		w.summary.Stats, w.summary.Absent = append(w.summary.Stats, c.total), append(w.summary.Absent, c.absent)
+		w.summary.Stats, w.summary.Absent = append(w.summary.Stats, roundedOutwards(c.leaf, c.total)), append(w.summary.Absent, c.absent)
 		w.summary.Paths.Add(c.paths)
 	}
 	tail := w.tail()

@@ -138,6 +138,8 @@ func dropPositions(task *rewrite.Task, files []*table.File, positions *positionD
 	}
 	rest := task.Pipeline
 	task.Needs.Memory += positions.memory()
+	task.Needs.Least += positions.memory()
+	task.Needs.Others = append(task.Needs.Others, positions.inputs()...)
 	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) (err error) {
 		defer func() { deleted = nil }()
 		if deleted, err = positions.load(ctx, w); err != nil {

@@ -124,6 +124,7 @@ func (c evolutionCompaction) join(task *rewrite.Task, ranges []*scan.RowRange, d
 			}
 		}
 		task.Needs.Readers = max(task.Needs.Readers, len(joined[i].Parts))
+		task.Needs.Joined, task.Needs.Rows = task.Needs.Readers, 4 // in the cutters, and less the deleted ones
 	}
 	return joined
 }

@@ -1,0 +1,29 @@
+package budget
+
+import "sync"
+
+// Shortage gathers the needs of a job's tasks, so that the job can state one limit that suffices for all.
+// It is safe for concurrent use, and the zero value has none.
+type Shortage struct {
+	mu      sync.Mutex
+	largest *TooLargeError
+}
+
+// Note takes in a task's need. One that is unknown counts as the largest.
+func (s *Shortage) Note(need *TooLargeError) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.largest == nil || need.Enough == 0 || s.largest.Enough > 0 && need.Enough > s.largest.Enough {
+		s.largest = need
+	}
+}
+
+// Err returns the largest need, or nil if there is none.
+func (s *Shortage) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.largest == nil {
+		return nil
+	}
+	return s.largest
+}
