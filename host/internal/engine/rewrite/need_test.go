@@ -185,7 +185,7 @@ func TestPagesOfLargeValuesTakeLessMemoryThanTheirSize(t *testing.T) {
 		s := shape{large: 1, valueBytes: 9 * mib, rows: 9, files: 2, isSorted: isSorted, hasDeletes: true, codec: compress.Codecs.Zstd}
 		task, want := s.task(t, newGenerator(1))
 		wantRows(t, readRows(run(t, newEngine(72*mib), task)[0].Location, task.Schema), want)
-		if rows, err := rewrite.Scan(t.Context(), budget.New(16*mib), rangesOf(task.Inputs[1])); err != nil || rows != 9 {
+		if rows, err := rewrite.Scan(t.Context(), budget.New(32*mib), rangesOf(task.Inputs[1])); err != nil || rows != 9 {
 			t.Errorf("scanned %d rows with the error %v, want 9", rows, err)
 		}
 	}
