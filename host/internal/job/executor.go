@@ -95,6 +95,8 @@ type Outcome struct {
 	// Idle says why the job changed nothing. Blocked is set if its work remains to be done.
 	Idle    string `json:"idle"`
 	Blocked bool   `json:"blocked"`
+	// BadFiles are those that this run has failed to read.
+	BadFiles []BadFile `json:"bad_files,omitempty"`
 }
 
 // Prepare resolves a request under a table's rules, and returns the job ready to run.

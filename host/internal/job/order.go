@@ -72,6 +72,8 @@ type Schedule struct {
 	Urgent bool `json:"urgent,omitempty"`
 	// RivalsChecked says that the daemon has looked for other compactors, so the job need not.
 	RivalsChecked bool `json:"rivals_checked,omitempty"`
+	// BadFiles are those that earlier runs of the job have failed to read.
+	BadFiles []BadFile `json:"bad_files,omitempty"`
 }
 
 // Order is one job on one table, with every option resolved. It is a plain value, and

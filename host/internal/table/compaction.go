@@ -18,6 +18,7 @@ type Compaction interface {
 
 // Rewriter turns groups into work for the engine. It is safe for concurrent use.
 type Rewriter interface {
+	DeleteFinder
 	// Prepare applies the format's rules to a group that a planner chose. It reads
 	// nothing, and fails only for a group that no planner may choose.
 	Prepare(group Group) (Prepared, error)
@@ -26,6 +27,12 @@ type Rewriter interface {
 	// ExportResult returns what a commit in another process needs besides the outputs
 	// themselves: their Tag and Observer, and which deletes were applied.
 	ExportResult(done Rewritten) []schema.Values
+}
+
+// DeleteFinder tells which data files depend on a delete file that cannot be read.
+type DeleteFinder interface {
+	// HasDeletesIn reports whether a delete file, or a file of deletion vectors, applies to a data file.
+	HasDeletesIn(file *File, location string) bool
 }
 
 // Prepared is what a format makes of a planned group.
@@ -86,6 +93,8 @@ func (c *GroupConflict) Unwrap() error { return c.Err }
 type RowJudge interface {
 	// ReadWith gives it an engine, for Widen and for Commit.
 	ReadWith(engine *rewrite.Engine)
+	// ReadsOlderRuns reports whether merging some runs of a bucket can take a look at the others.
+	ReadsOlderRuns() bool
 	// Widen adds the older files without which a planner's group would change rows.
 	Widen(ctx context.Context, group Group) (Group, error)
 }
@@ -109,6 +118,7 @@ type DanglingDeleteRemover interface {
 
 // RowReader reads the scanned rows.
 type RowReader interface {
+	DeleteFinder
 	// ReadTasks returns tasks for rewrite.Engine.Read that together give a unit's
 	// rows as a reader sees them: merged, and without deleted ones. Each task's
 	// schema has at least the given top-level columns. A unit with a file

@@ -71,7 +71,7 @@ type Summary interface {
 // Summaries is the outcome of a Reading.
 type Summaries struct {
 	Rows    int64
-	Columns []Summary // one for each of the Reading's
+	Columns []Summary // one for each of the Reading's, or nil if it could not be read
 }
 
 // Published is what an analysis committed; the zero value is nothing.

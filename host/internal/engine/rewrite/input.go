@@ -50,6 +50,18 @@ type Fill = project.Fill
 // child of a list is called "element", those of a map "key" and "value".
 type Name = project.Name
 
+// AmbiguousError is the cause when readers disagree about what an input holds.
+type AmbiguousError = project.AmbiguousError
+
+// TableIDs tells the field ids of a table from those that a file's writer made up.
+type TableIDs = project.TableIDs
+
+// NewTableIDs takes a table's columns, the highest id that one of its fields has had, and
+// the lowest that its format reserves.
+func NewTableIDs(columns schema.Schema, lastAssigned, firstReserved int) *TableIDs {
+	return project.NewTableIDs(columns, lastAssigned, firstReserved)
+}
+
 func (i Input) isPartial() bool { return i.Only != nil }
 
 // load never returns a nil bitmap without an error. A nil loader gives no positions.
@@ -58,10 +70,13 @@ func (p Positions) load(ctx context.Context, w *Workspace) (*roaring64.Bitmap, e
 		return roaring64.New(), nil
 	}
 	positions, err := p(ctx, w)
-	if positions == nil && err == nil {
+	if err != nil {
+		return nil, blamelessError{err} // unless it names a file of its own
+	}
+	if positions == nil {
 		positions = roaring64.New()
 	}
-	return positions, err
+	return positions, nil
 }
 
 // chosenRows returns the positions of Only, less those of Deleted.

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"maintd/host/internal/base/parallel"
@@ -28,7 +27,7 @@ func (w *Workspace) Preload(ctx context.Context, inputs []Input) ([]Input, error
 	return inputs, parallel.Each(ctx, maxPrefetches, chosen, func(ctx context.Context, input *Input) error {
 		file, err := fetchFile(ctx, w.store, *input, true)
 		if err != nil {
-			return fmt.Errorf("reading %s: %w", input.Location, err)
+			return &ReadError{Name: input.Location, Err: err}
 		}
 		input.content = file.Whole
 		return nil

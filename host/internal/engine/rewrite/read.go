@@ -81,7 +81,7 @@ func (f *Files) Next(ctx context.Context) (*column.Batch, error) {
 		input := f.inputs[f.place.Input]
 		batch, err := f.read(ctx, input)
 		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", input.Location, err)
+			return nil, &ReadError{Name: input.Location, Err: err}
 		}
 		if batch == nil {
 			if f.meter != nil {

@@ -26,6 +26,8 @@ type Task struct {
 	// still list the data files: memory is planned and progress is told by them.
 	Pipeline Pipeline
 	Needs    Needs
+	// JoinsInputs says that an input may lack columns which another has for the same rows.
+	JoinsInputs bool
 	// Observe, if set, makes an observer for each output, which comes back in
 	// Output.Observer. An attempt that is given up takes its observers with it.
 	Observe func() Observer

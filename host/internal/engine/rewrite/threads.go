@@ -2,9 +2,10 @@ package rewrite
 
 import (
 	"cmp"
-	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"maintd/host/internal/engine/rewrite/pq"
 )
 
 // workerPool spreads one task's columns over the threads that other tasks leave free.
@@ -43,6 +44,6 @@ func (p workerPool) Each(n int, work func(i int) error) error {
 // recoverInto turns a panic into an error: decoders panic on some damaged pages.
 func recoverInto(err *error) {
 	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("the data could not be processed, and may be damaged: %v", cause)
+		*err = pq.Undecodable(cause)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/base/text"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/formattable"
 	"maintd/host/internal/table"
@@ -67,16 +68,21 @@ func runAnalysis(ctx context.Context, run *job.Run, options Options) (job.Result
 // Plan is an analysis that has read only metadata so far.
 type Plan struct {
 	target   job.Target
+	table    table.Table
 	analysis table.Analysis
 	reading  *table.Reading // nil if no rows are needed
-	// refusal is why the rows that are needed cannot be read.
+	branch   string
+	// refusal is why no rows can be read, and gaps are the files that are known to be in the way.
 	refusal error
+	gaps    gaps
 	skipped job.Skips
 }
 
+func (p *Plan) readsRows() bool { return p.reading != nil && len(p.gaps.leave(p.reading.Columns)) > 0 }
+
 // Bytes is how much input the analysis will read.
 func (p *Plan) Bytes() (bytes int64) {
-	if p.reading != nil {
+	if p.readsRows() {
 		for _, unit := range p.reading.Units {
 			bytes += job.TotalSize(unit.Files)
 		}
@@ -91,7 +97,7 @@ func MakePlan(ctx context.Context, run *job.Run, options Options) (plan *Plan, e
 	if !ok {
 		return nil, fault.Unsupportedf("%s is a kind of table that holds no statistics", target.Name)
 	}
-	plan = &Plan{target: target}
+	plan = &Plan{target: target, table: t, branch: options.Branch}
 	plan.analysis, err = t.Analysis(ctx, options.Branch, func(columns schema.Schema) (chosen schema.Schema, err error) {
 		chosen, plan.skipped, err = chooseColumns(columns, options.Columns)
 		return chosen, err
@@ -103,6 +109,9 @@ func MakePlan(ctx context.Context, run *job.Run, options Options) (plan *Plan, e
 		plan.reading, plan.refusal = nil, err
 	} else if err != nil {
 		return nil, err
+	}
+	if plan.reading != nil {
+		plan.gaps = knownGaps(plan.reading, run.Order.BadFiles)
 	}
 	return plan, nil
 }
@@ -145,32 +154,63 @@ func chooseColumns(columns schema.Schema, wanted []string) (chosen schema.Schema
 // Execute carries out a plan. It calls progress, from several goroutines, with
 // each further amount of input that is done.
 //
-// If the rows cannot be read but something else was published, it returns the
-// result too.
+// If some rows cannot be read, it publishes what it can, and returns the result with an error.
 func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputBytes int64)) (*Result, error) {
-	started, engine, refusal := time.Now(), run.Engine(plan.target.Table.Store()), plan.refusal
-	var rows *table.Summaries
-	if plan.reading != nil {
-		var err error
-		if rows, err = summarizeRows(ctx, engine, plan.reading, progress); fault.ClassOf(err) == fault.Unsupported {
-			refusal = err
-		} else if err != nil {
-			return nil, err
-		}
+	started, engine := time.Now(), run.Engine(plan.target.Table.Store())
+	rows, err := plan.readRows(ctx, run, engine, progress)
+	if err != nil {
+		return nil, err
 	}
 	published, err := plan.analysis.Publish(ctx, engine, rows, run.Origin())
 	if err != nil {
 		return nil, err
 	}
-	if refusal != nil && len(published.Files) == 0 {
-		return nil, fault.Unsupportedf("the table's rows cannot be analysed, since analyze reads them as compaction does: %w", refusal)
+	if plan.refusal != nil && len(published.Files) == 0 {
+		return nil, fault.Unsupportedf("the table's rows cannot be analysed, since analyze reads them as compaction does: %w", plan.refusal)
 	}
 	result, duration := plan.result(published, rows), time.Since(started)
 	result.DurationMs = duration.Milliseconds()
 	run.Log.Info("analysis finished", "table", result.Table, "duration", duration.Round(time.Millisecond),
 		"rows_read", result.RowsRead, "columns", len(result.Columns), "partitions", result.Partitions)
-	if refusal != nil {
-		err = fault.Errorf(fault.Partial, "partly done: published the partition statistics, but the rows cannot be read: %w", refusal)
+	switch {
+	case plan.refusal != nil:
+		return result, fault.Errorf(fault.Partial, "partly done: published the partition statistics, but the rows cannot be read: %w", plan.refusal)
+	case len(plan.gaps) == 0 || run.IsScheduled(): // The daemon shows the table as blocked.
+		return result, nil
+	case result.Changed():
+		return result, fault.Errorf(fault.Partial, "partly done: published the other statistics, but %w", plan.gaps.asError(plan.reading))
+	default:
+		return result, plan.gaps.asError(plan.reading)
 	}
-	return result, err
+}
+
+// readRows adds the gaps that it meets to the plan's. It returns nil if they leave no column.
+func (p *Plan) readRows(ctx context.Context, run *job.Run, engine *rewrite.Engine, progress func(int64)) (*table.Summaries, error) {
+	if !p.readsRows() {
+		return nil, nil
+	}
+	rows, found, err := summarizeRows(ctx, engine, p.reading, p.gaps.leave(p.reading.Columns), progress)
+	if fault.ClassOf(err) == fault.Unsupported {
+		p.refusal = err
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	bad := make([]job.BadFile, len(found))
+	for i, g := range found {
+		bad[i] = g.BadFile
+	}
+	if err := job.ConfirmMissing(ctx, p.table, p.branch, p.analysis.Snapshot().ID, bad); err != nil {
+		return nil, err
+	}
+	run.Outcome.BadFiles, p.gaps = bad, append(p.gaps, found...)
+	if !p.readsRows() {
+		return nil, nil
+	}
+	for i, column := range p.reading.Columns {
+		if p.gaps.hide(column) {
+			rows.Columns[i] = nil
+		}
+	}
+	return rows, nil
 }

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,9 @@ type Result struct {
 	IncrementalColumns    bool      `json:"incremental_columns"`
 	IncrementalPartitions bool      `json:"incremental_partitions"`
 	Skipped               job.Skips `json:"skipped"`
-	DurationMs            int64     `json:"duration_ms"`
+	// Uncovered is nil if all rows were read.
+	Uncovered  *Uncovered `json:"uncovered,omitempty"`
+	DurationMs int64      `json:"duration_ms"`
 }
 
 // Column is the published figures of one column.
@@ -44,12 +47,14 @@ type Column struct {
 	MaxLength     *int64  `json:"max_length"`
 }
 
+func (p *Plan) skips() job.Skips { return append(append(job.Skips{}, p.skipped...), p.gaps.skips()...) }
+
 func (p *Plan) result(published table.Published, rows *table.Summaries) *Result {
 	result := &Result{
 		Table: p.target.Name, Files: append([]string{}, published.Files...), SnapshotIDs: []string{},
 		MergedRecordCount: published.Rows, MergedRecordSize: published.Bytes, Columns: []Column{}, Partitions: published.Partitions,
 		IncrementalColumns: published.IncrementalColumns, IncrementalPartitions: published.IncrementalPartitions,
-		Skipped: append(job.Skips{}, p.skipped...),
+		Skipped: p.skips(), Uncovered: p.gaps.uncovered(p.reading),
 	}
 	if rows != nil {
 		result.RowsRead = rows.Rows
@@ -68,7 +73,7 @@ func (p *Plan) result(published table.Published, rows *table.Summaries) *Result 
 	result.AnalyzedSnapshotID = job.SnapshotID(p.analysis.Snapshot())
 	if result.AnalyzedSnapshotID == nil {
 		skips = append(skips, table.Skip{Code: "no_snapshot", Reason: "nothing has been committed to the table"})
-	} else if len(published.Files) == 0 {
+	} else if len(published.Files) == 0 && len(p.gaps) == 0 {
 		skips = append(skips, table.Skip{Code: "up_to_date", Reason: "the newest snapshot lacks none of the statistics asked for"})
 	}
 	for _, skip := range skips {
@@ -82,8 +87,17 @@ func (result *Result) Changed() bool { return len(result.Files) > 0 }
 
 // Idle implements job.Idler.
 func (result *Result) Idle() string {
+	if result.Uncovered != nil {
+		first := result.Skipped[slices.IndexFunc(result.Skipped, hasFiles)]
+		return fmt.Sprintf("%s: %s: %s", result.Uncovered, first.Files[0], first.Reason)
+	}
 	return strings.Join(slices.Compact(result.Skipped.Reasons()), "; ")
 }
+
+func hasFiles(skip job.Skip) bool { return len(skip.Files) > 0 }
+
+// IsBlocked implements job.Blockable.
+func (result *Result) IsBlocked() bool { return result.Uncovered != nil }
 
 // Describe implements job.Result.
 func (result *Result) Describe(p *page.Page) {
@@ -98,8 +112,15 @@ func (result *Result) Describe(p *page.Page) {
 	if result.Partitions > 0 {
 		p.Line("the partition statistics cover %s", text.Count(result.Partitions, "partition"))
 	}
+	if result.Uncovered != nil {
+		p.Line("%s", result.Uncovered)
+	}
 	for _, skip := range result.Skipped {
-		p.Line("%s", skip.Reason)
+		if hasFiles(skip) {
+			job.Skips{skip}.ListFiles(p)
+		} else {
+			p.Line("%s", skip.Reason)
+		}
 	}
 	if len(result.Columns) == 0 {
 		return
@@ -132,7 +153,7 @@ type Preview struct {
 
 func (p *Plan) preview() *Preview {
 	preview := &Preview{
-		Table: p.target.Name, DryRun: true, SnapshotID: job.SnapshotID(p.analysis.Snapshot()), Bytes: p.Bytes(), Skipped: append(job.Skips{}, p.skipped...),
+		Table: p.target.Name, DryRun: true, SnapshotID: job.SnapshotID(p.analysis.Snapshot()), Bytes: p.Bytes(), Skipped: p.skips(),
 	}
 	if p.refusal != nil {
 		preview.Skipped.Note(table.Skip{Code: "unreadable_rows", Reason: "the rows cannot be read: " + p.refusal.Error()})

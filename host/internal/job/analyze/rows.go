@@ -5,13 +5,16 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
-	"maintd/host/internal/base/fault"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	columnar "maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/job"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/table"
 )
@@ -23,35 +26,56 @@ const (
 	sliceFiles = 256
 )
 
-// summarizeRows reads the units in parallel. Each task has summaries of its own,
-// since it may have to start again.
-func summarizeRows(ctx context.Context, engine *rewrite.Engine, reading *table.Reading, progress func(int64)) (*table.Summaries, error) {
-	if err := refuseWithheld(reading.Units); err != nil {
-		return nil, err
+// maxAttempts bounds how often one slice is read to find out which of its columns fail.
+const maxAttempts = 32
+
+// rowReader sums up the columns of a reading. Each task has summaries of its own, since it may have to start again.
+type rowReader struct {
+	engine  *rewrite.Engine
+	reading *table.Reading
+
+	mu      sync.Mutex
+	total   *table.Summaries
+	indexOf map[int]int // of each field id in total
+	found   gaps
+}
+
+// slice is the n-th of the tasks that read a unit.
+type slice struct {
+	unit     *table.Unit
+	n        int
+	progress func(int64)
+	attempts int
+	// isCounted is set once its rows are in the total.
+	isCounted bool
+	found     gaps
+}
+
+// summarizeRows reads some columns of the units in parallel, and goes on past files that fail.
+// The summary of a column that a gap hides is incomplete.
+func summarizeRows(
+	ctx context.Context, engine *rewrite.Engine, reading *table.Reading, columns schema.Schema, progress func(int64),
+) (*table.Summaries, gaps, error) {
+	r := &rowReader{engine: engine, reading: reading, total: newSummaries(reading, reading.Columns), indexOf: map[int]int{}}
+	for i, column := range reading.Columns {
+		r.indexOf[column.ID] = i
 	}
-	total := newSummaries(reading)
-	var merging sync.Mutex
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(cmp.Or(engine.Threads, runtime.GOMAXPROCS(0)))
 	for i := 0; i < len(reading.Units) && ctx.Err() == nil; i++ {
 		unit := &reading.Units[i]
-		tasks, err := reading.Reader.ReadTasks(ctx, unit, reading.Columns)
+		tasks, err := reading.Reader.ReadTasks(ctx, unit, columns)
 		if err != nil {
 			running.Go(func() error { return fmt.Errorf("reading %s: %w", compact.Place(unit), err) })
 			break
 		}
-		for _, task := range sliceTasks(tasks) {
+		for n, task := range sliceTasks(tasks) {
 			running.Go(func() error {
-				part, err := summarizeTask(ctx, engine, task, reading, progress)
-				if err != nil {
+				s := &slice{unit: unit, n: n, progress: progress}
+				if err := r.read(ctx, s, task, columns); err != nil {
 					return fmt.Errorf("reading %s: %w", compact.Place(unit), err)
 				}
-				merging.Lock()
-				defer merging.Unlock()
-				total.Rows += part.Rows
-				for i, summary := range total.Columns {
-					summary.Merge(part.Columns[i])
-				}
+				r.noteGaps(s, len(columns))
 				return nil
 			})
 		}
@@ -59,21 +83,79 @@ func summarizeRows(ctx context.Context, engine *rewrite.Engine, reading *table.R
 	// A loop that was cut short must not pass for all the rows.
 	interrupted := ctx.Err()
 	if err := cmp.Or(running.Wait(), interrupted); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return total, nil
+	slices.SortFunc(r.found, func(a, b gap) int { return strings.Compare(a.Location, b.Location) })
+	return r.total, r.found, nil
 }
 
-// refuseWithheld fails before any row is read, and not hours in.
-func refuseWithheld(units []table.Unit) error {
-	for _, unit := range units {
-		for _, file := range unit.Files {
-			if file.SkipReason != nil {
-				return fault.Unsupportedf("%s: %s", file.Location, file.SkipReason.Reason)
-			}
+// read halves the columns for as long as a file fails.
+func (r *rowReader) read(ctx context.Context, s *slice, task rewrite.Task, columns schema.Schema) error {
+	part, failure := summarizeTask(ctx, r.engine, task, r.reading, columns, s.progress)
+	s.attempts, s.progress = s.attempts+1, nil
+	if failure == nil {
+		r.add(s, columns, part)
+		return nil
+	}
+	culprit := rewrite.Blame(failure)
+	if culprit == nil {
+		return failure
+	}
+	victims, err := job.Victims(ctx, r.engine.Store, r.reading.Reader, s.unit.Files, culprit)
+	if err != nil || len(victims) == 0 {
+		return cmp.Or(err, failure)
+	}
+	if len(columns) == 1 || s.attempts >= maxAttempts || victims[0].Code == job.MissingFile {
+		s.noteGaps(victims, columns)
+		return nil
+	}
+	for half := range slices.Chunk(columns, (len(columns)+1)/2) {
+		tasks, err := r.reading.Reader.ReadTasks(ctx, s.unit, half)
+		if err != nil {
+			return err
+		}
+		if err := r.read(ctx, s, sliceTasks(tasks)[s.n], half); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (r *rowReader) add(s *slice, columns schema.Schema, part *table.Summaries) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !s.isCounted {
+		r.total.Rows += part.Rows
+	}
+	s.isCounted = true
+	for i, column := range columns {
+		r.total.Columns[r.indexOf[column.ID]].Merge(part.Columns[i])
+	}
+}
+
+// noteGaps keeps one gap for each file.
+func (s *slice) noteGaps(victims []job.BadFile, columns schema.Schema) {
+	for _, victim := range victims {
+		at := slices.IndexFunc(s.found, func(g gap) bool { return g.Location == victim.Location })
+		if at < 0 {
+			at, s.found = len(s.found), append(s.found, gap{victim, compact.Place(s.unit)})
+		}
+		for _, column := range columns {
+			s.found[at].Columns = append(s.found[at].Columns, column.Name)
+		}
+	}
+}
+
+// noteGaps takes a file in which several columns were tried, and all failed, to be bad as a whole.
+func (r *rowReader) noteGaps(s *slice, tried int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, g := range s.found {
+		if tried > 1 && len(g.Columns) == tried {
+			g.Columns = nil
+		}
+		r.found = append(r.found, g)
+	}
 }
 
 func sliceTasks(tasks []rewrite.Task) (sliced []rewrite.Task) {
@@ -94,24 +176,26 @@ func sliceTasks(tasks []rewrite.Task) (sliced []rewrite.Task) {
 	return sliced
 }
 
-func newSummaries(reading *table.Reading) *table.Summaries {
-	summaries := &table.Summaries{Columns: make([]table.Summary, len(reading.Columns))}
-	for i, field := range reading.Columns {
+func newSummaries(reading *table.Reading, columns schema.Schema) *table.Summaries {
+	summaries := &table.Summaries{Columns: make([]table.Summary, len(columns))}
+	for i, field := range columns {
 		summaries.Columns[i] = reading.NewSummary(field)
 	}
 	return summaries
 }
 
-func summarizeTask(ctx context.Context, engine *rewrite.Engine, task rewrite.Task, reading *table.Reading, progress func(int64)) (part *table.Summaries, err error) {
+func summarizeTask(
+	ctx context.Context, engine *rewrite.Engine, task rewrite.Task, reading *table.Reading, columns schema.Schema, progress func(int64),
+) (part *table.Summaries, err error) {
 	err = engine.Read(ctx, task, progress, func(w *rewrite.Workspace) (rewrite.Consumer, error) {
-		leaves := make([]*columnar.Leaf, len(reading.Columns))
-		for i, field := range reading.Columns {
+		leaves := make([]*columnar.Leaf, len(columns))
+		for i, field := range columns {
 			leaves[i] = w.Layout().Scalar(field.ID)
 			if leaves[i] == nil {
 				return nil, fmt.Errorf("the rows come without column %q", field.Name)
 			}
 		}
-		part = newSummaries(reading)
+		part = newSummaries(reading, columns)
 		held := w.Hold()
 		return func(batch *columnar.Batch) error {
 			part.Rows += int64(batch.Rows)

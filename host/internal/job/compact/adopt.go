@@ -17,7 +17,7 @@ var inPlace = table.Skip{Code: "in_place", Reason: "they overlap none of the fil
 
 // adopt turns a planner's answer into tasks, leaving out those that gain nothing.
 // A given order replaces any that the planner asks for, and either replaces the table's.
-func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, info table.Info, order *table.SortOrder) error {
+func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, selected selection, info table.Info, order *table.SortOrder) error {
 	p.TotalGroupCount = cmp.Or(answer.TotalGroupCount, len(answer.Groups))
 	p.WriteMaxFileSize = cmp.Or(answer.WriteMaxFileSize, withHeadroom(info.TargetFileSize))
 	p.OutputSpecID = *cmp.Or(answer.OutputSpecID, &info.Spec.ID)
@@ -38,6 +38,10 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, info 
 		}
 		if whole.Unit.Order == table.SortedRuns {
 			whole.Files = offered.at(slices.Sorted(slices.Values(chosen.Files)))
+			if bad := selected.firstBad(whole.Unit.Files); bad != nil && p.readsOlderRuns() {
+				p.Skipped.Add(waitsFor(bad.Location), whole.Files...)
+				continue
+			}
 			if planned == 0 || p.hasRoom(planned, whole.Files) { // Widening reads rows, and a backlog can be long.
 				p.widen(ctx, &whole, &chosen)
 			}
@@ -66,6 +70,11 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, info 
 		planned += p.addGroup(chosen, whole, p.withinSpill(prepared.Parts), info)
 	}
 	return ctx.Err()
+}
+
+func (p *Plan) readsOlderRuns() bool {
+	judge, ok := p.compaction.(table.RowJudge)
+	return ok && judge.ReadsOlderRuns()
 }
 
 // widen gives a group the older runs that its keys need, whatever the planner said of those.

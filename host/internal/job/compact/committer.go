@@ -104,16 +104,13 @@ func (c *committer) commitReady(ctx context.Context) error {
 // dropFutile takes out the parts whose outputs turned out to gain nothing, or to do harm.
 func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
 	return slices.DeleteFunc(runs, func(run *groupRun) bool {
-		for _, skip := range slices.Concat(run.skipped...) {
-			if skip.Code == ambiguousCode {
-				c.log.Warn("files are left alone", "table", c.plan.Table, "files", len(skip.Files), "first", skip.Files[0], "reason", skip.Reason)
-			}
-			c.result.Skipped = append(c.result.Skipped, skip)
-		}
+		run.parts = run.pieces()
+		halted := c.noteSkips(run)
 		inflated := c.plan.inflated(run.parts)
 		run.parts = slices.DeleteFunc(run.parts, func(done table.Rewritten) bool {
 			switch {
-			case len(done.Group.Files) == 0:
+			case halted != nil:
+				c.result.Skipped.Add(*halted, done.Group.Files...)
 			case inflated != nil:
 				c.result.Skipped.Add(*inflated, done.Group.Files...)
 			case !gained(done):
@@ -126,6 +123,25 @@ func (c *committer) dropFutile(runs []*groupRun) []*groupRun {
 		})
 		return len(run.parts) == 0
 	})
+}
+
+// noteSkips takes what a group's tasks have left alone. The parts of a primary-key bucket change
+// their level together, so there it also returns a reason to leave the other parts.
+func (c *committer) noteSkips(run *groupRun) (halted *table.Skip) {
+	for _, outcome := range run.outcomes {
+		c.result.Skipped = append(c.result.Skipped, outcome.skipped...)
+		for _, bad := range outcome.bad {
+			c.result.noteBad(bad, c.log)
+		}
+		if len(outcome.skipped) == 0 || len(run.parts) == 0 || run.parts[0].Group.Unit.Order != table.SortedRuns {
+			continue
+		}
+		halted = &table.Skip{Code: outcome.skipped[0].Code, Reason: outcome.skipped[0].Reason}
+		if len(outcome.bad) > 0 {
+			halted = new(waitsFor(outcome.bad[0].Location))
+		}
+	}
+	return halted
 }
 
 // commit makes one snapshot. If only some groups stand in its way, it says which.

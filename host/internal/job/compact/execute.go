@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,8 @@ type Result struct {
 	Skipped                job.Skips `json:"skipped"`
 	Warnings               []string  `json:"warnings"`
 	DurationMs             int64     `json:"duration_ms"`
+
+	badFiles []job.BadFile
 }
 
 // Execute carries out a plan: it rewrites and verifies every group, and commits
@@ -57,6 +60,7 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 			err = execute(ctx, run, plan, commits, progress)
 		}
 	}
+	run.Outcome.BadFiles = result.badFiles
 	if err == nil {
 		err = removeDanglingDeletes(ctx, run, plan, origin, result)
 	}
@@ -109,6 +113,17 @@ func removeDanglingDeletes(ctx context.Context, run *job.Run, plan *Plan, origin
 		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(id, 10))
 	}
 	return nil
+}
+
+// noteBad warns of the first few bad files. Skipped names them all.
+func (result *Result) noteBad(bad job.BadFile, log *slog.Logger) {
+	const mostWarnings = 10
+	result.badFiles = append(result.badFiles, bad)
+	if len(result.badFiles) <= mostWarnings {
+		warning := fmt.Sprintf("%s is left alone: %s. %s", bad.Location, bad.Reason, bad.NextStep(result.Table))
+		result.Warnings = append(slices.Clip(result.Warnings), warning)
+		log.Warn(warning, "table", result.Table)
+	}
 }
 
 func (result *Result) count(done table.Rewritten) {

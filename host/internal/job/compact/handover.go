@@ -19,7 +19,7 @@ import (
 // One scans the snapshot again, takes their results in and runs Execute, which then only commits.
 
 // handoverVersion covers a stored plan and the results of its groups.
-const handoverVersion = 5
+const handoverVersion = 6
 
 type storedPlan struct {
 	Version     int            `json:"version"`
@@ -34,11 +34,17 @@ type storedPlan struct {
 	Groups []json.RawMessage `json:"groups"`
 }
 
-// partResult follows the outputs of a task.
+// partResult is a partOutcome. The outputs of each piece follow it.
 type partResult struct {
-	Details []schema.Values // from the format's ExportResult
+	Pieces  []pieceResult
 	Skipped job.Skips
-	Gain    table.Gain // of the files that are left
+	Bad     []job.BadFile
+}
+
+type pieceResult struct {
+	Files   []int // indexes into the part's
+	Gain    table.Gain
+	Details []schema.Values // from the format's ExportResult
 }
 
 // Concurrency is how many groups may be rewritten at once, or 0 if no option says.
@@ -122,18 +128,40 @@ func RewriteGroups(ctx context.Context, run *job.Run, plan *Tasks, from, to int,
 			if err != nil {
 				return err
 			}
-			done, skipped, err := rewritePart(ctx, engine, rewriter, part, progress)
+			outcome, err := rewritePart(ctx, engine, rewriter, part, progress)
+			if err == nil {
+				err = packOutcome(encoder, rewriter, part, outcome)
+			}
+			for _, piece := range outcome.pieces {
+				rewrite.Release(piece.Outputs)
+			}
 			if err != nil {
 				return err
 			}
-			if err = rewrite.Pack(encoder, done.Outputs); err == nil {
-				err = encoder.Encode(partResult{rewriter.ExportResult(done), skipped, done.Group.Gain})
-			}
-			rewrite.Release(done.Outputs)
-			if err != nil {
-				return fmt.Errorf("storing a group's result: %w", err)
-			}
 		}
+	}
+	return nil
+}
+
+func packOutcome(encoder *gob.Encoder, rewriter table.Rewriter, part table.Group, outcome partOutcome) error {
+	indexes := make(map[*table.File]int, len(part.Files))
+	for i, file := range part.Files {
+		indexes[file] = i
+	}
+	result := partResult{Skipped: outcome.skipped, Bad: outcome.bad}
+	for _, done := range outcome.pieces {
+		piece := pieceResult{Gain: done.Group.Gain, Details: rewriter.ExportResult(done)}
+		for _, file := range done.Group.Files {
+			piece.Files = append(piece.Files, indexes[file])
+		}
+		result.Pieces = append(result.Pieces, piece)
+	}
+	err := encoder.Encode(result)
+	for i := 0; i < len(outcome.pieces) && err == nil; i++ {
+		err = rewrite.Pack(encoder, outcome.pieces[i].Outputs)
+	}
+	if err != nil {
+		return fmt.Errorf("storing a group's result: %w", err)
 	}
 	return nil
 }
@@ -214,24 +242,40 @@ func TakeResults(run *job.Run, p *Plan, from, to int, results io.Reader) error {
 	for i := from; i < to; i++ {
 		group := &p.Groups[i]
 		for _, part := range group.tasks {
-			outputs, err := engine.Unpack(decoder)
+			outcome, err := p.unpackOutcome(engine, decoder, part)
 			if err != nil {
 				return err
 			}
-			var result partResult
-			if err := decoder.Decode(&result); err != nil {
-				return err
-			}
-			part.Gain = result.Gain
-			done := table.Rewritten{Group: without(part, result.Skipped), Outputs: outputs}
-			if err := p.compaction.ImportResult(done, result.Details); err != nil {
-				return err
-			}
-			group.taken = append(group.taken, done)
-			group.takenSkips = append(group.takenSkips, result.Skipped)
+			group.taken = append(group.taken, outcome)
 		}
 	}
 	return nil
+}
+
+func (p *Plan) unpackOutcome(engine *rewrite.Engine, decoder *gob.Decoder, part table.Group) (outcome partOutcome, err error) {
+	var result partResult
+	if err := decoder.Decode(&result); err != nil {
+		return outcome, err
+	}
+	outcome.skipped, outcome.bad = result.Skipped, result.Bad
+	for _, piece := range result.Pieces {
+		done := table.Rewritten{Group: part}
+		done.Group.Files, done.Group.Gain = nil, piece.Gain
+		for _, i := range piece.Files {
+			if i < 0 || i >= len(part.Files) {
+				return outcome, table.ErrDamagedTask
+			}
+			done.Group.Files = append(done.Group.Files, part.Files[i])
+		}
+		if done.Outputs, err = engine.Unpack(decoder); err != nil {
+			return outcome, err
+		}
+		if err := p.compaction.ImportResult(done, piece.Details); err != nil {
+			return outcome, err
+		}
+		outcome.pieces = append(outcome.pieces, done)
+	}
+	return outcome, nil
 }
 
 // TakeFailure notes that some groups could not be rewritten.

@@ -15,6 +15,7 @@ var (
 type selection struct {
 	partitions filter.PartitionSet // nil for all
 	condition  *filter.Condition   // nil for all
+	bad        map[string]*job.BadFile
 }
 
 // withholds says why a file is not offered to the planner, or returns nil.
@@ -24,9 +25,11 @@ func (s selection) withholds(file *table.File) *table.Skip {
 		return &outsidePartitions
 	case s.condition != nil && !s.condition.MightMatch(file):
 		return &outsideFilter
-	default:
-		return file.SkipReason
 	}
+	if bad := s.bad[file.Location]; bad != nil {
+		return new(bad.Skip())
+	}
+	return file.SkipReason
 }
 
 // withholdsBucket judges a primary-key bucket as a whole, since the versions of
@@ -47,6 +50,34 @@ func (s selection) withholdsBucket(files []*table.File) *table.Skip {
 	return why
 }
 
+// inBucket returns withholds for the files of a primary-key bucket. Runs can only be merged newest
+// first, so a bad file lowers the top level to the one above its own.
+func (s selection) inBucket(unit *table.Unit) (withholds func(*table.File) *table.Skip, maxLevel int) {
+	why := s.withholdsBucket(unit.Files)
+	newestBad := s.firstBad(unit.Files)
+	if why != nil || newestBad == nil {
+		return func(*table.File) *table.Skip { return why }, unit.MaxLevel
+	}
+	maxLevel, waits := newestBad.Level-1, waitsFor(newestBad.Location)
+	return func(file *table.File) *table.Skip {
+		if bad := s.bad[file.Location]; bad != nil {
+			return new(bad.Skip())
+		} else if maxLevel < 1 || file.Level > maxLevel { // No merge writes to level 0.
+			return &waits
+		}
+		return nil
+	}, maxLevel
+}
+
+func (s selection) firstBad(files []*table.File) *table.File {
+	for _, file := range files {
+		if s.bad[file.Location] != nil {
+			return file
+		}
+	}
+	return nil
+}
+
 // offer is the files that a planner may choose from. It knows a file by its
 // index in files.
 type offer struct {
@@ -58,6 +89,8 @@ type offer struct {
 type stretch struct {
 	unit         *table.Unit
 	first, count int
+	// maxLevel is the unit's, or the level above a bad file.
+	maxLevel int
 }
 
 // makeOffer offers every selected file that can be rewritten, and records the
@@ -66,17 +99,16 @@ type stretch struct {
 func makeOffer(units []table.Unit, selected selection, skipped *job.Skips) offer {
 	var o offer
 	for i := range units {
-		unit, first := &units[i], len(o.files)
+		unit, first, maxLevel := &units[i], len(o.files), units[i].MaxLevel
 		cut := func() {
 			if len(o.files) > first {
-				o.stretches = append(o.stretches, stretch{unit, first, len(o.files) - first})
+				o.stretches = append(o.stretches, stretch{unit, first, len(o.files) - first, maxLevel})
 			}
 			first = len(o.files)
 		}
 		withholds := selected.withholds
 		if unit.Order == table.SortedRuns {
-			why := selected.withholdsBucket(unit.Files)
-			withholds = func(*table.File) *table.Skip { return why }
+			withholds, maxLevel = selected.inBucket(unit)
 		}
 		for _, file := range unit.Files {
 			why := withholds(file)

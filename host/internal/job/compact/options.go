@@ -112,7 +112,7 @@ func (s Selection) applyTo(request *Request) (err error) {
 func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *strategy.Library, selection Selection) (Request, error) {
 	request := Request{
 		PlannerOptions: order.Planner.Options.Values(), Options: o.Tuning, Branch: o.Branch, MaxBytes: order.MaxBytes,
-		Advice: order.Advice,
+		Advice: order.Advice, BadFiles: order.BadFiles,
 	}
 	if order.RivalsChecked {
 		request.Options.RivalWindow = 0

@@ -36,6 +36,8 @@ type Request struct {
 	Sort *Sort
 	// MaxBytes, unless zero, leaves what lies beyond that much input to a later job.
 	MaxBytes int64
+	// BadFiles are left alone, and not read.
+	BadFiles []job.BadFile
 	// Journal, if set, is told of outputs that a crash would leave behind.
 	Journal job.Journal
 	// Force rewrites even where nothing is gained. Only a command line sets it.
@@ -93,9 +95,8 @@ type Group struct {
 
 	tasks []table.Group
 	// If another process has run the tasks, taken has their outputs, or failure says why not.
-	taken      []table.Rewritten
-	takenSkips []job.Skips
-	failure    error
+	taken   []partOutcome
+	failure error
 }
 
 // Place names a unit's partition and bucket, for people.
@@ -186,7 +187,7 @@ func scanFor(ctx context.Context, t table.Table, request Request) (table.Scan, e
 }
 
 func (request Request) selection(info table.Info) (selected selection, err error) {
-	selected.partitions = request.Partitions
+	selected.partitions, selected.bad = request.Partitions, byLocation(request.BadFiles)
 	if selected.partitions != nil {
 		if err := selected.partitions.Check(info.Spec); err != nil {
 			return selected, err
@@ -227,7 +228,7 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	if order != nil && len(answer.Skipped) > 0 {
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
-	if err := plan.adopt(ctx, answer, offered, info, order); err != nil {
+	if err := plan.adopt(ctx, answer, offered, selected, info, order); err != nil {
 		return nil, err
 	}
 	for _, warning := range plan.Warnings {

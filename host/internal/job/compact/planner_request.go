@@ -36,7 +36,7 @@ func planRequest(t table.Table, info table.Info, o offer, planner abi.Descriptio
 	for _, s := range o.stretches {
 		request.Units = append(request.Units, abi.Unit{
 			Partition: job.PartitionValues(s.unit.Partition), Bucket: s.unit.Bucket,
-			Kind: unitKinds[s.unit.Order], MaxLevel: s.unit.MaxLevel, First: s.first, Count: s.count,
+			Kind: unitKinds[s.unit.Order], MaxLevel: s.maxLevel, First: s.first, Count: s.count,
 		})
 	}
 	return request

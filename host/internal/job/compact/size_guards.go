@@ -16,6 +16,9 @@ import (
 const (
 	tinyTargetCode = "tiny_target"
 	inflatedCode   = "inflated"
+	// These are failures of one group. They too leave the others to be committed.
+	memoryLimitCode    = "memory_limit"
+	unmergeableKeyCode = "unmergeable_key"
 
 	// A rewrite may write maxGrowth times what it read, or smallOutput bytes, since footers
 	// and bloom filters outweigh the rows of small files.
@@ -68,11 +71,15 @@ func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
 		text.Size(read), text.Size(written), maxGrowth)}
 }
 
+var refusalClasses = map[string]fault.Class{
+	tinyTargetCode: fault.Usage, inflatedCode: fault.Failed, memoryLimitCode: fault.Failed, unmergeableKeyCode: fault.Failed,
+}
+
 // refusal returns the error of a job in which a guard has held files back.
 func refusal(s job.Skips) error {
 	var errs []error
 	for _, skip := range s {
-		class, isRefusal := map[string]fault.Class{tinyTargetCode: fault.Usage, inflatedCode: fault.Failed}[skip.Code]
+		class, isRefusal := refusalClasses[skip.Code]
 		if isRefusal && len(errs) < 3 {
 			errs = append(errs, fault.Errorf(class, "refused to compact %s, such as %s: %s", text.Count(len(skip.Files), "file"), skip.Files[0], skip.Reason))
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -18,15 +17,21 @@ import (
 // groupRun is a group on its way from the plan to a commit. Its parts land
 // together or not at all.
 type groupRun struct {
-	parts []table.Rewritten
-	// skipped has, for each part, the files that it turned out to have to leave alone.
-	skipped []job.Skips
+	outcomes []partOutcome // one for each task
 
 	// The committer's lock guards the rest.
-	left           int      // parts that are still running
-	failure        error    // of the first part that failed
-	futile         []string // outputs that were taken out of parts
+	parts          []table.Rewritten // to commit
+	left           int               // parts that are still running
+	failure        error             // of the first part that failed
+	futile         []string          // outputs that were taken out of parts
 	mayBeCommitted bool
+}
+
+func (run *groupRun) pieces() (pieces []table.Rewritten) {
+	for _, outcome := range run.outcomes {
+		pieces = append(pieces, outcome.pieces...)
+	}
+	return pieces
 }
 
 // execute runs the tasks and hands each to the committer. Whatever happens, it
@@ -41,17 +46,19 @@ func execute(ctx context.Context, r *job.Run, plan *Plan, commits *committer, pr
 	running.SetLimit(cmp.Or(plan.request.Options.Concurrency, r.Threads))
 	runs := make([]*groupRun, len(plan.Groups))
 	for i, group := range plan.Groups {
-		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), skipped: make([]job.Skips, len(group.tasks)), left: len(group.tasks)}
+		run := &groupRun{outcomes: make([]partOutcome, len(group.tasks)), left: len(group.tasks)}
 		runs[i] = run
-		copy(run.parts, group.taken)
-		copy(run.skipped, group.takenSkips)
+		copy(run.outcomes, group.taken)
 		for j, part := range group.tasks {
 			running.Go(func() (err error) {
 				if taskCtx.Err() != nil {
 					return taskCtx.Err()
 				}
 				if err = group.failure; err == nil && group.taken == nil {
-					run.parts[j], run.skipped[j], err = rewritePart(taskCtx, engine, plan.compaction, part, progress)
+					run.outcomes[j], err = rewritePart(taskCtx, engine, plan.compaction, part, progress)
+				}
+				if err == nil {
+					err = plan.confirmMissing(taskCtx, run.outcomes[j].bad)
 				}
 				return commits.partDone(taskCtx, run, err)
 			})
@@ -67,31 +74,25 @@ func execute(ctx context.Context, r *job.Run, plan *Plan, commits *committer, pr
 
 	unused := files.leftovers
 	for _, run := range runs {
-		for _, part := range run.parts {
-			rewrite.Release(part.Outputs)
+		pieces := run.pieces()
+		for _, piece := range pieces {
+			rewrite.Release(piece.Outputs)
 		}
-		unused = append(unused, run.futile...)
-		if !run.mayBeCommitted {
-			unused = appendOutputs(unused, run.parts...)
+		if run.mayBeCommitted {
+			unused = append(unused, run.futile...)
+		} else {
+			unused = appendOutputs(unused, pieces...)
 		}
 	}
 	return errors.Join(err, rewrite.Remove(ctx, files.Store, unused))
 }
 
-func runPart(ctx context.Context, engine *rewrite.Engine, rewriter table.Rewriter, part table.Group, progress func(int64)) (table.Rewritten, error) {
-	done := table.Rewritten{Group: part}
-	if !part.IsRead() {
-		return done, nil
+func (p *Plan) confirmMissing(ctx context.Context, found []job.BadFile) error {
+	if len(found) == 0 {
+		return nil
 	}
-	task, err := rewriter.EngineTask(ctx, part)
-	if err == nil {
-		task.Reencode = part.Reencode
-		done.Outputs, err = engine.Run(ctx, task, progress)
-	}
-	if err != nil {
-		return done, fmt.Errorf("rewriting %s: %w", Place(part.Unit), err)
-	}
-	return done, nil
+	planned := p.compaction.Baseline()
+	return job.ConfirmMissing(ctx, p.table, planned.Branch, planned.SnapshotID, found)
 }
 
 func appendOutputs(locations []string, parts ...table.Rewritten) []string {

@@ -28,6 +28,8 @@ type assessment struct {
 	commits           []table.Commit
 	invisibleSince    time.Time
 	hasSchedule       bool
+	badFiles          []badFile
+	review            review
 }
 
 // assess brings a table's figures up to date, asks its policy, and looks for what stands in the way.
@@ -55,6 +57,16 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 	}
 
 	a := newAssessment(answer)
+	known := len(w.BadFiles)
+	if err := r.reviewBadFiles(ctx, w, answer); err != nil {
+		return nil, err
+	}
+	a.badFiles, a.review = w.BadFiles, w.review
+	if len(a.badFiles) < known {
+		a.recheckBy(time.Now()) // The policy has been told of jobs that the files kept idle.
+	} else if known > 0 {
+		a.recheckBy(a.review.next)
+	}
 	for _, definition := range jobs {
 		name := definition.Name
 		verdict := api.Verdict{Job: name, Reason: "the policy gave no answer", Unsupported: answer.Unsupported[name]}

@@ -167,6 +167,7 @@ func (d *Daemon) runFor(c candidate, now time.Time) *run {
 		Policy: c.policy, Partitions: d.freePartitions(c), Advice: c.advice, Yield: c.terms, Urgent: c.isUrgent,
 	}
 	request.RivalsChecked = c.rivalsChecked || yield.NoRivalAfter(c.table.rivalFree, c.terms.History)
+	request.BadFiles = c.table.badFilesOf(c.Job)
 	if c.columns != nil {
 		request.Flags["columns"] = option.JoinList(c.columns)
 	}

@@ -102,6 +102,9 @@ func (d *Daemon) standingOf(w *watched, now time.Time) standing {
 			"Keep this table's Spark or Flink maintenance running, or turn these features off. " +
 				"To stop this report, give the table a rule with enabled = false, or with only the jobs that work."}
 	}
+	if len(w.BadFiles) > 0 {
+		return w.badFileStanding()
+	}
 	if jobs := slices.Sorted(maps.Keys(w.Blocks)); len(jobs) > 0 {
 		return blockedStanding(w.name, jobOfKey(jobs[0]), w.Blocks[jobs[0]].Why)
 	}

@@ -43,6 +43,7 @@ type watched struct {
 	backlogs []int64
 	// rivalFree, unless zero, is a commit up to which a compaction has found no other compactor.
 	rivalFree table.Commit
+	review    review
 	// handle was opened by generation, and is of no use under another.
 	handle     table.Handle
 	generation *generation
@@ -75,6 +76,7 @@ type memo struct {
 	// The map is replaced and never changed, as a check may be reading it.
 	NothingToDoAt map[string]string `json:"fruitless,omitempty"`
 	Blocks        map[string]block  `json:"blocks,omitempty"` // by job
+	BadFiles      []badFile         `json:"bad_files,omitempty"`
 }
 
 // backoff delays the next run of one job, or the next check, on a table.
@@ -140,7 +142,7 @@ func (w *watched) follow(rule config.Rule, fingerprint string) {
 	if w.Fingerprint != fingerprint {
 		w.Fingerprint, w.Token, w.Verdicts, w.due, w.NothingToDoAt = fingerprint, "", nil, nil, nil
 		w.Definition, w.Blocks, w.backlogs = "", nil, nil
-		w.Recent = slices.DeleteFunc(slices.Clone(w.Recent), func(j abi.PastJob) bool { return j.Outcome == string(api.NothingToDo) })
+		w.Recent, w.BadFiles = withoutFruitless(w.Recent), nil
 	}
 	for job, s := range w.Backoffs {
 		s.Until = time.Time{}
@@ -148,8 +150,17 @@ func (w *watched) follow(rule config.Rule, fingerprint string) {
 	}
 }
 
+// withoutFruitless keeps a policy from waiting because a job had nothing to do.
+func withoutFruitless(runs []abi.PastJob) []abi.PastJob {
+	return slices.DeleteFunc(slices.Clone(runs), func(j abi.PastJob) bool { return j.Outcome == string(api.NothingToDo) })
+}
+
 // setVerdicts keeps a job's place in the queue if it was due before.
 func (w *watched) setVerdicts(a *assessment, now time.Time) {
+	if len(a.badFiles) < len(w.BadFiles) {
+		w.Blocks, w.NothingToDoAt, w.Recent = nil, nil, withoutFruitless(w.Recent)
+	}
+	w.BadFiles, w.review = a.badFiles, a.review
 	for _, next := range a.due {
 		w.noteNothingToDo(next.key(), "")
 		next.since = now

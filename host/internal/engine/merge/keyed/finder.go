@@ -58,7 +58,7 @@ func (f *Finder) Find(ctx context.Context, keys *column.Batch, rows []int, hit f
 		}
 		found, err := f.findKey(ctx)
 		if err != nil {
-			return fmt.Errorf("looking keys up in %s: %w", f.run[f.file].Input.Location, err)
+			return fmt.Errorf("looking keys up: %w", &rewrite.ReadError{Name: f.run[f.file].Input.Location, Err: err})
 		}
 		if found {
 			hit(f.rows[0], f.file, f.position-1)

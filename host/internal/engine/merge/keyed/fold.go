@@ -13,6 +13,15 @@ import (
 var errRetraction = errors.New("the table's merge engine takes no retractions, so Paimon cannot read this key either; " +
 	"set the table option ignore-delete")
 
+// KeyError says why the versions of one key cannot be merged.
+type KeyError struct {
+	Key string
+	Err error
+}
+
+func (e *KeyError) Error() string { return fmt.Sprintf("merging the key %s: %v", e.Key, e.Err) }
+func (e *KeyError) Unwrap() error { return e.Err }
+
 // about says which key an error concerns.
 func (s *shape) about(r record, err error) error {
 	parts := make([]string, len(s.key))
@@ -22,7 +31,7 @@ func (s *shape) about(r record, err error) error {
 			parts[i] = fmt.Sprintf("%s=%.80q", leaf.Name(), schema.Format(leaf.Type, leaf.Decode(value)))
 		}
 	}
-	return fmt.Errorf("merging the key %s: %w", strings.Join(parts, ", "), err)
+	return &KeyError{Key: strings.Join(parts, ", "), Err: err}
 }
 
 // cell is a column's value: a primitive one's bytes, or the record that has a

@@ -42,7 +42,7 @@ func (c *fileCheck) verify(run *cursor) error {
 
 func (c *fileCheck) damaged(row int, what string) error {
 	place := c.files.Place()
-	return fmt.Errorf("%s is damaged: row %d %s", c.inputs[place.Input].Location, place.Position+int64(row)+1, what)
+	return &rewrite.ReadError{Name: c.inputs[place.Input].Location, Err: fmt.Errorf("row %d %s", place.Position+int64(row)+1, what)}
 }
 
 // wholeKeys cuts a run that repeats keys so that no key spans two batches.

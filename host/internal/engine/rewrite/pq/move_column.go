@@ -3,7 +3,6 @@ package pq
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sort"
 
@@ -49,7 +48,7 @@ func (l *lane) move(ctx context.Context, w *chunkWriter, part Part, splicing boo
 	source := g.sources[w.leaf.Index]
 	defer func() {
 		if cause := recover(); cause != nil { // only here is it known which file it was
-			err = fmt.Errorf("the data could not be processed, and may be damaged: %v", cause)
+			err = Undecodable(cause)
 		}
 		err = g.failed(inColumn(w.leaf, err))
 	}()

@@ -68,7 +68,7 @@ func (p *Projection) Make(leaf int, in *column.Column, rows int, position int64)
 	if fill := p.fillOf(leaf); fill != nil && err == nil {
 		out = fill.apply(out, position, p.scattered)
 	}
-	return out, err
+	return out, mismatch(err)
 }
 
 func (p *Projection) fillOf(leaf int) *fillPlan {

@@ -64,8 +64,17 @@ type leafPlan struct {
 	out, view column.Column
 }
 
+// mismatch classes a projection's error. A file that does not fit its table is not therefore damaged.
+func mismatch(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Errorf(fault.Unsupported, "%w", err)
+}
+
 // New plans a projection.
-func New(file, table *column.Layout, hints Hints) (*Projection, error) {
+func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
+	defer func() { err = mismatch(err) }()
 	p := &Projection{
 		byName: hints.IgnoreFileIDs || !hasIDs(file.Root), constants: hints.Constants,
 		positions: map[*column.Leaf]int{}, leaves: make([]leafPlan, len(table.Leaves)),

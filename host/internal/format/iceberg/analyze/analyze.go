@@ -242,6 +242,9 @@ func (a *analysis) writeFiles(
 		}
 	}
 	for i, field := range a.missing {
+		if rows.Columns[i] == nil {
+			continue
+		}
 		sketch := rows.Columns[i].(columnSketch).Sketch
 		published.IncrementalColumns = a.earlier != nil
 		if a.earlier != nil {

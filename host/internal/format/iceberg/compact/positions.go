@@ -101,7 +101,7 @@ func (p *positionDeletes) loadFiles(ctx context.Context, w *rewrite.Workspace, i
 			for positions = positions[:0]; row < batch.Rows && string(paths.Value(row)) == string(path); row++ {
 				position := column.Int(batch.Columns[1].Value(row))
 				if position < 0 {
-					return fmt.Errorf("%s holds the negative position %d", d.Location, position)
+					return &rewrite.ReadError{Name: d.Location, Err: fmt.Errorf("it holds the negative position %d", position)}
 				}
 				positions = append(positions, uint64(position))
 			}
@@ -142,7 +142,7 @@ func (p *positionDeletes) loadVectors(ctx context.Context, w *rewrite.Workspace,
 	loaded, err := parallel.Map(ctx, scan.ParallelReads, p.vectors, func(ctx context.Context, d *scan.DeleteFile) (*roaring64.Bitmap, error) {
 		positions, err := p.readVector(ctx, d)
 		if err != nil {
-			return nil, fmt.Errorf("loading the deletion vector of %s from %s: %w", d.Referenced, d.Location, err)
+			return nil, fmt.Errorf("loading the deletion vector of %s: %w", d.Referenced, &rewrite.ReadError{Name: d.Location, Err: err})
 		}
 		return positions, nil
 	})
@@ -156,8 +156,8 @@ func (p *positionDeletes) loadVectors(ctx context.Context, w *rewrite.Workspace,
 }
 
 func (p *positionDeletes) readVector(ctx context.Context, d *scan.DeleteFile) (*roaring64.Bitmap, error) {
-	frame := make([]byte, d.Blob.Size)
-	if err := p.store.ReadAt(ctx, d.Location, frame, d.Blob.Offset); err != nil {
+	frame, err := rewrite.ReadRange(ctx, p.store, d.Location, d.Blob.Offset, d.Blob.Size)
+	if err != nil {
 		return nil, err
 	}
 	positions, width, err := deletionvector.Decode(frame)

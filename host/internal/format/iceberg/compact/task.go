@@ -67,6 +67,10 @@ func (c *compaction) ReadTasks(_ context.Context, unit *table.Unit, columns sche
 	return []rewrite.Task{task}, nil
 }
 
+func (c *compaction) HasDeletesIn(file *table.File, location string) bool {
+	return slices.ContainsFunc(c.Deletes.ApplyingTo([]*table.File{file}).List, func(d *scan.DeleteFile) bool { return d.Location == location })
+}
+
 // addInputs gives a task the rows that readers see in some files.
 func (c *compaction) addInputs(task *rewrite.Task, files []*table.File, plan merge.Plan) (err error) {
 	constants := map[*table.Partition]map[int]schema.Value{}

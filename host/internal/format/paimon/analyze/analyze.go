@@ -143,6 +143,9 @@ func (a *analysis) Publish(ctx context.Context, _ *rewrite.Engine, rows *table.S
 		maps.Copy(file.Columns, a.current.Columns)
 	}
 	for _, summary := range rows.Columns[:len(a.missing)] {
+		if summary == nil {
+			continue
+		}
 		figures := summary.(*columnProfile).figures()
 		if err := setColumn(file, figures); err != nil {
 			return table.Published{}, err

@@ -107,6 +107,7 @@ func (c evolutionCompaction) EngineTask(ctx context.Context, group table.Group) 
 
 // join gives a task its inputs, and says which of them supplies which of its columns.
 func (c evolutionCompaction) join(task *rewrite.Task, ranges []*scan.RowRange, dir string) []merge.RowRange {
+	task.JoinsInputs = true
 	joined := make([]merge.RowRange, len(ranges))
 	constants := partitionConstants(ranges[0].Files[0])
 	for i, r := range ranges {

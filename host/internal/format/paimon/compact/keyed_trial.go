@@ -21,6 +21,9 @@ import (
 // ReadWith implements table.RowJudge.
 func (c *keyedCompaction) ReadWith(engine *rewrite.Engine) { c.engine = engine }
 
+// ReadsOlderRuns implements table.RowJudge.
+func (c *keyedCompaction) ReadsOlderRuns() bool { return c.mode.Lookup || c.rules.Engine.Folds() }
+
 // Widen implements table.RowJudge.
 func (c *keyedCompaction) Widen(ctx context.Context, group table.Group) (table.Group, error) {
 	isValid := CheckRuns(group) == nil // or else Prepare says why not

@@ -2,6 +2,7 @@ package compact
 
 import (
 	"context"
+	"path"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -11,6 +12,7 @@ import (
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
+	"maintd/host/internal/table"
 )
 
 // scannedVectors is the vectors of a scan. It remembers what those that were read
@@ -58,6 +60,15 @@ func (s *scannedVectors) loader(file *scan.LiveFile, bucketDir string) rewrite.P
 		s.noteApplied(file, content)
 		return positions, err
 	}
+}
+
+func (c *appendCompaction) HasDeletesIn(file *table.File, location string) bool {
+	v, exists := c.vectors.of[scan.LiveFileOf(file).VectorKey()]
+	return exists && path.Base(c.vectors.Location(v.Index, "")) == path.Base(location)
+}
+
+func (c *keyedCompaction) HasDeletesIn(file *table.File, location string) bool {
+	return c.plain.HasDeletesIn(file, location)
 }
 
 func (s *scannedVectors) noteApplied(file *scan.LiveFile, content vectorContent) {

@@ -7,6 +7,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"maintd/host/internal/engine/deletionvector"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/store"
@@ -100,15 +101,15 @@ func (f VectorFiles) Read(ctx context.Context, v Vector, bucketDir string, rows 
 	location := f.Location(v.Index, bucketDir)
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("reading the deletion vector of %s in %s: %w", v.DataFile, location, err)
+			err = fmt.Errorf("the deletion vector of %s: %w", v.DataFile, &rewrite.ReadError{Name: location, Err: err})
 		}
 	}()
 	size, err := v.Span()
 	if err != nil {
 		return nil, err
 	}
-	span := make([]byte, size)
-	if err := f.Table.Store().ReadAt(ctx, location, span, int64(v.Offset)); err != nil {
+	span, err := rewrite.ReadRange(ctx, f.Table.Store(), location, int64(v.Offset), int64(size))
+	if err != nil {
 		return nil, err
 	}
 	frame, err := v.FrameIn(span)
