@@ -3,10 +3,10 @@ package keyed
 import (
 	"bytes"
 	"context"
-	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
 )
@@ -216,7 +216,7 @@ func (c *keyColumn) gallop(from, to int64, least int) (row int64, order int) {
 }
 
 func outOfOrder(row int64) error {
-	return fmt.Errorf("row %d repeats a key, or is out of key order", row+1)
+	return fault.Unsupportedf("row %d repeats a key, or is out of key order", row+1)
 }
 
 // checkPages fails if the bounds of the first column's pages show that it is not sorted.
@@ -239,7 +239,7 @@ func (c *keyColumn) checkOrder(from, to int64) error {
 	}
 	lowest, highest, page := c.value(from), c.value(to-1), c.pages[c.page]
 	if compareValues(c.leaf, lowest, page.Low) < 0 || page.High != nil && compareValues(c.leaf, highest, page.High) > 0 {
-		return fmt.Errorf("rows %d to %d of column %s lie outside their recorded bounds", from+1, to, c.leaf.Name())
+		return fault.Unsupportedf("rows %d to %d of column %s lie outside their recorded bounds", from+1, to, c.leaf.Name())
 	}
 	c.last.set(highest)
 	c.checkedTo, c.hasLast = to, true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
 )
@@ -24,10 +25,10 @@ func (c *fileCheck) verify(run *cursor) error {
 	batch := run.batch
 	for row := range batch.Rows {
 		if kind := run.at(row).number(c.shape.kind); kind < insert || kind > deletion {
-			return c.damaged(row, fmt.Sprintf("has the unknown kind %d", kind))
+			return c.refuse(row, fmt.Sprintf("has the unknown kind %d", kind))
 		}
 		if row > 0 && !c.shape.precedes(run, row-1, run, row) || row == 0 && c.last != nil && c.shape.compareKeys(record{batch: c.last}, run.at(0)) >= 0 {
-			return c.damaged(row, "repeats a key, or is out of key order")
+			return c.refuse(row, "repeats a key, or is out of key order")
 		}
 	}
 	if c.last == nil {
@@ -40,9 +41,11 @@ func (c *fileCheck) verify(run *cursor) error {
 	return nil
 }
 
-func (c *fileCheck) damaged(row int, what string) error {
+// refuse claims no damage, since Java reads such a file without complaint.
+func (c *fileCheck) refuse(row int, what string) error {
 	place := c.files.Place()
-	return &rewrite.ReadError{Name: c.inputs[place.Input].Location, Err: fmt.Errorf("row %d %s", place.Position+int64(row)+1, what)}
+	cause := fault.Unsupportedf("row %d %s", place.Position+int64(row)+1, what)
+	return &rewrite.ReadError{Name: c.inputs[place.Input].Location, Err: cause}
 }
 
 // wholeKeys cuts a run that repeats keys so that no key spans two batches.
