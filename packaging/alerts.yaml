@@ -22,7 +22,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "A compaction of {{ $labels.table }} is due, and skips all of the files"
+          summary: "A job of {{ $labels.table }} skips all of its work, or a file that it cannot read"
           next_step: "`maintd inspect {{ $labels.table }}` gives the cause. Remove it, or have Spark or Flink rewrite those files once."
 
       - alert: MaintdTableBehind

@@ -70,3 +70,7 @@ class Table:
 def skipped(result: dict, code: str) -> list[str]:
     """The names of the files that a result lists under a code."""
     return sorted(Path(file).name for skip in result["skipped"] if skip["code"] == code for file in skip["files"])
+
+
+def last_result(daemon) -> dict:
+    return daemon.get(f"jobs/{daemon.jobs()[0]['id']}").get("result") or {}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bad_files.tables import Table, skipped
+from bad_files.tables import Table, last_result, skipped
 from daemon.helpers import AT_ONCE, Daemon
 from default_rule.watch import look
 
@@ -49,9 +49,9 @@ def test_the_daemon_analyses_a_table_once_its_file_is_back(spark, maintd, format
 
     assert entry["state"] == "blocked"
     assert lost.name in entry["why"]
-    assert daemon.jobs()[0]["result"]["uncovered"] == {"columns": ["id", "p", "s"], "partitions": ["p=2"]}
+    assert last_result(daemon)["uncovered"] == {"columns": ["id", "p", "s"], "partitions": ["p=2"]}
 
     table.mend()
-    daemon.until(lambda: daemon.jobs()[0].get("result", {}).get("rows_read") == 120, "a whole analysis")
+    daemon.until(lambda: last_result(daemon).get("rows_read") == 120, "a whole analysis")
     assert look(daemon, table.name)["state"] == "healthy"
     assert distinct_counts(table) == {"id": 120, "p": 3, "s": 120}

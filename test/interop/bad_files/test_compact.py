@@ -2,7 +2,7 @@
 
 import pytest
 
-from bad_files.tables import Table, skipped
+from bad_files.tables import Table, last_result, skipped
 from daemon.helpers import AT_ONCE, Daemon
 from default_rule.watch import look
 
@@ -25,8 +25,7 @@ def test_one_damaged_file_of_a_hundred_blocks_the_table_until_it_is_mended(spark
     assert entry["state"] == "blocked"
     assert bad.name in entry["why"]
     assert "maintd check" in entry["next_step"]
-    [job] = [job for job in daemon.jobs() if job["job"] == "compact"]
-    assert skipped(job["result"], "damaged_file") == [bad.name]
+    assert skipped(last_result(daemon), "damaged_file") == [bad.name]
 
     table.mend()
     daemon.until(lambda: look(daemon, table.name)["state"] == "healthy", "noticing the repair")

@@ -86,7 +86,7 @@ const (
 	Failing   TableState = "failing" // Why has the error
 
 	Unsupported TableState = "unsupported" // a job of its rule refuses one of its features
-	Blocked     TableState = "blocked"     // a job is due, and skips all of the work
+	Blocked     TableState = "blocked"     // a job skips all of its work, or a file that it cannot read
 	Behind      TableState = "behind"      // the files that wait for compaction keep growing in number
 )
 

@@ -62,6 +62,9 @@ func (w *watched) noteBadFiles(r *run, found []job.BadFile, version string) {
 	for _, file := range found[:min(len(found), maxBadFiles-len(files))] {
 		files = append(files, badFile{file, name, time.Now(), readerOf(version, w.Definition)})
 	}
+	if len(files) > len(w.BadFiles) {
+		w.noteBlock(r.key(), nil) // The next plan goes around them, and may find work that this one did not.
+	}
 	w.BadFiles, w.review = files, review{}
 }
 

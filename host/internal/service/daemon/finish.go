@@ -72,10 +72,10 @@ func (d *Daemon) finish(r *run, done outcome) {
 	d.count(ended)
 	var saved []byte
 	if w := d.tables[r.Table]; w != nil && ended.Started != nil && !ended.DryRun {
-		w.noteBadFiles(r, done.BadFiles, d.current.executor.Version)
 		if goesOn := w.noteJob(r, done, d.current.Config.Daemon.Interval); goesOn && !r.isUrgent() {
 			d.rest(w, done.Rest)
 		}
+		w.noteBadFiles(r, done.BadFiles, d.current.executor.Version)
 		saved = w.encode()
 	}
 	if d.busy[r.slot()] == r {

@@ -115,7 +115,7 @@ func (s samples) tables(tables []api.Table) {
 		s.gauge("table_failures_in_a_row", "Failures since the last success.", float64(table.FailuresInARow), label...)
 		s.moment("table_last_success_timestamp_seconds", "When a job last succeeded; absent if none has.", table.LastSuccess, label...)
 		s.gauge("table_unsupported", "1 if a job of the table's rule refuses one of its features.", oneIf(table.State == api.Unsupported), label...)
-		s.gauge("table_blocked", "1 if a job is due, and skips all of the work.", oneIf(table.State == api.Blocked), label...)
+		s.gauge("table_blocked", "1 if a job skips all of its work, or a file that it cannot read.", oneIf(table.State == api.Blocked), label...)
 		s.gauge("table_behind", "1 while the table's backlog keeps growing.", oneIf(table.State == api.Behind), label...)
 		s.gauge("table_backlog_files", "Files that a due compaction has to deal with.", float64(table.Backlog), label...)
 		s.gauge("table_invisible_age_seconds", "Age of the oldest commit that readers cannot see until it is compacted; 0 if there is none.",
