@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/bzip2"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/avro/ocf"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/inflate"
 )
 
@@ -96,10 +96,10 @@ func (c Codec) decompress(data []byte, limit int64, buffer *bytes.Buffer) (block
 		open := func() (io.Reader, error) { return openXZ(data) }
 		block, err = inflate.All(open, limit, buffer)
 	default:
-		return nil, fmt.Errorf("the Avro codec %q is not supported: %w", c, errors.ErrUnsupported)
+		return nil, fault.Unsupportedf("the Avro codec %q is not supported", c)
 	}
 	if errors.Is(err, inflate.ErrTooLarge) || int64(len(block)) > limit {
-		return nil, fmt.Errorf("an Avro block is larger than the limit of %d MiB", limit>>20)
+		return nil, fault.Unsupportedf("an Avro block is larger than the limit of %d MiB", limit>>20)
 	}
 	return block, err
 }

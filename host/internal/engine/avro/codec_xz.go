@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/ulikunitz/xz/lzma"
+
+	"maintd/host/internal/base/fault"
 )
 
 // maxXZDictionary is the dictionary of xz's highest level.
@@ -42,8 +43,7 @@ func openXZ(data []byte) (io.Reader, error) {
 	}
 	dictionary, err := lzma.DecodeDictCap(filter[2])
 	if blocks != 1 || flags&furtherFilters != 0 || string(filter[:2]) != lzma2Filter || err != nil || dictionary > maxXZDictionary {
-		return nil, fmt.Errorf("xz is read only as one LZMA2 block with a dictionary of at most %d MiB: %w",
-			maxXZDictionary>>20, errors.ErrUnsupported)
+		return nil, fault.Unsupportedf("xz is read only as one LZMA2 block with a dictionary of at most %d MiB", maxXZDictionary>>20)
 	}
 	return lzma.Reader2Config{DictCap: int(dictionary)}.NewReader2(bytes.NewReader(data[content:index]))
 }

@@ -52,7 +52,7 @@ func ReadStructs[T any](data []byte, layout *Layout, visit func(*T, Unknown) err
 	return file.eachRecord(maxStructBlockBytes, func(data []byte) ([]byte, error) {
 		count++
 		if count >= maxStructs {
-			return nil, fmt.Errorf("the file has %d records or more, which is the limit", maxStructs)
+			return nil, fault.Unsupportedf("the file has %d records or more, which is the limit", maxStructs)
 		}
 		record := new(T)
 		rest, err := written.Decode(data, record, twmb.SkipUnknown())

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"maintd/host/internal/base/fault"
 )
 
 // Limits on a schema, with its named types expanded.
@@ -79,7 +81,7 @@ type namedTypes map[string]*Type
 
 func (named namedTypes) parse(tree any, depth int) (*Type, error) {
 	if depth > maxDepth {
-		return nil, fmt.Errorf("it nests deeper than %d levels", maxDepth)
+		return nil, fault.Unsupportedf("it nests deeper than %d levels", maxDepth)
 	}
 	t := &Type{json: tree, nodes: 1}
 	var children []any
@@ -153,7 +155,7 @@ func (named namedTypes) parseFields(t *Type, fields any, depth int) error {
 		name, _ := attributes["name"].(string)
 		t.add(&field{id: number(attributes["field-id"]), name: name, typ: typ, json: attributes})
 		if t.nodes > maxNodes {
-			return fmt.Errorf("it has more than %d fields", maxNodes)
+			return fault.Unsupportedf("it has more than %d fields", maxNodes)
 		}
 	}
 	return nil

@@ -26,10 +26,10 @@ func damaged(ctx context.Context, location string, err error) error {
 		cache.Reject(ctx, location)
 	}
 	switch {
-	case err == nil || fault.ClassOf(err) == fault.Unsupported:
-		return err
-	case errors.Is(err, errors.ErrUnsupported):
-		return fault.Unsupportedf("%s: %w", location, err)
+	case err == nil:
+		return nil
+	case fault.ClassOf(err) == fault.Unsupported:
+		return fmt.Errorf("%s: %w", location, err)
 	default:
 		return fmt.Errorf("%s: %w: %w", location, ErrDamaged, err)
 	}

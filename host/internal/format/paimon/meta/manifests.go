@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/cache"
@@ -34,6 +35,9 @@ func (t *Table) ReadManifestFile(ctx context.Context, name string, decode func([
 	}
 	if err := decode(data); err != nil {
 		cache.Reject(ctx, t.ManifestLocation(name))
+		if fault.ClassOf(err) == fault.Unsupported {
+			return fmt.Errorf("reading %s: %w", t.ManifestLocation(name), err)
+		}
 		return &DamagedError{Location: t.ManifestLocation(name), Cause: err, whileReading: true}
 	}
 	recent.Put(t.ManifestLocation(name), data)

@@ -148,11 +148,12 @@ func (w *Walk) markDeletesUnknown(uses []use) {
 
 // asDamage classifies the failure to decode a file that was read.
 func asDamage(ctx context.Context, location string, err error) error {
-	if err != nil {
-		cache.Reject(ctx, location)
+	if err == nil {
+		return nil
 	}
-	if err == nil || fault.ClassOf(err) == fault.Unsupported {
-		return err
+	cache.Reject(ctx, location)
+	if fault.ClassOf(err) == fault.Unsupported {
+		return fmt.Errorf("reading %s: %w", location, err)
 	}
 	return &meta.DamagedError{Location: location, Cause: err}
 }
