@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
@@ -115,5 +117,35 @@ func TestAWorkerHandsItsBadFilesOver(t *testing.T) {
 		}
 		mend()
 		f.expectAllRows()
+	})
+}
+
+func TestCheckTellsWhatItCannotReadFromDamage(t *testing.T) {
+	eachFormat(t, func(t *testing.T, f *fixture) {
+		f.add("a", 2, tiny)
+		check := func() (*cleanup.CheckResult, error) {
+			return cleanup.Check(t.Context(), f.run(), cleanup.CheckOptions{Deep: true})
+		}
+		files := f.live()
+		f.spoil(files[0].Location, func(file []byte) []byte { return bytes.ReplaceAll(file, []byte("PAR1"), []byte("PARE")) })
+		if result, err := check(); err != nil || skippedAs(result.Skipped, "pages_not_read") != 1 {
+			t.Errorf("with an encrypted file, got %+v, %v", result, err)
+		}
+
+		mend := f.spoil(files[1].Location, zeroFirstPage)
+		if result, err := check(); fault.ClassOf(err) != fault.Damaged || result.Problems != 1 {
+			t.Errorf("with a damaged file, got %+v, %v", result, err)
+		}
+		mend()
+
+		otherCodec := strings.NewReplacer("\x12zstandard", "\x12zfuturist", "\x0edeflate", "\x0efuturum")
+		for _, path := range f.filesOnDisk() {
+			if bytes.HasPrefix(must(os.ReadFile(path)), []byte("Obj\x01")) {
+				f.spoil(path, func(file []byte) []byte { return []byte(otherCodec.Replace(string(file))) })
+			}
+		}
+		if _, err := check(); fault.ClassOf(err) != fault.Unsupported {
+			t.Errorf("with manifests in an unknown codec, got %v", err)
+		}
 	})
 }
