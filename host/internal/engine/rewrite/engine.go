@@ -43,6 +43,11 @@ const (
 // none behind. progress, which may be nil, is told of each further amount of
 // input; the amounts add up to the inputs' sizes.
 func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes int64)) ([]Output, error) {
+	shredding, err := e.chooseShredding(ctx, task)
+	if err != nil {
+		return nil, err
+	}
+	task.Writer.Shredding = shredding
 	layout, options, err := prepare(task)
 	if err != nil {
 		return nil, err

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
+	"maintd/host/internal/engine/rewrite/project"
 )
 
 const (
@@ -27,7 +29,8 @@ type mover struct {
 	files *Files
 
 	hasLayout bool
-	narrowed  []int // optional fields that the outputs store as required
+	columns   schema.Schema // the task's, after narrowing
+	narrowed  []int         // optional fields that the outputs store as required
 
 	// Small groups wait to be moved together, which keeps every thread busy.
 	waiting                   []pq.Part
@@ -43,7 +46,7 @@ func (r *roller) canMove(files *Files) bool {
 }
 
 func (r *roller) move(ctx context.Context, files *Files) error {
-	m := &mover{roller: r, files: files, mask: r.w.Hold()}
+	m := &mover{roller: r, files: files, columns: r.w.task.Schema, mask: r.w.Hold()}
 	defer files.Close()
 	defer m.mask.Release()
 	defer func(table *column.Layout) { r.layout = table }(r.layout)
@@ -69,6 +72,9 @@ func (m *mover) moveFile(ctx context.Context, input Input) error {
 		return failed(err)
 	}
 	projection, err := projectionOf(file, input, m.layout)
+	if errors.Is(err, project.ErrOtherShredding) || err == nil && projection.Assembles() {
+		return m.reshred(ctx, file, input)
+	}
 	if err != nil {
 		return failed(err)
 	}

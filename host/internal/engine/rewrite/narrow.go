@@ -7,6 +7,7 @@ import (
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/engine/rewrite/variant"
 )
 
 // Spark stores an optional field as required when its query cannot give a null. Such
@@ -34,6 +35,9 @@ func requiredIn(file *column.Layout, input Input) map[int]bool {
 		_, isFilled := input.Fill[n.ID]
 		if !n.Optional && !isConstant && !isFilled {
 			ids[n.ID] = true
+		}
+		if variant.HasParts(n) {
+			return // their ids are not those of fields
 		}
 		for _, child := range n.Children {
 			visit(child)
@@ -88,10 +92,9 @@ func (m *mover) follow(file *column.Layout, input Input) (err error) {
 	if m.current != nil {
 		return nil
 	}
-	var columns schema.Schema
-	columns, m.narrowed = m.w.narrowing.narrow(m.w.task.Schema, requiredIn(file, input))
+	m.columns, m.narrowed = m.w.narrowing.narrow(m.w.task.Schema, requiredIn(file, input))
 	if len(m.narrowed) > 0 {
-		m.layout, err = m.w.NewLayout(columns)
+		m.layout, err = m.w.task.storedLayout(m.columns)
 	}
 	return err
 }

@@ -194,7 +194,7 @@ func TestWhatWouldLoseDataIsRefused(t *testing.T) {
 	nanos, micros := of(schema.Type{Kind: schema.Timestamp, Precision: 9}), of(schema.Type{Kind: schema.Timestamp, Precision: 6})
 	decimal := func(p, s int) schema.Field { return of(schema.Type{Kind: schema.Decimal, Precision: p, Scale: s}) }
 	long, nested := field(1, schema.Int64), of(structOf([]schema.Field{field(2, schema.Int64)}).Type)
-	shredded := of(structOf(append([]schema.Field{{ID: -3, Name: "typed_value", Type: long.Type}}, variantParts...)).Type)
+	oddVariant := of(structOf(append([]schema.Field{{ID: -3, Name: "paths", Type: long.Type}}, variantParts...)).Type)
 	for name, c := range map[string]struct {
 		file         foreignFile
 		stored, want schema.Field
@@ -212,7 +212,7 @@ func TestWhatWouldLoseDataIsRefused(t *testing.T) {
 		"nanos to micros":           {stored: nanos, want: micros, value: time.Unix(0, 1), phrase: "cannot hold"},
 		"huge unsigned long":        {file: foreignFile{unsigned: true}, stored: long, want: long, value: int64(-1), phrase: "cannot hold"},
 		"no ids and no names":       {file: foreignFile{noIDs: true}, stored: long, want: long, phrase: "no field ids"},
-		"shredded variant":          {stored: shredded, want: field(1, schema.Variant), phrase: "shredded variant"},
+		"unknown part of a variant": {stored: oddVariant, want: field(1, schema.Variant), phrase: "not laid out"},
 		"encryption": {stored: long, want: long, phrase: "encryption", file: foreignFile{properties: []parquet.WriterProperty{
 			parquet.WithEncryptionProperties(parquet.NewFileEncryptionProperties("0123456789abcdef")),
 		}}},

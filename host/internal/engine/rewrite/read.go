@@ -20,13 +20,14 @@ type Files struct {
 	plan   readPlan
 	meter  *meter // nil if reading is not progress
 
-	fetcher *fetcher // nil unless reading has begun and not ended
-	cancel  context.CancelFunc
-	reader  *pq.Reader
-	buffers MemoryCharge
-	filled  MemoryCharge // for columns that the files do not store
-	chosen  MemoryCharge // for the positions of Input.Only
-	closed  bool
+	fetcher  *fetcher // nil unless reading has begun and not ended
+	cancel   context.CancelFunc
+	reader   *pq.Reader
+	buffers  MemoryCharge
+	filled   MemoryCharge // for columns that the files do not store
+	chosen   MemoryCharge // for the positions of Input.Only
+	assembly MemoryCharge // for shredded variants
+	closed   bool
 
 	projection *project.Projection // nil between files
 	projected  *column.Batch       // its last batch
@@ -47,6 +48,7 @@ func (w *Workspace) newFiles(inputs []Input, layout *column.Layout, readers int)
 	f := &Files{w: w, inputs: inputs, layout: layout, plan: w.share.plan.read(inputs, len(layout.Leaves), readers)}
 	f.buffers.account, f.filled.account = &w.share, &w.share // not counted as an operator's
 	f.chosen.account = &w.share
+	f.assembly.account = &w.share
 	w.open[f] = struct{}{}
 	w.readers += f.plan.buffers + f.plan.pages
 	return f
@@ -69,6 +71,7 @@ func (f *Files) Close() {
 	f.buffers.Release()
 	f.filled.Release()
 	f.chosen.Release()
+	f.assembly.Release()
 	f.w.readers -= f.plan.buffers + f.plan.pages
 	delete(f.w.open, f)
 	f.closed, f.fetcher, f.reader, f.projection, f.deleted = true, nil, nil, nil, nil
@@ -118,6 +121,9 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 	f.dropOutsize()
 	batch, err := f.reader.Next(ctx)
 	if batch == nil {
+		return nil, err
+	}
+	if err := f.chargeAssembly(batch); err != nil {
 		return nil, err
 	}
 	if input.isPartial() {
@@ -182,6 +188,11 @@ func (f *Files) open(ctx context.Context, input Input) error {
 	if err != nil {
 		return err
 	}
+	return f.start(ctx, file, input)
+}
+
+// start turns to the rows of a file that is open.
+func (f *Files) start(ctx context.Context, file *pq.File, input Input) error {
 	projection, err := projectionOf(file, input, f.layout)
 	if err != nil {
 		return err

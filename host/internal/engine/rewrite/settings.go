@@ -50,7 +50,7 @@ func CheckSettings(columns schema.Schema, settings WriterSettings) error {
 // prepare works out how a task's outputs are laid out and written.
 func prepare(task Task) (*column.Layout, pq.WriteOptions, error) {
 	settings, dialect := task.Writer, task.Dialect
-	layout, err := dialect.layout(task.Schema)
+	layout, err := task.storedLayout(task.Schema)
 	if err != nil {
 		return nil, pq.WriteOptions{}, err
 	}
@@ -71,7 +71,11 @@ func prepare(task Task) (*column.Layout, pq.WriteOptions, error) {
 }
 
 func (d Dialect) layout(columns schema.Schema) (*column.Layout, error) {
-	return column.NewLayout(columns, column.Storage{Int96: d.Int96, PlainVariant: d.PlainVariant})
+	return column.NewLayout(columns, d.storage())
+}
+
+func (d Dialect) storage() column.Storage {
+	return column.Storage{Int96: d.Int96, PlainVariant: d.PlainVariant}
 }
 
 // positiveOr also keeps a size far from overflow.

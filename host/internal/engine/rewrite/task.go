@@ -72,7 +72,7 @@ type Needs struct {
 	Probers int
 }
 
-// Observer sees the rows of one output, in order.
+// Observer sees the rows of one output, in order, with their variants as they are stored.
 type Observer interface {
 	// Observe is given at least one row. It copies what it keeps.
 	Observe(batch *column.Batch, from, to int)
@@ -88,7 +88,7 @@ type Dialect struct {
 	// TimeIsUTC marks TIME columns as adjusted to UTC.
 	TimeIsUTC bool
 	// PlainVariant stores a variant as a group with no annotation, of value (id 0)
-	// and then metadata (id 1).
+	// and then metadata (id 1). Shredded ones are then read and written as in Paimon.
 	PlainVariant bool
 }
 
@@ -106,6 +106,7 @@ type WriterSettings struct {
 	BloomFilters map[int]float64
 	// NoStatistics lists the field ids whose Parquet statistics are turned off.
 	NoStatistics []int
+	Shredding    Shredding
 }
 
 // Sizes say where to start another output, in bytes as written.
@@ -127,6 +128,8 @@ type Output struct {
 	// Nulls counts, by field id, the null rows of every top-level column, nested
 	// ones included.
 	Nulls map[int]int64
+	// Shredded lists the field ids of the variants that have typed columns.
+	Shredded []int
 	// Paths says how the values got here.
 	Paths Paths
 	// Tag and Aside are those of the Target under which the file was written.

@@ -16,10 +16,11 @@ import (
 // roller writes a stream of rows to a sequence of files, and decides where row
 // groups and files end.
 type roller struct {
-	w       *Workspace
-	layout  *column.Layout
-	options pq.WriteOptions
-	trace   *trace
+	w        *Workspace
+	layout   *column.Layout
+	options  pq.WriteOptions
+	trace    *trace
+	shredder shredder
 	// sortedGoal, unless 0, ends a row group once so much of it is encoded. Open pages
 	// do not count, since at this scale they would end it far too soon.
 	sortedGoal int64
@@ -108,6 +109,11 @@ func (r *roller) write(ctx context.Context, batch *column.Batch) error {
 		}
 		batch = &column.Batch{Rows: batch.Rows, Columns: batch.Columns[:last]}
 	}
+	return r.writeShredded(ctx, batch)
+}
+
+// writeStored takes a batch in the roller's own layout.
+func (r *roller) writeStored(ctx context.Context, batch *column.Batch) error {
 	r.count(int64(batch.Rows))
 	r.rowsLeft += int64(batch.Rows)
 	for from := 0; from < batch.Rows; {
@@ -251,7 +257,7 @@ func (r *roller) finish() error {
 		Output: Output{
 			Location: f.location, Size: summary.Size, Rows: summary.Rows, RowGroupOffsets: summary.RowGroupOffsets,
 			Columns: metricsOf(r.layout, summary), Nulls: nullsOf(r.layout, summary), Paths: summary.Paths,
-			Tag: r.target.Tag, Aside: r.target.Aside, Observer: f.observer,
+			Tag: r.target.Tag, Aside: r.target.Aside, Observer: f.observer, Shredded: shreddedIn(r.layout),
 		},
 		tailOffset: summary.TailOffset, tailHash: summary.TailHash, proof: summary.Proof,
 	})

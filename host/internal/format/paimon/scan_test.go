@@ -149,7 +149,7 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 	f := newFixture(t, nil, 1)
 	for option, name := range map[string]string{
 		"chain-table.enabled=true":                     "chain tables",
-		"variant.inferShreddingSchema=true":            "shredded variants",
+		"variant.shreddingSchema=7":                    "variant.shreddingSchema is not valid",
 		"fields.m.map.storage-layout=shared-shredding": "shredded maps",
 		"parquet.encryption.footer.key=secret":         "encryption",
 		"manifest.format=orc":                          "manifest.format=orc",

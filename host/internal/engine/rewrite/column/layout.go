@@ -42,6 +42,9 @@ type Leaf struct {
 	Physical       Physical
 	Width          int // bytes a value; 0 for ByteArray
 	MaxDef, MaxRep int16
+	// Annotated is the exact kind of a typed column of a variant, where a file's Type does not tell
+	// int8 from int32, say. It is Opaque for an annotation that no variant type has.
+	Annotated schema.Kind
 }
 
 // Node is a field at any depth. A list has one child and a map two, whatever
@@ -75,8 +78,9 @@ func (n *Node) Leaves() []*Leaf {
 
 // Layout is a schema as Parquet stores it.
 type Layout struct {
-	Root   *Node
-	Leaves []*Leaf
+	Root    *Node
+	Leaves  []*Leaf
+	Storage Storage // only NewLayout sets it
 }
 
 // Scalar returns the leaf of a primitive field that is in no list or map, or nil.
@@ -104,7 +108,7 @@ func NewLayout(columns schema.Schema, storage Storage) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Layout{Root: node, Leaves: b.leaves}, nil
+	return &Layout{Root: node, Leaves: b.leaves, Storage: storage}, nil
 }
 
 type layoutBuilder struct {
@@ -121,7 +125,7 @@ func (b *layoutBuilder) node(f schema.Field, path []string, def, rep int16, dept
 	}
 	n := &Node{Name: f.Name, ID: f.ID, Kind: f.Type.Kind, Optional: !f.Required, Def: def, Rep: rep, Default: f.Default}
 	if n.Kind.IsPrimitive() && (n.Kind != schema.Decimal || f.Type.Precision <= MaxDecimalPrecision) {
-		n.Leaf = &Leaf{Index: len(b.leaves), ID: f.ID, Path: path, Type: f.Type, MaxDef: def, MaxRep: rep}
+		n.Leaf = &Leaf{Index: len(b.leaves), ID: f.ID, Path: path, Type: f.Type, Annotated: n.Kind, MaxDef: def, MaxRep: rep}
 		b.store(n.Leaf)
 		b.leaves = append(b.leaves, n.Leaf)
 		return n, nil
@@ -139,7 +143,9 @@ func (b *layoutBuilder) node(f schema.Field, path []string, def, rep int16, dept
 			return nil, err
 		}
 		if n.Kind == schema.Variant {
-			node.Leaf.ID = NoID
+			for _, leaf := range node.Leaves() {
+				leaf.ID = NoID
+			}
 		}
 		n.Children = append(n.Children, node)
 	}
@@ -149,7 +155,7 @@ func (b *layoutBuilder) node(f schema.Field, path []string, def, rep int16, dept
 // parts returns the name of a type's repeated group, if it has one, and its children.
 func (b *layoutBuilder) parts(t schema.Type) (string, []schema.Field) {
 	switch {
-	case t.Kind == schema.Struct:
+	case t.Kind == schema.Struct, t.Kind == schema.Variant && len(t.Fields) > 0: // the latter is shredded
 		return "", t.Fields
 	case t.Kind == schema.List && len(t.Fields) == 1:
 		element := t.Fields[0]

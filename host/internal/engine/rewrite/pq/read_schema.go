@@ -160,6 +160,7 @@ func (p *schemaParser) leaf(n *column.Node, e *element, at place) error {
 		Physical: physical, Width: physical.Width(int(e.Int(2))),
 	}
 	n.Leaf.Type, n.Leaf.Unsigned = leafType(e, n.Leaf)
+	n.Leaf.Annotated = annotatedKind(e, n.Leaf)
 	n.Kind = n.Leaf.Type.Kind
 	p.leaves = append(p.leaves, n.Leaf)
 	return nil

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 
 	"maintd/host/internal/engine/rewrite/column"
@@ -9,11 +10,14 @@ import (
 // Apply projects a batch of the leaves in Reads, which starts at the given
 // position in the file. The result shares its memory, and is valid until the next call.
 func (p *Projection) Apply(in *column.Batch, position int64) (*column.Batch, error) {
+	if err := p.assemble(in); err != nil {
+		return nil, err
+	}
 	p.batch.Rows = in.Rows
 	for i := range p.leaves {
 		var source *column.Column
 		if at := p.leaves[i].source; at >= 0 {
-			source = in.Columns[at]
+			source = cmp.Or(p.leaves[i].assembled, in.Columns[at])
 		}
 		var err error
 		if p.batch.Columns[i], err = p.Make(i, source, in.Rows, position); err != nil {

@@ -11,6 +11,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/engine/rewrite/variant"
 )
 
 // Name ties a field id to the names that a file may store the field under. The
@@ -42,6 +43,9 @@ type Projection struct {
 	fills     []fillPlan
 	scattered []int64 // the rows' positions, during ApplyAt
 	batch     column.Batch
+
+	variantDialect variant.Dialect
+	assemblies     []assembly
 }
 
 // forbidden stands for a definition level that would put a null in a required field.
@@ -62,6 +66,8 @@ type leafPlan struct {
 	// parentRep is the repetition level of the parent of a leaf that is not stored.
 	parentRep int16
 	out, view column.Column
+	// assembled, if set, stands in for the source: it is a part of a variant that the file shreds.
+	assembled *column.Column
 }
 
 // mismatch classes a projection's error. A file that does not fit its table is not therefore damaged.
@@ -87,6 +93,7 @@ func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
 			return nil, err
 		}
 	}
+	p.variantDialect = variant.DialectOf(table.Storage)
 	p.batch.Columns = make([]*column.Column, len(table.Leaves))
 	root, err := p.planFills(table.Root, hints.Fill)
 	if err != nil {
@@ -130,7 +137,10 @@ func (p *Projection) pair(stored, wanted *column.Node, names []Name, defs []int1
 		}
 		return nil
 	}
-	if stored.Kind != wanted.Kind && (stored.Kind != schema.Struct || wanted.Kind != schema.Variant) {
+	if wanted.Kind == schema.Variant {
+		return p.pairVariant(stored, wanted, defs)
+	}
+	if stored.Kind != wanted.Kind {
 		return fmt.Errorf("it stores %s as %s, and the table has it as %s", stored.Name, stored.Kind, wanted.Kind)
 	}
 	if wanted.Kind == schema.List || wanted.Kind == schema.Map {
@@ -173,14 +183,6 @@ func (p *Projection) match(stored, wanted *column.Node, names []Name) ([]counter
 			found[i] = byID[child.ID]
 		}
 		return found, err
-	case schema.Variant:
-		for i, part := range wanted.Children {
-			at := slices.IndexFunc(stored.Children, func(n *column.Node) bool { return n.Name == part.Name })
-			if at < 0 || len(stored.Children) != len(wanted.Children) {
-				return nil, fault.Unsupportedf("its column %s is a shredded variant, which maintd cannot rewrite", stored.Name)
-			}
-			found[i].node = stored.Children[at]
-		}
 	default: // lists and maps go by position, as older files give their parts no ids
 		for i, child := range stored.Children {
 			found[i].node = child

@@ -145,8 +145,17 @@ func (c *metricsConfig) of(output rewrite.Output) manifest.Metrics {
 			m.Upper[f.ID] = upper
 		}
 	}
+	for _, f := range c.columns {
+		if slices.Contains(output.Shredded, f.ID) && c.modes[f.ID] > modeCounts {
+			m.Lower[f.ID], m.Upper[f.ID] = []byte(noVariantBounds), []byte(noVariantBounds)
+		}
+	}
 	return m
 }
+
+// noVariantBounds is an empty dictionary and an empty object, which bounds no path. Spark takes a
+// file without bounds for unshredded, once the table no longer asks for shredding.
+const noVariantBounds = "\x01\x00\x00" + "\x02\x00\x00"
 
 // misleadsJava reports whether bounds are UUIDs that Java, which compares them as
 // signed numbers, would take for an empty range. It would then skip the file's

@@ -100,6 +100,7 @@ func writerSettings(p meta.Properties, columns *meta.Schema) (rewrite.WriterSett
 		NoDictionary: !p.Bool("parquet.enable.dictionary", true),
 		PageV2:       strings.EqualFold(p["write.parquet.page-version"], "v2"),
 		BloomFilters: map[int]float64{},
+		Shredding:    rewrite.Shredding{FollowInputs: p.Bool("write.parquet.shred-variants", false)},
 	}
 	for _, f := range leaves(columns.Fields) {
 		name := columns.Names[f.ID]
