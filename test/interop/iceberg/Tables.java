@@ -2,6 +2,7 @@ import java.io.IOException;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
@@ -26,6 +27,12 @@ public class Tables {
 
   public void addColumn(Table table, String name, String type) {
     table.updateSchema().addColumn(null, name, Types.fromPrimitiveString(type)).commit();
+  }
+
+  /** Takes a type in the JSON form of a schema. Its field ids are replaced. */
+  public void addNestedColumn(Table table, String parent, String name, String json) {
+    var holder = "{\"type\": \"struct\", \"fields\": [{\"id\": 1000, \"name\": \"c\", \"required\": false, \"type\": " + json + "}]}";
+    table.updateSchema().addColumn(parent, name, SchemaParser.fromJson(holder).findType("c")).commit();
   }
 
   public void partitionBy(Table table, String column, String transform) {
@@ -57,6 +64,11 @@ public class Tables {
     append.commit();
   }
 
+  /** The row that append writes first. */
+  public String firstRow(Table table, long seed) {
+    return show(value(table.schema().asStruct(), new Random(seed)));
+  }
+
   private static OutputFile newFile(Table table) {
     return table.io().newOutputFile(table.locationProvider().newDataLocation(UUID.randomUUID() + ".parquet"));
   }
@@ -80,6 +92,7 @@ public class Tables {
       case UUID: return new UUID(random.nextLong(), random.nextLong());
       case FIXED: return bytes(((Types.FixedType) type).length(), random);
       case BINARY: return ByteBuffer.wrap(bytes(random.nextInt(30), random));
+      case GEOMETRY, GEOGRAPHY: return ByteBuffer.wrap(shape(random));
       case DECIMAL:
         var decimal = (Types.DecimalType) type;
         var unscaled = new BigInteger(decimal.precision() * 3, random);
@@ -98,6 +111,61 @@ public class Tables {
         for (var field : type.asStructType().fields()) record.setField(field.name(), value(field, random));
         return record;
     }
+  }
+
+  /** Well-known binary of any of the seven types, in either byte order, with or without z and m. */
+  private static byte[] shape(Random random) {
+    var out = ByteBuffer.allocate(1 << 14);
+    putShape(out, 1 + random.nextInt(7), random.nextInt(4), random);
+    return Arrays.copyOf(out.array(), out.position());
+  }
+
+  private static void putShape(ByteBuffer out, int type, int dimensions, Random random) {
+    boolean isLittle = random.nextBoolean();
+    out.order(isLittle ? ByteOrder.LITTLE_ENDIAN : ByteOrder.BIG_ENDIAN).put((byte) (isLittle ? 1 : 0));
+    out.putInt(1000 * dimensions + type);
+    int axes = 2 + Integer.bitCount(dimensions), parts = type == 1 ? 1 : random.nextInt(3);
+    if (type == 1) {
+      for (int i = 0; i < axes; i++) out.putDouble(random.nextInt(9) == 0 ? Double.NaN : random.nextDouble(-90, 90));
+    } else if (type == 2) {
+      out.putInt(2 * parts);
+      random.doubles(2L * parts * axes, -90, 90).forEach(out::putDouble);
+    } else if (type == 3) {
+      out.putInt(Math.min(parts, 1));
+      if (parts == 0) return;
+      double[] ring = random.doubles(3L * axes, -90, 90).toArray();
+      out.putInt(4);
+      for (int i = 0; i < 4 * axes; i++) out.putDouble(ring[i % ring.length]);
+    } else {
+      out.putInt(parts);
+      for (int i = 0; i < parts; i++) putShape(out, type == 7 ? 1 + random.nextInt(6) : type - 3, dimensions, random);
+    }
+  }
+
+  /** Has Java replace the files of a table without partitions or deletes by one. */
+  public void rewrite(Table table) throws IOException {
+    table.refresh();
+    var rewrite = table.newRewrite();
+    try (var tasks = table.newScan().planFiles()) {
+      tasks.forEach(task -> rewrite.deleteFile(task.file()));
+    }
+    var writer = Parquet.writeData(newFile(table)).forTable(table).createWriterFunc(GenericParquetWriter::create).<Record>build();
+    try (writer; var rows = IcebergGenerics.read(table).build()) {
+      rows.forEach(writer::write);
+    }
+    rewrite.addFile(writer.toDataFile()).commit();
+  }
+
+  /** For each column that the table's only file has counts of: its values, nulls and bounds. */
+  public Map<String, String> metrics(Table table) throws IOException {
+    table.refresh();
+    var metrics = new TreeMap<String, String>();
+    try (var tasks = table.newScan().includeColumnStats().planFiles()) {
+      var file = tasks.iterator().next().file();
+      file.valueCounts().forEach((id, values) -> metrics.put(table.schema().findColumnName(id),
+          show(Arrays.asList(values, file.nullValueCounts().get(id), file.lowerBounds().get(id), file.upperBounds().get(id)))));
+    }
+    return metrics;
   }
 
   private static byte[] bytes(int length, Random random) {

@@ -114,16 +114,3 @@ def test_routed_rows_land_in_the_partitions_that_java_computes(create, api, chan
 
     assert api.read(t.java) == before
     changes.audit(t.java)
-
-
-def test_partition_values_of_type_fixed_are_refused(create, api):
-    t = create("id INT")
-    api.addColumn(t.java, "c", "fixed[3]")
-    for seed in range(2):
-        api.append(t.java, seed, 12)
-    api.partitionBy(t.java, "c", "identity")
-
-    assert "of type fixed" in t.refusal()
-
-    api.append(t.java, 3, 12)
-    assert "as Java writes them" in t.refusal()

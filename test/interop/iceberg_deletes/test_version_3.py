@@ -101,11 +101,3 @@ def test_variants_survive(create):
 
     assert compact(t)["files_added"] == 1
     assert t.spark.rows(query) == before
-
-
-def test_geometry_is_refused(create, changes):
-    t = create("id INT", {"format-version": 3})
-    t.insert("(1)", "(2)")
-    changes.addColumn(t.java, None, "shape", "geometry", None)
-
-    assert "geometry" in t.refusal()

@@ -35,11 +35,14 @@ const (
 	List                    // no values
 	Map                     // no values
 	Variant                 // no values; stored as the binary pair metadata and value
+	Geometry                // no values; stored as well-known binary, with straight edges
+	Geography               // no values; the same, with edges that follow the globe
 )
 
 var kindNames = [...]string{
 	"opaque", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "date", "time",
 	"timestamp", "timestamptz", "string", "binary", "fixed", "uuid", "struct", "list", "map", "variant",
+	"geometry", "geography",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -61,6 +64,8 @@ type Type struct {
 	Length    int     // Fixed
 	Fields    []Field // Struct: its fields. List: the element. Map: key, then value.
 	Name      string  // Opaque: the format's name for the type
+	// CRS is the coordinate reference system of a Geometry or a Geography, and EdgeAlgorithm the latter's.
+	CRS, EdgeAlgorithm string
 }
 
 func (t Type) String() string {
@@ -73,6 +78,10 @@ func (t Type) String() string {
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Precision)
 	case Fixed:
 		return fmt.Sprintf("fixed(%d)", t.Length)
+	case Geometry:
+		return fmt.Sprintf("geometry(%s)", t.CRS)
+	case Geography:
+		return fmt.Sprintf("geography(%s, %s)", t.CRS, t.EdgeAlgorithm)
 	case Struct, List, Map:
 		parts := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
@@ -94,7 +103,8 @@ type Field struct {
 	Name     string
 	Type     Type
 	Required bool
-	// Default is what rows that were written before the field existed hold.
+	// Default is what rows that were written before the field existed hold. Of a nested
+	// type, it is a StructValue or Entries.
 	Default Value
 }
 
@@ -116,13 +126,16 @@ func (s Schema) Find(id int) (Field, bool) {
 
 // Scalars returns the primitive fields that hold one value a row: columns and
 // the fields of structs, the latter under dotted names.
-func (s Schema) Scalars() []Field {
+func (s Schema) Scalars() []Field { return s.ScalarsOf(Kind.IsPrimitive) }
+
+// ScalarsOf is Scalars for the kinds that are wanted.
+func (s Schema) ScalarsOf(isWanted func(Kind) bool) []Field {
 	var scalars []Field
 	for _, f := range s {
-		if f.Type.Kind.IsPrimitive() {
+		if isWanted(f.Type.Kind) {
 			scalars = append(scalars, f)
 		} else if f.Type.Kind == Struct {
-			for _, nested := range Schema(f.Type.Fields).Scalars() {
+			for _, nested := range Schema(f.Type.Fields).ScalarsOf(isWanted) {
 				nested.Name = f.Name + "." + nested.Name
 				scalars = append(scalars, nested)
 			}

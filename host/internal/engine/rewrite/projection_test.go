@@ -250,10 +250,10 @@ func TestDeltaEncodingsAreRead(t *testing.T) {
 }
 
 func TestUnwritableSettingsAreRefusedByName(t *testing.T) {
-	shape := schema.Field{ID: 2, Name: "shape", Type: schema.Type{Kind: schema.Opaque, Name: "geometry"}}
+	shape := schema.Field{ID: 2, Name: "shape", Type: schema.Type{Kind: schema.Opaque, Name: "quaternion"}}
 	for name, err := range map[string]error{
-		"geometry": rewrite.CheckSettings(schema.Schema{structOf([]schema.Field{shape})}, rewrite.WriterSettings{}),
-		"lzo":      rewrite.CheckSettings(schema.Schema{field(1, schema.Date)}, rewrite.WriterSettings{Codec: "lzo"}),
+		"quaternion": rewrite.CheckSettings(schema.Schema{structOf([]schema.Field{shape})}, rewrite.WriterSettings{}),
+		"lzo":        rewrite.CheckSettings(schema.Schema{field(1, schema.Date)}, rewrite.WriterSettings{Codec: "lzo"}),
 	} {
 		if fault.ClassOf(err) != fault.Unsupported || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: got %v", name, err)

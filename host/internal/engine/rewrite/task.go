@@ -152,6 +152,7 @@ type Paths = pq.Paths
 // ColumnMetrics are exact, but for bounds of column.MaxBoundBytes or more, which are rounded
 // outwards. Bounds are nil if the field has no value but nulls and NaN, or none can be rounded up.
 type ColumnMetrics struct {
+	// The bounds of a geometry are the column.Extent's Corners.
 	schema.Stats
 	Values int64 // with nulls, as Parquet counts them
 	Bytes  int64 // on disk

@@ -282,6 +282,8 @@ func metricsOf(layout *column.Layout, summary pq.Summary) map[int]ColumnMetrics 
 		metrics.Nulls, metrics.NaNs = stats.Nulls, stats.NaNs
 		if stats.Min != nil {
 			metrics.Lower, metrics.Upper = leaf.Decode(stats.Min), leaf.Decode(stats.Max)
+		} else if stats.Extent.IsKnown() {
+			metrics.Lower, metrics.Upper = stats.Extent.Corners()
 		}
 		columns[leaf.ID] = metrics
 	}

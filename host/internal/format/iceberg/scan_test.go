@@ -51,7 +51,7 @@ func TestUnsupportedFeaturesAreRefusedByName(t *testing.T) {
 		"page-size-bytes":              property("write.parquet.page-size-bytes", "1mb"),
 		"name mapping":                 property("schema.name-mapping.default", "{"),
 		`"hilbert"`:                    func(d object) { first(first(d["partition-specs"])["fields"])["transform"] = "hilbert" },
-		"geometry":                     func(d object) { first(first(d["schemas"])["fields"])["type"] = "geometry" },
+		"quaternion":                   func(d object) { first(first(d["schemas"])["fields"])["type"] = "quaternion" },
 		"initial default":              func(d object) { first(first(d["schemas"])["fields"])["initial-default"] = object{} },
 	} {
 		f := newFixture(t, nil)

@@ -40,7 +40,7 @@ func familyOf(kind schema.Kind) string {
 	switch kind {
 	case schema.Opaque, schema.Variant:
 		return ""
-	case schema.String, schema.Binary, schema.Fixed, schema.UUID:
+	case schema.String, schema.Binary, schema.Fixed, schema.UUID, schema.Geometry, schema.Geography:
 		return "bytes"
 	case schema.Boolean, schema.Struct, schema.List, schema.Map:
 		return kind.String()

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"maintd/host/internal/base/schema"
 )
 
 // Dictionary is values that a column under an IndexLeaf refers to by number.
@@ -54,7 +56,7 @@ func (d *Dictionary) SizeOf(indices []uint32) int {
 
 // Stats measures a column of indices. The bounds are valid until the dictionary or
 // the scratch column changes.
-func (d *Dictionary) Stats(c, scratch *Column) Stats {
+func (d *Dictionary) Stats(c, scratch *Column, kind schema.Kind) Stats {
 	used, indices := slices.Grow(d.used[:0], d.Rows)[:d.Rows], c.Indices()
 	clear(used)
 	// The first few values mostly use all of a small dictionary.
@@ -79,7 +81,7 @@ func (d *Dictionary) Stats(c, scratch *Column) Stats {
 			from += to
 		}
 	}
-	s := scratch.Stats()
+	s := scratch.StatsAs(kind)
 	s.Levels, s.Nulls = int64(c.Levels()), int64(c.Levels()-len(indices))
 	if s.NaNs > 0 {
 		s.NaNs = 0

@@ -124,7 +124,8 @@ func (b *layoutBuilder) node(f schema.Field, path []string, def, rep int16, dept
 		def++
 	}
 	n := &Node{Name: f.Name, ID: f.ID, Kind: f.Type.Kind, Optional: !f.Required, Def: def, Rep: rep, Default: f.Default}
-	if n.Kind.IsPrimitive() && (n.Kind != schema.Decimal || f.Type.Precision <= MaxDecimalPrecision) {
+	isLeaf := n.Kind.IsPrimitive() || n.Kind.IsGeospatial()
+	if isLeaf && (n.Kind != schema.Decimal || f.Type.Precision <= MaxDecimalPrecision) {
 		n.Leaf = &Leaf{Index: len(b.leaves), ID: f.ID, Path: path, Type: f.Type, Annotated: n.Kind, MaxDef: def, MaxRep: rep}
 		b.store(n.Leaf)
 		b.leaves = append(b.leaves, n.Leaf)

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"maintd/host/internal/base/schema"
 )
 
 // Stats sums up some rows of one leaf. The bounds are stored values; they leave
@@ -12,13 +14,24 @@ import (
 type Stats struct {
 	Levels, Nulls, NaNs int64
 	Min, Max            []byte
+	// Extent takes their place for a geometry. A geography has neither.
+	Extent *Extent
 }
 
 // Stats measures a column. The bounds are valid until it changes.
-func (c *Column) Stats() Stats {
+func (c *Column) Stats() Stats { return c.StatsAs(c.Leaf.Type.Kind) }
+
+// StatsAs is Stats for values that are stored alike but are of another kind, as a file's bytes are a table's geometries.
+func (c *Column) StatsAs(kind schema.Kind) Stats {
 	values := c.Values()
 	s := Stats{Levels: int64(c.Levels()), Nulls: int64(c.Levels() - values)}
 	if values == 0 {
+		return s
+	}
+	if kind == schema.Geometry {
+		s.Extent = c.extent()
+	}
+	if kind.IsGeospatial() {
 		return s
 	}
 	var lowest, highest int
@@ -95,6 +108,9 @@ func (s *Stats) Add(leaf *Leaf, more Stats) {
 	s.Levels += more.Levels
 	s.Nulls += more.Nulls
 	s.NaNs += more.NaNs
+	if more.Extent != nil {
+		s.Extent = s.Extent.union(more.Extent)
+	}
 	if more.Min == nil {
 		return
 	}

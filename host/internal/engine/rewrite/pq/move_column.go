@@ -238,6 +238,9 @@ func (l *lane) recordedStats(w *chunkWriter) (column.Stats, bool) {
 	if !p.hasChecksum || g.indexes == nil || l.chunk.indexEnd == 0 || w.bloomRate > 0 && !p.isIndexed() {
 		return column.Stats{}, false
 	}
+	if w.leaf.Type.Kind.IsGeospatial() { // no index has its extent
+		return column.Stats{}, false
+	}
 	// No checksum covers a header. Only decoding tells whether it is right about the
 	// levels and the encoding of version 2, or about a dictionary that looks too short.
 	if p.kind != dataPage || l.hasSurplus {

@@ -297,9 +297,9 @@ func (w *chunkWriter) sealPage() error {
 // measure takes in the figures of the next page, which has indices if entries is set.
 func (w *chunkWriter) measure(s *scratch, page *column.Column, entries *column.Dictionary) {
 	if entries != nil {
-		w.note(entries.Stats(page, &s.values))
+		w.note(entries.Stats(page, &s.values, w.leaf.Type.Kind))
 	} else {
-		w.note(page.Stats())
+		w.note(page.StatsAs(w.leaf.Type.Kind))
 		if w.bloomRate > 0 {
 			w.hashes = appendBloomHashes(w.hashes, page)
 		}

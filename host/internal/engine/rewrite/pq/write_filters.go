@@ -120,7 +120,7 @@ type columnIndex struct {
 func (x *columnIndex) add(leaf *column.Leaf, s column.Stats) {
 	low, high, ok := filterBounds(leaf, s, pageBoundBytes)
 	allNull := s.Nulls == s.Levels
-	if x.unusable || !ok && !allNull {
+	if x.unusable || !ok && !allNull || leaf.Type.Kind.IsGeospatial() {
 		*x = columnIndex{unusable: true}
 		return
 	}

@@ -54,6 +54,9 @@ func (w *chunkWriter) describe(offset int64) writtenChunk {
 	if !slices.Contains(w.options.NoStatistics, w.leaf.ID) {
 		c.metadata.Struct(12, chunkStatistics(w.leaf, w.stats, !w.looseBounds))
 		c.columnIndex = w.index.encode(w.leaf)
+		if w.stats.Extent.IsKnown() {
+			c.metadata.Struct(17, geospatialStatistics(w.stats.Extent))
+		}
 	}
 	c.metadata.Structs(13, counts)
 	if w.bloomRate > 0 {

@@ -96,6 +96,9 @@ func annotation(n *column.Node, options *WriteOptions) (converted int, logical i
 		if n.Leaf.Physical != column.Int96 {
 			return temporal(convertedTimestampMillis, n.Kind == schema.TimestampTZ), logicalTimestamp, details
 		}
+	case schema.Geometry, schema.Geography:
+		logical, details = geospatialAnnotation(n.Leaf.Type)
+		return -1, logical, details
 	case schema.Variant:
 		if !options.PlainVariant {
 			return -1, logicalVariant, details.I8(1, 1)

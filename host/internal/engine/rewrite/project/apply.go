@@ -172,6 +172,10 @@ func (l *leafPlan) generate(sibling *column.Column, rows int) (*column.Column, e
 		if rep > l.parentRep { // a further entry of a list inside the sibling
 			continue
 		}
+		if l.nested != nil && int(def) >= len(l.defs)-1 {
+			l.appendNested(rep)
+			continue
+		}
 		def = l.defs[min(int(def), len(l.defs)-1)]
 		if def == forbidden {
 			return nil, l.nullError()
@@ -192,7 +196,7 @@ func (p *Projection) FilledBytes(rows int) int64 {
 		if plan := &p.leaves[i]; plan.constant != nil {
 			bytes += int64(len(plan.constant)) + 14
 		} else if !plan.stored {
-			bytes += 2
+			bytes += 2 + plan.nestedBytes()
 		}
 	}
 	return bytes * int64(rows)

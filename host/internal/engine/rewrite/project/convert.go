@@ -59,7 +59,7 @@ func newConverter(from, to *column.Leaf) converter {
 func isTimestamp(k schema.Kind) bool { return k == schema.Timestamp || k == schema.TimestampTZ }
 
 func isBytes(k schema.Kind) bool {
-	return k == schema.String || k == schema.Binary || k == schema.Fixed || k == schema.UUID
+	return k == schema.String || k == schema.Binary || k == schema.Fixed || k == schema.UUID || k.IsGeospatial()
 }
 
 func integerConverter(from, to *column.Leaf) converter {

@@ -63,6 +63,8 @@ type leafPlan struct {
 	stored   bool
 	convert  converter
 	constant []byte
+	// nested, if set, is what the default of a struct, list or map makes wherever its parent is present.
+	nested []level
 	// parentRep is the repetition level of the parent of a leaf that is not stored.
 	parentRep int16
 	out, view column.Column
@@ -90,6 +92,11 @@ func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
 	}
 	if !p.byName && hints.TableIDs != nil {
 		if err := hints.TableIDs.check(file.Root, hints); err != nil {
+			return nil, err
+		}
+	}
+	if hints.TableIDs != nil {
+		if err := refuseUnknownParts(file.Root, hints.TableIDs.columns, hints.Names); err != nil {
 			return nil, err
 		}
 	}
@@ -257,7 +264,7 @@ func (p *Projection) fill(parent, wanted *column.Node, value schema.Value, defs 
 	}
 	if value != nil {
 		if wanted.Leaf == nil {
-			return fault.Unsupportedf("column %s is a %s with a default value, which maintd cannot fill in", wanted.Name, wanted.Kind)
+			return p.fillNested(plan, wanted, value)
 		}
 		var err error
 		if plan.constant, err = wanted.Leaf.Encode(value); err != nil {

@@ -2,6 +2,7 @@ package thrift
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 )
 
@@ -60,6 +61,13 @@ func (r *Record) I32(id int16, value int) *Record {
 func (r *Record) I64(id int16, value int64) *Record {
 	r.header(id, typeI64)
 	r.data = binary.AppendVarint(r.data, value)
+	return r
+}
+
+// Double adds a floating-point number.
+func (r *Record) Double(id int16, value float64) *Record {
+	r.header(id, typeDouble)
+	r.data = binary.LittleEndian.AppendUint64(r.data, math.Float64bits(value))
 	return r
 }
 

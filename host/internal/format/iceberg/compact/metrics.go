@@ -125,7 +125,7 @@ func (c *metricsConfig) of(output rewrite.Output) manifest.Metrics {
 			m.Sizes[id] = column.Bytes
 		}
 	}
-	for _, f := range c.columns.Scalars() {
+	for _, f := range c.columns.ScalarsOf(hasMetrics) {
 		column, ok := output.Columns[f.ID]
 		mode := c.modes[f.ID]
 		if !ok || mode == modeNone {
@@ -152,6 +152,8 @@ func (c *metricsConfig) of(output rewrite.Output) manifest.Metrics {
 	}
 	return m
 }
+
+func hasMetrics(k schema.Kind) bool { return k.IsPrimitive() || k.IsGeospatial() }
 
 // noVariantBounds is an empty dictionary and an empty object, which bounds no path. Spark takes a
 // file without bounds for unshredded, once the table no longer asks for shredding.

@@ -41,11 +41,11 @@ func NewOutput(st store.Store, t *meta.Table, layout *meta.Layout) (o *Output, e
 }
 
 // withoutUnknown leaves out the fields of type unknown, which are always null and
-// which no file stores.
+// which no file stores, and the structs, lists and maps that cannot be stored without them.
 func withoutUnknown(fields []schema.Field) []schema.Field {
 	var stored []schema.Field
 	for _, f := range fields {
-		if f.Type.Kind != schema.Opaque || f.Type.Name != "unknown" {
+		if !f.Type.HasNoStoredForm() {
 			f.Type.Fields = withoutUnknown(f.Type.Fields)
 			stored = append(stored, f)
 		}

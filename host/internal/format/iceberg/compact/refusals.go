@@ -50,7 +50,7 @@ func unsupportedIn(s *scan.Scan) (reasons table.Reasons) {
 		reasons.Notef("write.location-provider.impl names a Java class, so the place of new files is not known")
 	}
 	for _, id := range s.Layout.Schema.BadDefaults {
-		reasons.Notef("the initial default of column %q is not a primitive value of its type, and no other can be filled in",
+		reasons.Notef("the initial default of column %q is not a value of its type, or contradicts those of its fields",
 			s.Layout.Schema.Names[id])
 	}
 	reasons.Note(s.Layout.Spec.CheckSupported())

@@ -89,10 +89,6 @@ func (c *compaction) routing(spec *meta.Spec, names *fileNames) (*merge.Routing,
 		if meta.IsVoid(f) {
 			continue
 		}
-		if f.Type.Kind == schema.Fixed {
-			return nil, fault.Unsupportedf("rows are not moved to partition field %q of spec %d, since Java cannot read standard "+
-				"manifests with partition values of type fixed; choose another spec with -o output-spec-id", f.Name, spec.ID)
-		}
 		term, err := c.term(f.SourceID, meta.TransformName(f))
 		if err != nil {
 			return nil, fault.Unsupportedf("cannot write partition field %q of spec %d: %w", f.Name, spec.ID, err)

@@ -122,6 +122,7 @@ func (r *Reader) count(ctx context.Context, f *File) (*contents, error) {
 	if err != nil {
 		return nil, damaged(ctx, f.Location, err)
 	}
+	r.correctFixedPartitions(f, file)
 	c, err := countEntries(file, int64(len(data)))
 	if err != nil {
 		return nil, damaged(ctx, f.Location, err)

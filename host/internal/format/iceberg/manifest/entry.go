@@ -3,9 +3,7 @@ package manifest
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/avro"
 	"maintd/host/internal/format/iceberg/meta"
@@ -82,7 +80,7 @@ func (r *Reader) Open(ctx context.Context, f *File, layout *meta.Layout) (*Manif
 	if read.length != f.Length {
 		counted, err := countEntries(read.avro, read.length)
 		if err != nil {
-			return nil, fmt.Errorf("manifest %s: %w", f.Location, ExplainFixedPartitions(spec, err))
+			return nil, fmt.Errorf("manifest %s: %w", f.Location, err)
 		}
 		if err := r.checkWhole(ctx, f, counted); err != nil {
 			return nil, err
@@ -107,6 +105,7 @@ func (r *Reader) fetch(ctx context.Context, f *File, spec *meta.Spec) (content, 
 	if err != nil {
 		return content{}, err
 	}
+	r.correctFixedPartitions(f, file)
 	read := content{file, int64(len(data))}
 	if r.keptBytes.Add(read.length) <= r.Keep {
 		r.kept.Store(f.Location, read)
@@ -119,7 +118,6 @@ func (r *Reader) fetch(ctx context.Context, f *File, spec *meta.Spec) (content, 
 func (m *Manifest) EachLive(visit func(*Entry) error) error {
 	var e Entry
 	var live int64
-	var visitErr error
 	partitions, nextRowID := map[string]*table.Partition{}, m.File.firstRowID
 	counted := newContents(m.avro, m.length)
 	err := m.avro.Each(func(r *avro.Record) error {
@@ -138,25 +136,13 @@ func (m *Manifest) EachLive(visit func(*Entry) error) error {
 			}
 		}
 		live++
-		visitErr = visit(&e)
-		return visitErr
+		return visit(&e)
 	})
-	if err != nil && visitErr == nil {
-		err = ExplainFixedPartitions(m.Spec, err)
-	}
 	if err != nil {
 		return fmt.Errorf("manifest %s: %w", m.File.Location, err)
 	}
 	m.reader.counted.LoadOrStore(m.File.Location, counted)
 	return nil
-}
-
-// ExplainFixedPartitions turns the failure to decode a manifest into a refusal, if its spec explains it.
-func ExplainFixedPartitions(spec *meta.Spec, err error) error {
-	if slices.ContainsFunc(spec.Fields, func(f table.PartitionField) bool { return f.Type.Kind == schema.Fixed && !meta.IsVoid(f) }) {
-		return fault.Unsupportedf("partition values of type fixed are not supported as Java writes them, which is not valid Avro: %w", err)
-	}
-	return err
 }
 
 func (m *Manifest) decode(r *avro.Record, e *Entry, partitions map[string]*table.Partition) error {

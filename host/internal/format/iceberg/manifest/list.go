@@ -60,6 +60,8 @@ type Reader struct {
 	keptBytes atomic.Int64
 	counted   sync.Map // *contents by location
 
+	fixedAsBytes sync.Map // *avro.Type by *avro.Type
+
 	adding sync.Mutex
 	totals map[int64]Totals // by snapshot id
 }

@@ -153,13 +153,13 @@ func partitionFields(spec *meta.Spec) []object {
 }
 
 func avroType(t schema.Type, id int) any {
-	fixed := object{"type": "fixed", "name": fmt.Sprintf("fixed_%d", id), "size": t.Length}
+	fixed := object{"type": "fixed", "name": fmt.Sprintf("fixed_%d", id)}
 	switch t.Kind {
 	case schema.Boolean, schema.Float, schema.Double, schema.String:
 		return t.Kind.String()
 	case schema.Int64:
 		return "long"
-	case schema.Binary:
+	case schema.Binary, schema.Fixed: // see fixed_partitions.go
 		return "bytes"
 	case schema.Date:
 		return object{"type": "int", "logicalType": "date"}
@@ -176,7 +176,6 @@ func avroType(t schema.Type, id int) any {
 		fixed["precision"], fixed["scale"] = t.Precision, t.Scale
 	case schema.UUID:
 		fixed["size"], fixed["logicalType"] = 16, "uuid"
-	case schema.Fixed:
 	default: // an int, or a void field whose column is gone
 		return "int"
 	}

@@ -99,6 +99,7 @@ func (r *Reader) EachReference(ctx context.Context, f *File, visit func(Referenc
 	if err != nil {
 		return 0, damaged(ctx, f.Location, err)
 	}
+	r.correctFixedPartitions(f, entries)
 	counted := newContents(entries, int64(len(data)))
 	var visitErr error
 	err = entries.Each(func(record *avro.Record) error {

@@ -193,12 +193,12 @@ func (w *Writer) start(source *Manifest, spec *meta.Spec, hasDeletes bool) (*ope
 		return nil, err
 	}
 	if source != nil {
-		typ = typ.Extend(source.avro.Type)
+		typ = typ.Extend(source.typeToCarry())
 		if source.hasOpaquePartitions() {
 			d.summaries = nil
 		}
 	}
-	delete(header, "iceberg.schema") // it restates the source's Avro schema
+	delete(header, javaHeaderKey) // it restates the source's Avro schema
 	header["schema"], header["schema-id"] = string(spec.Schema.JSON), strconv.Itoa(spec.Schema.ID)
 	header["partition-spec"] = string(spec.FieldsJSON)
 	header["partition-spec-id"] = strconv.Itoa(spec.ID)

@@ -22,8 +22,8 @@ type Schema struct {
 	Fields schema.Schema
 	// Names holds the dotted name of every field, by id.
 	Names map[int]string
-	// BadDefaults holds the fields whose initial default is not a primitive value
-	// of their type.
+	// BadDefaults holds the fields whose initial default is not a value of their type, or
+	// contradicts the defaults of its own fields.
 	BadDefaults []int
 	JSON        json.RawMessage
 }
@@ -91,25 +91,12 @@ func (s *Schema) nested(j typeJSON, prefix string, depth int) (schema.Type, erro
 			return t, err
 		}
 		value, ok := defaultValue(typ, f.InitialDefault)
-		if !ok {
+		if !ok || contradictsFields(typ, value) {
 			s.BadDefaults = append(s.BadDefaults, f.ID)
 		}
 		t.Fields = append(t.Fields, schema.Field{ID: f.ID, Name: f.Name, Required: f.Required, Type: typ, Default: value})
 	}
 	return t, nil
-}
-
-// defaultValue reads the specification's JSON form of a primitive value.
-func defaultValue(t schema.Type, raw json.RawMessage) (schema.Value, bool) {
-	text := string(raw)
-	if text == "" || text == "null" {
-		return nil, true
-	}
-	if raw[0] == '"' && json.Unmarshal(raw, &text) != nil {
-		return nil, false
-	}
-	value, err := schema.Parse(t, text)
-	return value, err == nil
 }
 
 func (s *Schema) typeOf(f fieldJSON, prefix string, depth int) (schema.Type, error) {
@@ -156,6 +143,9 @@ func primitive(name string) schema.Type {
 	if m := fixedType.FindStringSubmatch(lower); m != nil {
 		length, _ := strconv.Atoi(m[1])
 		return schema.Type{Kind: schema.Fixed, Length: length}
+	}
+	if t, ok := parseGeospatial(name); ok {
+		return t
 	}
 	return schema.Type{Name: name}
 }

@@ -50,12 +50,5 @@ func (sc *Scanner) ConfirmLoss(ctx context.Context, owner *meta.Snapshot, cause 
 	case current.Snapshot(owner.ID) == nil:
 		return fault.Conflictf("snapshot %d: %w: %w", owner.ID, ErrExpired, cause)
 	}
-	if layout, err := current.Layout(); err == nil && errors.Is(cause, manifest.ErrDamaged) {
-		for _, spec := range layout.Specs {
-			if err := manifest.ExplainFixedPartitions(spec, cause); fault.ClassOf(err) == fault.Unsupported {
-				return err
-			}
-		}
-	}
 	return nil
 }

@@ -77,7 +77,8 @@ func (w statsWriter) encode(output rewrite.Output) (manifest.Stats, *[]string, e
 	for i, column := range w.columns {
 		var least, most schema.Value
 		var nullCount *int64
-		if metrics, measured := output.Columns[column.ID]; measured && column.Type.Kind.IsPrimitive() && w.modes[i].counts {
+		isScalar := column.Type.Kind.IsPrimitive() || column.Type.Kind.IsGeospatial()
+		if metrics, measured := output.Columns[column.ID]; measured && isScalar && w.modes[i].counts {
 			nullCount = &metrics.Nulls
 			least, most = w.modes[i].bounds(column.Type, metrics.Stats)
 		} else if w.dense {
@@ -95,7 +96,7 @@ func (w statsWriter) encode(output rewrite.Output) (manifest.Stats, *[]string, e
 
 // bounds returns both bounds or neither. They must be right, since readers skip files by them.
 func (m statsMode) bounds(t schema.Type, stats schema.Stats) (lower, upper schema.Value) {
-	if m.boundLength == 0 || stats.Lower == nil || stats.Upper == nil {
+	if m.boundLength == 0 || t.Kind.IsGeospatial() || stats.Lower == nil || stats.Upper == nil {
 		return nil, nil
 	}
 	switch t.Kind {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
@@ -107,6 +108,8 @@ func (w typeWriter) typeOf(t schema.Type) (any, error) {
 		return name, nil
 	case t.Kind == schema.Variant && w.formatVersion >= 3:
 		return "variant", nil
+	case t.Kind.IsGeospatial() && w.formatVersion >= 3 && !strings.ContainsAny(t.CRS, ",)"): // which would end the name
+		return t.String(), nil
 	case t.Kind == schema.Decimal:
 		return fmt.Sprintf("decimal(%d, %d)", t.Precision, t.Scale), nil
 	case t.Kind == schema.Struct:

@@ -44,6 +44,8 @@ func (s *Schema) parseField(name string, t *Type, at position) (schema.Field, er
 	var err error
 	if t.parts != nil {
 		field.Type, err = s.parseNested(declared, t, at)
+	} else if geospatial, ok := parseGeospatial(t.declared); ok {
+		field.Type = geospatial
 	} else {
 		field.Type = parsePrimitive(declared)
 	}
