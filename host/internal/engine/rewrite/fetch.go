@@ -43,8 +43,7 @@ func newFetcher(ctx context.Context, files store.Store, inputs []Input, room int
 	return &fetcher{open: open, waiting: inputs, room: room, small: min(maxWholeBytes, room/2)}
 }
 
-// next returns the next file, which has the size that the table records. The one
-// before it must no longer be in use.
+// next returns the next file. The one before it must no longer be in use.
 func (f *fetcher) next() (pq.Bytes, error) {
 	f.room += f.inUse
 	for len(f.waiting) > 0 && len(f.started) < maxPrefetches {
@@ -78,7 +77,7 @@ func isReadWhole(input Input, small int64) bool {
 
 func fetchFile(ctx context.Context, files store.Store, input Input, whole bool) (pq.Bytes, error) {
 	if input.content != nil {
-		return pq.Bytes{Whole: input.content, Size: input.Size}, nil
+		return pq.Bytes{Whole: input.content, Size: int64(len(input.content))}, nil
 	}
 	var bytes pq.Bytes
 	var err error
@@ -96,7 +95,10 @@ func fetchFile(ctx context.Context, files store.Store, input Input, whole bool) 
 			return fromStorage(files.ReadAt(ctx, input.Location, p, offset))
 		}
 	}
-	if bytes.Size != input.Size {
+	if bytes.Size > input.Size {
+		whole, bytes.Whole = false, nil
+	}
+	if bytes.Size != input.Size && input.Leeway == Exact {
 		return bytes, fmt.Errorf("it has %d bytes, and should have %d", bytes.Size, input.Size)
 	}
 	if !whole {

@@ -11,11 +11,12 @@ import (
 )
 
 // Input is one data file. The task fails if the file does not have the
-// size and the row count that the table records.
+// size and the row count that the table records, within its Leeway.
 type Input struct {
 	Location string
 	Size     int64
 	Rows     int64
+	Leeway   Leeway
 	// Names gives field ids to the file's columns. It is used for a file that
 	// carries no ids, or always if IgnoreFileIDs is set. Several fields may
 	// give the same name, and are all read from that column.

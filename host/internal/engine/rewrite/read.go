@@ -172,8 +172,8 @@ func openChecked(ctx context.Context, reader *pq.Reader, bytes pq.Bytes, input I
 	if err != nil {
 		return nil, err
 	}
-	if file.Rows != input.Rows {
-		return nil, fmt.Errorf("it has %d rows, and should have %d", file.Rows, input.Rows)
+	if err := input.checkFigures(file, bytes.Size); err != nil {
+		return nil, err
 	}
 	return file, nil
 }

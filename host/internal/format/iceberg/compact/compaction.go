@@ -125,7 +125,7 @@ func (c *compaction) replace(ctx context.Context, rewritten []table.Rewritten, o
 	if err := c.CheckWritable(ctx); err != nil {
 		return 0, commit.Summary{}, err
 	}
-	operation, err := c.newReplace(rewritten, origin)
+	operation, err := c.newReplace(ctx, rewritten, origin)
 	if err != nil {
 		return 0, commit.Summary{}, err
 	}

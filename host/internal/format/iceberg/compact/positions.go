@@ -73,7 +73,7 @@ func (p *positionDeletes) memory() int64 {
 func (p *positionDeletes) inputs() []rewrite.Input {
 	inputs := make([]rewrite.Input, len(p.files))
 	for i, d := range p.files {
-		inputs[i] = rewrite.Input{Location: d.Location, Size: d.Size, Rows: d.Rows, Names: positionNames}
+		inputs[i] = rewrite.Input{Location: d.Location, Size: d.Size, Rows: d.Rows, Leeway: rewrite.ReadWhole, Names: positionNames}
 	}
 	return inputs
 }

@@ -42,20 +42,18 @@ type input struct {
 	group int
 }
 
-func (c *compaction) newReplace(rewritten []table.Rewritten, origin table.Origin) (*replace, error) {
+func (c *compaction) newReplace(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (*replace, error) {
 	if c.manifests == nil {
 		c.manifests = newManifestCache(c.Scan)
 	}
 	r := &replace{compaction: c, inputs: map[string]input{}, swapped: commit.Summary{Operation: "replace", Origin: origin}}
 	for i, done := range rewritten {
 		group, partition := &rewrittenGroup{Rewritten: done}, c.partitionOf(done.Group)
-		var lost int64
 		for _, f := range done.Group.Files {
 			if _, twice := r.inputs[f.Location]; twice {
 				return nil, fmt.Errorf("%s is in two groups", f.Location)
 			}
 			r.inputs[f.Location] = input{f, i}
-			lost += f.Rows
 			r.swapped.RemoveFile(f.Partition, f.Rows, f.Size)
 		}
 		for _, written := range done.Outputs {
@@ -65,11 +63,10 @@ func (c *compaction) newReplace(rewritten []table.Rewritten, origin table.Origin
 			}
 			file.SortOrderID = c.Layout.OrderID(done.Group.Sort)
 			group.files = append(group.files, file)
-			lost -= file.Rows
 			r.swapped.AddFile(file.Partition, file.Rows, file.Size)
 		}
-		if lost < 0 || lost > 0 && !slices.ContainsFunc(done.Group.Files, func(f *table.File) bool { return f.DeleteFiles > 0 }) {
-			return nil, fmt.Errorf("the outputs for %s and its group differ from them by %d rows", done.Group.Files[0].Location, lost)
+		if err := c.checkRowCount(ctx, done); err != nil {
+			return nil, err
 		}
 		r.groups = append(r.groups, group)
 	}

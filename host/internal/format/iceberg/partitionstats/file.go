@@ -2,7 +2,6 @@ package partitionstats
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -21,8 +20,7 @@ const (
 	idUpdatedBy    = 12
 	idVectors      = 13
 
-	batchRows      = 4096
-	maxFooterBytes = 64 << 20
+	batchRows = 4096
 )
 
 // counterIDs has the field id of each Counter.
@@ -168,23 +166,7 @@ func (t *Type) decode(batch *column.Batch, at int) *row {
 
 // countRows reads the footer, since the table's metadata does not record them.
 func countRows(ctx context.Context, engine *rewrite.Engine, file *meta.PartitionStatisticsFile) (int64, error) {
-	reader := pq.NewReader(footerResources{}, pq.ReadLimits{})
-	defer reader.Release()
-	opened, err := reader.Open(ctx, pq.Bytes{Size: file.Size, ReadAt: func(ctx context.Context, p []byte, offset int64) error {
+	return pq.CountRows(ctx, pq.Bytes{Size: file.Size, ReadAt: func(ctx context.Context, p []byte, offset int64) error {
 		return engine.Store.ReadAt(ctx, file.Path, p, offset)
 	}})
-	if err != nil {
-		return 0, err
-	}
-	return opened.Rows, nil
-}
-
-// footerResources is enough of pq.Resources to open a file.
-type footerResources struct{ pq.Resources }
-
-func (footerResources) Charge(bytes int64) error {
-	if bytes > maxFooterBytes {
-		return errors.New("its footer is too large")
-	}
-	return nil
 }
