@@ -18,7 +18,7 @@ def insert(first, rest):
 @pytest.mark.parametrize("maintain", [jobs.by_commands, jobs.by_daemon])
 @pytest.mark.parametrize(
     ("version", "partitioning"),
-    [(1, "p"), (2, ""), (2, "p, toYearNumSinceEpoch(day)"), (2, "icebergBucket(2, id)"), (3, "p")],
+    [(1, "p"), (2, ""), (2, "p, toYearNumSinceEpoch(day)"), (3, "p")],
 )
 def test_a_table_that_clickhouse_wrote(spark, maintd, clickhouse, duckdb, version, partitioning, maintain):
     t = Cleaned(None, spark, maintd, spark.iceberg_catalog())
@@ -53,3 +53,17 @@ def test_a_table_that_clickhouse_wrote(spark, maintd, clickhouse, duckdb, versio
     t.sql("INSERT INTO {t} SELECT * FROM {t} WHERE id = 3")
     assert maintd("check", t.name, "--deep")["damage"] == []
     assert clickhouse(attach, f"{READ} t") == spark.rows(f"{READ} {t.name}") == sorted([*extended, (3, "1", 3, None)])
+
+
+def test_java_reads_clickhouses_buckets_once_they_are_compacted(spark, maintd, clickhouse):
+    """ClickHouse stores a bucket's number as a long, which Java refuses."""
+    t = Cleaned(None, spark, maintd, spark.iceberg_catalog())
+    engine = f"ENGINE = IcebergLocal('{t.location}/')"
+    create = f"CREATE TABLE t ({COLUMNS}) {engine} PARTITION BY (icebergBucket(2, id))"
+    written = clickhouse(create, *(insert(10 * n, "'x', []") for n in range(6)), "SELECT id, n FROM t")
+
+    assert t.merge()["files_added"] == 2
+
+    assert clickhouse(f"CREATE TABLE t {engine}", "SELECT id, n FROM t") == written
+    assert spark.rows(f"SELECT id, n FROM {t.name}") == written
+    assert spark.rows(f"SELECT id, n FROM {t.name} WHERE id = 13") == [(13, 3)]

@@ -99,7 +99,7 @@ def the_first_form_of_version_1(t):
     kept = ("format-version", "location", "last-updated-ms", "last-column-id", "schema", "partition-spec")
 
     def change(document):
-        for key in set(document) - {*kept, "current-snapshot-id", "snapshots"}:
+        for key in set(document) - {*kept, "table-uuid", "current-snapshot-id", "snapshots"}:
             del document[key]
         del document["schema"]["schema-id"], document["partition-spec"][0]["field-id"]
         for snapshot in document["snapshots"]:
@@ -166,12 +166,6 @@ def required_fields_of_the_writers_own(file):
 
 
 @in_all_avro_files
-def empty_keys(file):
-    for record in file.records:
-        record.get("data_file", record)["key_metadata"] = b""
-
-
-@in_all_avro_files
 def bzip2(file):
     file.codec = "bzip2"
 
@@ -179,6 +173,10 @@ def bzip2(file):
 @in_all_avro_files
 def xz(file):
     file.codec = "xz"
+
+
+def empty_keys(t):
+    metadata.edit_files(t, lambda file: file.update(key_metadata=b""))
 
 
 def old_field_names(t):
@@ -232,11 +230,11 @@ def overstated_record_counts(t):
     metadata.edit_files(t, lambda file: file.update(record_count=file["record_count"] + 5))
 
 
-def overstated_file_sizes(t):
+def overstated_sizes(t):
     metadata.edit_files(t, lambda file: file.update(file_size_in_bytes=file["file_size_in_bytes"] + 500))
 
 
-def understated_file_sizes(t):
+def understated_sizes(t):
     metadata.edit_files(t, lambda file: file.update(file_size_in_bytes=file["file_size_in_bytes"] - 50))
 
 
@@ -287,29 +285,30 @@ def full(change, version, maintain=jobs.by_commands):
 )
 def test_what_java_reads_is_maintained(create, change, version, maintain):
     t = small_files(create, version)
-    rows = t.rows()
+    before, history = jobs.read(t), t.history()
     change(t)
-    assert t.rows() == rows
+    assert t.history() == history  # Unlike Spark, Java's own reader needs no summary.
 
-    maintain(t)
+    maintain(t, before)
 
-    assert t.python_rows() == rows
+    if change not in (odd_json, nulls_last_and_fields_reversed):  # PyIceberg could not read these before either.
+        assert t.python_rows() == before[0]
     java_builds_on(t)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("route", ["commands", "daemon"])
-@pytest.mark.parametrize("change", [wrong_totals, overstated_record_counts, overstated_file_sizes, understated_file_sizes])
+@pytest.mark.parametrize("change", [wrong_totals, overstated_record_counts, overstated_sizes, understated_sizes])
 def test_figures_that_check_reports_are_put_right(create, change, route):
+    """Java does not read files as small as these if their size is wrong, so there maintd mends the table."""
     t = small_files(create, 2)
-    rows = t.rows()
+    before = jobs.read(t)
     change(t)
-    assert t.rows() == rows
 
     if route == "commands":
-        jobs.by_commands(t, is_sound=False)
+        jobs.by_commands(t, before, is_sound=False)
     else:
-        jobs.by_daemon(t)
+        jobs.by_daemon(t, before)
 
     metadata.check_figures(t)
     java_builds_on(t)
@@ -355,9 +354,10 @@ def test_correcting_totals_does_not_hide_that_a_list_was_cut(create):
     avro.cut(local(metadata.head(t)["manifest-list"]), 2)
     t.append(6)
     t.expire()
+    t.append(7)
     lost = set(t.folder.glob("data/*.parquet")) - {local(path) for (path,) in t.files()}
 
-    assert t.merge()["files_removed"] == 3
+    assert t.merge()["files_removed"] == 4
 
     assert metadata.head(t)["summary"]["total-data-files"] == str(1 + len(lost)) == "5"
 
@@ -413,7 +413,7 @@ def test_partition_values_in_milliseconds(create):
         (2, "STRING", "p", False, jobs.by_commands),
         pytest.param(2, "STRING", "p", False, jobs.by_daemon, marks=pytest.mark.full),
         pytest.param(2, "DATE", "p", True, jobs.by_daemon, marks=pytest.mark.full),
-        pytest.param(1, "INT", "p", False, jobs.by_commands, marks=pytest.mark.full),
+        pytest.param(2, "INT", "p", True, jobs.by_commands, marks=pytest.mark.full),
         pytest.param(2, "DECIMAL(20,2)", "truncate(100, p)", False, jobs.by_commands, marks=pytest.mark.full),
         pytest.param(3, "BIGINT", "bucket(2, p)", False, jobs.by_commands, marks=pytest.mark.full),
     ],
@@ -425,13 +425,9 @@ def test_a_partition_field_whose_column_no_schema_has(create, version, column, f
     t = create(properties, definition=f"id BIGINT, q INT, p {column} PARTITIONED BY {field}, q")
     values = [f"CAST('{2000 + p % 3}' AS {column})" for p in range(4)]
     t.insert(*(", ".join(f"({n + 10 * i}, 0, {p})" for i, p in enumerate(values)) for n in range(6)))
-    if version > 1 and not merges:
+    if not merges:
         t.sql("DELETE FROM {t} WHERE id = 1")
-    t.sql(f"ALTER TABLE {{t}} DROP PARTITION FIELD {field}")
-    if version > 1:
-        t.sql("ALTER TABLE {t} DROP COLUMN p")
-    else:  # Java no longer drops the column of a void field.
-        metadata.edit(t, drop_last_column)
+    t.sql(f"ALTER TABLE {{t}} DROP PARTITION FIELD {field}", "ALTER TABLE {t} DROP COLUMN p")
     t.insert("(100, 0)")
     t.call("expire_snapshots", ", older_than => TIMESTAMP '2100-01-01 00:00:00', clean_expired_metadata => true")
     assert '"p"' not in json.dumps(metadata.read(t)["schemas"])
@@ -439,12 +435,6 @@ def test_a_partition_field_whose_column_no_schema_has(create, version, column, f
     maintain(t)
 
     java_builds_on(t)
-
-
-def drop_last_column(document):
-    schema = document["schemas"][-1]
-    schema["fields"].pop()
-    document["schema"] = schema
 
 
 def test_without_a_hint_or_a_catalog_the_refusal_says_what_to_configure(create, maintd):

@@ -118,7 +118,12 @@ func (named namedTypes) parse(tree any, depth int) (*Type, error) {
 		case "map":
 			t.kind, children = dictionary, []any{tree["values"]}
 		default:
-			return named.parse(tree["type"], depth+1)
+			primitive, _ := tree["type"].(string)
+			k, isPrimitive := primitives[primitive]
+			if !isPrimitive {
+				return named.parse(tree["type"], depth+1)
+			}
+			t.kind = k
 		}
 	default:
 		return nil, errors.New("a type is missing")
