@@ -42,7 +42,9 @@ def test_a_table_that_clickhouse_wrote(spark, maintd, clickhouse, duckdb, versio
 
     attach = f"CREATE TABLE t {engine}"
     assert clickhouse(attach, f"{READ} t") == written
-    assert clickhouse(attach, f"{READ} t WHERE p = '1' AND id < 30") == [r for r in written if r[1] == "1" and r[0] < 30]
+    assert clickhouse(attach, f"{READ} t WHERE p = '1' AND id < 30") == [
+        r for r in written if r[1] == "1" and r[0] < 30
+    ]
     assert duckdb(f"{READ} iceberg_scan('{metadata.current_file(t)}')") == written
 
     deletion = ["ALTER TABLE t DELETE WHERE id = 2"] if version == 2 else []
@@ -67,3 +69,25 @@ def test_java_reads_clickhouses_buckets_once_they_are_compacted(spark, maintd, c
     assert clickhouse(f"CREATE TABLE t {engine}", "SELECT id, n FROM t") == written
     assert spark.rows(f"SELECT id, n FROM {t.name}") == written
     assert spark.rows(f"SELECT id, n FROM {t.name} WHERE id = 13") == [(13, 3)]
+
+
+@pytest.mark.parametrize("maintain", [jobs.by_commands, jobs.by_daemon])
+@pytest.mark.parametrize("optimize", ["OPTIMIZE TABLE t", "OPTIMIZE TABLE t MANIFEST"])
+def test_a_table_that_clickhouse_optimized(spark, maintd, clickhouse, optimize, maintain):
+    """The first statement counts added files as existing, and empties the spec while manifests keep its field."""
+    t = Cleaned(None, spark, maintd, spark.iceberg_catalog())
+    engine = f"ENGINE = IcebergLocal('{t.location}/')"
+    written = clickhouse(
+        "SET allow_experimental_iceberg_compaction = 1, iceberg_manifest_min_count_to_compact = 2",
+        f"CREATE TABLE t ({COLUMNS}) {engine} PARTITION BY p",
+        *(insert(10 * n, "'x', []") for n in range(6)),
+        "ALTER TABLE t DELETE WHERE id = 1",
+        optimize,
+        insert(100, "'y', []"),
+        "SELECT id, p, n FROM t",
+    )
+    assert spark.rows(f"SELECT id, p, n FROM {t.name}") == written
+
+    maintain(t)
+
+    assert clickhouse(f"CREATE TABLE t {engine}", "SELECT id, p, n FROM t") == written

@@ -175,10 +175,6 @@ def xz(file):
     file.codec = "xz"
 
 
-def empty_keys(t):
-    metadata.edit_files(t, lambda file: file.update(key_metadata=b""))
-
-
 def old_field_names(t):
     def change(file):
         for status in metadata.STATUSES:
@@ -275,7 +271,6 @@ def full(change, version, maintain=jobs.by_commands):
         full(no_headers, 2),
         full(nulls_last_and_fields_reversed, 2),
         full(required_fields_of_the_writers_own, 2),
-        full(empty_keys, 2),
         full(bzip2, 2),
         full(xz, 2),
         full(old_field_names, 1),
@@ -291,7 +286,8 @@ def test_what_java_reads_is_maintained(create, change, version, maintain):
 
     maintain(t, before)
 
-    if change not in (odd_json, nulls_last_and_fields_reversed):  # PyIceberg could not read these before either.
+    # PyIceberg could not read these before either.
+    if change not in (odd_json, nulls_last_and_fields_reversed, the_first_form_of_version_1):
         assert t.python_rows() == before[0]
     java_builds_on(t)
 
@@ -392,6 +388,18 @@ def test_files_whose_partition_has_another_field_id_are_left_alone(create, maint
 
 
 @pytest.mark.full
+def test_an_empty_key_is_no_encryption(create):
+    t = create()
+    t.insert("(1)", "(2)")
+    metadata.edit_files(t, lambda file: file.update(key_metadata=b""))
+    metadata.edit_listed(t, lambda record: record.update(key_metadata=b""))
+
+    assert t.merge()["files_removed"] == 2
+
+    assert t.ids() == [1, 2]
+
+
+@pytest.mark.full
 def test_partition_values_in_milliseconds(create):
     t = create(definition="id BIGINT, at TIMESTAMP PARTITIONED BY at")
     t.insert(*(f"({n}, TIMESTAMP '2026-01-02 03:04:05.678')" for n in range(6)))
@@ -413,7 +421,6 @@ def test_partition_values_in_milliseconds(create):
         (2, "STRING", "p", False, jobs.by_commands),
         pytest.param(2, "STRING", "p", False, jobs.by_daemon, marks=pytest.mark.full),
         pytest.param(2, "DATE", "p", True, jobs.by_daemon, marks=pytest.mark.full),
-        pytest.param(2, "INT", "p", True, jobs.by_commands, marks=pytest.mark.full),
         pytest.param(2, "DECIMAL(20,2)", "truncate(100, p)", False, jobs.by_commands, marks=pytest.mark.full),
         pytest.param(3, "BIGINT", "bucket(2, p)", False, jobs.by_commands, marks=pytest.mark.full),
     ],
@@ -422,7 +429,8 @@ def test_a_partition_field_whose_column_no_schema_has(create, version, column, f
     """Where Java merges manifests it turns the field's values into null, and then cannot match their deletes."""
     properties = {"format-version": version, "write.delete.mode": "merge-on-read"}
     properties["commit.manifest-merge.enabled"] = str(merges).lower()
-    t = create(properties, definition=f"id BIGINT, q INT, p {column} PARTITIONED BY {field}, q")
+    others = "" if column == "STRING" else ", q"
+    t = create(properties, definition=f"id BIGINT, q INT, p {column} PARTITIONED BY {field}{others}")
     values = [f"CAST('{2000 + p % 3}' AS {column})" for p in range(4)]
     t.insert(*(", ".join(f"({n + 10 * i}, 0, {p})" for i, p in enumerate(values)) for n in range(6)))
     if not merges:

@@ -2,11 +2,12 @@ package avro
 
 import (
 	"bytes"
-	"errors"
 	"strings"
 	"testing"
 
 	"github.com/ulikunitz/xz"
+
+	"maintd/host/internal/base/fault"
 )
 
 func TestXZ(t *testing.T) {
@@ -40,7 +41,7 @@ func TestXZ(t *testing.T) {
 	for name, data := range map[string][]byte{
 		"a huge dictionary": hungry, "several blocks": compress(xz.WriterConfig{DictCap: 1 << 16, BlockSize: 5000}),
 	} {
-		if _, err := decompress(data, len(plain)); !errors.Is(err, errors.ErrUnsupported) {
+		if _, err := decompress(data, len(plain)); fault.ClassOf(err) != fault.Unsupported {
 			t.Errorf("%s: got %v, want it to be unsupported", name, err)
 		}
 	}

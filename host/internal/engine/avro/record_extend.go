@@ -21,13 +21,30 @@ func (t *Type) Extend(source *Type) *Type {
 			extended.add(f.optional())
 		}
 	}
-	fields := make([]any, len(extended.fields))
-	for i, f := range extended.fields {
+	return extended.namedAs(t)
+}
+
+// WithField returns the record type t, in which a field has another type.
+func (t *Type) WithField(id int, typ *Type) *Type {
+	changed := &Type{kind: record}
+	for _, f := range t.fields {
+		if f.id == id {
+			f = f.withType(typ)
+		}
+		changed.add(f)
+	}
+	return changed.namedAs(t)
+}
+
+// namedAs finishes a record type that was put together from fields.
+func (t *Type) namedAs(original *Type) *Type {
+	fields := make([]any, len(t.fields))
+	for i, f := range t.fields {
 		fields[i] = f.json
 	}
-	attributes := maps.Clone(t.json.(map[string]any))
-	attributes["fields"], extended.json = fields, attributes
-	return extended
+	attributes := maps.Clone(original.json.(map[string]any))
+	attributes["fields"], t.json = fields, attributes
+	return t
 }
 
 // extend prefers the source's field where values are large, since its bytes can then be copied.

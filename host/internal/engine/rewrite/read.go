@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"maintd/host/internal/engine/rewrite/column"

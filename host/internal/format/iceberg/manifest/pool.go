@@ -63,11 +63,14 @@ func NewPool(version int, spec *meta.Spec, manifests []*Manifest) (*Pool, error)
 	if err != nil {
 		return nil, err
 	}
-	seen := map[*avro.Type]bool{}
+	ownPartition, seen := typ.Field(idDataFile).Field(idPartition), map[*avro.Type]bool{}
 	for _, m := range manifests {
 		if !seen[m.avro.Type] {
 			typ, seen[m.avro.Type] = typ.Extend(m.avro.Type), true
 		}
+	}
+	if !copiesPartitions { // A manifest may have partition fields that its spec lacks.
+		typ = typ.WithField(idDataFile, typ.Field(idDataFile).WithField(idPartition, ownPartition))
 	}
 	source := manifests[0].WithoutEntries()
 	source.Spec, source.avro.Type = spec, typ
