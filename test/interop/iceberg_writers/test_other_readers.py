@@ -11,13 +11,15 @@ FILTERS = ("", "WHERE p = 'p1'", "WHERE id >= 5900")
 
 
 def insert(spark, name):
-    values = "id, concat('p', id % 2), id / 4, date_add('2026-01-01', CAST(id % 9 AS INT)), array(string(id)), struct(id / 2)"
+    day = "date_add('2026-01-01', CAST(id % 9 AS INT))"
+    values = f"id, concat('p', id % 2), id / 4, {day}, array(string(id)), struct(id / 2)"
     for first in range(0, 6000, 1000):
         spark.sql(f"INSERT INTO {name} SELECT {values} FROM range({first}, {first + 1000}, 1, 1)")
 
 
 def select(source, where, first_tag="tags[1]"):
-    return f"SELECT id, p, CAST(price * 100 AS BIGINT), CAST(day AS VARCHAR(10)), {first_tag}, point.x FROM {source} {where}"
+    columns = f"id, p, CAST(price * 100 AS BIGINT), CAST(day AS VARCHAR(10)), {first_tag}, point.x"
+    return f"SELECT {columns} FROM {source} {where}"
 
 
 @pytest.mark.parametrize("version", [2, 3])
