@@ -152,7 +152,9 @@ def test_a_group_that_fails_costs_the_job_or_with_partial_progress_itself(spark,
     for id in range(2):
         spark.sql(f"INSERT INTO {table} VALUES ({id}, 1), ({id}, 2)")
     damaged = next(folder.glob("p=2/*/*.parquet"))
-    damaged.write_bytes(damaged.read_bytes()[:-4] + b"oops")
+    content = damaged.read_bytes()
+    damaged.unlink()
+    damaged.symlink_to(damaged)  # Storage now fails, which is no fault of the file's.
     cluster.workers(1)
     daemon = Daemon(maintd)
 
@@ -162,4 +164,9 @@ def test_a_group_that_fails_costs_the_job_or_with_partial_progress_itself(spark,
     result = daemon("compact", table, "--full", "-o", "partial-progress.enabled=true", expect=5)
     assert (result["files_added"], result["failed_groups"]) == (1, 1)
     assert spark.rows(f"SELECT id FROM {table} WHERE p = 1") == [(0,), (1,)]
+
+    damaged.unlink()
+    damaged.write_bytes(content[:-4] + b"oops")
+    skipped = {skip["code"]: skip["files"] for skip in daemon("compact", table, "--full")["skipped"]}
+    assert skipped["damaged_file"] == [str(damaged)]
     assert list((folder / EXCHANGE).iterdir()) == []

@@ -54,10 +54,14 @@ def test_a_copy_of_a_tables_folder_is_not_written_to(create, tmp_path):
     assert contents(t.name) == before
 
 
-def test_a_missing_data_file_fails_the_job(create):
+def test_a_missing_data_file_is_left_out(create):
     t = create("id INT")
     t.insert("(1)", "(2)", "(3)")
     missing = Path(t.files()[1][0])
     missing.unlink()
 
-    assert missing.name in t.refusal(expect=1)
+    result = t.maintd("compact", t.name, "-o", "min-input-files=2")
+
+    [skip] = result["skipped"]
+    assert (skip["code"], Path(skip["files"][0]).name) == ("missing_file", missing.name)
+    assert (result["files_removed"], result["files_added"]) == (2, 1)

@@ -126,14 +126,18 @@ def test_files_with_deletes_that_are_not_parquet_are_withheld(create, changes):
 
 
 @pytest.mark.parametrize("version", [2, 3])
-def test_a_damaged_delete_file_fails_the_job(create, version):
+def test_a_damaged_delete_file_keeps_its_data_file_from_a_rewrite(create, version):
     t = create("id INT", merge_on_read(version))
     t.insert("(1), (2)", "(3)")
     t.sql("DELETE FROM {t} WHERE id = 2")
     [(path,)] = deletes(t, "file_path")
     Path(path).write_bytes(bytes(Path(path).stat().st_size))
 
-    assert Path(path).name in t.refusal(expect=1)
+    result = t.maintd("compact", t.name, "-o", "rewrite-all=true")
+
+    [skip] = [skip for skip in result["skipped"] if skip["code"] == "damaged_file"]
+    assert Path(path).name in skip["reason"]
+    assert result["rows_written"] == 1
 
 
 @pytest.mark.parametrize("value", ["sha2(string(id), 512)", "repeat('x', 128)"], ids=["random", "repetitive"])

@@ -145,7 +145,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 	if a.StatsReply, err = request.Policy.Stats(ctx, question); err != nil {
 		return nil, err
 	}
-	a.exposeTinyTarget(jobs, info.TargetFileSize)
+	a.exposeTinyTarget(info.TargetFileSize)
 	a.NotDue = append(a.NotDue, others...)
 	return a, nil
 }
@@ -252,11 +252,18 @@ func askAboutFormatTable(ctx context.Context, d table.FormatTable, request Reque
 
 // exposeTinyTarget makes compact due where the target size lacks its unit. By such a target no
 // file is small, so a policy would call the table healthy for ever.
-func (a *Assessment) exposeTinyTarget(jobs []string, target int64) {
-	isDue := slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == compact.Name })
-	if isDue || !slices.Contains(jobs, compact.Name) || !compact.Shreds(a.Total.Files, a.Total.Bytes/max(target, 1), target) {
+func (a *Assessment) exposeTinyTarget(target int64) {
+	if compact.Shreds(a.Total.Files, a.Total.Bytes/max(target, 1), target) {
+		a.MakeDue(compact.Name, "the target file size is only "+text.Size(target))
+	}
+}
+
+// MakeDue overrules the policy, if the job is one that it could have chosen.
+func (a *Assessment) MakeDue(name, reason string) {
+	jobs, _ := applicable(a.table, a.request.Jobs)
+	if !slices.Contains(jobs, name) || slices.ContainsFunc(a.Due, func(due abi.DueJob) bool { return due.Job == name }) {
 		return
 	}
-	a.NotDue = slices.DeleteFunc(a.NotDue, func(other abi.NotDueJob) bool { return other.Job == compact.Name })
-	a.Due = append(a.Due, abi.DueJob{Job: compact.Name, Reason: "the target file size is only " + text.Size(target)})
+	a.NotDue = slices.DeleteFunc(a.NotDue, func(other abi.NotDueJob) bool { return other.Job == name })
+	a.Due = append(a.Due, abi.DueJob{Job: name, Reason: reason})
 }

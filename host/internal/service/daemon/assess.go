@@ -7,6 +7,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/analyze"
 	"maintd/host/internal/job/assess"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/job/joblist"
@@ -47,6 +48,12 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.reviewBadFiles(ctx, w, answer); err != nil {
+		return nil, err
+	}
+	if w.OwesAnalysis { // A policy would take the other columns' statistics for the whole.
+		answer.MakeDue(analyze.Job.Name, "a file that it could not read has changed")
+	}
 	if answer.Definition() != w.Definition || w.isUnsupported() || answer.WantsACommit() && !w.hasJustCompacted() {
 		if err := answer.CheckSupport(ctx); err != nil {
 			return nil, err
@@ -57,14 +64,8 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 	}
 
 	a := newAssessment(answer)
-	known := len(w.BadFiles)
-	if err := r.reviewBadFiles(ctx, w, answer); err != nil {
-		return nil, err
-	}
 	a.badFiles, a.review = w.BadFiles, w.review
-	if len(a.badFiles) < known {
-		a.recheckBy(time.Now()) // The policy has been told of jobs that the files kept idle.
-	} else if known > 0 {
+	if len(a.badFiles) > 0 {
 		a.recheckBy(a.review.next)
 	}
 	for _, definition := range jobs {

@@ -10,15 +10,16 @@ import (
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/analyze"
 	"maintd/host/internal/job/assess"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/table"
 )
 
 // A file that a job has failed to read is remembered, so that later jobs do not read it again. It is
-// forgotten when it changes or leaves the table, and when anything else could make it readable.
+// forgotten when it changes or leaves the table, and when maintd may have learnt to read it.
 const (
-	// badFileRetry is when a file is tried again though nothing seems to have changed.
+	// badFileRetry is when jobs may try a file again though nothing seems to have changed.
 	badFileRetry = 24 * time.Hour
 	// maxBadFiles is for each table. Each job finds those beyond it again.
 	maxBadFiles = 10_000
@@ -45,48 +46,68 @@ type review struct {
 
 func readerOf(version, definition string) string { return version + " " + definition }
 
-// noteBadFiles replaces the list, as a check may be reading it.
-func (w *watched) noteBadFiles(r *run, found []job.BadFile, version string) {
-	if len(found) == 0 {
-		return
-	}
-	isFound := map[string]bool{}
-	for _, file := range found {
+// isWorthATry reports whether a job that wants the file should read it again.
+func (file badFile) isWorthATry() bool { return time.Since(file.Found) > badFileRetry }
+
+// noteBadFiles takes in what a job has found. It replaces the list, as a check may be reading it.
+func (w *watched) noteBadFiles(r *run, done outcome, version string) {
+	name, isFound := r.Job.Job, map[string]bool{}
+	for _, file := range done.BadFiles {
 		isFound[file.Location] = true
 	}
-	// A scheduled analysis knew of a file's bad columns, and has read only the others.
-	name, isScheduled := r.Job.Job, r.due != nil
 	files := slices.DeleteFunc(slices.Clone(w.BadFiles), func(old badFile) bool {
-		return old.Job == name && isFound[old.Location] && (old.Columns == nil || !isScheduled)
+		switch {
+		case old.Job != name:
+			return false
+		case r.due == nil: // A user's job was told of none.
+			return isFound[old.Location] || done.err == nil
+		case old.isWorthATry(): // An analysis reads all files, and a compaction only those that its planner picks.
+			return isFound[old.Location] || done.err == nil && name == analyze.Job.Name
+		default: // An analysis that knew of some columns has read only the others.
+			return isFound[old.Location] && old.Columns == nil
+		}
 	})
-	for _, file := range found[:min(len(found), maxBadFiles-len(files))] {
+	for _, file := range done.BadFiles[:min(len(done.BadFiles), maxBadFiles-len(files))] {
 		files = append(files, badFile{file, name, time.Now(), readerOf(version, w.Definition)})
 	}
 	if len(files) > len(w.BadFiles) {
 		w.noteBlock(r.key(), nil) // The next plan goes around them, and may find work that this one did not.
+		w.review = review{}
 	}
-	w.BadFiles, w.review = files, review{}
+	w.BadFiles = files
+	if name == analyze.Job.Name && done.err == nil {
+		w.OwesAnalysis = false
+	}
 }
 
+// badFilesOf returns those that a job is to leave alone.
 func (w *watched) badFilesOf(name string) (files []job.BadFile) {
 	for _, file := range w.BadFiles {
-		if file.Job == name {
+		if file.Job == name && !file.isWorthATry() {
 			files = append(files, file.BadFile)
 		}
 	}
 	return files
 }
 
-// reviewBadFiles works on a check's copy of the record. If it forgets a file, work that was futile may no longer be.
+// keepBadFiles forgets the others. Work that they have made futile may no longer be.
+func (w *watched) keepBadFiles(kept []badFile) {
+	isOfAnalysis := func(file badFile) bool { return file.Job == analyze.Job.Name }
+	if len(kept) < len(w.BadFiles) {
+		w.Blocks, w.NothingToDoAt, w.Recent = nil, nil, withoutFruitless(w.Recent)
+		w.OwesAnalysis = w.OwesAnalysis || slices.ContainsFunc(w.BadFiles, isOfAnalysis) && !slices.ContainsFunc(kept, isOfAnalysis)
+	}
+	w.BadFiles = kept
+}
+
+// reviewBadFiles works on a check's copy of the record.
 func (r *rounds) reviewBadFiles(ctx context.Context, w *watched, answer *assess.Assessment) error {
 	started := time.Now()
 	if len(w.BadFiles) == 0 || started.Before(w.review.next) {
 		return nil
 	}
 	reader := readerOf(r.g.executor.Version, answer.Definition())
-	files := slices.DeleteFunc(slices.Clone(w.BadFiles), func(file badFile) bool {
-		return file.Reader != reader || time.Since(file.Found) > badFileRetry
-	})
+	files := slices.DeleteFunc(slices.Clone(w.BadFiles), func(file badFile) bool { return !file.IsLost() && file.Reader != reader })
 	files, err := stillUnchanged(ctx, w.handle, files)
 	if err == nil && len(files) > 0 && answer.Token != w.review.token {
 		files, err = stillLive(ctx, w.handle, w.rule.Branch, files)
@@ -94,15 +115,13 @@ func (r *rounds) reviewBadFiles(ctx context.Context, w *watched, answer *assess.
 	if err != nil {
 		return fmt.Errorf("looking at the files that jobs have failed to read: %w", err)
 	}
-	if len(files) < len(w.BadFiles) {
-		w.Blocks, w.NothingToDoAt = nil, nil
-	}
 	// The longer a file has been bad, the less likely someone is mending it right now.
 	rest := reviewRest * time.Since(started)
 	if len(files) > 0 {
 		rest = max(rest, time.Since(files[len(files)-1].Found)/10)
 	}
-	w.BadFiles, w.review = files, review{answer.Token, time.Now().Add(min(rest, longestReview))}
+	w.keepBadFiles(files)
+	w.review = review{answer.Token, time.Now().Add(min(rest, longestReview))}
 	return nil
 }
 

@@ -75,7 +75,7 @@ func (d *Daemon) finish(r *run, done outcome) {
 		if goesOn := w.noteJob(r, done, d.current.Config.Daemon.Interval); goesOn && !r.isUrgent() {
 			d.rest(w, done.Rest)
 		}
-		w.noteBadFiles(r, done.BadFiles, d.current.executor.Version)
+		w.noteBadFiles(r, done, d.current.executor.Version)
 		saved = w.encode()
 	}
 	if d.busy[r.slot()] == r {

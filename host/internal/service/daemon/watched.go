@@ -77,6 +77,8 @@ type memo struct {
 	NothingToDoAt map[string]string `json:"fruitless,omitempty"`
 	Blocks        map[string]block  `json:"blocks,omitempty"` // by job
 	BadFiles      []badFile         `json:"bad_files,omitempty"`
+	// OwesAnalysis is set once the files that kept an analysis from some columns are out of its way.
+	OwesAnalysis bool `json:"owes_analysis,omitempty"`
 }
 
 // backoff delays the next run of one job, or the next check, on a table.
@@ -142,7 +144,7 @@ func (w *watched) follow(rule config.Rule, fingerprint string) {
 	if w.Fingerprint != fingerprint {
 		w.Fingerprint, w.Token, w.Verdicts, w.due, w.NothingToDoAt = fingerprint, "", nil, nil, nil
 		w.Definition, w.Blocks, w.backlogs = "", nil, nil
-		w.Recent, w.BadFiles = withoutFruitless(w.Recent), nil
+		w.Recent, w.review = withoutFruitless(w.Recent), review{}
 	}
 	for job, s := range w.Backoffs {
 		s.Until = time.Time{}
@@ -157,10 +159,8 @@ func withoutFruitless(runs []abi.PastJob) []abi.PastJob {
 
 // setVerdicts keeps a job's place in the queue if it was due before.
 func (w *watched) setVerdicts(a *assessment, now time.Time) {
-	if len(a.badFiles) < len(w.BadFiles) {
-		w.Blocks, w.NothingToDoAt, w.Recent = nil, nil, withoutFruitless(w.Recent)
-	}
-	w.BadFiles, w.review = a.badFiles, a.review
+	w.keepBadFiles(a.badFiles)
+	w.review = a.review
 	for _, next := range a.due {
 		w.noteNothingToDo(next.key(), "")
 		next.since = now

@@ -212,11 +212,11 @@ func TestWhatCannotBeMergedFails(t *testing.T) {
 		rules Rules
 		files [][]row
 	}{
-		"0.parquet: row 3 repeats a key": {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{one, two, two}}},
-		"1.parquet: row 2":               {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{one}, {two, one, two}}},
-		"unknown kind 9":                            {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{plain(1, 0, 9, "")}}},
-		`key="1": the table's merge engine`:         {Rules{Engine: FirstRow, Key: oneKey}, [][]row{{one}, {gone}}},
-		"set the table option ignore-delete":        {Rules{Engine: PartialUpdate, Key: oneKey}, [][]row{{one}, {gone}}},
+		"0.parquet: row 3 repeats a key":     {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{one, two, two}}},
+		"1.parquet: row 2":                   {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{one}, {two, one, two}}},
+		"unknown kind 9":                     {Rules{Engine: Deduplicate, Key: oneKey}, [][]row{{plain(1, 0, 9, "")}}},
+		`key="1": the table's merge engine`:  {Rules{Engine: FirstRow, Key: oneKey}, [][]row{{one}, {gone}}},
+		"set the table option ignore-delete": {Rules{Engine: PartialUpdate, Key: oneKey}, [][]row{{one}, {gone}}},
 	} {
 		b := newBucket(t, c.rules, 64<<20)
 		for _, file := range c.files {
