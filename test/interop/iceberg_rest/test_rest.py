@@ -1,5 +1,7 @@
 """Iceberg's REST protocol, against Java's servlet."""
 
+from pathlib import Path
+
 import pytest
 from pyiceberg.catalog.rest import RestCatalog
 
@@ -84,6 +86,18 @@ def test_row_ids_survive_and_later_rows_get_new_ones(spark, maintd, on_disk):
     *old, new = spark.rows(lineage)
     assert old == before
     assert new[1] >= t.java.snapshot(t.java.currentSnapshot().parentId()).firstRowId() + 2
+
+
+def test_lost_statistics_are_made_again_or_dropped(spark, maintd, on_disk):
+    t = Table(spark, maintd, on_disk.catalog(spark), "id INT, p STRING PARTITIONED BY p")
+    t.insert("(1, 'a')")
+    for _ in range(2):
+        first, second = maintd("analyze", t.name)["files"]
+        for file in (first, second):
+            Path(file.removeprefix("file:")).unlink()
+
+    assert len(maintd("check", t.name, "--drop-missing")["files"]) == 2
+    assert list(t.java.statisticsFiles()) == list(t.java.partitionStatisticsFiles()) == []
 
 
 def test_statistics_reach_java(spark, maintd, on_disk):

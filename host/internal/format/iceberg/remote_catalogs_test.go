@@ -166,6 +166,8 @@ func TestEveryPartOfAChangeBecomesAnUpdate(t *testing.T) {
 			continue
 		case "RemoveSnapshots":
 			change.RemoveSnapshots = &meta.RemoveSnapshots{Snapshots: map[int64]bool{1: true}}
+		case "RemoveStatistics":
+			change.RemoveStatistics = &meta.RemoveStatistics{Columns: []int64{1}}
 		case "AddSnapshots":
 			change.AddSnapshots = &meta.AddSnapshots{Snapshots: current.Snapshots}
 		default:
