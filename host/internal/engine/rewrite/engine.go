@@ -67,6 +67,7 @@ func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes in
 		return err
 	})
 	if err != nil {
+		err = e.withUnshreddable(ctx, task, layout, err)
 		return nil, e.withNeed(ctx, task, len(layout.Leaves), &options, err)
 	}
 	if err := e.completeAll(ctx, task, len(layout.Leaves), outputs); err != nil {

@@ -42,7 +42,7 @@ type mover struct {
 func (r *roller) canMove(files *Files) bool {
 	return !r.w.task.Reencode && r.w.task.Observe == nil && files.layout == r.w.layout && files.fetcher == nil && !files.closed &&
 		!slices.ContainsFunc(files.inputs, Input.isPartial) &&
-		(r.trace == nil || r.trace.ascends(files.inputs))
+		len(r.w.task.Writer.Shredding.Maps) == 0 && (r.trace == nil || r.trace.ascends(files.inputs))
 }
 
 func (r *roller) move(ctx context.Context, files *Files) error {
@@ -72,7 +72,7 @@ func (m *mover) moveFile(ctx context.Context, input Input) error {
 		return failed(err)
 	}
 	projection, err := projectionOf(file, input, m.layout)
-	if errors.Is(err, project.ErrOtherShredding) || err == nil && projection.Assembles() {
+	if errors.Is(err, project.ErrOtherShredding) || err == nil && (projection.Assembles() || m.files.maps != nil) {
 		return m.reshred(ctx, file, input)
 	}
 	if err != nil {

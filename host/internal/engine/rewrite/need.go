@@ -10,6 +10,8 @@ import (
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
+	"maintd/host/internal/engine/rewrite/sharedmap"
+	"maintd/host/internal/engine/rewrite/variant"
 	"maintd/host/internal/store"
 )
 
@@ -27,6 +29,9 @@ type survey struct {
 	// leaves and fewestLeaves are those of the widest file and of the narrowest.
 	leaves, fewestLeaves int
 	rows, bytes          int64 // of all files
+	hasShredded          bool
+	// mapKeys is the most that the keys of one file's shredded maps take, and allMapKeys their sum.
+	mapKeys, allMapKeys int64
 }
 
 type leafSurvey struct {
@@ -86,6 +91,10 @@ func (s *survey) mostCharged(task Task, plan memoryPlan, options *pq.WriteOption
 	leaves := max(plan.leaves, s.leaves)
 	read := plan.read(slices.Concat(task.Inputs, task.Needs.Others), leaves, 1)
 	source := read.buffers + 3*read.limits.RangeBytes + s.footer
+	if s.hasShredded {
+		// A value is built and then copied, both into memory that grows in steps.
+		source += 8*int64(read.limits.BatchBytes) + 3*row + s.mapKeys
+	}
 	filled := 2 * min(s.rows, batchRows) * int64(max(plan.leaves-s.fewestLeaves, 0)+16)
 	reading := int64(max(task.Needs.Joined, 1))*source + filled + lanesMemory(s.inputs, read.limits, leaves)
 	if len(s.others) > 0 {
@@ -106,6 +115,9 @@ func (s *survey) mostCharged(task Task, plan memoryPlan, options *pq.WriteOption
 	tail := s.tailBytes(task, plan, options, limit)
 	// A large page is charged until its row group is written, and before and after compression.
 	large := 2*plan.leastRowGroup(limit) + row + row/5 + s.largestValue()
+	if shredding := task.Writer.Shredding; len(shredding.Declared)+len(shredding.Maps) > 0 {
+		large += 4*plan.shreddingBytes() + 3*row + 256*int64(plan.leaves) + 2*s.allMapKeys
+	}
 	writing := reading + operating + pq.TailCopies*tail + large
 	verifying := source + tail + s.verifyingMemory(plan, read.limits) + s.rows
 	return plan.fixed + plan.leastRowGroup(limit) + max(writing, verifying)
@@ -217,7 +229,10 @@ func (s *survey) add(ctx context.Context, files store.Store, input Input, room *
 	if s.fewestLeaves == 0 || len(file.Layout.Leaves) < s.fewestLeaves {
 		s.fewestLeaves = len(file.Layout.Leaves)
 	}
+	mapKeys := sharedmap.KeysMemory(file.Layout, file.KeyValue(sharedmap.FooterKey))
+	s.mapKeys, s.allMapKeys = max(s.mapKeys, mapKeys), s.allMapKeys+mapKeys
 	return reader.Measure(ctx, file, func(leaf *column.Leaf, need pq.ChunkNeed) {
+		s.hasShredded = s.hasShredded || variant.IsTyped(leaf) || s.mapKeys > 0
 		path := strings.Join(leaf.Path, "\x00")
 		if leaves[path] == nil {
 			leaves[path] = &leafSurvey{}

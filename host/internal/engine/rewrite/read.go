@@ -7,6 +7,7 @@ import (
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
 	"maintd/host/internal/engine/rewrite/project"
+	"maintd/host/internal/engine/rewrite/sharedmap"
 )
 
 // Files is a column.Source of the rows of some files, one file after another. A
@@ -26,10 +27,12 @@ type Files struct {
 	filled   MemoryCharge // for columns that the files do not store
 	chosen   MemoryCharge // for the positions of Input.Only
 	assembly MemoryCharge // for shredded variants
+	mapsHeld MemoryCharge // for shredded maps
 	closed   bool
 
-	projection *project.Projection // nil between files
-	projected  *column.Batch       // its last batch
+	projection *project.Projection  // nil between files
+	maps       *sharedmap.Assembler // nil unless the file has shredded maps
+	projected  *column.Batch        // its last batch
 	deleted    *Dropper
 	place      Place
 	position   int64 // of the next row in the current file
@@ -47,7 +50,7 @@ func (w *Workspace) newFiles(inputs []Input, layout *column.Layout, readers int)
 	f := &Files{w: w, inputs: inputs, layout: layout, plan: w.share.plan.read(inputs, len(layout.Leaves), readers)}
 	f.buffers.account, f.filled.account = &w.share, &w.share // not counted as an operator's
 	f.chosen.account = &w.share
-	f.assembly.account = &w.share
+	f.assembly.account, f.mapsHeld.account = &w.share, &w.share
 	w.open[f] = struct{}{}
 	w.readers += f.plan.buffers + f.plan.pages
 	return f
@@ -71,10 +74,11 @@ func (f *Files) Close() {
 	f.filled.Release()
 	f.chosen.Release()
 	f.assembly.Release()
+	f.mapsHeld.Release()
 	f.w.readers -= f.plan.buffers + f.plan.pages
 	delete(f.w.open, f)
 	f.closed, f.fetcher, f.reader, f.projection, f.deleted = true, nil, nil, nil, nil
-	f.projected = nil
+	f.projected, f.maps = nil, nil
 }
 
 // Next implements column.Source.
@@ -122,7 +126,7 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 	if batch == nil {
 		return nil, err
 	}
-	if err := f.chargeAssembly(batch); err != nil {
+	if batch, err = f.assemble(batch); err != nil {
 		return nil, err
 	}
 	if input.isPartial() {
@@ -163,7 +167,11 @@ func (f *Files) openFile(ctx context.Context, input Input) (*pq.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openChecked(ctx, f.reader, bytes, input)
+	file, err := openChecked(ctx, f.reader, bytes, input)
+	if err != nil {
+		return nil, err
+	}
+	return file, f.showPlainMaps(file)
 }
 
 func openChecked(ctx context.Context, reader *pq.Reader, bytes pq.Bytes, input Input) (*pq.File, error) {
@@ -207,6 +215,9 @@ func (f *Files) start(ctx context.Context, file *pq.File, input Input) error {
 }
 
 func (f *Files) selectRows(ctx context.Context, file *pq.File, input Input, leaves []*column.Leaf) (err error) {
+	if leaves, err = f.storedLeaves(leaves); err != nil {
+		return err
+	}
 	if !input.isPartial() {
 		f.reader.Select(file, leaves)
 		f.deleted, err = f.w.NewDropper(ctx, input.Deleted, f.layout)

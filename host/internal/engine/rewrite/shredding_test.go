@@ -2,7 +2,6 @@ package rewrite_test
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -215,7 +214,7 @@ func TestVariantsKeepTheirValuesFromOneShreddingToAnother(t *testing.T) {
 					}
 				}
 				input := table.write(rows, pick(g, usual, usual, anyShreddings(), nil))
-				input.Deleted = func(context.Context, *rewrite.Workspace) (*roaring64.Bitmap, error) { return gone, nil }
+				input.Deleted = deleting(gone)
 				inputs = append(inputs, input)
 			}
 			task := table.task(pick(g, rewrite.Shredding{Declared: usual}, rewrite.Shredding{FollowInputs: true}), inputs...)
@@ -241,6 +240,24 @@ func TestOnlyFilesOfAnotherShreddingAreDecoded(t *testing.T) {
 			t.Errorf("values took the paths %+v, and the fields %v are shredded", got, output.Shredded)
 		}
 		table.wantRows(asInput(output), slices.Concat(many, many[:10], many))
+	}
+}
+
+func TestRowsAreFollowedThroughFilesOfAnotherShredding(t *testing.T) {
+	table, rows := variantTable{t, documents, rewrite.Dialect{}}, documentRows(10, func(i int) any { return i })
+	usual := map[int]schema.Type{2: kind(schema.Int8)}
+	odd := table.write(rows, map[int]schema.Type{2: kind(schema.String)})
+	odd.Deleted = deleting(roaring64.BitmapOf(0, 3))
+	task := table.task(rewrite.Shredding{Declared: usual}, table.write(rows, usual), odd, table.write(rows, usual))
+	task.Trace = true
+	outputs := run(t, newEngine(64*mib), task)
+	defer rewrite.Release(outputs)
+
+	some := roaring64.BitmapOf(3, 4)
+	found := must(rewrite.Follow(t.Context(), outputs, map[int]*roaring64.Bitmap{0: some, 1: some, 2: some}))
+
+	if got, want := found[0].ToArray(), []uint64{3, 4, 12, 21, 22}; !slices.Equal(got, want) {
+		t.Errorf("found the rows at %v, want %v", got, want)
 	}
 }
 
@@ -276,6 +293,35 @@ func TestShreddingIsChargedToTheBudget(t *testing.T) {
 	}
 	if err := shred(1, 100_000); !errors.As(err, new(*budget.TooLargeError)) {
 		t.Errorf("one row that outgrows the budget gave %v", err)
+	}
+}
+
+func TestTheMemoryThatAShreddingTaskAsksForSuffices(t *testing.T) {
+	table, text := variantTable{t, documents, rewrite.Dialect{}}, strings.Repeat("x", 9*mib)
+	rows := documentRows(2, func(int) any { return map[string]any{"a": text, "b": text} })
+	task := table.task(rewrite.Shredding{Declared: map[int]schema.Type{2: objectWith("b", kind(schema.String))}},
+		table.write(rows, map[int]schema.Type{2: objectWith("a", kind(schema.String))}))
+	write := func(limit int64) error {
+		_, err := newEngine(limit).Run(t.Context(), task, nil)
+		return err
+	}
+	if need := statedNeed(t, 4*mib, write); write(need) != nil {
+		t.Errorf("the %d MiB that it asked for gave %v", need/mib, write(need))
+	}
+}
+
+func TestAVariantThatCannotBeShreddedIsBlamedOnItsFile(t *testing.T) {
+	table, rows := variantTable{t, documents, rewrite.Dialect{}}, documentRows(3, func(i int) any { return []any{i} })
+	good := table.write(rows, nil)
+	value := rows[1].(record)[2].(record)
+	value[-2] = value[-2].([]byte)[:3]
+	bad := table.write(rows, nil)
+	task := table.task(rewrite.Shredding{Declared: map[int]schema.Type{2: arrayWith(kind(schema.Int8))}}, good, bad, good)
+
+	_, err := newEngine(64*mib).Run(t.Context(), task, nil)
+
+	if culprit := rewrite.Blame(err); culprit == nil || culprit.Location != bad.Location {
+		t.Errorf("got the error %v, want one that blames %s", err, bad.Location)
 	}
 }
 

@@ -76,6 +76,7 @@ func (r *roller) fill(ctx context.Context) (_ []Output, err error) {
 	if err := r.finish(); err != nil {
 		return nil, r.named(err)
 	}
+	r.shredder.release()
 	if err := r.trace.seal(r.w); err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (r *roller) write(ctx context.Context, batch *column.Batch) error {
 		}
 		batch = &column.Batch{Rows: batch.Rows, Columns: batch.Columns[:last]}
 	}
-	return r.writeShredded(ctx, batch)
+	return r.shredder.each(r.w, r.layout, batch, func(stored *column.Batch) error { return r.writeStored(ctx, stored) })
 }
 
 // writeStored takes a batch in the roller's own layout.
@@ -240,6 +241,9 @@ func (r *roller) finish() error {
 	f := r.current
 	if f == nil {
 		return nil
+	}
+	if err := r.shredder.describeMaps(f.writer); err != nil {
+		return err
 	}
 	summary, err := f.writer.Finish()
 	if err != nil {

@@ -148,15 +148,15 @@ func TestFilesThatCannotBeRewrittenAreWithheld(t *testing.T) {
 func TestFeaturesAreRefusedByName(t *testing.T) {
 	f := newFixture(t, nil, 1)
 	for option, name := range map[string]string{
-		"chain-table.enabled=true":                     "chain tables",
-		"variant.shreddingSchema=7":                    "variant.shreddingSchema is not valid",
-		"fields.m.map.storage-layout=shared-shredding": "shredded maps",
-		"parquet.encryption.footer.key=secret":         "encryption",
-		"manifest.format=orc":                          "manifest.format=orc",
-		"file.compression=lzo":                         "lzo",
-		"data-file.path-directory=../elsewhere":        "path-directory",
-		"metadata.stats-mode=sketch":                   "sketch",
-		"type=format-table":                            "format-table",
+		"chain-table.enabled=true":                      "chain tables",
+		"variant.shreddingSchema=7":                     "variant.shreddingSchema is not valid",
+		"fields.id.map.storage-layout=shared-shredding": "shredded maps",
+		"parquet.encryption.footer.key=secret":          "encryption",
+		"manifest.format=orc":                           "manifest.format=orc",
+		"file.compression=lzo":                          "lzo",
+		"data-file.path-directory=../elsewhere":         "path-directory",
+		"metadata.stats-mode=sketch":                    "sketch",
+		"type=format-table":                             "format-table",
 	} {
 		key, value, _ := strings.Cut(option, "=")
 		f.editJSON("schema/schema-0", "schema/schema-1", map[string]any{"id": 1, "options": map[string]string{key: value}})

@@ -127,7 +127,10 @@ func (w *Writer) tail() []byte {
 		records = records[n:]
 	}
 	typeOrder := thrift.New().Struct(1, thrift.New())
-	footer := thrift.New().I32(1, 1).Structs(2, w.schema).I64(3, w.summary.Rows).Structs(4, groups).
-		Binary(6, []byte(createdBy)).Structs(7, slices.Repeat([]*thrift.Record{typeOrder}, len(w.chunks))).Encode()
+	record := thrift.New().I32(1, 1).Structs(2, w.schema).I64(3, w.summary.Rows).Structs(4, groups)
+	if len(w.keyValues) > 0 {
+		record.Structs(5, w.keyValues)
+	}
+	footer := record.Binary(6, []byte(createdBy)).Structs(7, slices.Repeat([]*thrift.Record{typeOrder}, len(w.chunks))).Encode()
 	return append(binary.LittleEndian.AppendUint32(append(tail, footer...), uint32(len(footer))), magic...)
 }

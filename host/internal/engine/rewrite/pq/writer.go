@@ -76,6 +76,7 @@ type Writer struct {
 	sink      io.Writer
 	schema    []*thrift.Record
 	chunks    []*chunkWriter
+	keyValues []*thrift.Record
 	large     largePages
 
 	offset    int64

@@ -50,6 +50,9 @@ type field struct {
 
 func (g *group) isTyped() bool { return g.firstTyped < g.end }
 
+// IsTyped reports whether a file's leaf looks like a part of a shredded variant.
+func IsTyped(leaf *column.Leaf) bool { return slices.Contains(leaf.Path, typedName) }
+
 // HasParts reports whether a file's group has the parts of a variant.
 func HasParts(n *column.Node) bool {
 	return child(n, metadataName) != nil && (child(n, valueName) != nil || child(n, typedName) != nil)

@@ -45,11 +45,9 @@ func writerSettings(s *tableschema.Schema) (rewrite.WriterSettings, error) {
 	if err := numbers.Err(); err != nil {
 		return settings, err
 	}
-	declared, err := s.DeclaredShreddings()
-	if err != nil {
+	var err error
+	if settings.Shredding, err = shreddingOf(s); err != nil {
 		return settings, err
 	}
-	isInferred := declared == nil && options.Bool("variant.inferShreddingSchema", false)
-	settings.Shredding = rewrite.Shredding{Declared: declared, FollowInputs: isInferred}
 	return settings, rewrite.CheckSettings(s.Columns, settings)
 }

@@ -80,7 +80,6 @@ var appendOnly = []meta.Feature{
 var uncompactable = []meta.Feature{
 	{Name: "nested-field evolution", Option: "data-evolution.nested-field.enabled", Off: "false"},
 	{Name: "incremental clustering", Option: "clustering.incremental", Off: "false"},
-	{Name: "shredded maps", Option: "fields.*.map.storage-layout", Off: "default"},
 	{Name: "Parquet encryption", Option: "parquet.encryption.*", Off: ""},
 	{Name: "Parquet encryption", Option: "parquet.crypto.factory.class", Off: ""},
 }
@@ -101,7 +100,7 @@ func refuseCompaction(s *tableschema.Schema) error {
 	if s.AmbiguousIDs {
 		reasons.Notef("compaction does not support columns whose parts share a field id, as in a map from maps to maps")
 	}
-	_, err := s.DeclaredShreddings()
+	_, err := shreddingOf(s)
 	reasons.Note(err)
 	reasons.Note(refuseDedicated(s))
 	for _, column := range s.Ordinary().Columns {
