@@ -24,6 +24,8 @@ type Input struct {
 	IgnoreFileIDs bool
 	// TableIDs, if set, makes a file whose ids are partial or foreign an AmbiguousError.
 	TableIDs *TableIDs
+	// Rules say what the format's readers show if the file stores a column in an unusual way.
+	Rules Rules
 	// Constants holds, by field id, values that every row has whatever the
 	// file stores: identity partition values. A nil value is null.
 	Constants map[int]schema.Value
@@ -43,6 +45,15 @@ type Input struct {
 // is none. It may read Parquet files with w.Scan. The bitmap is charged to the
 // budget while the file is open, and is never changed.
 type Positions func(ctx context.Context, w *Workspace) (*roaring64.Bitmap, error)
+
+// Rules say how to read a file that was imported, or written by an old version.
+type Rules = project.Rules
+
+// The formats that Rules know.
+const (
+	Iceberg = project.Iceberg
+	Paimon  = project.Paimon
+)
 
 // Fill is a constant, or a base to which a row's position before deletes is added.
 type Fill = project.Fill

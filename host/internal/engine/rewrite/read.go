@@ -187,6 +187,7 @@ func openChecked(ctx context.Context, reader *pq.Reader, bytes pq.Bytes, input I
 
 func projectionOf(file *pq.File, input Input, layout *column.Layout) (*project.Projection, error) {
 	hints := project.Hints{Names: input.Names, IgnoreFileIDs: input.IgnoreFileIDs, TableIDs: input.TableIDs, Constants: input.Constants, Fill: input.Fill}
+	hints.Rules, hints.HasDictionary = input.Rules, file.HasDictionary
 	return project.New(file.Layout, layout, hints)
 }
 

@@ -38,13 +38,13 @@ func (p *Projection) ApplyAt(in *column.Batch, positions []int64) (*column.Batch
 // returns nil, as it does for nil, if there is none.
 func (p *Projection) Bound(leaf int, stored []byte) []byte {
 	plan := &p.leaves[leaf]
-	if stored == nil || !plan.stored || p.fillOf(leaf) != nil {
+	if stored == nil || !plan.stored || plan.reorders || p.fillOf(leaf) != nil {
 		return nil
 	}
 	if plan.convert == nil {
 		return stored
 	}
-	// A conversion that is exact keeps the order.
+	// Any other conversion keeps the order.
 	if bound, exact := plan.convert([]byte{}, stored); exact {
 		return bound
 	}
@@ -121,7 +121,8 @@ func (l *leafPlan) carry(in *column.Column) (*column.Column, error) {
 		var exact bool
 		value, exact = l.convert(value[:0], in.Value(i))
 		if !exact {
-			return nil, fmt.Errorf("column %s is stored as %s, and has a value that the table's type %s cannot hold",
+			return nil, fmt.Errorf("column %s is stored as %s, and has a value that the table's type %s cannot hold, "+
+				"or that Java does not read as one",
 				in.Leaf.Name(), in.Leaf.Type, out.Leaf.Type)
 		}
 		out.AppendValue(value)
@@ -133,7 +134,7 @@ func (l *leafPlan) carry(in *column.Column) (*column.Column, error) {
 // each, if the least and the greatest need none.
 func (l *leafPlan) holdsAsStored(in *column.Column) bool {
 	from, to := in.Leaf, l.out.Leaf
-	if !from.Type.Kind.IsInteger() || !to.Type.Kind.IsInteger() || from.Physical != to.Physical {
+	if l.reorders || !from.Type.Kind.IsInteger() || !to.Type.Kind.IsInteger() || from.Physical != to.Physical {
 		return false
 	}
 	stats := in.Stats()

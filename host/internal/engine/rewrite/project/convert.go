@@ -9,9 +9,39 @@ import (
 	"maintd/host/internal/engine/rewrite/column"
 )
 
-// converter appends a stored value in another storage, and reports whether it
-// is still the same value.
+var le = binary.LittleEndian
+
+// converter appends a stored value in another storage, and reports whether that
+// holds the value that readers show.
 type converter func(dst, value []byte) ([]byte, bool)
+
+func refuseValue(dst, _ []byte) ([]byte, bool) { return dst, false }
+
+// then applies one converter after another. Either may be nil.
+func (first converter) then(second converter) converter {
+	if first == nil {
+		return second
+	}
+	if second == nil {
+		return first
+	}
+	var between []byte
+	return func(dst, value []byte) (_ []byte, ok bool) {
+		if between, ok = first(between[:0], value); !ok {
+			return dst, false
+		}
+		return second(dst, between)
+	}
+}
+
+// cutInstants drops what is finer than a leaf's unit, and so rounds down before 1970 too.
+func cutInstants(from, to *column.Leaf) converter {
+	tick := schema.PowerOfTen(nanos - to.Type.Precision).Int64()
+	return func(dst, value []byte) ([]byte, bool) {
+		seconds, fraction := from.Instant(value)
+		return to.AppendInstant(dst, seconds, fraction-fraction%tick)
+	}
+}
 
 // newConverter returns nil if values can be kept as they are. Judging value by
 // value lets through a column of any type that holds only nulls.
@@ -26,7 +56,7 @@ func newConverter(from, to *column.Leaf) converter {
 		return integerConverter(from, to)
 	case source == schema.Float && target == schema.Double:
 		return func(dst, value []byte) ([]byte, bool) {
-			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(column.Real(value))), true
+			return le.AppendUint64(dst, math.Float64bits(column.Real(value))), true
 		}
 	case source == schema.Decimal && target == schema.Decimal && from.Type.Scale <= to.Type.Scale:
 		if sameStorage && from.Type.Scale == to.Type.Scale && from.Type.Precision <= to.Type.Precision {
@@ -39,8 +69,8 @@ func newConverter(from, to *column.Leaf) converter {
 			return nil
 		}
 		return func(dst, value []byte) ([]byte, bool) {
-			seconds, nanos := from.Instant(value)
-			return to.AppendInstant(dst, seconds, nanos)
+			seconds, fraction := from.Instant(value)
+			return to.AppendInstant(dst, seconds, fraction)
 		}
 	case isBytes(source) && isBytes(target):
 		if sameStorage {
@@ -52,7 +82,7 @@ func newConverter(from, to *column.Leaf) converter {
 	case source == target && source != schema.Decimal && sameStorage:
 		return nil
 	default:
-		return func(dst, _ []byte) ([]byte, bool) { return dst, false }
+		return refuseValue
 	}
 }
 
@@ -79,7 +109,7 @@ func decimalConverter(from, to *column.Leaf) converter {
 	factor, bound := schema.PowerOfTen(to.Type.Scale-from.Type.Scale), schema.PowerOfTen(to.Type.Precision)
 	var unscaled, scaled big.Int
 	return func(dst, value []byte) ([]byte, bool) {
-		if scaled.Mul(from.Unscaled(&unscaled, value), factor).CmpAbs(bound) >= 0 {
+		if len(value) == 0 || scaled.Mul(from.Unscaled(&unscaled, value), factor).CmpAbs(bound) >= 0 {
 			return dst, false
 		}
 		return to.AppendUnscaled(dst, &scaled)

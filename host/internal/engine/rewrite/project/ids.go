@@ -17,7 +17,10 @@ type AmbiguousError struct{ Reason string }
 func (e *AmbiguousError) Error() string { return e.Reason }
 
 func ambiguousf(format string, args ...any) error {
-	reason := fmt.Sprintf(format, args...) + ", on which readers disagree; rewrite it with the engine that reads it right"
+	return ambiguous(fmt.Sprintf(format, args...) + ", on which readers disagree; rewrite it with the engine that reads it right")
+}
+
+func ambiguous(reason string) error {
 	return fault.Errorf(fault.Unsupported, "%w", &AmbiguousError{reason})
 }
 

@@ -27,6 +27,9 @@ type Hints struct {
 	Names         []Name
 	IgnoreFileIDs bool
 	TableIDs      *TableIDs
+	Rules         Rules
+	// HasDictionary reports whether a leaf of the file is dictionary-encoded. Only Rules need it.
+	HasDictionary func(*column.Leaf) bool
 	Constants     map[int]schema.Value
 	Fill          map[int]Fill
 }
@@ -46,6 +49,9 @@ type Projection struct {
 
 	variantDialect variant.Dialect
 	assemblies     []assembly
+
+	rules         Rules
+	hasDictionary func(*column.Leaf) bool
 }
 
 // forbidden stands for a definition level that would put a null in a required field.
@@ -62,6 +68,7 @@ type leafPlan struct {
 	// constant wherever it has a value.
 	stored   bool
 	convert  converter
+	reorders bool // whether bounds of the stored values say nothing of the leaf's
 	constant []byte
 	// nested, if set, is what the default of a struct, list or map makes wherever its parent is present.
 	nested []level
@@ -83,7 +90,15 @@ func mismatch(err error) error {
 // New plans a projection.
 func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
 	defer func() { err = mismatch(err) }()
+	if hints.Rules.ByPosition && !hasIDs(file.Root) {
+		root, err := numberByPosition(file.Root, table.Root)
+		if err != nil {
+			return nil, err
+		}
+		file = &column.Layout{Root: root, Leaves: file.Leaves}
+	}
 	p := &Projection{
+		rules: hints.Rules, hasDictionary: hints.HasDictionary,
 		byName: hints.IgnoreFileIDs || !hasIDs(file.Root), constants: hints.Constants,
 		positions: map[*column.Leaf]int{}, leaves: make([]leafPlan, len(table.Leaves)),
 	}
@@ -138,11 +153,10 @@ func (p *Projection) pair(stored, wanted *column.Node, names []Name, defs []int1
 		defs = with(defs, nullLevel(wanted))
 	}
 	if stored.Leaf != nil && wanted.Leaf != nil {
-		p.leaves[wanted.Leaf.Index] = leafPlan{
-			source: p.read(stored.Leaf), defs: with(defs, wanted.Def), stored: true,
-			convert: newConverter(stored.Leaf, wanted.Leaf), out: column.Column{Leaf: wanted.Leaf},
-		}
-		return nil
+		plan, err := p.planStored(stored.Leaf, wanted.Leaf)
+		plan.defs = with(defs, wanted.Def)
+		p.leaves[wanted.Leaf.Index] = plan
+		return err
 	}
 	if wanted.Kind == schema.Variant {
 		return p.pairVariant(stored, wanted, defs)

@@ -84,7 +84,7 @@ func (c *compaction) addInputs(task *rewrite.Task, files []*table.File, plan mer
 		}
 		task.Inputs = append(task.Inputs, rewrite.Input{
 			Location: f.Location, Size: f.Size, Rows: f.Rows, Leeway: rewrite.ReadInSplits, Names: c.names, TableIDs: ids,
-			Constants: constants[f.Partition], Fill: lineageOf(f),
+			Rules: c.Metadata.ReadRules(), Constants: constants[f.Partition], Fill: lineageOf(f),
 		})
 	}
 	deletes := c.Deletes.ApplyingTo(files).List
@@ -115,7 +115,10 @@ func (c *compaction) equalityDeletes(files []*table.File, deletes []*scan.Delete
 	for _, d := range deletes {
 		if d.IsEquality {
 			found.Files = append(found.Files, merge.EqualityFile{
-				Input:  rewrite.Input{Location: d.Location, Size: d.Size, Rows: d.Rows, Leeway: rewrite.ReadWhole, Names: c.names},
+				Input: rewrite.Input{
+					Location: d.Location, Size: d.Size, Rows: d.Rows, Leeway: rewrite.ReadWhole,
+					Names: c.names, Rules: c.Metadata.ReadRules(),
+				},
 				Fields: d.KeyIDs(), Reach: merge.Reach{Sequence: d.Sequence, Scope: d.Scope},
 			})
 			ids = append(ids, d.KeyIDs()...)

@@ -27,6 +27,8 @@ type FileSchema struct {
 	*tableschema.Schema
 	// Names are how readers find a field in such a file: they ignore its own ids.
 	Names []rewrite.Name
+	// Rules are how readers take the values of such a file.
+	Rules rewrite.Rules
 	// ColumnNames are those of the top level, by field id.
 	ColumnNames map[int]string
 	// SkipReason is set if such a file cannot be copied into the current schema.
@@ -38,7 +40,18 @@ func newFileSchema(written *tableschema.Schema) *FileSchema {
 	for _, column := range written.Columns {
 		s.ColumnNames[column.ID] = column.Name
 	}
+	s.Rules = rewrite.Rules{Format: rewrite.Paimon, WrittenTypes: map[int]schema.Type{}}
+	addPrimitiveTypes(s.Rules.WrittenTypes, written.Columns)
 	return s
+}
+
+func addPrimitiveTypes(types map[int]schema.Type, fields []schema.Field) {
+	for _, field := range fields {
+		if field.Type.Kind.IsPrimitive() {
+			types[field.ID] = field.Type
+		}
+		addPrimitiveTypes(types, field.Type.Fields)
+	}
 }
 
 func NewSchemaHistory(b *Branch, current *tableschema.Schema) *SchemaHistory {
