@@ -74,12 +74,22 @@ class Column:
         return self.shape in ("required", "optional")
 
     @property
+    def trips_paimon(self) -> bool:
+        """Whether Paimon's reader fails on the input. It must still read the output."""
+        return (self.physical, self.encoding) == ("BYTE_ARRAY", PREFIXES) and not self.is_flat
+
+    @property
     def leaf_path(self) -> str:
         return self.name + {"list": ".list.element", "struct": ".items.list.element"}.get(self.shape, "")
 
     @property
     def declaration(self) -> str:
-        spelling = {"required": "{} NOT NULL", "optional": "{}", "list": "ARRAY<{}>", "struct": "STRUCT<items: ARRAY<{}>>"}
+        spelling = {
+            "required": "{} NOT NULL",
+            "optional": "{}",
+            "list": "ARRAY<{}>",
+            "struct": "STRUCT<items: ARRAY<{}>>",
+        }
         return f"{self.name} {spelling[self.shape].format(KINDS[self.physical].sql)}"
 
     @property

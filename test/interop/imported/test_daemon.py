@@ -9,7 +9,7 @@ from daemon.helpers import Daemon
 from default_rule.watch import look
 from imported.tables import Imported
 
-FILES = 5  # of each writer: enough for the default policy
+FILES = 11  # of each writer. The daemon waits for quiet until it has seen 20 appends
 
 
 @pytest.mark.parametrize("format", ["iceberg", pytest.param("paimon", marks=pytest.mark.full)])

@@ -29,7 +29,7 @@ KEYS = {
 
 
 def cases():
-    quick = {("iceberg", "java", 2, "splice"), ("paimon", "duckdb", 2, "join")}
+    quick = {("iceberg", "duckdb", 2, "join"), ("paimon", "java", 2, "splice")}
     for format in KEYS:
         for writer in matrix.WRITERS:
             for version in (1, 2):
@@ -78,7 +78,8 @@ def test_every_encoding_compacts_to_the_same_rows(spark, maintd, tmp_path, forma
     for path in paths:
         table.add(path.rename(table.new_path()))
     want = pa.concat_tables(parts)
-    assert differing(table, want, columns, vectorized=False) == []
+    readable = [column for column in columns if format == "iceberg" or not column.trips_paimon]
+    assert differing(table, want, readable, vectorized=False) == []
 
     assert table.compact()["files_removed"] == FILES
 

@@ -159,8 +159,8 @@ func (c *cursor) isReadEverywhere() bool {
 		return false
 	case p.encoding == deltaBinaryPacked:
 		return isVersion2
-	case p.encoding == deltaByteArray: // Paimon cannot skip such values if they have a fixed length
-		return isVersion2 && leaf.Physical == column.ByteArray && !c.chunk.carriesPrefixes
+	case p.encoding == deltaByteArray: // Paimon fails on nested ones, and cannot skip those of a fixed length
+		return isVersion2 && leaf.Physical == column.ByteArray && len(leaf.Path) == 1 && !c.chunk.carriesPrefixes
 	default: // Iceberg's vectorized reader knows no RLE booleans, and older ones no other encoding
 		return p.encoding == plain || p.isIndexed()
 	}

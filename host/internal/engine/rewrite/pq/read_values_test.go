@@ -271,6 +271,15 @@ func TestOnlyPagesThatEveryJavaReaderReadsAreCopied(t *testing.T) {
 	}
 }
 
+func TestPrefixesInAListAreNotCopied(t *testing.T) {
+	layout := layoutOf(t, schema.Binary, "list")
+	way := handmade{encoding: deltaByteArray, isVersion2: true, pageLevels: 1000, blockValues: 128, miniblocks: 4, createdBy: foreignWriter}
+	file := way.file(layout, randomRows(rand.New(rand.NewPCG(1, 2)), layout.Leaves[0], 100))
+	if _, paths := moved(t, file, layout, true, true); paths != (Paths{Repaged: 100}) {
+		t.Errorf("they took %+v", paths)
+	}
+}
+
 func TestWhatCannotBeReadIsToldFromDamage(t *testing.T) {
 	const newEncoding, lzo, lz4Raw, newCodec = 10, 3, 7, 8
 	hugePage := func(h *pageHeader) { h.size = 1<<30 + 4 }
