@@ -27,11 +27,12 @@ type handmade struct {
 	previous                []byte
 
 	// These change what is recorded.
-	header func(h *pageHeader)
-	chunk  func(c *handmadeChunk)
+	totalRows int64
+	header    func(h *pageHeader)
+	chunk     func(c *handmadeChunk)
 }
 
-type handmadeChunk struct{ codec, encoding, plain, stored int }
+type handmadeChunk struct{ codec, encoding, plain, stored, rows int }
 
 func packBits(values []uint64, width int, highBitFirst bool) []byte {
 	packed := make([]byte, (len(values)*width+7)/8)
@@ -231,7 +232,7 @@ func (h *handmade) rowGroup(file *[]byte, c *column.Column) *thrift.Record {
 		locations = append(locations, thrift.New().I64(1, int64(len(*file))).I32(2, len(page)).I64(3, int64(row)))
 		*file, row = append(*file, page...), row+rows
 	}
-	recorded := handmadeChunk{encoding: h.encoding, plain: len(*file) - start, stored: len(*file) - start}
+	recorded := handmadeChunk{encoding: h.encoding, plain: len(*file) - start, stored: len(*file) - start, rows: c.Rows}
 	if h.chunk != nil {
 		h.chunk(&recorded)
 	}
@@ -248,17 +249,17 @@ func (h *handmade) rowGroup(file *[]byte, c *column.Column) *thrift.Record {
 		chunk.I64(4, int64(len(*file))).I32(5, len(index))
 		*file = append(*file, index...)
 	}
-	return thrift.New().Structs(1, []*thrift.Record{chunk}).I64(2, 0).I64(3, int64(c.Rows))
+	return thrift.New().Structs(1, []*thrift.Record{chunk}).I64(2, 0).I64(3, int64(recorded.rows))
 }
 
-// file has a row group for each column. Like some old writers, it records no total of rows.
+// file has a row group for each column. Like some old writers, it leaves the total of rows at 0.
 func (h handmade) file(layout *column.Layout, groups ...*column.Column) []byte {
 	file := []byte(magic)
 	var records []*thrift.Record
 	for _, group := range groups {
 		records = append(records, h.rowGroup(&file, group))
 	}
-	footer := thrift.New().I32(1, 1).Structs(2, schemaRecords(layout, &WriteOptions{RootName: "root"})).I64(3, 0).
+	footer := thrift.New().I32(1, 1).Structs(2, schemaRecords(layout, &WriteOptions{RootName: "root"})).I64(3, h.totalRows).
 		Structs(4, records).Binary(6, []byte(h.createdBy)).Encode()
 	return append(le.AppendUint32(append(file, footer...), uint32(len(footer))), magic...)
 }

@@ -91,13 +91,29 @@ func (r *Reader) Open(ctx context.Context, bytes Bytes) (*File, error) {
 	}
 	f.Layout, f.footer, f.quirks = r.layout, footer, quirksOf(footer)
 	f.soundIndexes = hasSoundIndexes(footer, len(f.Layout.Leaves))
-	for _, group := range f.groups { // parquet-java ignores the footer's own total, which some writers leave at 0
+	for _, group := range f.groups {
 		f.Rows += group.Int(3)
 		if group.Int(3) < 0 || f.Rows < 0 {
 			return nil, errors.New("its footer is damaged: a row count is negative")
 		}
+		if group.Int(3) == 0 && hasValues(group) {
+			return nil, errors.New("its footer is damaged: a row group has values and no rows")
+		}
+	}
+	// Some writers leave the total at 0. One that is too high may be all that tells of lost rows.
+	if f.Rows < footer.Int(3) {
+		return nil, fmt.Errorf("its footer is damaged: it counts %d rows, and its row groups %d", footer.Int(3), f.Rows)
 	}
 	return f, nil
+}
+
+func hasValues(group thrift.Struct) bool {
+	for record := range group.Structs(1) {
+		if record.Struct(3).Int(5) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Reader) readFooter(ctx context.Context, bytes Bytes) ([]byte, error) {

@@ -303,8 +303,10 @@ func TestWhatCannotBeReadIsToldFromDamage(t *testing.T) {
 		"an encoding of another type": {
 			handmade{header: func(h *pageHeader) { h.encoding = deltaBinaryPacked }}, false, "damaged",
 		},
-		"LZO":           {handmade{chunk: func(c *handmadeChunk) { c.codec = lzo }}, true, "LZO"},
-		"a later codec": {handmade{chunk: func(c *handmadeChunk) { c.codec = newCodec }}, true, "codec number 8"},
+		"a row group that claims no rows":    {handmade{chunk: func(c *handmadeChunk) { c.rows = 0 }}, false, "damaged"},
+		"more rows than the row groups have": {handmade{totalRows: 11}, false, "damaged"},
+		"LZO":                                {handmade{chunk: func(c *handmadeChunk) { c.codec = lzo }}, true, "LZO"},
+		"a later codec":                      {handmade{chunk: func(c *handmadeChunk) { c.codec = newCodec }}, true, "codec number 8"},
 	} {
 		layout := layoutOf(t, schema.Binary, "required")
 		c.way.pageLevels, c.way.createdBy = 10, foreignWriter
