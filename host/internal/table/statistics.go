@@ -64,9 +64,14 @@ type Summary interface {
 	Add(*column.Column)
 	// Merge takes in another summary from the same maker, for the same column.
 	Merge(Summary)
-	// Memory is how many bytes it holds now.
+	// Memory is how many bytes it holds now: at most SummaryBytes, or SummaryValueBytes for each value.
 	Memory() int64
+	// Finish frees what it can, since no more will be added or merged into it.
+	Finish()
 }
+
+// The bounds on Summary.Memory.
+const SummaryBytes, SummaryValueBytes = 72 << 10, 128
 
 // Summaries is the outcome of a Reading.
 type Summaries struct {

@@ -1,6 +1,10 @@
 package budget
 
-import "sync"
+import (
+	"regexp"
+	"strconv"
+	"sync"
+)
 
 // Shortage gathers the needs of a job's tasks, so that the job can state one limit that suffices for all.
 // It is safe for concurrent use, and the zero value has none.
@@ -26,4 +30,16 @@ func (s *Shortage) Err() error {
 		return nil
 	}
 	return s.largest
+}
+
+var statedNeed = regexp.MustCompile(`this needs (\d{1,12}) MiB of memory`)
+
+// EnoughIn returns the need that the message of a TooLargeError states, if it states one.
+func EnoughIn(message string) (bytes int64, ok bool) {
+	found := statedNeed.FindStringSubmatch(message)
+	if found == nil {
+		return 0, false
+	}
+	mib, err := strconv.ParseInt(found[1], 10, 64)
+	return mib << 20, err == nil
 }

@@ -57,13 +57,14 @@ func (r RowRange) check(columns schema.Schema) error {
 			return fmt.Errorf("the files from %s on have %d rows, and the range that they hold columns of has %d", first, rows, r.Rows)
 		}
 	}
-	for _, field := range columns {
-		suppliers := 0
-		for _, part := range r.Parts {
-			if slices.Contains(part.Fields, field.ID) {
-				suppliers++
-			}
+	supplied := map[int]int{}
+	for _, part := range r.Parts {
+		for id := range schema.SetOf(part.Fields) {
+			supplied[id]++
 		}
+	}
+	for _, field := range columns {
+		suppliers := supplied[field.ID]
 		if suppliers > 1 || suppliers == 0 && field.Required {
 			return fmt.Errorf("column %s is supplied by %d lists of files in one range of rows, and needs one", field.Name, suppliers)
 		}
@@ -122,8 +123,9 @@ func (j *joiner) open(ctx context.Context, r RowRange) (err error) {
 	for _, part := range r.Parts {
 		var fields schema.Schema
 		var places []int
+		isSupplied := schema.SetOf(part.Fields)
 		for i, field := range j.columns {
-			if slices.Contains(part.Fields, field.ID) {
+			if isSupplied[field.ID] {
 				fields = append(fields, field)
 				for _, leaf := range j.layout.Root.Children[i].Leaves() {
 					places = append(places, leaf.Index)

@@ -91,7 +91,7 @@ func planRead(inputs []Input, leaves int, limit int64, readers int) readPlan {
 		p.limits.RangeBytes = min(p.limits.RangeBytes, max(largest, partialBytes))
 	}
 	p.buffers = p.limits.Memory(leaves) + int64(p.limits.BatchBytes) + min(p.prefetchBytes, total)
-	p.pages = min(largest, p.limits.RangeBytes) + min(4*largest, int64(leaves)*mib*3/4)
+	p.pages = min(largest, p.limits.HeldBytes(leaves)) + min(4*largest, int64(leaves)*mib*3/4)
 	return p
 }
 

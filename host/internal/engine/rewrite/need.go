@@ -90,7 +90,8 @@ func (s *survey) mostCharged(task Task, plan memoryPlan, options *pq.WriteOption
 
 	leaves := max(plan.leaves, s.leaves)
 	read := plan.read(slices.Concat(task.Inputs, task.Needs.Others), leaves, 1)
-	source := read.buffers + 3*read.limits.RangeBytes + s.footer
+	_, largest := measure(slices.Concat(task.Inputs, task.Needs.Others))
+	source := read.buffers + 3*read.limits.RangeBytes + min(read.limits.HeldBytes(leaves), largest) + s.footer
 	if s.hasShredded {
 		// A value is built and then copied, both into memory that grows in steps.
 		source += 8*int64(read.limits.BatchBytes) + 3*row + s.mapKeys

@@ -66,7 +66,7 @@ func prepare(task Task) (*column.Layout, pq.WriteOptions, error) {
 		NoDictionary:    settings.NoDictionary,
 		PageV2:          settings.PageV2,
 		BloomFilters:    settings.BloomFilters,
-		NoStatistics:    settings.NoStatistics,
+		NoStatistics:    schema.SetOf(settings.NoStatistics),
 	}, err
 }
 

@@ -121,12 +121,12 @@ func chooseColumns(columns schema.Schema, wanted []string) (chosen schema.Schema
 	for i, column := range columns {
 		names[i] = column.Name
 	}
-	wanted = slices.Clone(wanted)
+	wanted, exists := slices.Clone(wanted), schema.SetOf(names)
 	for i, name := range wanted {
-		if !slices.Contains(names, name) {
+		if !exists[name] {
 			wanted[i] = strings.TrimSpace(name) // as in "a, b"
 		}
-		if slices.Contains(names, wanted[i]) {
+		if exists[wanted[i]] {
 			continue
 		}
 		if nearest := text.Nearest(name, names); nearest != "" {
@@ -134,8 +134,9 @@ func chooseColumns(columns schema.Schema, wanted []string) (chosen schema.Schema
 		}
 		return nil, nil, fault.Usagef("the table has no top-level column %q; it has %q", name, names[:min(len(names), 20)])
 	}
+	isWanted := schema.SetOf(wanted)
 	for _, column := range columns {
-		if wanted != nil && !slices.Contains(wanted, column.Name) {
+		if wanted != nil && !isWanted[column.Name] {
 			continue
 		}
 		if column.Type.Kind.IsPrimitive() {

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"maintd/host/internal/base/budget"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	columnar "maintd/host/internal/engine/rewrite/column"
@@ -26,6 +28,9 @@ const (
 	sliceFiles = 256
 )
 
+// passColumns is the most columns that are read at once. The summaries of more would crowd out the readers.
+const passColumns = 1000
+
 // maxAttempts bounds how often one slice is read to find out which of its columns fail.
 const maxAttempts = 32
 
@@ -38,6 +43,8 @@ type rowReader struct {
 	total   *table.Summaries
 	indexOf map[int]int // of each field id in total
 	found   gaps
+
+	shortage budget.Shortage
 }
 
 // slice is the n-th of the tasks that read a unit.
@@ -60,19 +67,62 @@ func summarizeRows(
 	for i, column := range reading.Columns {
 		r.indexOf[column.ID] = i
 	}
+	passes := (len(columns) + passColumns - 1) / passColumns
+	for pass := range passes {
+		some := columns[pass*len(columns)/passes : (pass+1)*len(columns)/passes]
+		if err := r.readPass(ctx, some, pass == 0, shareOf(progress, pass, passes)); err != nil {
+			return nil, nil, err
+		}
+		for _, column := range some {
+			r.total.Columns[r.indexOf[column.ID]].Finish()
+		}
+	}
+	return r.total, onePerFile(r.found), r.shortage.Err()
+}
+
+// shareOf divides each amount of progress among the passes.
+func shareOf(progress func(int64), pass, passes int) func(int64) {
+	return func(bytes int64) {
+		if progress != nil {
+			progress(bytes*int64(pass+1)/int64(passes) - bytes*int64(pass)/int64(passes))
+		}
+	}
+}
+
+// onePerFile sorts the gaps of all passes by their files, and unites those of each.
+func onePerFile(found gaps) (united gaps) {
+	slices.SortStableFunc(found, func(a, b gap) int { return strings.Compare(a.Location, b.Location) })
+	for _, g := range found {
+		switch last := len(united) - 1; {
+		case last < 0 || united[last].Location != g.Location:
+			united = append(united, g)
+		case g.Columns == nil || united[last].Columns == nil:
+			united[last].Columns = nil
+		default:
+			united[last].Columns = append(united[last].Columns, g.Columns...)
+		}
+	}
+	return united
+}
+
+// readPass goes on past a task that lacks memory, since a later one may need more.
+func (r *rowReader) readPass(ctx context.Context, columns schema.Schema, countsRows bool, progress func(int64)) error {
 	running, ctx := errgroup.WithContext(ctx)
-	running.SetLimit(cmp.Or(engine.Threads, runtime.GOMAXPROCS(0)))
-	for i := 0; i < len(reading.Units) && ctx.Err() == nil; i++ {
-		unit := &reading.Units[i]
-		tasks, err := reading.Reader.ReadTasks(ctx, unit, columns)
+	running.SetLimit(cmp.Or(r.engine.Threads, runtime.GOMAXPROCS(0)))
+	for i := 0; i < len(r.reading.Units) && ctx.Err() == nil; i++ {
+		unit := &r.reading.Units[i]
+		tasks, err := r.reading.Reader.ReadTasks(ctx, unit, columns)
 		if err != nil {
 			running.Go(func() error { return fmt.Errorf("reading %s: %w", compact.Place(unit), err) })
 			break
 		}
 		for n, task := range sliceTasks(tasks) {
 			running.Go(func() error {
-				s := &slice{unit: unit, n: n, progress: progress}
-				if err := r.read(ctx, s, task, columns); err != nil {
+				s := &slice{unit: unit, n: n, progress: progress, isCounted: !countsRows}
+				err := r.read(ctx, s, task, columns)
+				if tooLarge, ok := errors.AsType[*budget.TooLargeError](err); ok {
+					r.shortage.Note(tooLarge)
+				} else if err != nil {
 					return fmt.Errorf("reading %s: %w", compact.Place(unit), err)
 				}
 				r.noteGaps(s, len(columns))
@@ -82,11 +132,7 @@ func summarizeRows(
 	}
 	// A loop that was cut short must not pass for all the rows.
 	interrupted := ctx.Err()
-	if err := cmp.Or(running.Wait(), interrupted); err != nil {
-		return nil, nil, err
-	}
-	slices.SortFunc(r.found, func(a, b gap) int { return strings.Compare(a.Location, b.Location) })
-	return r.total, r.found, nil
+	return cmp.Or(running.Wait(), interrupted)
 }
 
 // read halves the columns for as long as a file fails.
@@ -187,10 +233,15 @@ func newSummaries(reading *table.Reading, columns schema.Schema) *table.Summarie
 func summarizeTask(
 	ctx context.Context, engine *rewrite.Engine, task rewrite.Task, reading *table.Reading, columns schema.Schema, progress func(int64),
 ) (part *table.Summaries, err error) {
+	var rows int64
+	for _, input := range task.Inputs {
+		rows += input.Rows
+	}
+	task.Needs.Least += int64(len(columns)) * min(table.SummaryBytes, (rows+1)*table.SummaryValueBytes)
 	err = engine.Read(ctx, task, progress, func(w *rewrite.Workspace) (rewrite.Consumer, error) {
-		leaves := make([]*columnar.Leaf, len(columns))
+		leaves, scalars := make([]*columnar.Leaf, len(columns)), w.Layout().Scalars()
 		for i, field := range columns {
-			leaves[i] = w.Layout().Scalar(field.ID)
+			leaves[i] = scalars[field.ID]
 			if leaves[i] == nil {
 				return nil, fmt.Errorf("the rows come without column %q", field.Name)
 			}

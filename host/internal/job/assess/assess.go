@@ -206,8 +206,9 @@ func describeStatistics(published *table.Statistics, columns schema.Schema) *abi
 	described := &abi.Statistics{
 		PublishedMs: published.Published.UnixMilli(), SnapshotsBehind: ifKnown(published.SnapshotsBehind), RowsChanged: ifKnown(published.RowsBehind),
 	}
+	isPublished := schema.SetOf(published.Columns)
 	for _, column := range columns {
-		if slices.Contains(published.Columns, column.Name) {
+		if isPublished[column.Name] {
 			described.Columns = append(described.Columns, column.ID)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 
 	"maintd/abi"
+	"maintd/host/internal/base/schema"
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/table"
@@ -45,9 +45,9 @@ func (a *Assessment) ColumnsOf(due abi.DueJob) []string {
 	if len(due.Columns) == 0 {
 		return nil
 	}
-	names := []string{}
+	names, isDue := []string{}, schema.SetOf(due.Columns)
 	for _, column := range a.Tally.Info.Schema {
-		if slices.Contains(due.Columns, column.ID) {
+		if isDue[column.ID] {
 			names = append(names, column.Name)
 		}
 	}

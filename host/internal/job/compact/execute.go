@@ -61,6 +61,7 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 		}
 	}
 	run.Outcome.BadFiles = result.badFiles
+	result.Skipped = uniteMemorySkips(result.Skipped)
 	if err == nil {
 		err = removeDanglingDeletes(ctx, run, plan, origin, result)
 	}

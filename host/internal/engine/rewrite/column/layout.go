@@ -93,6 +93,17 @@ func (l *Layout) Scalar(id int) *Leaf {
 	return nil
 }
 
+// Scalars is Scalar for all ids at once.
+func (l *Layout) Scalars() map[int]*Leaf {
+	scalars := make(map[int]*Leaf, len(l.Leaves))
+	for _, leaf := range slices.Backward(l.Leaves) {
+		if leaf.MaxRep == 0 {
+			scalars[leaf.ID] = leaf
+		}
+	}
+	return scalars
+}
+
 // Storage holds the choices that change a layout.
 type Storage struct {
 	Int96        bool // for timestamps finer than microseconds

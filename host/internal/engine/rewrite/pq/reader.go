@@ -22,6 +22,12 @@ func (l ReadLimits) Memory(leaves int) int64 {
 	return int64(3*l.BatchBytes + leaves*(laneBytes+chunkRecordBytes+28*l.step(leaves)))
 }
 
+// HeldBytes returns the size of the largest row group that is fetched at once. In a wide one, the
+// columns would hold as much if each made a request of its own.
+func (l ReadLimits) HeldBytes(leaves int) int64 {
+	return max(l.RangeBytes, int64(leaves)*minRangeBytes)
+}
+
 func (l ReadLimits) step(leaves int) int { return min(max(l.BatchBytes/max(leaves, 1)/16, 64), 2048) }
 
 const (
@@ -247,7 +253,7 @@ func (r *Reader) fetch(ctx context.Context, f *File, chunks []chunk, leaves []*c
 			set.heldFrom, end = min(set.heldFrom, c.start), max(end, c.end)
 		}
 	}
-	if end == 0 || f.bytes.Whole == nil && end-set.heldFrom > r.limits.RangeBytes {
+	if end == 0 || f.bytes.Whole == nil && end-set.heldFrom > r.limits.HeldBytes(len(leaves)) {
 		return set, nil
 	}
 	for i := range chunks {

@@ -51,7 +51,7 @@ func (w *chunkWriter) describe(offset int64) writtenChunk {
 	if w.indexedPages > 0 {
 		c.metadata.I64(11, offset)
 	}
-	if !slices.Contains(w.options.NoStatistics, w.leaf.ID) {
+	if !w.options.NoStatistics[w.leaf.ID] {
 		c.metadata.Struct(12, chunkStatistics(w.leaf, w.stats, !w.looseBounds))
 		c.columnIndex = w.index.encode(w.leaf)
 		if w.stats.Extent.IsKnown() {

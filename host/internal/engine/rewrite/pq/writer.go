@@ -24,7 +24,7 @@ type WriteOptions struct {
 	NoDictionary    bool
 	PageV2          bool
 	BloomFilters    map[int]float64
-	NoStatistics    []int
+	NoStatistics    map[int]bool
 
 	// ColumnMemory bounds a leaf's open page and dictionary together. The caller
 	// sets it aside, and room for the row groups that it lets grow.

@@ -117,9 +117,14 @@ func (t *TableIDs) checkStranger(parent, child *column.Node, field schema.Field,
 
 // fieldCalled finds a field by its present name, or by one that the name mapping gives it.
 func fieldCalled(name string, fields []schema.Field, names []Name) (schema.Field, bool) {
+	isMapped := map[int]bool{}
+	for _, n := range names {
+		if slices.Contains(n.Names, name) {
+			isMapped[n.ID] = true
+		}
+	}
 	for _, field := range fields {
-		isMapped := slices.ContainsFunc(names, func(n Name) bool { return n.ID == field.ID && slices.Contains(n.Names, name) })
-		if isMapped || strings.EqualFold(field.Name, name) {
+		if isMapped[field.ID] || strings.EqualFold(field.Name, name) {
 			return field, true
 		}
 	}

@@ -250,13 +250,13 @@ func (p *Projection) identify(stored *column.Node, names []Name) (map[int]counte
 // refuseOtherCase keeps a column from being taken for absent when only the case of
 // its name differs. A reader that ignores case shows its values.
 func refuseOtherCase(stored *column.Node, names []Name, byName map[string][]Name, byID map[int]counterpart) error {
+	absent := slices.DeleteFunc(slices.Clone(names), func(name Name) bool { _, found := byID[name.ID]; return found })
 	for _, child := range stored.Children {
 		if byName[child.Name] != nil {
 			continue
 		}
-		for _, name := range names {
-			alike := slices.IndexFunc(name.Names, func(s string) bool { return strings.EqualFold(s, child.Name) })
-			if _, found := byID[name.ID]; alike >= 0 && !found {
+		for _, name := range absent {
+			if alike := slices.IndexFunc(name.Names, func(s string) bool { return strings.EqualFold(s, child.Name) }); alike >= 0 {
 				return ambiguousf("it spells the column %s as %s", name.Names[alike], child.Name)
 			}
 		}

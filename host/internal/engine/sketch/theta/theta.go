@@ -28,6 +28,8 @@ type Sketch struct {
 	theta uint64   // every hash below it is kept
 	slots []uint64 // a table with linear probing, in which 0 is free
 	count int
+	// isShrunk says that slots is a plain list.
+	isShrunk bool
 }
 
 // New returns an empty sketch.
@@ -44,6 +46,9 @@ func (s *Sketch) Add(value []byte) {
 func (s *Sketch) insert(hash uint64) {
 	if hash >= s.theta || hash == 0 {
 		return
+	}
+	if s.isShrunk {
+		s.rebuild(maxSlots)
 	}
 	mask := uint64(len(s.slots) - 1)
 	at := hash & mask
@@ -99,3 +104,9 @@ func (s *Sketch) Estimate() float64 {
 
 // Memory is how many bytes the sketch holds: at most 64 KiB.
 func (s *Sketch) Memory() int64 { return 8 * int64(len(s.slots)) }
+
+// Shrink halves the memory of a full sketch, until it is given further values.
+func (s *Sketch) Shrink() {
+	hashes, theta := s.sample()
+	*s = Sketch{theta: theta, slots: slices.Clone(hashes), count: len(hashes), isShrunk: true}
+}

@@ -116,8 +116,8 @@ func (an *Analyzer) newAnalysis(
 	if err := a.forgetLostFiles(ctx); err != nil {
 		return nil, err
 	}
-	counted := sketchedFields(a.columnFiles[a.snapshot.ID], a.snapshot.ID)
-	a.missing = slices.DeleteFunc(chosen, func(f schema.Field) bool { return slices.Contains(counted, f.ID) })
+	counted := schema.SetOf(sketchedFields(a.columnFiles[a.snapshot.ID], a.snapshot.ID))
+	a.missing = slices.DeleteFunc(chosen, func(f schema.Field) bool { return counted[f.ID] })
 	if a.partitionFiles[a.snapshot.ID] == nil {
 		if a.partitionType, err = partitionstats.UnifiedType(a.layout); err != nil {
 			a.skipped = []table.Skip{{Code: "partition_type", Reason: "there are no partition statistics, since " + err.Error()}}
@@ -179,7 +179,9 @@ func (a *analysis) resumeSketches(ctx context.Context) *meta.Snapshot {
 	sketches := make([]*theta.Sketch, len(a.missing))
 	file, err := meta.ReadSketchFile(ctx, a.source.Store(), previous.Path)
 	for i := 0; i < len(sketches) && err == nil; i++ {
-		sketches[i], err = file.SketchOf(a.missing[i], covered.ID)
+		if sketches[i], err = file.SketchOf(a.missing[i], covered.ID); err == nil {
+			sketches[i].Shrink()
+		}
 	}
 	if err != nil {
 		a.source.Log.Info("reading all rows, since the earlier sketches cannot be built on", "table", a.source.Location(), "cause", err)
@@ -249,9 +251,11 @@ func (a *analysis) writeFiles(
 		published.IncrementalColumns = a.earlier != nil
 		if a.earlier != nil {
 			sketch.Union(a.earlier[i])
+			a.earlier[i] = nil
 		}
 		file.Set(field, a.snapshot, sketch)
 		published.Columns = append(published.Columns, table.ColumnStatistics{Field: field, Distinct: int64(sketch.Estimate())})
+		*sketch = *theta.New() // The sketches of a wide table would not fit in memory beside their file.
 	}
 	change.Statistics = &meta.StatisticsFile{
 		SnapshotID: a.snapshot.ID, Path: a.metadataLocation(fmt.Sprintf("%d%s%s.stats", a.snapshot.ID, ownStatisticsMark, uuid.NewString())),

@@ -16,6 +16,8 @@ func newColumnSketch(schema.Field) table.Summary { return columnSketch{theta.New
 
 func (s columnSketch) Merge(other table.Summary) { s.Union(other.(columnSketch).Sketch) }
 
+func (s columnSketch) Finish() { s.Shrink() }
+
 // Add relies on Parquet's plain encoding being Iceberg's serialisation for every
 // type but decimal.
 func (s columnSketch) Add(c *column.Column) {

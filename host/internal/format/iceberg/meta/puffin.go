@@ -22,23 +22,27 @@ import (
 
 const (
 	ThetaBlobType = string(puffin.BlobTypeDataSketchesTheta)
-	// maxSketchFileBytes holds the sketches of 8,000 columns.
-	maxSketchFileBytes = 256 << 20
+	// maxSketchFileBytes holds the sketches of 12,000 columns.
+	maxSketchFileBytes = 384 << 20
 )
 
 // SketchFile is the content of a Puffin file, uncompressed.
 type SketchFile struct {
-	blobs      []sketchBlob
+	blobs      []*sketchBlob
+	sketches   map[int][]*sketchBlob // those of blobs that count one field, by its id
 	properties map[string]string
 }
 
 type sketchBlob struct {
 	puffin.BlobMetadataInput
-	data []byte
+	data       []byte
+	isReplaced bool
 }
 
 // NewSketchFile returns a file without blobs.
-func NewSketchFile() *SketchFile { return &SketchFile{properties: map[string]string{}} }
+func NewSketchFile() *SketchFile {
+	return &SketchFile{sketches: map[int][]*sketchBlob{}, properties: map[string]string{}}
+}
 
 // sketchTypeKey names the property in which maintd records the type that it
 // hashed a field as. Widening an int changes every hash, and Spark hashes a UUID
@@ -83,40 +87,56 @@ func parseSketchFile(data []byte) (*SketchFile, error) {
 		if size > maxSketchFileBytes {
 			return nil, fmt.Errorf("its blobs are larger than the limit of %d MiB", maxSketchFileBytes>>20)
 		}
-		file.blobs = append(file.blobs, sketchBlob{puffin.BlobMetadataInput{
+		file.add(puffin.BlobMetadataInput{
 			Type: b.Type, SnapshotID: b.SnapshotID, SequenceNumber: b.SequenceNumber, Fields: b.Fields, Properties: b.Properties,
-		}, content})
+		}, content)
 	}
 	return file, nil
 }
 
-func (b sketchBlob) counts(field schema.Field) bool {
-	return string(b.Type) == ThetaBlobType && slices.Equal(b.Fields, []int32{int32(field.ID)})
+func (f *SketchFile) add(metadata puffin.BlobMetadataInput, data []byte) {
+	b := &sketchBlob{BlobMetadataInput: metadata, data: data}
+	f.blobs = append(f.blobs, b)
+	if string(b.Type) == ThetaBlobType && len(b.Fields) == 1 {
+		id := int(b.Fields[0])
+		f.sketches[id] = append(f.sketches[id], b)
+	}
 }
 
 // SketchOf returns a field's sketch if further values can be added to it.
 func (f *SketchFile) SketchOf(field schema.Field, snapshotID int64) (*theta.Sketch, error) {
-	at := slices.IndexFunc(f.blobs, func(b sketchBlob) bool { return b.counts(field) && b.SnapshotID == snapshotID })
+	own := f.sketches[field.ID]
+	at := slices.IndexFunc(own, func(b *sketchBlob) bool { return b.SnapshotID == snapshotID })
 	if at < 0 || f.properties[sketchTypeKey(field.ID)] != field.Type.String() {
 		return nil, fmt.Errorf("column %q has no sketch that maintd made of its present type", field.Name)
 	}
-	return theta.Parse(f.blobs[at].data)
+	return theta.Parse(own[at].data)
 }
 
 // Set adds a field's sketch, in place of any that the file has.
 func (f *SketchFile) Set(field schema.Field, snapshot *Snapshot, sketch *theta.Sketch) {
 	f.properties[sketchTypeKey(field.ID)] = field.Type.String()
-	f.blobs = append(slices.DeleteFunc(f.blobs, func(b sketchBlob) bool { return b.counts(field) }), sketchBlob{puffin.BlobMetadataInput{
+	for _, b := range f.sketches[field.ID] {
+		b.isReplaced = true
+	}
+	delete(f.sketches, field.ID)
+	f.add(puffin.BlobMetadataInput{
 		Type:       puffin.BlobTypeDataSketchesTheta,
 		SnapshotID: snapshot.ID, SequenceNumber: snapshot.SequenceNumber, Fields: []int32{int32(field.ID)},
 		Properties: map[string]string{"ndv": strconv.FormatInt(int64(sketch.Estimate()), 10)},
-	}, sketch.Bytes()})
+	}, sketch.Bytes())
 }
 
 // Encode returns the file, and fills in what the table's metadata says of it.
 // Hashes hardly compress, so the blobs are stored as they are.
 func (f *SketchFile) Encode(described *StatisticsFile, createdBy string) ([]byte, error) {
+	const describingBytes = 256 // for a blob, in the footer
+	blobs, size := slices.DeleteFunc(slices.Clone(f.blobs), func(b *sketchBlob) bool { return b.isReplaced }), 0
+	for _, b := range blobs {
+		size += len(b.data) + describingBytes
+	}
 	var out bytes.Buffer
+	out.Grow(size)
 	writer, err := puffin.NewWriter(&out)
 	if err != nil {
 		return nil, err
@@ -124,7 +144,7 @@ func (f *SketchFile) Encode(described *StatisticsFile, createdBy string) ([]byte
 	if err := errors.Join(writer.AddProperties(f.properties), writer.SetCreatedBy(createdBy)); err != nil {
 		return nil, err
 	}
-	for _, b := range f.blobs {
+	for _, b := range blobs {
 		if _, err := writer.AddBlob(b.BlobMetadataInput, b.data); err != nil {
 			return nil, err
 		}

@@ -149,9 +149,9 @@ func statsFields(columns schema.Schema, options table.ScanOptions) (map[int]sche
 		return nil, nil
 	}
 	ids, err := options.StatsFor(columns)
-	fields := map[int]schema.Type{}
+	fields, isWanted := map[int]schema.Type{}, schema.SetOf(ids)
 	for _, f := range columns.Scalars() {
-		if slices.Contains(ids, f.ID) {
+		if isWanted[f.ID] {
 			fields[f.ID] = f.Type
 		}
 	}

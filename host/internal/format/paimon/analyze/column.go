@@ -18,6 +18,7 @@ type columnProfile struct {
 	field         schema.Field
 	distinct      distinct.Counter
 	values, nulls int64
+	counted       int64 // stands for distinct after Finish
 	// Text and binary have lengths, and the other types bounds.
 	totalLength, maxLength int64
 	low, high              schema.Value
@@ -27,6 +28,10 @@ type columnProfile struct {
 func newColumnProfile(field schema.Field) table.Summary { return &columnProfile{field: field} }
 
 func (p *columnProfile) Memory() int64 { return p.distinct.Memory() }
+
+func (p *columnProfile) Finish() {
+	p.counted, p.distinct = max(p.counted, p.distinct.Count()), distinct.Counter{}
+}
 
 func (p *columnProfile) Add(c *column.Column) {
 	values, kind := c.Values(), p.field.Type.Kind
@@ -96,13 +101,14 @@ func (p *columnProfile) Merge(summary table.Summary) {
 }
 
 func (p *columnProfile) figures() table.ColumnStatistics {
+	p.Finish()
 	t := p.field.Type
 	average, longest := nominalLength(t), nominalLength(t)
 	if p.values > 0 && (t.Kind == schema.String || t.Kind == schema.Binary) {
 		average, longest = (p.totalLength+p.values-1)/p.values, p.maxLength
 	}
 	figures := table.ColumnStatistics{
-		Field: p.field, Distinct: min(p.distinct.Count(), p.values), Nulls: new(p.nulls), AverageLength: &average, MaxLength: &longest,
+		Field: p.field, Distinct: min(p.counted, p.values), Nulls: new(p.nulls), AverageLength: &average, MaxLength: &longest,
 	}
 	if !p.hasNaN && isSafeBound(p.low) && isSafeBound(p.high) {
 		figures.Min, figures.Max = p.low, p.high

@@ -66,8 +66,8 @@ func (c *keyedCompaction) ReadTasks(ctx context.Context, unit *table.Unit, colum
 	for _, file := range shown {
 		merge.Files = append(merge.Files, bucket.file(file, c.mode.Lookup && file.Level > 0))
 	}
-	needed := append(scan.IDsOf(columns), c.rules.Needs()...)
-	merge.Values = slices.DeleteFunc(slices.Clone(merge.Values), func(f schema.Field) bool { return !slices.Contains(needed, f.ID) })
+	needed := schema.SetOf(append(scan.IDsOf(columns), c.rules.Needs()...))
+	merge.Values = slices.DeleteFunc(slices.Clone(merge.Values), func(f schema.Field) bool { return !needed[f.ID] })
 	task.Schema, merge.DropRetractions = merge.Values, true
 	merge.Install(&task)
 	return []rewrite.Task{task}, nil

@@ -29,17 +29,23 @@ func readStats(file *manifest.DataFile, written, current *tableschema.Schema, wa
 		return nil
 	}
 	all := make(map[int]schema.Stats, len(wanted))
+	slots := map[string]int{} // by name, if the entry lists its columns
+	if names != nil {
+		for slot, name := range slices.Backward(*names) {
+			slots[name] = slot
+		}
+	}
 	for _, id := range wanted {
-		slot := slices.IndexFunc(written.Columns, func(f schema.Field) bool { return f.ID == id })
-		to, exists := current.Columns.Find(id)
-		if slot < 0 || !exists {
+		slot, wasWritten := written.Positions[id]
+		position, exists := current.Positions[id]
+		if !wasWritten || !exists {
 			continue
 		}
-		from := written.Columns[slot]
+		from, to := written.Columns[slot], current.Columns[position]
 		if names != nil {
-			slot = slices.Index(*names, from.Name)
+			slot, wasWritten = slots[from.Name]
 		}
-		if slot < 0 || !from.Type.Kind.IsPrimitive() || !written.KeepsValues(from, current, to) {
+		if !wasWritten || !from.Type.Kind.IsPrimitive() || !written.KeepsValues(from, current, to) {
 			continue
 		}
 		stats := schema.UnknownStats

@@ -75,6 +75,7 @@ func (s *Schema) IsDedicated(fieldID int) bool {
 func (s *Schema) Ordinary() *Schema {
 	ordinary := *s
 	ordinary.Columns = slices.DeleteFunc(slices.Clone(s.Columns), func(f schema.Field) bool { return s.IsDedicated(f.ID) })
+	ordinary.Positions = positionsOf(ordinary.Columns)
 	return &ordinary
 }
 

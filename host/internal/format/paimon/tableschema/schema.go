@@ -25,6 +25,8 @@ type Schema struct {
 	ID      int64
 	Version int
 	Columns schema.Schema
+	// Positions has the place of each in Columns, by field id.
+	Positions map[int]int
 	// PartitionKeys and PrimaryKeys are columns, in the order of the key.
 	PartitionKeys, PrimaryKeys []schema.Field
 	Options                    Options
@@ -61,10 +63,19 @@ func Parse(data []byte) (*Schema, error) {
 		s.Columns = append(s.Columns, field)
 	}
 	s.resolveStorage(len(file.PrimaryKeys) > 0)
+	s.Positions = positionsOf(s.Columns)
 	var partitionErr, primaryErr error
 	s.PartitionKeys, partitionErr = s.columnsNamed(file.PartitionKeys)
 	s.PrimaryKeys, primaryErr = s.columnsNamed(file.PrimaryKeys)
 	return s, errors.Join(partitionErr, primaryErr)
+}
+
+func positionsOf(columns schema.Schema) map[int]int {
+	positions := make(map[int]int, len(columns))
+	for i, column := range slices.Backward(columns) {
+		positions[column.ID] = i
+	}
+	return positions
 }
 
 func (s *Schema) columnsNamed(names []string) ([]schema.Field, error) {
