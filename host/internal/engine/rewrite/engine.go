@@ -43,14 +43,14 @@ const (
 // none behind. progress, which may be nil, is told of each further amount of
 // input; the amounts add up to the inputs' sizes.
 func (e *Engine) Run(ctx context.Context, task Task, progress func(inputBytes int64)) ([]Output, error) {
-	shredding, err := e.chooseShredding(ctx, task)
-	if err != nil {
-		return nil, err
-	}
+	shredding, choosingErr := e.chooseShredding(ctx, task)
 	task.Writer.Shredding = shredding
 	layout, options, err := prepare(task)
 	if err != nil {
 		return nil, err
+	}
+	if choosingErr != nil { // The memory that would do for the choice would not do for the rewrite.
+		return nil, e.withNeed(ctx, task, len(layout.Leaves), &options, choosingErr)
 	}
 	var outputs []Output
 	err = e.execute(ctx, task, len(layout.Leaves), &options, progress, func(ctx context.Context, w *Workspace) (err error) {

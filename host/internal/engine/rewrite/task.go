@@ -122,6 +122,7 @@ type Output struct {
 	Location        string
 	Size            int64
 	Rows            int64
+	PlainSize       int64 // of its pages before compression
 	RowGroupOffsets []int64
 	// Columns has an entry, by field id, for every primitive field at any depth.
 	Columns map[int]ColumnMetrics

@@ -261,7 +261,7 @@ func (r *roller) finish() error {
 		Output: Output{
 			Location: f.location, Size: summary.Size, Rows: summary.Rows, RowGroupOffsets: summary.RowGroupOffsets,
 			Columns: metricsOf(r.layout, summary), Nulls: nullsOf(r.layout, summary), Paths: summary.Paths,
-			Tag: r.target.Tag, Aside: r.target.Aside, Observer: f.observer, Shredded: shreddedIn(r.layout),
+			Tag: r.target.Tag, Aside: r.target.Aside, Observer: f.observer, PlainSize: summary.PlainSize, Shredded: shreddedIn(r.layout),
 		},
 		tailOffset: summary.TailOffset, tailHash: summary.TailHash, proof: summary.Proof,
 	})

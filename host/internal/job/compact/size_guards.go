@@ -24,6 +24,9 @@ const (
 	// and bloom filters outweigh the rows of small files.
 	maxGrowth   = 5
 	smallOutput = 256 << 10
+	// Nor is an output inflated if it is compressed by this ratio. Of a long run of one byte, little
+	// is left but block headers, and encoders differ in how many they write.
+	ampleRatio = 1000
 )
 
 // Shreds reports whether cutting so many bytes at that size gives more files than there
@@ -51,7 +54,7 @@ func (p *Plan) tinyTarget(whole table.Group, parts []table.Group) *table.Skip {
 
 // inflated says why the outputs of a group must not be committed, or returns nil.
 func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
-	var read, written int64
+	var read, written, plain int64
 	for _, done := range parts {
 		if done.Group.Upgrade || done.Group.LooksUp { // whose rows can rightly outgrow the inputs
 			continue
@@ -60,10 +63,11 @@ func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
 		for _, output := range done.Outputs {
 			if !output.Aside {
 				written += output.Size
+				plain += output.PlainSize
 			}
 		}
 	}
-	if p.request.Options.Reencode || written <= max(maxGrowth*read, smallOutput) {
+	if p.request.Options.Reencode || written <= max(maxGrowth*read, smallOutput, plain/ampleRatio) {
 		return nil
 	}
 	return &table.Skip{Code: inflatedCode, Reason: fmt.Sprintf(

@@ -44,6 +44,7 @@ func (o *WriteOptions) pages() pageFormat {
 // Summary describes a finished file.
 type Summary struct {
 	Size, Rows      int64
+	PlainSize       int64 // of the pages before compression
 	RowGroupOffsets []int64
 	// Stats, Bytes and Absent have an entry for each leaf. Long bounds are cut, and stay bounds.
 	// Absent counts the rows in which the outermost optional or repeated field above it is null or empty.
@@ -179,6 +180,7 @@ func (w *Writer) emitChunks(first, end int) error {
 		group.chunks, *proof = append(group.chunks, written), append(*proof, c.proof())
 		w.tailBytes += written.tailBytes()
 		w.summary.Bytes[c.leaf.Index] += written.stored
+		w.summary.PlainSize += written.plain
 		c.reset()
 	}
 	if end == len(w.chunks) {
