@@ -96,7 +96,7 @@ def test_files_of_older_schemas_are_read_by_field_id(table):
     assert table.rows("WHERE gone IS NULL AND a = 'b1' AND n = 1.25") == before[:1]
 
 
-def test_files_that_need_a_cast_are_left_alone(table):
+def test_files_that_need_a_cast_are_merged_with_newer_ones(table):
     table.create("id INT, v INT")
     table.insert("(1, 1)", "(2, 2)")
     table.alter("ALTER COLUMN v TYPE STRING")
@@ -105,8 +105,8 @@ def test_files_that_need_a_cast_are_left_alone(table):
 
     result = table.compact()
 
-    assert result["files_removed"] == 2
-    assert any("changed from INT to STRING" in skip["reason"] for skip in result["skipped"])
+    assert result["files_removed"] == 4
+    assert result["skipped"] == []
     assert table.rows() == before
 
 

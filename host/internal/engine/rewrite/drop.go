@@ -12,6 +12,7 @@ import (
 
 // Dropper removes rows by position from consecutive batches. A nil one removes none.
 type Dropper struct {
+	all       *roaring64.Bitmap
 	positions roaring64.IntPeekable64
 	size      int64
 	held      *MemoryCharge
@@ -32,7 +33,17 @@ func (w *Workspace) NewDropper(ctx context.Context, load Positions, layout *colu
 		return nil, nil
 	}
 	d := &Dropper{positions: positions.Iterator(), size: int64(positions.GetSizeInBytes()), held: w.Hold(), batch: column.NewBatch(layout.Leaves)}
+	d.all = positions
 	return d, d.held.Raise(d.size)
+}
+
+// has returns what tells whether a row is among those to drop, or nil if none is.
+func (d *Dropper) has() func(position int64) bool {
+	if d == nil {
+		return nil
+	}
+	all := d.all
+	return func(position int64) bool { return all.Contains(uint64(position)) }
 }
 
 // before takes the next positions, up to the given one.

@@ -37,6 +37,10 @@ type Input struct {
 	// Fill says, by field id, what top-level int64 columns hold wherever the file
 	// stores null or lacks them. Fields that are not being read are ignored.
 	Fill map[int]Fill
+	// Casts has, by field id, the fields whose type has changed since the file was written.
+	Casts map[int]Cast
+	// Deferral, if set, marks the rows that do not fit the task's columns, and does not fail on them.
+	Deferral *Deferral
 
 	content []byte // the whole file, after Workspace.Preload
 }
@@ -58,6 +62,12 @@ const (
 // Fill is a constant, or a base to which a row's position before deletes is added.
 type Fill = project.Fill
 
+// Cast makes a field's values from those of its old type.
+type Cast = project.Cast
+
+// Deferral says where rows that do not fit are marked.
+type Deferral = project.Deferral
+
 // Name ties a field id to the names that a file may store the field under. The
 // child of a list is called "element", those of a map "key" and "value".
 type Name = project.Name
@@ -73,6 +83,8 @@ type TableIDs = project.TableIDs
 func NewTableIDs(columns schema.Schema, lastAssigned, firstReserved int) *TableIDs {
 	return project.NewTableIDs(columns, lastAssigned, firstReserved)
 }
+
+func (i Input) joinsLeaves() bool { return project.JoinsLeaves(i.Casts) }
 
 func (i Input) isPartial() bool { return i.Only != nil }
 

@@ -41,7 +41,7 @@ type mover struct {
 
 func (r *roller) canMove(files *Files) bool {
 	return !r.w.task.Reencode && r.w.task.Observe == nil && files.layout == r.w.layout && files.fetcher == nil && !files.closed &&
-		!slices.ContainsFunc(files.inputs, Input.isPartial) &&
+		!slices.ContainsFunc(files.inputs, Input.isPartial) && !slices.ContainsFunc(files.inputs, Input.joinsLeaves) &&
 		len(r.w.task.Writer.Shredding.Maps) == 0 && (r.trace == nil || r.trace.ascends(files.inputs))
 }
 
@@ -83,6 +83,7 @@ func (m *mover) moveFile(ctx context.Context, input Input) error {
 	if err != nil {
 		return failed(err)
 	}
+	projection.IgnoreMisfits(deleted.has())
 	// A file that waits stays in memory, with its columns that are not read.
 	m.waitingHeld += input.Size
 	for g, err := range file.Groups(input.Location, projection, len(m.layout.Leaves)) {

@@ -132,11 +132,16 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 	if input.isPartial() {
 		positions := f.reader.Positions()
 		f.place.Position, f.position = positions[0], positions[batch.Rows-1]+1
-		f.projected, err = f.projection.ApplyAt(batch, positions)
-		return f.projected, err
+		if f.projected, err = f.projection.ApplyAt(batch, positions); err != nil {
+			return nil, err
+		}
+		return f.projected, f.filled.Raise(f.projection.CastBytes())
 	}
 	f.place.Position, f.position = f.position, f.position+int64(batch.Rows)
 	if f.projected, err = f.projection.Apply(batch, f.place.Position); err != nil {
+		return nil, err
+	}
+	if err := f.filled.Raise(f.projection.CastBytes()); err != nil {
 		return nil, err
 	}
 	return f.deleted.Drop(f.projected, f.place.Position)
@@ -188,6 +193,7 @@ func openChecked(ctx context.Context, reader *pq.Reader, bytes pq.Bytes, input I
 func projectionOf(file *pq.File, input Input, layout *column.Layout) (*project.Projection, error) {
 	hints := project.Hints{Names: input.Names, IgnoreFileIDs: input.IgnoreFileIDs, TableIDs: input.TableIDs, Constants: input.Constants, Fill: input.Fill}
 	hints.Rules, hints.HasDictionary = input.Rules, file.HasDictionary
+	hints.Casts, hints.Deferral = input.Casts, input.Deferral
 	return project.New(file.Layout, layout, hints)
 }
 
@@ -211,6 +217,7 @@ func (f *Files) start(ctx context.Context, file *pq.File, input Input) error {
 	if err := f.selectRows(ctx, file, input, projection.Reads); err != nil {
 		return err
 	}
+	projection.IgnoreMisfits(f.deleted.has())
 	f.projection = projection
 	return nil
 }

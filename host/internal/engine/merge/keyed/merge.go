@@ -36,6 +36,8 @@ type Merge struct {
 	// KeepsFiles writes no merged records, since the files stay as they are. The merge
 	// then serves only its Lookup and its Changelog.
 	KeepsFiles bool
+	// MayHaveMisfits is set if some file has values from before a change of their type.
+	MayHaveMisfits bool
 }
 
 // File has each of its keys once, in order.
@@ -79,7 +81,9 @@ func (m *Merge) Install(task *rewrite.Task) {
 		task.Needs.Others = inputsOf(slices.Concat(m.Lookup.Runs...))
 		task.Needs.Probers = len(m.Lookup.Runs)
 	}
-	task.Pipeline = m.run
+	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
+		return m.deferringMisfits().run(ctx, w, sink)
+	}
 }
 
 // keepsTwoVersions reports whether only a key's last fresh and newest settled records count.
@@ -122,7 +126,9 @@ func (m *Merge) run(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sin
 	if err != nil {
 		return err
 	}
-	cursors, rows, err := p.prepare(ctx, runsOf(aged(slices.Concat(m.Files, older.files))))
+	files := aged(slices.Concat(m.Files, older.files))
+	m.watchMisfits(w, p.shape.layout, files, writer)
+	cursors, rows, err := p.prepare(ctx, runsOf(files))
 	if err != nil {
 		return err
 	}
@@ -203,6 +209,8 @@ type sinkWriter struct {
 	leaves  []*column.Leaf
 	sources []int // for each of leaves, its index in a merged batch
 	view    *column.Batch
+	// check, if set, may refuse a batch.
+	check func(context.Context, *column.Batch) error
 }
 
 func (m *Merge) newSinkWriter(merged, wanted *column.Layout, sink *rewrite.Sink) (*sinkWriter, error) {
@@ -227,6 +235,11 @@ func (m *Merge) newSinkWriter(merged, wanted *column.Layout, sink *rewrite.Sink)
 }
 
 func (o *sinkWriter) write(ctx context.Context, batch *column.Batch) error {
+	if o.check != nil {
+		if err := o.check(ctx, batch); err != nil {
+			return err
+		}
+	}
 	o.view.Rows = batch.Rows
 	for i, source := range o.sources {
 		o.view.Columns[i].Share(o.leaves[i], batch.Columns[source])

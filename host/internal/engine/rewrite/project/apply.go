@@ -13,7 +13,8 @@ func (p *Projection) Apply(in *column.Batch, position int64) (*column.Batch, err
 	if err := p.assemble(in); err != nil {
 		return nil, err
 	}
-	p.batch.Rows = in.Rows
+	p.batch.Rows, p.applied = in.Rows, in
+	defer func() { p.applied = nil }()
 	for i := range p.leaves {
 		var source *column.Column
 		if at := p.leaves[i].source; at >= 0 {
@@ -24,6 +25,7 @@ func (p *Projection) Apply(in *column.Batch, position int64) (*column.Batch, err
 			return nil, err
 		}
 	}
+	p.markMisfits(position)
 	return &p.batch, nil
 }
 
@@ -64,10 +66,12 @@ func (p *Projection) Source(leaf int) (source *column.Leaf, asStored bool) {
 // Make projects some rows into one leaf of the table. in has those of its Source.
 // Different leaves may be made at the same time.
 func (p *Projection) Make(leaf int, in *column.Column, rows int, position int64) (out *column.Column, err error) {
-	if plan := &p.leaves[leaf]; plan.stored {
-		out, err = plan.carry(in)
-	} else {
-		out, err = plan.generate(in, rows)
+	sources, err := p.sourcesOf(&p.leaves[leaf], in)
+	if err != nil {
+		return nil, err
+	}
+	if out, err = p.leaves[leaf].make(sources, rows); err != nil {
+		out, err = p.makeAroundMisfits(leaf, sources, rows, position)
 	}
 	if fill := p.fillOf(leaf); fill != nil && err == nil {
 		out = fill.apply(out, position, p.scattered)
@@ -196,6 +200,8 @@ func (p *Projection) FilledBytes(rows int) int64 {
 	for i := range p.leaves {
 		if plan := &p.leaves[i]; plan.constant != nil {
 			bytes += int64(len(plan.constant)) + 14
+		} else if plan.cast != nil {
+			bytes += int64(plan.cast.padding)
 		} else if !plan.stored {
 			bytes += 2 + plan.nestedBytes()
 		}

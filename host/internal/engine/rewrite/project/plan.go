@@ -32,6 +32,8 @@ type Hints struct {
 	HasDictionary func(*column.Leaf) bool
 	Constants     map[int]schema.Value
 	Fill          map[int]Fill
+	Casts         map[int]Cast
+	Deferral      *Deferral
 }
 
 // Projection turns batches of one file into batches of the table's layout.
@@ -42,6 +44,11 @@ type Projection struct {
 	positions map[*column.Leaf]int // in Reads
 	byName    bool
 	constants map[int]schema.Value
+	casts     map[int]Cast
+	castPlans []*castPlan
+	deferral  *deferralPlan
+	isDeleted func(position int64) bool
+	applied   *column.Batch // the stored rows, during Apply
 	leaves    []leafPlan
 	fills     []fillPlan
 	scattered []int64 // the rows' positions, during ApplyAt
@@ -72,6 +79,9 @@ type leafPlan struct {
 	constant []byte
 	// nested, if set, is what the default of a struct, list or map makes wherever its parent is present.
 	nested []level
+	// cast, if set, makes the leaf in place of either.
+	cast    *castPlan
+	sources []*column.Column
 	// parentRep is the repetition level of the parent of a leaf that is not stored.
 	parentRep int16
 	out, view column.Column
@@ -117,6 +127,8 @@ func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
 	}
 	p.variantDialect = variant.DialectOf(table.Storage)
 	p.batch.Columns = make([]*column.Column, len(table.Leaves))
+	p.casts = hints.Casts
+	p.planDeferral(table, hints.Deferral)
 	root, err := p.planFills(table.Root, hints.Fill)
 	if err != nil {
 		return nil, err
@@ -149,6 +161,9 @@ func with(defs []int16, def int16) []int16 { return append(slices.Clip(defs), de
 // pair plans a field that the file stores. defs translates the levels at which
 // one of its ancestors is null or empty.
 func (p *Projection) pair(stored, wanted *column.Node, names []Name, defs []int16) error {
+	if cast, isCast := p.casts[wanted.ID]; isCast && wanted.Leaf != nil {
+		return p.pairCast(cast, stored, wanted, names, defs)
+	}
 	if stored.Optional {
 		defs = with(defs, nullLevel(wanted))
 	}

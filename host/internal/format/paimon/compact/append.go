@@ -96,6 +96,7 @@ func (c *appendCompaction) input(file *scan.LiveFile, dir string, constants map[
 	return rewrite.Input{
 		Location: location, Size: file.Size, Rows: file.Rows,
 		Names: file.Schema.Names, IgnoreFileIDs: true, Rules: file.Schema.Rules, Constants: constants,
+		Casts: file.Schema.Casts,
 	}
 }
 

@@ -34,7 +34,7 @@ func (r *runReplacement) Check(ctx context.Context, base *commit.Base) error {
 	case !maps.Equal(mergeOptions(base.Schema), mergeOptions(r.scan.Schemas.Current)):
 		return fault.Conflictf("the table's merge options changed while it was being compacted; run the job again")
 	}
-	if err := r.checkUpgrades(base); err != nil {
+	if err := cmp.Or(r.checkMergedTypes(base.Schema), r.checkUpgrades(base)); err != nil {
 		return err
 	}
 	r.vectorFiles = vectorFilesOf(r.indexes)

@@ -24,6 +24,7 @@ func (c *keyedCompaction) EngineTask(ctx context.Context, part table.Group) (rew
 	task.Schema, merge.Copies = recordColumns(writer.data.Schema)
 	task.Observe = func() rewrite.Observer { return &keyObserver{key: c.rules.Key} }
 	merge.DropRetractions, merge.KeepsFiles = c.dropsRetractions(part), part.Upgrade
+	merge.MayHaveMisfits = mayHaveMisfits(part.Unit.Files)
 	if !part.Upgrade {
 		merge.Expiry = c.scan.Expiry
 	}
@@ -69,6 +70,7 @@ func (c *keyedCompaction) ReadTasks(ctx context.Context, unit *table.Unit, colum
 	needed := schema.SetOf(append(scan.IDsOf(columns), c.rules.Needs()...))
 	merge.Values = slices.DeleteFunc(slices.Clone(merge.Values), func(f schema.Field) bool { return !needed[f.ID] })
 	task.Schema, merge.DropRetractions = merge.Values, true
+	merge.MayHaveMisfits = mayHaveMisfits(shown)
 	merge.Install(&task)
 	return []rewrite.Task{task}, nil
 }

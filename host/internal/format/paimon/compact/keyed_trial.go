@@ -129,7 +129,7 @@ func (r *runReplacement) checkLateRecords(ctx context.Context, parts []runPart, 
 		return !slices.ContainsFunc(lateExtents, func(e extent) bool { return e.overlaps(f) })
 	})
 	for _, file := range files {
-		if file.SkipReason != nil {
+		if file.SkipReason != nil || c.hasLaterTypes(file) {
 			return overtaken
 		}
 		roles[file] = roleOf[scan.LiveFileOf(file).Identity]

@@ -65,12 +65,12 @@ func (d *describer) describe(ctx context.Context, placed *entry, file *manifest.
 		idContent: contentData, idPath: placed.path, idFormat: strings.TrimPrefix(path.Ext(file.Name), "."),
 		idPartition: placed.partition.stored(d.schema.PartitionTypes()), idRows: file.Rows, idSize: file.Size,
 	}
-	addStats(placed.file.Set, file, written.Columns)
+	addStats(placed.file.Set, file, written.Columns, d.schema.Columns)
 	return nil
 }
 
 // addStats leaves out what it cannot read, which only keeps readers from skipping the file.
-func addStats(values avro.Values, file *manifest.DataFile, columns schema.Schema) {
+func addStats(values avro.Values, file *manifest.DataFile, columns, current schema.Schema) {
 	var names []string
 	switch {
 	case file.ValueStatsColumns != nil:
@@ -92,6 +92,10 @@ func addStats(values avro.Values, file *manifest.DataFile, columns schema.Schema
 	for i, name := range names {
 		positions[name] = i
 	}
+	currentTypes := make(map[int]schema.Type, len(current))
+	for _, column := range current {
+		currentTypes[column.ID] = column.Type
+	}
 	// Java's writers fail on a map that is null.
 	nulls, lowers, uppers := []any{}, []any{}, []any{}
 	pair := func(keyID int, column schema.Field, value any) avro.Values {
@@ -105,6 +109,10 @@ func addStats(values avro.Values, file *manifest.DataFile, columns schema.Schema
 		if !isMeasured || !hasBounds || !column.Type.Kind.IsPrimitive() {
 			continue
 		}
+		// Readers decode a bound by the column's current type, and know only Iceberg's own promotions.
+		if now, isKept := currentTypes[column.ID]; isKept && !isPromotion(column.Type, now) {
+			continue
+		}
 		lower, lowerErr := least.Value(i, column.Type)
 		upper, upperErr := most.Value(i, column.Type)
 		isUnknown := func(bound schema.Value) bool { return bound == nil || schema.IsNaN(bound) }
@@ -115,6 +123,8 @@ func addStats(values avro.Values, file *manifest.DataFile, columns schema.Schema
 	}
 	values[idNullCounts], values[idLowerBounds], values[idUpperBounds] = nulls, lowers, uppers
 }
+
+func isPromotion(from, to schema.Type) bool { return schema.Widens(from, to) && from.Scale == to.Scale }
 
 // eachVector visits an entry for each deletion vector of a snapshot. It points into Paimon's own index file.
 func (d *describer) eachVector(ctx context.Context, s *meta.Snapshot, visit func(*entry) error) error {

@@ -37,7 +37,7 @@ func hasCommonLeaf(from, to schema.Field) bool {
 		counterpart, isKept := fieldByID(to.Type.Fields, part.ID)
 		return isKept && hasCommonLeaf(part, counterpart)
 	}
-	switch from.Type.Kind {
+	switch to.Type.Kind { // a field that has become text is read whole
 	case schema.Struct:
 		return slices.ContainsFunc(from.Type.Fields, isRead)
 	case schema.List, schema.Map:

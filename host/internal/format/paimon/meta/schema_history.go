@@ -31,12 +31,16 @@ type FileSchema struct {
 	Rules rewrite.Rules
 	// ColumnNames are those of the top level, by field id.
 	ColumnNames map[int]string
-	// SkipReason is set if such a file cannot be copied into the current schema.
+	// Evolution leads to the current schema, and Casts are its casts as the engine takes them.
+	Evolution *tableschema.Evolution
+	Casts     map[int]rewrite.Cast
+	// SkipReason is set if readers show null for a NOT NULL column of such a file.
 	SkipReason *table.Skip
 }
 
 func newFileSchema(written *tableschema.Schema) *FileSchema {
 	s := &FileSchema{Schema: written, Names: StoredNames(written.Columns), ColumnNames: map[int]string{}}
+	s.Evolution, s.Casts = &tableschema.Evolution{}, map[int]rewrite.Cast{}
 	for _, column := range written.Columns {
 		s.ColumnNames[column.ID] = column.Name
 	}
@@ -71,11 +75,11 @@ func (h *SchemaHistory) Get(ctx context.Context, id int64) (*FileSchema, error) 
 		return nil, err
 	}
 	s := newFileSchema(written)
-	err = written.CheckProjects(h.Current)
-	if err == nil {
-		s.Names, err = readNames(written.Columns, h.Current.Columns)
+	s.Evolution = written.EvolutionTo(h.Current)
+	for fieldID, cast := range s.Evolution.Casts {
+		s.Casts[fieldID] = cast
 	}
-	if err != nil {
+	if s.Names, err = readNames(written.Columns, h.Current.Columns); err != nil {
 		s.SkipReason = &table.Skip{Code: "type_change", Reason: err.Error()}
 	}
 	h.byID[id] = s

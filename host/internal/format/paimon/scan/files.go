@@ -160,7 +160,7 @@ func (r *entryReader) read(ctx context.Context, entry *manifest.Entry, manifestI
 		r.describeKeys(file, data)
 	}
 	if len(r.statsFor) > 0 {
-		file.Stats = readStats(data, written.Schema, r.Schemas.Current, r.statsFor)
+		file.Stats = readStats(data, written, r.Schemas.Current, r.statsFor)
 	}
 	return file, nil
 }
@@ -203,6 +203,6 @@ func skipReason(file *manifest.DataFile, written *meta.FileSchema, mode meta.App
 	case file.Level != 0 && len(written.PrimaryKeys) == 0:
 		return skipClustered
 	default:
-		return cmp.Or(modeSkipReason(mode, file, written), written.SkipReason)
+		return cmp.Or(modeSkipReason(mode, file, written), typeSkipReason(file, written))
 	}
 }

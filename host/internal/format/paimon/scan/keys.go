@@ -33,7 +33,7 @@ func (s *Scan) describeKeys(file *LiveFile, data *manifest.DataFile) {
 	var usable bool
 	file.Keys, usable = KeysOf(data, tableschema.TypesOf(key))
 	if s.Expiry != nil {
-		times := readStats(data, file.Schema.Schema, s.Schemas.Current, []int{s.Expiry.Column})
+		times := readStats(data, file.Schema, s.Schemas.Current, []int{s.Expiry.Column})
 		file.HasExpired = s.Expiry.Covers(times[s.Expiry.Column].Lower)
 	}
 	switch {

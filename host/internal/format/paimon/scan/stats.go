@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"math"
 	"math/big"
 	"slices"
 
@@ -14,7 +13,7 @@ import (
 
 // readStats returns what an entry says of the wanted columns, as values of
 // their current types. What is doubtful or malformed is left unknown.
-func readStats(file *manifest.DataFile, written, current *tableschema.Schema, wanted []int) map[int]schema.Stats {
+func readStats(file *manifest.DataFile, written *meta.FileSchema, current *tableschema.Schema, wanted []int) map[int]schema.Stats {
 	names := file.ValueStatsColumns
 	if names == nil {
 		names = file.WriteColumns
@@ -45,33 +44,37 @@ func readStats(file *manifest.DataFile, written, current *tableschema.Schema, wa
 		if names != nil {
 			slot, wasWritten = slots[from.Name]
 		}
-		if !wasWritten || !from.Type.Kind.IsPrimitive() || !written.KeepsValues(from, current, to) {
+		if !wasWritten || !from.Type.Kind.IsPrimitive() || written.Evolution.Refusals[id] != nil {
 			continue
 		}
 		stats := schema.UnknownStats
 		if nulls := file.ValueStats.NullCounts; nulls != nil && len(*nulls) == count {
 			stats.Nulls = meta.OrUnknown((*nulls)[slot])
 		}
-		if least, most := bound(lower, slot, from.Type, to.Type), bound(upper, slot, from.Type, to.Type); least != nil && most != nil {
-			stats.Lower, stats.Upper = least, most
+		least, most := bound(lower, slot, from.Type), bound(upper, slot, from.Type)
+		switch cast := written.Evolution.Casts[id]; { // No cast makes a null, so the count holds.
+		case least == nil || most == nil:
+		case cast != nil:
+			stats.Lower, stats.Upper = cast.Bounds(least, most)
+		default:
+			stats.Lower, stats.Upper = widen(least, from.Type, to.Type), widen(most, from.Type, to.Type)
 		}
 		all[id] = stats
 	}
 	return all
 }
 
-func bound(row binaryrow.Row, slot int, from, to schema.Type) schema.Value {
-	value, err := row.Value(slot, from)
-	if err != nil {
+func bound(row binaryrow.Row, slot int, t schema.Type) schema.Value {
+	value, err := row.Value(slot, t)
+	if err != nil || schema.IsNaN(value) {
 		return nil
 	}
-	switch v := value.(type) {
-	case float64:
-		if math.IsNaN(v) {
-			return nil
-		}
-	case *big.Int:
-		return v.Mul(v, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(to.Scale-from.Scale)), nil))
+	return value
+}
+
+func widen(value schema.Value, from, to schema.Type) schema.Value {
+	if unscaled, isDecimal := value.(*big.Int); isDecimal {
+		return unscaled.Mul(unscaled, schema.PowerOfTen(to.Scale-from.Scale))
 	}
 	return value
 }

@@ -67,38 +67,6 @@ func TestOldSchemasKeepTheirDefaults(t *testing.T) {
 	}
 }
 
-func TestOnlyCastsThatKeepEveryValueProject(t *testing.T) {
-	row := func(id int, declared string) string {
-		return fmt.Sprintf(`{"type":"ROW","fields":[{"id":%d,"name":"x","type":%q}]}`, id, declared)
-	}
-	for _, c := range []struct {
-		from, to string
-		projects bool
-	}{
-		{"INT NOT NULL", "BIGINT", true},
-		{"INT", "INT NOT NULL", false},
-		{"BIGINT", "INT", false},
-		{"INT", "DOUBLE", false},
-		{"CHAR(2)", "STRING", true},
-		{"CHAR(2)", "CHAR(3)", false},
-		{"VARCHAR(2)", "VARCHAR(3)", false},
-		{"BINARY(2)", "BINARY(3)", false},
-		{"STRING", "BYTES", false},
-		{"DECIMAL(5, 2)", "DECIMAL(6, 3)", true},
-		{"DECIMAL(5, 2)", "DECIMAL(5, 3)", false},
-		{"TIMESTAMP(3)", "TIMESTAMP(9)", true},
-		{"TIMESTAMP(3)", "TIMESTAMP(3) WITH LOCAL TIME ZONE", false},
-		{row(3, "INT"), row(3, "STRING"), false},
-		{row(3, "INT"), row(4, "STRING"), true},
-		{`{"type":"ARRAY","element":"INT"}`, `{"type":"ARRAY","element":"BIGINT"}`, true},
-		{`{"type":"ARRAY","element":"INT"}`, `{"type":"ARRAY","element":"STRING"}`, false},
-	} {
-		if err := withColumn(t, c.from).CheckProjects(withColumn(t, c.to)); (err == nil) != c.projects {
-			t.Errorf("%s to %s: %v", c.from, c.to, err)
-		}
-	}
-}
-
 func TestMalformedNumbersAreNamed(t *testing.T) {
 	numbers := Options{"size": "2 mebibytes", "ratio": "1.5"}.Numbers()
 	if size, ratio := numbers.Size("size", 0), numbers.Ratio("ratio", 0.7); size != 2<<20 || ratio != 0.7 {
