@@ -445,6 +445,27 @@ def test_a_partition_field_whose_column_no_schema_has(create, version, column, f
     java_builds_on(t)
 
 
+@pytest.mark.full
+def test_an_unknown_transform_in_an_old_spec(create):
+    t = create(
+        {"commit.manifest-merge.enabled": "false"}, definition="id BIGINT, p STRING PARTITIONED BY truncate(1, p)"
+    )
+    t.insert(*(f"({n}, 'ab'), ({n + 10}, 'cd')" for n in range(6)))
+    t.sql("ALTER TABLE {t} DROP PARTITION FIELD truncate(1, p)")
+    before = jobs.read(t)
+    metadata.edit(t, lambda document: document["partition-specs"][0]["fields"][0].update(transform="initials"))
+
+    assert t.maintd("compact-manifests", t.name)["manifests_removed"] == 6
+    [listed] = AvroFile.read(metadata.head(t)["manifest-list"]).records
+    entries = AvroFile.read(listed["manifest_path"]).records
+    assert listed["partitions"] is None
+    assert [list(entry["data_file"]["partition"].values()) for entry in entries] == [["a"]] * 6 + [["c"]] * 6
+    assert t.merge()["files_removed"] == 12
+
+    metadata.edit(t, lambda document: document["partition-specs"][0]["fields"][0].update(transform="truncate[1]"))
+    assert jobs.read(t) == (before[0], 1)
+
+
 def test_without_a_hint_or_a_catalog_the_refusal_says_what_to_configure(create, maintd):
     t = create()
     t.append(1, 2)
