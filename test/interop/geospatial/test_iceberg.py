@@ -36,7 +36,7 @@ def fill(create, api, files: int, rows: int, properties=None):
     ("rows", "flags", "properties"),
     [
         (40, [], {}),
-        (1500, [], {"write.parquet.page-row-limit": 500}),  # whose pages are copied
+        pytest.param(1500, [], {"write.parquet.page-row-limit": 500}, marks=pytest.mark.full),  # whose pages are copied
         pytest.param(40, ["--sort", "id"], {"write.metadata.metrics.default": "full"}, marks=pytest.mark.full),
     ],
     ids=["small", "large", "sorted"],
@@ -61,6 +61,7 @@ def test_outputs_are_like_javas(create, api, footers, rows, flags, properties):
     assert footers.boxes(output) == footers.boxes(javas)
 
 
+@pytest.mark.full
 def test_every_job_works(create, api, maintd):
     t = fill(create, api, 6, 20)
     api.deleteWhereId(t.java, 7, 0, [])

@@ -13,7 +13,8 @@ from harness.rows import arrow_rows
 from iceberg.helpers import HERE, Table
 
 
-@pytest.mark.parametrize("version", [2, *(pytest.param(version, marks=pytest.mark.full) for version in (1, 3))])
+@pytest.mark.full
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_job_works_on_javas_table(create, api, maintd, spark, version):
     t = create("id INT", {"format-version": version})
     api.addColumn(t.java, "c", "fixed[3]")

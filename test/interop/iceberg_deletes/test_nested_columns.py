@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from daemon.helpers import Daemon
 from default_rule.watch import look
@@ -72,6 +73,7 @@ def test_defaults_of_whole_structs_lists_and_maps_are_written(create, changes, m
     assert t.rows() == wanted
 
 
+@pytest.mark.full
 def test_a_default_that_contradicts_its_fields_is_refused(create, changes):
     t = create("id INT", {"format-version": 3})
     t.insert("(1)", "(2)")
@@ -95,6 +97,7 @@ def test_nested_columns_of_unknown_stay_absent(create, api):
     assert api.read(t.java) == before
 
 
+@pytest.mark.full
 def test_a_file_that_stores_a_list_of_unknown_is_left_alone(create, api, maintd):
     t = create("id INT", {"format-version": 3})
     t.insert("(1)", "(2)")

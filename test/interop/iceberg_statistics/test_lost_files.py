@@ -63,6 +63,7 @@ def test_drop_missing_drops_lost_files_of_any_snapshot_without_making_one(t, mai
     t.call("compute_partition_stats")  # It would build on the earlier file.
 
 
+@pytest.mark.full
 def test_the_daemon_makes_them_again(t, oracle, maintd):
     for path in statistics_files(t).values():
         path.unlink()

@@ -31,7 +31,7 @@ def fill(table: Table, type: str, literal: str, options: dict, times: list[datet
     ("type", "literal", "options"),
     [
         ("DATE", DATE, {}),
-        ("DATE", DATE, {"partition.legacy-name": "false"}),
+        full("DATE", DATE, {"partition.legacy-name": "false"}),
         ("DATE", DATE, formats("$dt $hr", "yyyyMMdd H")),
         ("TIMESTAMP", TIMESTAMP, {}),
         full("DATE", DATE, formats("$dt $hr:00:00")),
@@ -64,6 +64,7 @@ def test_a_formatter_that_misreads_a_date_drops_nothing(spark, maintd):
     assert (result["partitions_dropped"], [skip["code"] for skip in result["skipped"]]) == (0, ["not_a_time"])
 
 
+@pytest.mark.full
 def test_the_daemon_drops_old_dates(spark, maintd):
     table = Table.planned(spark, maintd)
     fill(table, "DATE", DATE, {}, [ago(days=9), ago(days=0)])

@@ -188,7 +188,8 @@ func (c *checker) inspect(ctx context.Context, file table.Audited) error {
 	case file.Size != table.Unknown && entry.Size != file.Size:
 		c.report(table.Damage{Code: "wrong_size", Location: file.Location, Detail: fmt.Sprintf("it has %d bytes, and should have %d", entry.Size, file.Size)})
 	case file.Part != nil && entry.Size < file.Part.Offset+file.Part.Length:
-		detail := fmt.Sprintf("it has %d bytes, and should have at least %d", entry.Size, file.Part.Offset+file.Part.Length)
+		detail := fmt.Sprintf("it has %d bytes, and should have at least %d",
+			entry.Size, file.Part.Offset+file.Part.Length)
 		c.report(table.Damage{Code: "wrong_size", Location: file.Location, Detail: detail})
 	case c.result.Deep && file.Parquet:
 		err = c.readDeeply(ctx, file, entry.Size)

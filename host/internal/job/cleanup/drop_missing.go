@@ -55,7 +55,8 @@ func DropMissing(ctx context.Context, run *job.Run, options DropOptions) (*DropR
 		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), string(file.Kind) + ": not found"})
 	}
 	for _, file := range dropped.Damaged {
-		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), string(file.Kind) + ": damaged"})
+		reason := string(file.Kind) + ": damaged"
+		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), reason})
 	}
 	for _, file := range dropped.Incomplete {
 		result.Files = append(result.Files, DroppedFile{file.Location, job.Figure(file.Size), string(file.Kind) + ": its lost entries are given up"})

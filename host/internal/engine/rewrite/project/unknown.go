@@ -21,7 +21,8 @@ func refuseUnknownParts(stored *column.Node, fields []schema.Field, names []Name
 		}
 		for _, child := range stored.Children {
 			// The parts of lists and maps go by position, so any of them may be the field.
-			hasItsName := stored.Kind != schema.Struct || child.Name == field.Name || slices.Contains(mapped.Names, child.Name)
+			hasItsName := stored.Kind != schema.Struct ||
+				child.Name == field.Name || slices.Contains(mapped.Names, child.Name)
 			if child.ID != field.ID && (child.ID != column.NoID || !hasItsName) {
 				continue
 			}

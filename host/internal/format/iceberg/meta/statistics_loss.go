@@ -20,7 +20,9 @@ const (
 )
 
 // StatStatistics looks for a statistics file of either kind. A failure of storage is an error, and no loss.
-func StatStatistics(ctx context.Context, st store.Store, location string, size int64) (store.Entry, StatisticsState, error) {
+func StatStatistics(
+	ctx context.Context, st store.Store, location string, size int64,
+) (store.Entry, StatisticsState, error) {
 	stored, err := st.Stat(ctx, location)
 	switch {
 	case errors.Is(err, store.ErrNotFound):

@@ -150,7 +150,8 @@ func (t *transform) isSpelling(text string) bool {
 		return err == nil
 	}
 	decoded, err := base64.StdEncoding.DecodeString(text)
-	return err == nil && (t.result.Kind == schema.Binary || t.result.Kind == schema.Fixed && len(decoded) == t.result.Length)
+	fits := t.result.Kind == schema.Binary || t.result.Kind == schema.Fixed && len(decoded) == t.result.Length
+	return err == nil && fits
 }
 
 // spell prints a value as Java does in folder names.

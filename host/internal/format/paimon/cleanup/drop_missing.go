@@ -171,7 +171,8 @@ func (s *dropMissingChange) findStatistics(ctx context.Context, base *commit.Bas
 	if !meta.IsLoss(err) {
 		return err
 	}
-	file := table.Reference{Location: s.StatisticsLocation(base.Snapshot.Statistics), Kind: meta.FileStatistics, Size: table.Unknown}
+	location := s.StatisticsLocation(base.Snapshot.Statistics)
+	file := table.Reference{Location: location, Kind: meta.FileStatistics, Size: table.Unknown}
 	if errors.Is(err, store.ErrNotFound) {
 		s.result.Files = append(s.result.Files, file)
 	} else {

@@ -80,7 +80,8 @@ func (l *partitionLifetime) expiryReason(partition *table.Partition, content par
 			return "", &table.Skip{Code: "no_creation_time", Reason: "a file of the partition does not record when it was written"}
 		}
 		if content.lastWritten.Before(l.cutoff) && content.lastCompacted.Before(l.compactedCutoff) {
-			return describeAge("it was last written at", laterOf(content.lastWritten, content.lastCompacted), l.cutoff), nil
+			at := laterOf(content.lastWritten, content.lastCompacted)
+			return describeAge("it was last written at", at, l.cutoff), nil
 		}
 		return "", nil
 	}

@@ -71,7 +71,8 @@ func (l *partitionLifetime) timeOf(partition *table.Partition) (at time.Time, is
 		}
 		texts = append(texts, text)
 	}
-	reason := fmt.Sprintf("%q is not a date under partition.timestamp-pattern and partition.timestamp-formatter", texts[0])
+	reason := fmt.Sprintf("%q is not a date under partition.timestamp-pattern and partition.timestamp-formatter",
+		texts[0])
 	return at, false, &table.Skip{Code: "not_a_time", Reason: reason}
 }
 

@@ -9,7 +9,8 @@ import (
 
 // The first parameter is a coordinate reference system, whose case matters. It may stand in quotes.
 var geospatialPattern = regexp.MustCompile(
-	`(?is)^(GEOMETRY|GEOGRAPHY)\s*(?:\(\s*(?:'((?:[^']|'')+)'|([^\s,()']+))\s*(?:,\s*'?(\w+)'?\s*)?\))?(?: NOT)?(?: NULL)?$`)
+	`(?is)^(GEOMETRY|GEOGRAPHY)\s*` +
+		`(?:\(\s*(?:'((?:[^']|'')+)'|([^\s,()']+))\s*(?:,\s*'?(\w+)'?\s*)?\))?(?: NOT)?(?: NULL)?$`)
 
 // parseGeospatial takes a type as it is declared, and reports false for any other than these two.
 func parseGeospatial(declared string) (schema.Type, bool) {

@@ -64,7 +64,9 @@ func (r *changelogRange) storedEntry(listed *manifest.Entry) *manifest.Entry {
 }
 
 // locateContent finds the file that holds an entry's rows, and says which part of it does if not all.
-func (l *Locator) locateContent(ctx context.Context, on *BranchRefs, entry *manifest.Entry) (FilePlace, *table.ByteRange, error) {
+func (l *Locator) locateContent(
+	ctx context.Context, on *BranchRefs, entry *manifest.Entry,
+) (FilePlace, *table.ByteRange, error) {
 	r := parseChangelogRange(entry.File.Name)
 	if r == nil {
 		place, err := l.LocateEntry(ctx, on, entry)
