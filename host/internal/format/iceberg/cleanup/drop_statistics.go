@@ -60,9 +60,11 @@ func (cl *Cleaner) findLostStatistics(ctx context.Context, t *meta.Table) (missi
 	}
 	states, err := parallel.Map(ctx, scan.ParallelReads, files, stateOf)
 	for i, state := range states {
-		if state == meta.StatisticsMissing {
+		switch state {
+		case meta.StatisticsIntact:
+		case meta.StatisticsMissing:
 			missing = append(missing, files[i])
-		} else if state == meta.StatisticsDamaged {
+		case meta.StatisticsDamaged:
 			damaged = append(damaged, files[i])
 		}
 	}
