@@ -70,7 +70,9 @@ def full(*values):
     [
         ("BIGINT", {WIDTH: 3}),
         full(list(VALUES)[1], {WIDTH: 3, POLICY: "plain", "file.compression": "lz4"}),
-        full("BIGINT", {WIDTH: 3, POLICY: "sequential", "file.compression": "none", "deletion-vectors.enabled": "true"}),
+        full(
+            "BIGINT", {WIDTH: 3, POLICY: "sequential", "file.compression": "none", "deletion-vectors.enabled": "true"}
+        ),
         full(list(VALUES)[1], {WIDTH: 3, "primary-key": "id", "bucket": 1, "changelog-producer": "lookup"}),
     ],
 )

@@ -139,11 +139,8 @@ func (a *Assembler) useMetadata(metadata []byte) (err error) {
 		a.ids[i] = none
 	}
 	for id := a.dictionary.count - 1; id >= 0; id-- {
-		name, err := a.dictionary.name(id)
-		if err != nil {
-			return err
-		}
-		if slot, isShredded := a.slots[string(name)]; isShredded {
+		name, err := a.dictionary.name(id) // as in Java, a malformed name matters only where it is used
+		if slot, isShredded := a.slots[string(name)]; isShredded && err == nil {
 			a.ids[slot] = id
 		}
 	}

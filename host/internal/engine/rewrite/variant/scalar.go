@@ -51,10 +51,12 @@ func newScalar(leaf *column.Leaf, dialect Dialect) (*scalar, error) {
 	case schema.Decimal:
 		known = leaf.Type.Scale <= column.MaxDecimalPrecision && digits >= 1 && digits <= column.MaxDecimalPrecision &&
 			(dialect == Iceberg || leaf.Physical != column.ByteArray)
-		if leaf.Physical == column.Int32 {
+		switch leaf.Physical {
+		case column.Int32:
 			primitive = typeDecimal4
-		} else if leaf.Physical == column.Int64 {
+		case column.Int64:
 			primitive = typeDecimal8
+		default:
 		}
 	case schema.Time:
 		known = dialect == Iceberg && digits == 6 && leaf.Physical == column.Int64

@@ -46,7 +46,8 @@ func mapShredding(s *tableschema.Schema, column schema.Field) (sharedmap.Shreddi
 	switch {
 	case err != nil:
 	case layout != "shared-shredding":
-		err = fault.Unsupportedf("compaction does not support %sstorage-layout=%s; use default or shared-shredding", prefix, layout)
+		err = fault.Unsupportedf("compaction does not support %sstorage-layout=%s; use default or shared-shredding",
+			prefix, layout)
 	case !isKnown:
 		err = fault.Unsupportedf("compaction does not support the placement policy %q of column %q; use lru, plain or sequential",
 			policy, column.Name)
@@ -61,5 +62,7 @@ func mapShredding(s *tableschema.Schema, column schema.Field) (sharedmap.Shreddi
 }
 
 func hasVariant(fields []schema.Field) bool {
-	return slices.ContainsFunc(fields, func(f schema.Field) bool { return f.Type.Kind == schema.Variant || hasVariant(f.Type.Fields) })
+	return slices.ContainsFunc(fields, func(f schema.Field) bool {
+		return f.Type.Kind == schema.Variant || hasVariant(f.Type.Fields)
+	})
 }
