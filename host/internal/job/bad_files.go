@@ -19,6 +19,8 @@ const (
 	DamagedFile     = "damaged_file"
 	UnsupportedFile = "unsupported_file" // which may well be valid
 	AmbiguousFile   = "ambiguous_columns"
+	// FailedGroup is for sound files, which have no culprit. A change of settings lets them be rewritten.
+	FailedGroup = "failed_group"
 )
 
 // BadFile is a data file that would fail the job again. The daemon remembers it, and has later jobs leave it alone.
@@ -120,6 +122,8 @@ func ConfirmMissing(ctx context.Context, t table.TaskReader, branch string, snap
 // NextStep says what a user can do about a bad file of a table.
 func (b BadFile) NextStep(tableName string) string {
 	switch {
+	case b.Code == FailedGroup:
+		return "Remove the cause, and reload or restart the daemon."
 	case !b.IsLost():
 		return "Do not delete the file. Have Spark or Flink rewrite it once."
 	case path.Base(b.Culprit) != path.Base(b.Location):

@@ -47,10 +47,9 @@ class Table:
         files = f"{self.catalog}.db.`t$files`" if self.format == "paimon" else f"{self.name}.data_files"
         return self.spark.value(f"SELECT count(*) FROM {files}")
 
-    def damage(self, path: Path, column: str = "s") -> None:
-        """Flips the last byte of a column, or a byte near the start of a file that is not Parquet."""
+    def damage(self, path: Path, column: str = "s", at: int = 16) -> None:
+        """Flips the last byte of a column, or the given byte of a file that is not Parquet."""
         content = bytearray(self._saved.setdefault(path, path.read_bytes()))
-        at = 16
         if path.suffix == ".parquet":
             file = pq.ParquetFile(path)
             chunk = file.metadata.row_group(0).column(file.schema.names.index(column))

@@ -123,3 +123,22 @@ def test_row_ranges_are_merged_around_bad_files(spark, maintd):
     assert (result["files_removed"], result["files_added"]) == (6, 3)
     table.mend()
     assert spark.rows(query) == before
+
+
+def test_a_bad_vector_that_only_the_commit_reads_costs_only_its_partition(spark, maintd):
+    table = Table(spark, maintd, "paimon", {"deletion-vectors.enabled": "true"})
+    large, _ = table.insert(range(1000, 21000), partitions=2)
+    table.fill(commits=5, partitions=2)
+    [index] = table.files_of(f"DELETE FROM {table.name} WHERE id IN (2, 1002)")
+    before = table.rows()
+    # The large file is not compacted, so no task reads its vector. That ends with its checksum.
+    [(vectors,)] = spark.sql(f"SELECT dv_ranges FROM {table.catalog}.db.`t$table_indexes`")
+    [(offset, length)] = [vector[1:3] for vector in vectors if vector[0] == large.name]
+    table.damage(index, at=offset + 4 + length)
+
+    result = maintd("compact", table.name, "-o", "target-file-size-bytes=400KiB")
+
+    assert (len(skipped(result, "damaged_file")), len(skipped(result, "waits_for_file"))) == (2, 4)
+    assert result["files_removed"] == 5
+    table.mend()
+    assert table.rows() == before

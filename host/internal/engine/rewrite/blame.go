@@ -27,8 +27,8 @@ type blamelessError struct{ error }
 
 func (e blamelessError) Unwrap() error { return e.error }
 
-// fromStorage marks a store's error, which the next attempt may not meet.
-func fromStorage(err error) error {
+// FromStorage marks a store's error, which the next attempt may not meet.
+func FromStorage(err error) error {
 	if err == nil || errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -48,12 +48,16 @@ func Blame(err error) *Culprit {
 	for deeper := inner; deeper != nil; deeper, _ = errors.AsType[*ReadError](deeper.Err) {
 		inner = deeper
 	}
-	_, lacksMemory := errors.AsType[*budget.TooLargeError](err)
-	if lacksMemory || errors.As(inner.Err, &blamelessError{}) ||
+	if lacksMemory(err) || errors.As(inner.Err, &blamelessError{}) ||
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return nil
 	}
 	return &Culprit{Location: inner.Name, Cause: inner.Err}
+}
+
+func lacksMemory(err error) bool {
+	_, isTooLarge := errors.AsType[*budget.TooLargeError](err)
+	return isTooLarge
 }
 
 // ReadRange is for loaders of deleted rows. Blame can tell from its error whether the file or the storage failed.
@@ -66,7 +70,7 @@ func ReadRange(ctx context.Context, files store.Store, location string, offset, 
 	if entry, statErr := files.Stat(ctx, location); statErr == nil && entry.Size < offset+size {
 		return nil, fmt.Errorf("it has %d bytes, and should have at least %d", entry.Size, offset+size)
 	}
-	return nil, fromStorage(err)
+	return nil, FromStorage(err)
 }
 
 // FindCulprits reads each of a task's inputs by itself, and returns those that fail.
@@ -79,7 +83,7 @@ func (e *Engine) FindCulprits(ctx context.Context, task Task) ([]*Culprit, error
 		})
 		if culprit := Blame(err); culprit != nil {
 			culprits = append(culprits, culprit)
-		} else if err != nil {
+		} else if err != nil && !lacksMemory(err) { // The task itself will say how much it needs.
 			return nil, err
 		}
 	}

@@ -83,16 +83,16 @@ func fetchFile(ctx context.Context, files store.Store, input Input, whole bool) 
 	var err error
 	if whole {
 		bytes.Whole, err = files.Read(ctx, input.Location, input.Size)
-		bytes.Size, err = int64(len(bytes.Whole)), fromStorage(err)
+		bytes.Size, err = int64(len(bytes.Whole)), FromStorage(err)
 	}
 	if !whole || err != nil { // a whole read also fails on a file that is too long
 		entry, statErr := files.Stat(ctx, input.Location)
 		if statErr != nil {
-			return bytes, fromStorage(statErr)
+			return bytes, FromStorage(statErr)
 		}
 		bytes.Size, bytes.Remote = entry.Size, !store.IsLocal(input.Location)
 		bytes.ReadAt = func(ctx context.Context, p []byte, offset int64) error {
-			return fromStorage(files.ReadAt(ctx, input.Location, p, offset))
+			return FromStorage(files.ReadAt(ctx, input.Location, p, offset))
 		}
 	}
 	if bytes.Size > input.Size {

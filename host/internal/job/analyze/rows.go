@@ -43,19 +43,24 @@ type rowReader struct {
 	total   *table.Summaries
 	indexOf map[int]int // of each field id in total
 	found   gaps
+	// isCounted has the slices whose rows are in the total.
+	isCounted map[sliceKey]bool
 
 	shortage budget.Shortage
 }
 
-// slice is the n-th of the tasks that read a unit.
+// sliceKey names the n-th of the tasks that read a unit.
+type sliceKey struct {
+	unit *table.Unit
+	n    int
+}
+
+// slice is one pass over such a task's rows.
 type slice struct {
-	unit     *table.Unit
-	n        int
+	sliceKey
 	progress func(int64)
 	attempts int
-	// isCounted is set once its rows are in the total.
-	isCounted bool
-	found     gaps
+	found    gaps
 }
 
 // summarizeRows reads some columns of the units in parallel, and goes on past files that fail.
@@ -63,14 +68,15 @@ type slice struct {
 func summarizeRows(
 	ctx context.Context, engine *rewrite.Engine, reading *table.Reading, columns schema.Schema, progress func(int64),
 ) (*table.Summaries, gaps, error) {
-	r := &rowReader{engine: engine, reading: reading, total: newSummaries(reading, reading.Columns), indexOf: map[int]int{}}
+	r := &rowReader{engine: engine, reading: reading, total: newSummaries(reading, reading.Columns)}
+	r.indexOf, r.isCounted = map[int]int{}, map[sliceKey]bool{}
 	for i, column := range reading.Columns {
 		r.indexOf[column.ID] = i
 	}
 	passes := (len(columns) + passColumns - 1) / passColumns
 	for pass := range passes {
 		some := columns[pass*len(columns)/passes : (pass+1)*len(columns)/passes]
-		if err := r.readPass(ctx, some, pass == 0, shareOf(progress, pass, passes)); err != nil {
+		if err := r.readPass(ctx, some, shareOf(progress, pass, passes)); err != nil {
 			return nil, nil, err
 		}
 		for _, column := range some {
@@ -106,7 +112,7 @@ func onePerFile(found gaps) (united gaps) {
 }
 
 // readPass goes on past a task that lacks memory, since a later one may need more.
-func (r *rowReader) readPass(ctx context.Context, columns schema.Schema, countsRows bool, progress func(int64)) error {
+func (r *rowReader) readPass(ctx context.Context, columns schema.Schema, progress func(int64)) error {
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(cmp.Or(r.engine.Threads, runtime.GOMAXPROCS(0)))
 	for i := 0; i < len(r.reading.Units) && ctx.Err() == nil; i++ {
@@ -118,7 +124,7 @@ func (r *rowReader) readPass(ctx context.Context, columns schema.Schema, countsR
 		}
 		for n, task := range sliceTasks(tasks) {
 			running.Go(func() error {
-				s := &slice{unit: unit, n: n, progress: progress, isCounted: !countsRows}
+				s := &slice{sliceKey: sliceKey{unit, n}, progress: progress}
 				err := r.read(ctx, s, task, columns)
 				if tooLarge, ok := errors.AsType[*budget.TooLargeError](err); ok {
 					r.shortage.Note(tooLarge)
@@ -170,10 +176,10 @@ func (r *rowReader) read(ctx context.Context, s *slice, task rewrite.Task, colum
 func (r *rowReader) add(s *slice, columns schema.Schema, part *table.Summaries) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !s.isCounted {
+	if !r.isCounted[s.sliceKey] {
 		r.total.Rows += part.Rows
 	}
-	s.isCounted = true
+	r.isCounted[s.sliceKey] = true
 	for i, column := range columns {
 		r.total.Columns[r.indexOf[column.ID]].Merge(part.Columns[i])
 	}

@@ -12,6 +12,8 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/text"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/job"
 	"maintd/host/internal/table"
 )
 
@@ -83,6 +85,10 @@ func (c *committer) commitReady(ctx context.Context) error {
 			}
 		}
 		culprits, err := c.commit(ctx, batch)
+		if rest := c.withoutUnreadable(ctx, batch, err); len(rest) < len(batch) {
+			batch = rest
+			continue
+		}
 		if err == nil || !options.PartialProgress || ctx.Err() != nil || fault.ClassOf(err) == fault.Unknown {
 			return err
 		}
@@ -142,6 +148,36 @@ func (c *committer) noteSkips(run *groupRun) (halted *table.Skip) {
 		}
 	}
 	return halted
+}
+
+// withoutUnreadable takes out the groups whose commit has failed on a bad file. Paimon's reads
+// the deletion vectors that share an index file with those of the inputs, which no task has read.
+func (c *committer) withoutUnreadable(ctx context.Context, batch []*groupRun, failure error) []*groupRun {
+	culprit := rewrite.Blame(failure)
+	if culprit == nil || fault.ClassOf(failure) == fault.Unknown || fault.ClassOf(failure) == fault.Conflict {
+		return batch
+	}
+	return slices.DeleteFunc(slices.Clone(batch), func(run *groupRun) bool {
+		var inputs []*table.File
+		for _, done := range run.parts {
+			inputs = append(inputs, done.Group.Files...)
+		}
+		unit := run.parts[0].Group.Unit
+		found, err := job.Victims(ctx, c.plan.table.Store(), c.plan.compaction, unit.Files, culprit)
+		bad := byLocation(found)
+		isAffected := unit.Order == table.SortedRuns || slices.ContainsFunc(inputs, func(f *table.File) bool { return bad[f.Location] != nil })
+		if len(found) == 0 || !isAffected || cmp.Or(err, c.plan.confirmMissing(ctx, found)) != nil {
+			return false
+		}
+		for _, file := range found {
+			c.result.noteBad(file, c.log)
+			c.result.Skipped.Add(file.Skip(), &table.File{Location: file.Location})
+		}
+		if others := slices.DeleteFunc(inputs, func(f *table.File) bool { return bad[f.Location] != nil }); len(others) > 0 {
+			c.result.Skipped.Add(waitsFor(culprit.Location), others...)
+		}
+		return true
+	})
 }
 
 // commit makes one snapshot. If only some groups stand in its way, it says which.

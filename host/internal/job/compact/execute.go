@@ -60,7 +60,7 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 			err = execute(ctx, run, plan, commits, progress)
 		}
 	}
-	run.Outcome.BadFiles = result.badFiles
+	run.Outcome.BadFiles = append(result.badFiles, failedGroups(result.Skipped)...)
 	result.Skipped = uniteMemorySkips(result.Skipped)
 	if err == nil {
 		err = removeDanglingDeletes(ctx, run, plan, origin, result)

@@ -202,7 +202,7 @@ func byLocation(files []job.BadFile) map[string]*job.BadFile {
 	return found
 }
 
-// waitsFor is the skip of files in a primary-key bucket, whose runs can only be merged in order.
+// waitsFor is the skip of sound files, as in a primary-key bucket, whose runs can only be merged in order.
 func waitsFor(location string) table.Skip {
-	return table.Skip{Code: "waits_for_file", Reason: "their keys cannot be merged without " + location + ", which cannot be read"}
+	return table.Skip{Code: "waits_for_file", Reason: "they cannot be merged without " + location + ", which cannot be read"}
 }

@@ -90,3 +90,17 @@ func refusal(s job.Skips) error {
 	}
 	return errors.Join(errs...)
 }
+
+// failedGroups returns files for the daemon to set aside. They would otherwise fail each of its
+// jobs, and could take up all the bytes that one may rewrite.
+func failedGroups(s job.Skips) (files []job.BadFile) {
+	for _, skip := range s {
+		if skip.Code != memoryLimitCode && skip.Code != unmergeableKeyCode {
+			continue
+		}
+		for _, location := range skip.Files {
+			files = append(files, job.BadFile{Location: location, Code: job.FailedGroup, Reason: "its group has failed: " + skip.Reason})
+		}
+	}
+	return files
+}

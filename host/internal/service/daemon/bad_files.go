@@ -128,7 +128,9 @@ func (r *rounds) reviewBadFiles(ctx context.Context, w *watched, answer *assess.
 func stillUnchanged(ctx context.Context, h table.Handle, files []badFile) ([]badFile, error) {
 	stamps := map[string]string{}
 	for _, file := range files {
-		stamps[file.Culprit] = ""
+		if file.Culprit != "" {
+			stamps[file.Culprit] = ""
+		}
 	}
 	culprits := slices.Collect(maps.Keys(stamps))
 	current, err := parallel.Map(ctx, parallelStats, culprits, func(ctx context.Context, location string) (string, error) {

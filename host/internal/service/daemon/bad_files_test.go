@@ -72,3 +72,23 @@ func TestABadFileIsForgottenWhenItLeavesTheTable(t *testing.T) {
 		expect(t, "state", d.shown("t").State, api.Healthy)
 	})
 }
+
+func TestAGroupThatLacksMemoryIsSetAsideUntilARestart(t *testing.T) {
+	f := newFixture(t, "iceberg")
+	f.configure(`options.compact.memory-limit = "64KiB"`)
+	f.add("t", 6)
+	d := f.start()
+	expect(t, "jobs", d.cycle(), "t failed")
+	d.mu.Lock()
+	w := d.tables["lake.db.t"]
+	w.setBackoff("compact", backoff{})
+	d.mu.Unlock()
+	expect(t, "jobs after the wait", d.cycle(), "t nothing_to_do")
+	d.round()
+	expect(t, "state", d.shown("t").State, api.Blocked)
+	expectText(t, "why", d.shown("t").Why, "memory")
+	d.stop()
+
+	f.configure()
+	expect(t, "jobs with more memory", f.start().cycle(), "t done")
+}

@@ -146,6 +146,11 @@ func (w *watched) follow(rule config.Rule, fingerprint string) {
 		w.Definition, w.Blocks, w.backlogs = "", nil, nil
 		w.Recent, w.review = withoutFruitless(w.Recent), review{}
 	}
+	rest := slices.DeleteFunc(slices.Clone(w.BadFiles), func(file badFile) bool { return file.Code == job.FailedGroup })
+	if len(rest) < len(w.BadFiles) {
+		w.keepBadFiles(rest)
+		w.Token = ""
+	}
 	for job, s := range w.Backoffs {
 		s.Until = time.Time{}
 		w.Backoffs[job] = s

@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/engine/deletionvector"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
@@ -86,7 +87,7 @@ func (e *IndexEdit) writeBucket(ctx context.Context, bucket meta.BucketKey, inde
 	for i := range indexes {
 		location := e.Location(&indexes[i], e.Dirs[bucket])
 		if err := e.editVectors(ctx, file, &indexes[i], location, edit); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", location, err)
+			return nil, &rewrite.ReadError{Name: location, Err: err}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(edit.Masked)) {

@@ -10,6 +10,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/deletionvector"
+	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
@@ -72,7 +73,7 @@ func (e *IndexEdit) CarryOver(ctx context.Context, removed map[meta.VectorKey]bo
 			location := e.Location(&index, e.Dirs[bucket])
 			file, err := e.copyVectors(ctx, &index, location, kept)
 			if err != nil {
-				return fmt.Errorf("reading %s: %w", location, err)
+				return &rewrite.ReadError{Name: location, Err: err}
 			}
 			if err := e.write(ctx, index, file); err != nil {
 				return err
@@ -97,7 +98,7 @@ func (e *IndexEdit) readVectorFile(ctx context.Context, index *manifest.IndexEnt
 	data, err := e.Table.Store().Read(ctx, location, maxVectorFileBytes)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, rewrite.FromStorage(err)
 	case int64(len(data)) != index.Size || len(data) == 0:
 		return nil, fmt.Errorf("the index file has %d bytes, but its entry records %d", len(data), index.Size)
 	case data[0] != vectorFileVersion:

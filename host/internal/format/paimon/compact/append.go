@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
@@ -116,17 +115,22 @@ func partitionConstants(file *scan.LiveFile) map[int]schema.Value {
 func (c *appendCompaction) findBucketDir(ctx context.Context, files []*table.File) (string, error) {
 	b, bucket := c.scan.Branch, scan.LiveFileOf(files[0]).Bucket
 	dirs := c.scan.Layout.PossibleDirs(bucket.PartitionValues, bucket.Bucket)
-	inside := slices.IndexFunc(files, func(f *table.File) bool { return !scan.LiveFileOf(f).External })
-	if len(dirs) == 1 || inside < 0 {
+	if len(dirs) == 1 {
 		return dirs[0], nil
 	}
-	for _, dir := range dirs {
-		_, err := b.Store().Stat(ctx, store.Join(b.Location(), dir, scan.LiveFileOf(files[inside]).Name()))
-		if !errors.Is(err, store.ErrNotFound) {
-			return dir, err
+	for _, f := range files { // The first may be missing.
+		file := scan.LiveFileOf(f)
+		if file.External {
+			continue
+		}
+		for _, dir := range dirs {
+			_, err := b.Store().Stat(ctx, store.Join(b.Location(), dir, file.Name()))
+			if !errors.Is(err, store.ErrNotFound) {
+				return dir, err
+			}
 		}
 	}
-	return dirs[0], nil // where the rewrite will report the file missing
+	return dirs[0], nil // where the rewrite will report the files missing
 }
 
 func (c *appendCompaction) Commit(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (int64, error) {
