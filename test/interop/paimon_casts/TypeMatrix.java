@@ -77,7 +77,8 @@ public class TypeMatrix {
           "-9007199254.7409931", "18446744073709551617.5", "-9999999999999999999999999999.9999999999");
 
   private static final List<String> TEXTS =
-      List.of("", " ", "abc", "é😀 x€yz!", "longer than twenty characters", "true", "N", "0", "1", "-128", "+7.9", ".",
+      List.of("", " ", "abc", "é😀 x€yz!", "longer than twenty characters",
+          "true", "N", "0", "1", "-128", "+7.9", ".",
           "2147483647", "-9223372036854775808", "1e2", "-0.005", " 1.5f ", "0x1p-2", "NaN", "-Infinity", "1e999",
           "2024-02-29", "1969-1-2 3:04:05.987654321", "2023-02-30 24:00:00", "0001-01-01T00:00", "2024-7",
           "23:59:59.9995", "1:2:3.4-01:30");
@@ -121,7 +122,8 @@ public class TypeMatrix {
     TableSchema schema = TableSchema.create(0, Schema.newBuilder().column("c", from).build());
     try {
       SchemaManager.generateTableSchema(
-          schema, List.of(SchemaChange.updateColumnType("c", to)), new LazyField<>(() -> true), new LazyField<>(() -> NAME));
+          schema, List.of(SchemaChange.updateColumnType("c", to)),
+          new LazyField<>(() -> true), new LazyField<>(() -> NAME));
       return true;
     } catch (Exception refusal) {
       return false;
@@ -189,7 +191,8 @@ public class TypeMatrix {
       case DOUBLE -> each(reals(), x -> x);
       case DECIMAL -> each(DECIMALS.stream(), text -> decimal(text, (DecimalType) type));
       case CHAR, VARCHAR -> each(TEXTS.stream(), BinaryString::fromString);
-      case BINARY, VARBINARY -> each(Stream.of("", "61", "00ff80", "c3a9f09f9880", "6162636465666768"), HexFormat.of()::parseHex);
+      case BINARY, VARBINARY ->
+          each(Stream.of("", "61", "00ff80", "c3a9f09f9880", "6162636465666768"), HexFormat.of()::parseHex);
       case DATE -> each(INSTANTS.stream(), text -> (int) LocalDate.parse(text.substring(0, 10)).toEpochDay());
       case TIME_WITHOUT_TIME_ZONE -> List.of(0, 1, 45_296_500, 45_296_780, 86_399_999);
       case ARRAY -> List.of(array(), array(array(1.5, null, 2e23), null, array()), array((Object) null));
@@ -227,11 +230,13 @@ public class TypeMatrix {
     create(warehouse, List.of(zonedChanges.get(change)), false, Map.of());
   }
 
-  /** Nested, a change is in turn a field of a row, an element of an array and a value of a map. */
-  private void create(String warehouse, List<Change> chosen, boolean nested, Map<String, String> options) throws Exception {
+  /** Nested, a change is made to a field of a row, an element of an array and a value of a map. */
+  private void create(String warehouse, List<Change> chosen, boolean nested, Map<String, String> options)
+      throws Exception {
     columns = chosen;
     isNested = nested;
-    Schema.Builder schema = Schema.newBuilder().options(options).option("write-only", "true").column("id", DataTypes.INT());
+    Schema.Builder schema = Schema.newBuilder().options(options).option("write-only", "true");
+    schema.column("id", DataTypes.INT());
     List<SchemaChange> updates = new ArrayList<>();
     for (int i = 0; i < chosen.size(); i++) {
       DataType from = chosen.get(i).from;
@@ -242,7 +247,8 @@ public class TypeMatrix {
             new DataField(0, "field", from),
             new DataField(1, "list", DataTypes.ARRAY(from)),
             new DataField(2, "deep", DataTypes.ARRAY(DataTypes.MAP(DataTypes.INT(), from)))));
-        paths = Stream.of(".field", ".list.element", ".deep.element.value").map(path -> (name + path).split("\\.")).toList();
+        paths = Stream.of(".field", ".list.element", ".deep.element.value")
+            .map(path -> (name + path).split("\\.")).toList();
       } else {
         schema.column(name, from);
       }
@@ -287,7 +293,8 @@ public class TypeMatrix {
     return switch (row % 20) {
       case 17 -> null;
       case 18 -> GenericRow.of(value, null, array());
-      default -> GenericRow.of(value, array(value, null, value), array(map(1, value, 2, null), null, map(), map(3, value)));
+      default ->
+          GenericRow.of(value, array(value, null, value), array(map(1, value, 2, null), null, map(), map(3, value)));
     };
   }
 

@@ -24,7 +24,11 @@ def test_a_column_that_became_not_null_is_merged(table, options):
     table.create("id INT, v INT, r STRUCT<x: INT>", options=options | MAY_FORBID_NULLS)
     table.insert("(1, 1, struct(1))", "(2, 2, NULL)")
     table.retype(v="STRING NOT NULL")
-    table.insert("(3, 'three', struct(NULL))")
+    changes = table.spark.jvm.org.apache.paimon.schema.SchemaChange
+    path = table.spark.gateway.new_array(table.spark.jvm.java.lang.String, 2)
+    path[0], path[1] = "r", "x"
+    table.spark.paimon_table(str(table)).schemaManager().commitChanges([changes.updateColumnNullability(path, False)])
+    table.insert("(3, 'three', struct(3))")
 
     table.assert_merges()
 
@@ -49,6 +53,7 @@ def test_a_file_on_which_java_fails_is_left_alone(table, options, value, new_typ
     table.maintd("check", table, "--deep")
     table.retype(v="STRING")
     assert (2, value.strip("'")) in table.rows()
+    table.assert_merges()
 
 
 @full

@@ -54,7 +54,9 @@ func (m *Merge) watchMisfits(w *rewrite.Workspace, layout *column.Layout, files 
 }
 
 // explainMisfit reads one row again, for the error that names its file and its value.
-func explainMisfit(ctx context.Context, w *rewrite.Workspace, layout *column.Layout, input rewrite.Input, position int64) error {
+func explainMisfit(ctx context.Context, w *rewrite.Workspace, layout *column.Layout,
+	input rewrite.Input, position int64,
+) error {
 	input.Deferral = nil
 	input.Only = func(context.Context, *rewrite.Workspace) (*roaring64.Bitmap, error) {
 		return roaring64.BitmapOf(uint64(position)), nil

@@ -69,7 +69,8 @@ func (p *Projection) pairCast(cast Cast, stored, wanted *column.Node, names []Na
 		caster: cast.Start(node, wanted.Leaf), padding: cast.Padding(),
 	}
 	p.Reads, p.castPlans = inner.Reads, append(p.castPlans, plan)
-	p.leaves[wanted.Leaf.Index] = leafPlan{source: plan.parts[0].source, cast: plan, out: column.Column{Leaf: wanted.Leaf}}
+	out := column.Column{Leaf: wanted.Leaf}
+	p.leaves[wanted.Leaf.Index] = leafPlan{source: plan.parts[0].source, cast: plan, out: out}
 	return nil
 }
 

@@ -50,7 +50,8 @@ func (p *Projection) IgnoreMisfits(isDeleted func(position int64) bool) { p.isDe
 
 // makeAroundMisfits is for rows that could not be made together. It makes them one by one, with
 // a stand-in for each misfit, and fails at the first misfit that counts.
-func (p *Projection) makeAroundMisfits(leaf int, sources []*column.Column, rows int, position int64) (*column.Column, error) {
+func (p *Projection) makeAroundMisfits(leaf int, sources []*column.Column, rows int, position int64,
+) (*column.Column, error) {
 	plan := &p.leaves[leaf]
 	out := &column.Column{Leaf: plan.out.Leaf}
 	standIn := make([]byte, out.Leaf.Width)

@@ -61,8 +61,8 @@ func textToInteger(_, to side) convert {
 }
 
 // floatPattern is a Java literal, decimal or hexadecimal, without its sign.
-var floatPattern = regexp.MustCompile(
-	`^((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|0[xX](?:[[:xdigit:]]+\.?[[:xdigit:]]*|\.[[:xdigit:]]+)[pP][+-]?\d+)[fFdD]?$`)
+var floatPattern = regexp.MustCompile(`^((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|` +
+	`0[xX](?:[[:xdigit:]]+\.?[[:xdigit:]]*|\.[[:xdigit:]]+)[pP][+-]?\d+)[fFdD]?$`)
 
 // javaNaN has other bits than Go's.
 var javaNaN = math.Float64frombits(0x7FF8 << 48)

@@ -10,7 +10,8 @@ import (
 
 // hasText reports whether printer knows a kind.
 func hasText(k schema.Kind) bool {
-	return isNumber(k) || isBytes(k) || k == schema.Boolean || k == schema.Date || k == schema.Time || k == schema.Timestamp
+	isWallClock := k == schema.Date || k == schema.Time || k == schema.Timestamp
+	return isNumber(k) || isBytes(k) || k == schema.Boolean || isWallClock
 }
 
 // printer returns what writes a primitive value as text of any length.

@@ -12,7 +12,8 @@ import (
 )
 
 func typeChanged(column string) error {
-	return fault.Conflictf("the type of column %q changed while the table was being compacted; run the job again", column)
+	return fault.Conflictf("the type of column %q changed while the table was being compacted; run the job again",
+		column)
 }
 
 // checkCasts looks at a type change since the scan. The outputs hold values that were cast to the
