@@ -22,7 +22,8 @@ type quirks struct {
 
 func quirksOf(footer thrift.Struct) quirks {
 	createdBy := footer.Bytes(6)
-	if len(createdBy) > 0 && !bytes.HasPrefix(createdBy, []byte("parquet-mr")) {
+	// Trino's name starts alike: parquet-mr-trino.
+	if writer, _, _ := bytes.Cut(createdBy, []byte(" ")); len(createdBy) > 0 && string(writer) != "parquet-mr" {
 		return quirks{}
 	}
 	var version [3]int // the oldest writers state none

@@ -3,7 +3,6 @@ package pq
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"maintd/host/internal/base/budget"
 	"maintd/host/internal/engine/rewrite/column"
@@ -79,7 +78,7 @@ func reckon(leaf *column.Leaf, c chunk, seen ChunkNeed) ChunkNeed {
 func (r *Reader) eachChunk(ctx context.Context, f *File, visit func(c *cursor, rows int64) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a page cannot be decoded: %v", cause)
+			err = Undecodable(cause)
 		}
 	}()
 	leaves, c := f.Layout.Leaves, &r.lanesFor(1)[0].cursor

@@ -101,7 +101,7 @@ func mismatch(err error) error {
 func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
 	defer func() { err = mismatch(err) }()
 	if hints.Rules.ByPosition && !hasIDs(file.Root) {
-		root, err := numberByPosition(file.Root, table.Root)
+		root, err := numberByPosition(file.Root, table.Root, hints)
 		if err != nil {
 			return nil, err
 		}

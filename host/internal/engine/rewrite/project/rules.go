@@ -23,6 +23,8 @@ type Rules struct {
 	WrittenTypes map[int]schema.Type
 	// ByPosition gives the columns of a file that has no field ids the ids 1, 2, 3 and so on.
 	ByPosition bool
+	// NamesMustAgree makes a file ambiguous in which a column that is read by position has another name.
+	NamesMustAgree bool
 }
 
 // reading is what a format's readers take a stored leaf for.

@@ -56,7 +56,7 @@ func icebergTimestamps(stored, wanted *column.Leaf, hasDictionary func(*column.L
 // numberByPosition gives ids to the columns of a file that has none. Java numbers only the
 // top level. It finds the parts of lists and maps by their place, but shows null for any
 // struct, whose values a rewrite would therefore lose for good.
-func numberByPosition(file, table *column.Node) (*column.Node, error) {
+func numberByPosition(file, table *column.Node, hints Hints) (*column.Node, error) {
 	root := *file
 	root.Children = make([]*column.Node, len(file.Children))
 	for i, child := range file.Children {
@@ -64,13 +64,38 @@ func numberByPosition(file, table *column.Node) (*column.Node, error) {
 		numbered.ID = i + 1
 		root.Children[i] = &numbered
 	}
+	if lost := hints.TableIDs.lostByPosition(root.Children); lost != nil {
+		return nil, ambiguous("it has no field ids and the table no name mapping, so Java shows its column " +
+			lost.Name + " nowhere; set the table property schema.name-mapping.default")
+	}
 	for _, wanted := range table.Children {
-		if wanted.ID >= 1 && wanted.ID <= len(root.Children) && hasStruct(wanted) {
+		isStored := wanted.ID >= 1 && wanted.ID <= len(root.Children)
+		if hints.Rules.NamesMustAgree && (!isStored || root.Children[wanted.ID-1].Name != wanted.Name) {
+			return nil, ambiguousf("it has no field ids, and does not have %s as its column number %d", wanted.Name, wanted.ID)
+		}
+		if isStored && hasStruct(wanted) {
 			return nil, ambiguous("it has no field ids and the table no name mapping, so Java shows null for its column " +
 				root.Children[wanted.ID-1].Name + ", which has a struct; set the table property schema.name-mapping.default")
 		}
 	}
 	return &root, nil
+}
+
+// lostByPosition returns a column that has the name of one of the table's, and the number of none.
+func (t *TableIDs) lostByPosition(numbered []*column.Node) *column.Node {
+	if t == nil {
+		return nil
+	}
+	hasID, hasName := map[int]bool{}, map[string]bool{}
+	for _, field := range t.columns {
+		hasID[field.ID], hasName[field.Name] = true, true
+	}
+	for _, stored := range numbered {
+		if hasName[stored.Name] && !hasID[stored.ID] {
+			return stored
+		}
+	}
+	return nil
 }
 
 func hasStruct(n *column.Node) bool {

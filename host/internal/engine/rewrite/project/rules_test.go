@@ -118,3 +118,22 @@ func TestAPositionIsAFieldIDAndNoPlaceInTheSchema(t *testing.T) {
 		t.Error("the layout, which later files share, was changed")
 	}
 }
+
+func TestAFileIsNotReadByPositionIfThatLosesANamedColumn(t *testing.T) {
+	long := schema.Type{Kind: schema.Int64}
+	file, table := layoutOf(t, long, long), layoutOf(t, long, long)
+	for _, child := range file.Root.Children {
+		child.ID = column.NoID
+	}
+	table.Root.Children[0].ID, table.Root.Children[1].ID = 1, 3
+	columns := schema.Schema{{ID: 1, Name: "a", Type: long}, {ID: 3, Name: "b", Type: long}}
+	for name, hints := range map[string]Hints{
+		"data":    {Rules: Rules{Format: Iceberg, ByPosition: true}, TableIDs: NewTableIDs(columns, 3, 1000)},
+		"deletes": {Rules: Rules{Format: Iceberg, ByPosition: true, NamesMustAgree: true}},
+	} {
+		_, err := New(file, table, hints)
+		if _, isAmbiguous := errors.AsType[*AmbiguousError](err); !isAmbiguous {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

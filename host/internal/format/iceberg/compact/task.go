@@ -117,7 +117,8 @@ func (c *compaction) equalityDeletes(files []*table.File, deletes []*scan.Delete
 			found.Files = append(found.Files, merge.EqualityFile{
 				Input: rewrite.Input{
 					Location: d.Location, Size: d.Size, Rows: d.Rows, Leeway: rewrite.ReadWhole,
-					Names: c.names, Rules: c.Metadata.ReadRules(),
+					// Java ignores the name mapping here, and other readers do not.
+					Rules: rewrite.Rules{Format: rewrite.Iceberg, ByPosition: true, NamesMustAgree: true},
 				},
 				Fields: d.KeyIDs(), Reach: merge.Reach{Sequence: d.Sequence, Scope: d.Scope},
 			})
