@@ -127,3 +127,22 @@ def test_the_daemon_keeps_maps_shredded_under_a_default_rule(spark, maintd):
 
     assert answers(table) == before
     assert "__col_0" in columns_in_use(table)
+
+
+@pytest.mark.full
+def test_the_values_of_old_maps_are_cast_after_a_type_change(spark, maintd):
+    table = create(spark, maintd, "BIGINT", {WIDTH: 3})
+    for n in range(2):
+        insert(table, n * ROWS, VALUES["BIGINT"])
+    paimon = spark.jvm.org.apache.paimon
+    path = spark.gateway.new_array(spark.jvm.java.lang.String, 2)
+    path[0], path[1] = "m", "value"
+    change = paimon.schema.SchemaChange.updateColumnType(path, paimon.types.DataTypes.STRING(), False)
+    table.java.schemaManager().commitChanges([change])
+    query = f"SELECT * FROM {table.name}"
+    before = spark.rows(query)
+    assert (1, (("é21", "1"),)) in before
+
+    table.compact()
+    assert spark.rows(query) == before
+    assert "__col_0" in columns_in_use(table)
