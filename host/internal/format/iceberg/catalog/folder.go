@@ -175,6 +175,16 @@ func (f *folder) checkCurrent(ctx context.Context, current *meta.Table) error {
 		return fault.Unsupportedf("%s is newer than %s, so a catalog has taken the table over; %s",
 			store.Join(f.dir, foreign.Name), own.Name, remedy)
 	}
+	return f.refuseVariantNames(entries, meta.FolderVersion(own.Name))
+}
+
+// refuseVariantNames keeps a version from being taken for the newest when another writer may have gone on
+// under names of its own.
+func (f *folder) refuseVariantNames(entries []store.Entry, version int64) error {
+	if other, ok := highest(meta.VariantVersion, entries); ok && meta.VariantVersion(other.Name) >= version {
+		return fault.Unsupportedf("%s may be newer than version %d, but has a name that a filesystem catalog does not look for; "+
+			"have its writer name its files vN.metadata.json, or register the table in a catalog", store.Join(f.dir, other.Name), version)
+	}
 	return nil
 }
 

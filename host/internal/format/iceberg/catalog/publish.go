@@ -75,7 +75,7 @@ func (f *folder) settleBase(ctx context.Context, base *meta.Table, version int64
 		return fmt.Errorf("%s leads to %s, but the folder also has %s; correct the hint, or remove the stray file",
 			meta.HintName, base.File, top.Name)
 	}
-	return nil
+	return f.refuseVariantNames(entries, version)
 }
 
 // confirm makes a published version final, and checks that it is ours.

@@ -152,7 +152,7 @@ func (a *audit) checkTotals(t *meta.Table, s *meta.Snapshot) {
 	}
 	var wrong []string
 	for i, key := range manifest.TotalKeys {
-		if stated := s.Total(key); stated != table.Unknown && stated != sums[i] {
+		if stated := s.Total(key); stated != table.Unknown && sums[i] != table.Unknown && stated != sums[i] {
 			wrong = append(wrong, fmt.Sprintf("%s is %d, but its manifests add up to %d", key, stated, sums[i]))
 		}
 	}

@@ -143,7 +143,11 @@ func (d *dropMissing) findMissing(ctx context.Context, s *scan.Scan) (err error)
 		}
 		return lost[f.Location]
 	})
-	if err := d.dropDeletes(s, survivors, lost); err != nil {
+	isDisputed, err := scan.HasDisputedEntries(ctx, s.Reader, readable, survivors, s.Deletes.All)
+	if err != nil {
+		return err
+	}
+	if err := d.dropDeletes(s, survivors, lost, isDisputed); err != nil {
 		return err
 	}
 	if d.options.Approve == nil {
@@ -195,14 +199,15 @@ func (d *dropMissing) dropData(s *scan.Scan, f *table.File) {
 }
 
 // dropDeletes drops those that are lost, and those that are scoped to a data file that is.
-func (d *dropMissing) dropDeletes(s *scan.Scan, survivors []*table.File, lost map[string]bool) error {
+func (d *dropMissing) dropDeletes(s *scan.Scan, survivors []*table.File, lost map[string]bool, isDisputed bool) error {
 	needed, named := s.Deletes.ApplyingTo(survivors).Has, map[string]bool{}
 	for _, f := range s.Deletes.All {
 		isLost := lost[f.Location]
+		isNeeded := needed[f] || isDisputed && !lost[f.Referenced]
 		switch {
-		case isLost && needed[f]:
+		case isLost && isNeeded:
 			return refuseLostDeletes(f.Location)
-		case isLost || f.Referenced != "" && !needed[f]:
+		case isLost || f.Referenced != "" && !isNeeded:
 			d.entries.Add(f.EntryPosition)
 			d.changes.RemoveDelete(f)
 		default:

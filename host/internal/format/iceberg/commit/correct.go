@@ -10,14 +10,16 @@ import (
 )
 
 // correctFigures keeps a new snapshot from inheriting the wrong or missing figures of its parent. It
-// returns the manifests to list, and sets the summary's totals. A sound table costs it no request.
+// returns the manifests to list, and sets the summary's totals. Of a sound table it reads only the
+// manifests that are listed as empty.
 func (a *Attempt) correctFigures(ctx context.Context, snapshot *meta.Snapshot, manifests []*manifest.File) ([]*manifest.File, error) {
-	if a.Parent == nil || !a.Reader.IsMiscounted(a.Parent, a.List) {
-		return manifests, nil
-	}
-	hidden, err := a.Reader.Hidden(ctx, a.List)
+	// Operations leave out the manifests that are listed as empty, and no summary proves that they are.
+	hidden, err := a.Reader.Hidden(ctx, a.List.Files)
 	if err != nil {
 		return nil, err
+	}
+	if a.Parent == nil || len(hidden) == 0 && !a.Reader.IsMiscounted(a.Parent, a.List) {
+		return manifests, nil
 	}
 	manifests, totals, err := a.Reader.Recount(ctx, slices.Concat(manifests, hidden))
 	if err != nil {

@@ -23,6 +23,8 @@ type Summary struct {
 	Live *Summary
 	// isPartial says that the sizes and partitions of some removed files are unknown.
 	isPartial bool
+	// uncounted has the kinds of rows, such as "records", of which some file has no count.
+	uncounted map[string]bool
 }
 
 type fileTotals struct{ files, rows, bytes int64 }
@@ -55,7 +57,18 @@ func (s *Summary) RemovedDeleteFiles() int { return int(s.deletes["removed-delet
 
 func (s *Summary) countFile(totals *fileTotals, partition *table.Partition, rows, bytes int64) {
 	s.touch(partition)
+	s.noteRows("records", rows)
 	*totals = fileTotals{totals.files + 1, totals.rows + rows, totals.bytes + bytes}
+}
+
+func (s *Summary) noteRows(kind string, rows int64) {
+	if rows >= 0 {
+		return
+	}
+	if s.uncounted == nil {
+		s.uncounted = map[string]bool{}
+	}
+	s.uncounted[kind] = true
 }
 
 func (s *Summary) touch(partition *table.Partition) {
@@ -74,6 +87,7 @@ func (s *Summary) countDelete(verb string, d *scan.DeleteFile) {
 		files, bytes = "dvs", d.Blob.Size
 	}
 	s.touch(d.Partition)
+	s.noteRows(rows, d.Rows)
 	if s.deletes == nil {
 		s.deletes = map[string]int64{}
 	}
@@ -86,7 +100,7 @@ func (s *Summary) countDelete(verb string, d *scan.DeleteFile) {
 // Clone returns a copy that can be added to without changing s.
 func (s *Summary) Clone() Summary {
 	clone := *s
-	clone.partitions, clone.deletes = maps.Clone(s.partitions), maps.Clone(s.deletes)
+	clone.partitions, clone.deletes, clone.uncounted = maps.Clone(s.partitions), maps.Clone(s.deletes), maps.Clone(s.uncounted)
 	return clone
 }
 
@@ -120,6 +134,9 @@ func (s *Summary) encode(parent *meta.Snapshot) map[string]string {
 		delete(out, "removed-files-size")
 		delete(out, "changed-partition-count")
 	}
+	for kind := range s.uncounted {
+		maps.DeleteFunc(out, func(key, _ string) bool { return strings.HasSuffix(key, "-"+kind) })
+	}
 	if s.Live != nil {
 		maps.Copy(out, s.Live.totals())
 		return out
@@ -134,7 +151,7 @@ func (s *Summary) encode(parent *meta.Snapshot) map[string]string {
 		if parent != nil {
 			before = parent.Total(key)
 		}
-		if before != table.Unknown && before+change >= 0 {
+		if before != table.Unknown && before+change >= 0 && !s.uncounted[strings.TrimPrefix(key, "total-")] {
 			out[key] = strconv.FormatInt(before+change, 10)
 		}
 	}

@@ -105,8 +105,13 @@ func (m *manifestRewrite) Apply(ctx context.Context, a *commit.Attempt) ([]*mani
 	for _, done := range m.runs {
 		written = append(written, done.results...)
 	}
+	hidden, err := a.Reader.Hidden(ctx, a.List.Files) // which the commit lists again
+	if err != nil {
+		return nil, err
+	}
 	kept := m.untouched(a)
-	m.result = table.ManifestResult{Removed: len(a.List.Files) - len(kept), Written: len(written), Kept: len(kept)}
+	staying := len(kept) + len(hidden)
+	m.result = table.ManifestResult{Removed: len(a.List.Files) - staying, Written: len(written), Kept: staying}
 	if m.skippedWrites {
 		m.result.Written = table.Unknown
 	}

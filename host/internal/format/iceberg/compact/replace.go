@@ -25,6 +25,9 @@ type replace struct {
 	// swapped counts the data files, and changes also the latest attempt's deletes.
 	swapped, changes commit.Summary
 
+	// isDisputed says that the latest attempt's parent has entries on which readers disagree.
+	isDisputed bool
+
 	// What one attempt wrote or worked out, the next one reuses.
 	added   []*manifest.File
 	search  *inputSearch
@@ -130,6 +133,9 @@ func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteF
 	if err := r.findInputs(ctx, a, &found); err != nil {
 		return nil, err
 	}
+	if err := r.checkDisputes(ctx, a, deletes, &found); err != nil {
+		return nil, err
+	}
 	r.checkSpecs(a, &found)
 	arrived := r.carrier.unseen(a, r.manifests, deletes)
 	if err := r.checkNewDeletes(arrived, &found); err != nil {
@@ -144,9 +150,9 @@ func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteF
 }
 
 // isObsolete reports whether a delete applies to nothing once the inputs are gone. A delete that
-// arrived since the scan is obsolete only if it names an input.
+// arrived since the scan, or that other readers may apply to other files, is obsolete only if it names an input.
 func (r *replace) isObsolete(d *scan.DeleteFile) bool {
-	if scanned := r.manifests.scanned[d.DeleteID]; scanned != nil {
+	if scanned := r.manifests.scanned[d.DeleteID]; scanned != nil && !r.isDisputed {
 		return !slices.ContainsFunc(scanned, func(d *scan.DeleteFile) bool { return r.search.needed[d] })
 	}
 	_, isInputs := r.inputs[d.Referenced]

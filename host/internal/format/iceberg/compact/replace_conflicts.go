@@ -25,6 +25,7 @@ func (c *conflicts) add(group int, format string, args ...any) {
 type inputSearch struct {
 	manifests []*manifest.File
 	inputs    []scan.EntryPosition
+	staying   []*table.File
 	missing   map[*table.File]string    // inputs that are not live exactly once, and why
 	needed    map[*scan.DeleteFile]bool // scanned deletes that apply to the files that stay
 }
@@ -63,7 +64,6 @@ func (r *replace) findInputs(ctx context.Context, a *commit.Attempt, found *conf
 
 func (r *replace) searchInputs(manifests []*manifest.File) *inputSearch {
 	s := &inputSearch{manifests: manifests, missing: map[*table.File]string{}}
-	var staying []*table.File
 	live := make(map[*table.File]int, len(r.inputs))
 	for _, m := range manifests {
 		for _, f := range r.manifests.data[m.Location] {
@@ -71,7 +71,7 @@ func (r *replace) searchInputs(manifests []*manifest.File) *inputSearch {
 				s.inputs = append(s.inputs, scan.EntryOf(f).EntryPosition)
 				live[in.File]++
 			} else {
-				staying = append(staying, f)
+				s.staying = append(s.staying, f)
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func (r *replace) searchInputs(manifests []*manifest.File) *inputSearch {
 			s.missing[in.File] = "added to the table a second time"
 		}
 	}
-	s.needed = r.Deletes.ApplyingTo(staying).Has
+	s.needed = r.Deletes.ApplyingTo(s.staying).Has
 	return s
 }
 
@@ -90,6 +90,26 @@ func (r *replace) searchInputs(manifests []*manifest.File) *inputSearch {
 func isSameFile(a, b *table.File) bool {
 	return a == b || a.MinSequence == b.MinSequence && a.Size == b.Size &&
 		manifest.PartitionKey(a.Partition) == manifest.PartitionKey(b.Partition)
+}
+
+// checkDisputes sets isDisputed, and finds the inputs that have deletes which only some readers apply.
+func (r *replace) checkDisputes(ctx context.Context, a *commit.Attempt, deletes []*scan.DeleteFile, found *conflicts) (err error) {
+	r.isDisputed, err = scan.HasDisputedEntries(ctx, a.Reader, a.List.Files, r.search.staying, deletes)
+	if err != nil || !r.isDisputed {
+		return err
+	}
+	disputed, err := scan.ReadDisputedDeletes(ctx, a.Reader, a.Layout, a.List.Files, deletes)
+	if err != nil {
+		return err
+	}
+	for i, group := range r.groups {
+		for _, f := range group.Group.Files {
+			if disputed.MayCover(f) {
+				found.add(i, "readers disagree on the deletes that %s now has", f.Location)
+			}
+		}
+	}
+	return nil
 }
 
 // checkSpecs finds the outputs whose partition spec is gone. Expiry may remove one

@@ -3,6 +3,7 @@ package manifest
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +16,8 @@ import (
 // parallelCounts is how many manifests are counted at once.
 const parallelCounts = 8
 
-// Totals are the sums of some live entries, in the order of TotalKeys.
+// Totals are the sums of some live entries, in the order of TotalKeys. A sum is table.Unknown if any
+// entry lacks its figure.
 type Totals [len(TotalKeys)]int64
 
 // TotalKeys are the totals of a snapshot's summary.
@@ -43,14 +45,22 @@ func (t *Totals) AddFile(content Content, rows, bytes int64) {
 	default:
 	}
 	t[files]++
-	t[records] += rows
-	t[totalBytes] += bytes
+	t.add(records, rows)
+	t.add(totalBytes, bytes)
+}
+
+func (t *Totals) add(figure int, n int64) {
+	if t[figure] < 0 || n < 0 {
+		t[figure] = table.Unknown
+	} else {
+		t[figure] += n
+	}
 }
 
 // Add counts more entries.
 func (t *Totals) Add(more Totals) {
 	for i, n := range more {
-		t[i] += n
+		t.add(i, n)
 	}
 }
 
@@ -175,7 +185,7 @@ func (r *Reader) IsMiscounted(snapshot *meta.Snapshot, list *List) bool {
 			sums[totalDeleteFiles] += f.LiveFiles
 		default:
 			sums[totalDataFiles] += f.LiveFiles
-			sums[totalRecords] += f.LiveRows()
+			sums.add(totalRecords, f.LiveRows())
 		}
 		hasReadAll = hasReadAll && f.LiveFiles == 0
 	}
@@ -212,20 +222,21 @@ func (r *Reader) Recount(ctx context.Context, files []*File) (recounted []*File,
 }
 
 // Hidden returns the manifests that hold live files although their list counts none. Readers
-// disagree about those files, so a commit keeps them as they are.
-func (r *Reader) Hidden(ctx context.Context, list *List) (hidden []*File, _ error) {
-	for _, f := range list.Files {
-		if f.LiveFiles != 0 {
-			continue
-		}
+// disagree about those files, so a commit keeps them as they are. It reads only the manifests that are
+// listed as empty, and each of them once.
+func (r *Reader) Hidden(ctx context.Context, files []*File) ([]*File, error) {
+	empty := slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.LiveFiles != 0 })
+	hidden, err := parallel.Map(ctx, parallelCounts, empty, func(ctx context.Context, f *File) (*File, error) {
 		switch c, err := r.count(ctx, f); {
 		case err != nil && !IsLoss(err):
 			return nil, err
 		case err == nil && c.liveFiles() > 0:
-			hidden = append(hidden, f)
+			return f, nil
+		default:
+			return nil, nil
 		}
-	}
-	return hidden, nil
+	})
+	return slices.DeleteFunc(hidden, func(f *File) bool { return f == nil }), err
 }
 
 func (f *File) withFigures(c *contents) *File {

@@ -216,7 +216,7 @@ func (l *List) Next(version int, snapshot *meta.Snapshot, files []*File) ([]byte
 // LiveRows is the sum of the live files' row counts, or 0 if that is unknown.
 func (f *File) LiveRows() int64 {
 	if f.counts != nil {
-		return f.counts.rows[Added] + f.counts.rows[Existing]
+		return max(f.counts.rows[Added]+f.counts.rows[Existing], 0)
 	}
 	return max(f.listedRows, 0)
 }

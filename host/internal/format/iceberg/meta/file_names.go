@@ -22,6 +22,7 @@ const SuffixPattern = `(?:\.metadata\.json|\.gz\.metadata\.json|\.metadata\.json
 var (
 	folderName  = regexp.MustCompile(`(?:^|/)v(\d{1,18})` + SuffixPattern)
 	catalogName = regexp.MustCompile(`(?:^|/)(\d{1,18})-[^/]{36}` + SuffixPattern)
+	variantName = regexp.MustCompile(`(?:^|/)v(\d{1,18})[-.][^/]+` + SuffixPattern)
 )
 
 // versionIn returns the number in a metadata file's name, or -1.
@@ -47,6 +48,15 @@ func CatalogVersion(name string) int64 { return versionIn(catalogName, name) }
 
 // FolderVersion returns the N of a metadata file named vN, or -1.
 func FolderVersion(name string) int64 { return versionIn(folderName, name) }
+
+// VariantVersion returns the N of a metadata file under a name that Java does not look for, such as
+// ClickHouse's vN-UUID and vN.CODEC, or -1.
+func VariantVersion(name string) int64 {
+	if FolderVersion(name) >= 0 {
+		return -1
+	}
+	return versionIn(variantName, name)
+}
 
 // Hint returns the version that a metadata folder's hint gives, or -1 if there is none.
 func Hint(ctx context.Context, st store.Store, dir string) (int64, error) {

@@ -35,6 +35,8 @@ type DeleteFile struct {
 	Referenced string     // the one data file that it covers, if it is so scoped
 	Keys       []keyRange // the columns that an equality delete compares
 	problem    string     // what maintd cannot apply about it, if anything
+	// HasUnknownPartition says that its manifest lacks a field of the spec.
+	HasUnknownPartition bool
 }
 
 // EntryPosition is where a file is listed.
@@ -48,12 +50,23 @@ type EntryPosition struct {
 func ReadDeletes(
 	ctx context.Context, reader *manifest.Reader, layout, columns *meta.Layout, manifests []*manifest.File,
 ) ([][]*DeleteFile, error) {
+	return readDeletes(ctx, reader, layout, columns, manifests, HasLiveDeletes)
+}
+
+func readDeletes(ctx context.Context, reader *manifest.Reader, layout, columns *meta.Layout, manifests []*manifest.File,
+	wanted func(*manifest.File) bool,
+) ([][]*DeleteFile, error) {
 	found := make([][]*DeleteFile, len(manifests))
-	err := EachManifest(ctx, reader, layout, manifests, HasLiveDeletes, func(i int, m *manifest.Manifest) error {
+	err := EachManifest(ctx, reader, layout, manifests, wanted, func(i int, m *manifest.Manifest) error {
+		lacksField := m.MissingPartitionField() != ""
 		return m.EachLive(func(e *manifest.Entry) error {
 			d, err := newDeleteFile(m, e, columns)
+			if err != nil {
+				return err
+			}
+			d.HasUnknownPartition = lacksField
 			found[i] = append(found[i], d)
-			return err
+			return nil
 		})
 	})
 	return found, err

@@ -41,6 +41,7 @@ type Scan struct {
 	Snapshot   *meta.Snapshot // nil if the table has none
 	List       *manifest.List
 	Deletes    *DeleteIndex
+	disputed   DisputedDeletes
 	keyColumns []schema.Field // those that its equality deletes compare
 	units      []table.Unit
 }
@@ -52,7 +53,8 @@ type FileEntry struct {
 	keys       []keyRange // of the scan's keyColumns
 	// isCompacted marks an output of maintd that took an earlier sequence number
 	// than its commit's.
-	isCompacted bool
+	isCompacted         bool
+	hasUnknownPartition bool
 }
 
 // EntryOf returns the manifest entry of a scanned file.
@@ -86,6 +88,9 @@ func (s *Scan) ReadLive(ctx context.Context, manifests []*manifest.File, wanted 
 		return nil, err
 	}
 	s.Deletes = NewDeleteIndex(slices.Concat(deletes...))
+	if s.disputed, err = ReadDisputedDeletes(ctx, s.Reader, s.Layout, manifests, s.Deletes.All); err != nil {
+		return nil, err
+	}
 	if s.keyColumns, err = s.Deletes.keyColumns(s.Layout); err != nil {
 		return nil, err
 	}
@@ -103,6 +108,7 @@ func (s *Scan) ReadFiles(ctx context.Context, reader *manifest.Reader, layout *m
 		return m.EachLive(func(e *manifest.Entry) error {
 			f := s.newFile(m, e, wanted)
 			if missing != "" {
+				EntryOf(f).hasUnknownPartition = true
 				f.SkipReason = &table.Skip{
 					Code: "unknown_partition", Reason: fmt.Sprintf("the manifest has no field with the id of partition field %q", missing),
 				}
@@ -204,6 +210,11 @@ func (s *Scan) newFile(m *manifest.Manifest, e *manifest.Entry, wanted map[int]s
 		f.SkipReason = &table.Skip{Code: "unknown_row_count", Reason: "the manifest has no row count to verify a rewrite by"}
 	case deletes.Problem != "":
 		f.SkipReason = &table.Skip{Code: "unreadable_deletes", Reason: deletes.Problem}
+	case s.disputed.MayCover(f):
+		f.SkipReason = &table.Skip{
+			Code:   "disputed_deletes",
+			Reason: "readers disagree on its deletes, whose manifest is listed as empty or lacks a partition field",
+		}
 	}
 	return f
 }
