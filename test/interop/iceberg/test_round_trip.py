@@ -176,7 +176,10 @@ def test_imported_files_are_read_by_the_name_mapping(create, tmp_path):
     t.sql("ALTER TABLE {t} RENAME COLUMN name TO title")
     mapping = t.java.properties()["schema.name-mapping.default"]
     t.java.updateProperties().remove("schema.name-mapping.default").commit()
-    assert "field id" in t.refusal(expect=1)
+    unmapped = t.compact()
+    reasons = {skip["code"]: skip["reason"] for skip in unmapped["skipped"]}
+    assert (unmapped["files_removed"], set(reasons)) == (0, {"unsupported_file", "no_gain"})
+    assert "stores tags as list" in reasons["unsupported_file"]  # Without a mapping, columns go by position.
     t.java.updateProperties().set("schema.name-mapping.default", mapping).commit()
 
     assert t.compact()["files_removed"] == 2

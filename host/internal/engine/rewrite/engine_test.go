@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/store"
@@ -186,6 +187,9 @@ func TestAnOutputThatChangedFailsVerification(t *testing.T) {
 		})
 		_, err := engine.Run(t.Context(), task, nil)
 		wantFailure(t, err, dir, "verifying", task.Locate(0), phrase)
+		if fault.ClassOf(err) != fault.Failed {
+			t.Errorf("%s: the class is %s", phrase, fault.ClassOf(err).Code())
+		}
 	}
 }
 
@@ -199,6 +203,9 @@ func TestAnInputMustMatchTheTablesRecord(t *testing.T) {
 			task, dir := newTask(t, pairs, good, wrong)
 			_, err := newEngine(64*mib).Run(t.Context(), task, nil)
 			wantFailure(t, err, dir, good.Location, "should have")
+			if culprit := rewrite.Blame(err); culprit == nil || fault.ClassOf(culprit.Cause) != fault.Unsupported {
+				t.Errorf("a whole file counts as damaged: %v", err)
+			}
 		}
 	}
 }

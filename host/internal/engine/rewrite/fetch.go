@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"maintd/host/internal/engine/rewrite/pq"
@@ -97,9 +96,6 @@ func fetchFile(ctx context.Context, files store.Store, input Input, whole bool) 
 	}
 	if bytes.Size > input.Size {
 		whole, bytes.Whole = false, nil
-	}
-	if bytes.Size != input.Size && input.Leeway == Exact {
-		return bytes, fmt.Errorf("it has %d bytes, and should have %d", bytes.Size, input.Size)
 	}
 	if !whole {
 		bytes.Tail = make([]byte, min(bytes.Size, pq.FooterGuess))

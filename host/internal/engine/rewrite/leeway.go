@@ -1,8 +1,6 @@
 package rewrite
 
 import (
-	"fmt"
-
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite/pq"
 )
@@ -21,13 +19,16 @@ const (
 	ReadWhole
 )
 
-// checkFigures compares an open file with what the table records.
+// checkFigures compares an open file with what the table records. The file has its footer, so a
+// difference is no sign of damage.
 func (i Input) checkFigures(file *pq.File, size int64) error {
 	switch {
 	case size != i.Size && file.Rows != i.Rows:
-		return fmt.Errorf("it has %d bytes and %d rows, and should have %d and %d", size, file.Rows, i.Size, i.Rows)
+		return fault.Unsupportedf("it has %d bytes and %d rows, and by the metadata should have %d and %d", size, file.Rows, i.Size, i.Rows)
 	case file.Rows != i.Rows && i.Leeway == Exact, file.Rows > i.Rows && i.Leeway == ReadInSplits:
-		return fmt.Errorf("it has %d rows, and should have %d", file.Rows, i.Rows)
+		return fault.Unsupportedf("it has %d rows, and by the metadata should have %d", file.Rows, i.Rows)
+	case size != i.Size && i.Leeway == Exact:
+		return fault.Unsupportedf("it has %d bytes, and by the metadata should have %d", size, i.Size)
 	case size > i.Size && i.Leeway == ReadInSplits:
 		middle, err := file.LastRowGroupMiddle()
 		if err == nil && middle >= i.Size {

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"maintd/host/internal/engine/rewrite/column"
@@ -181,7 +182,9 @@ func (f *Files) openFile(ctx context.Context, input Input) (*pq.File, error) {
 
 func openChecked(ctx context.Context, reader *pq.Reader, bytes pq.Bytes, input Input) (*pq.File, error) {
 	file, err := reader.Open(ctx, bytes)
-	if err != nil {
+	if err != nil && bytes.Size != input.Size {
+		return nil, fmt.Errorf("it has %d bytes, and should have %d: %w", bytes.Size, input.Size, err)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := input.checkFigures(file, bytes.Size); err != nil {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"sort"
 
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
 	"maintd/host/internal/store"
@@ -80,7 +81,9 @@ func (r *roller) fill(ctx context.Context) (_ []Output, err error) {
 	if err := r.trace.seal(r.w); err != nil {
 		return nil, err
 	}
-	if err := r.verify(ctx); err != nil {
+	if err := r.verify(ctx); fault.ClassOf(err) == fault.Unsupported { // no excuse for a file of our own
+		return nil, fault.Errorf(fault.Failed, "verifying the new files: %w", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("verifying the new files: %w", err)
 	}
 	if err := ctx.Err(); err != nil {

@@ -186,7 +186,7 @@ func (c *checker) inspect(ctx context.Context, file table.Audited) error {
 	switch {
 	case err != nil:
 	case file.Size != table.Unknown && entry.Size != file.Size:
-		c.report(table.Damage{Code: "wrong_size", Location: file.Location, Detail: fmt.Sprintf("it has %d bytes, and should have %d", entry.Size, file.Size)})
+		err = c.reportWrongSize(ctx, file, entry.Size)
 	case file.Part != nil && entry.Size < file.Part.Offset+file.Part.Length:
 		detail := fmt.Sprintf("it has %d bytes, and should have at least %d",
 			entry.Size, file.Part.Offset+file.Part.Length)

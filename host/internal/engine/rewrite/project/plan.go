@@ -3,7 +3,6 @@
 package project
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -113,7 +112,7 @@ func New(file, table *column.Layout, hints Hints) (_ *Projection, err error) {
 		positions: map[*column.Leaf]int{}, leaves: make([]leafPlan, len(table.Leaves)),
 	}
 	if p.byName && len(hints.Names) == 0 {
-		return nil, errors.New("its columns have no field ids, and the table has no name mapping that gives them any")
+		return nil, fault.Unsupportedf("its columns have no field ids, and the table has no name mapping that gives them any")
 	}
 	if !p.byName && hints.TableIDs != nil {
 		if err := hints.TableIDs.check(file.Root, hints); err != nil {
@@ -254,7 +253,7 @@ func (p *Projection) identify(stored *column.Node, names []Name) (map[int]counte
 		}
 	}
 	if len(stored.Children) > 0 && len(byID) == 0 && (!p.byName || len(names) == 0) {
-		return nil, fmt.Errorf("its column %s and those beside it have no field ids, and no name mapping gives them any", stored.Children[0].Name)
+		return nil, fault.Unsupportedf("its column %s and those beside it have no field ids, and no name mapping gives them any", stored.Children[0].Name)
 	}
 	if !p.byName {
 		return byID, nil
