@@ -95,7 +95,7 @@ type RowJudge interface {
 	ReadWith(engine *rewrite.Engine)
 	// ReadsOlderRuns reports whether merging some runs of a bucket can take a look at the others.
 	ReadsOlderRuns() bool
-	// Widen adds the older files without which a planner's group would change rows.
+	// Widen adds the older files without which a planner's group would change rows, or could fail.
 	Widen(ctx context.Context, group Group) (Group, error)
 }
 

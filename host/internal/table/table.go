@@ -147,7 +147,9 @@ type Info struct {
 	Version  int       // of the format
 	Snapshot *Snapshot // nil if the table has none
 	// Schema is the current one, whichever snapshot was scanned.
-	Schema     schema.Schema
+	Schema schema.Schema
+	// SchemaID also changes with what Schema does not show, such as the length of a VARCHAR.
+	SchemaID   int64
 	PrimaryKey []int // field ids
 	// Spec is the current partitioning; SpecIDs are all that the table has.
 	Spec    *Spec

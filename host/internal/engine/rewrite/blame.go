@@ -73,7 +73,8 @@ func ReadRange(ctx context.Context, files store.Store, location string, offset, 
 	return nil, FromStorage(err)
 }
 
-// FindCulprits reads each of a task's inputs by itself, and returns those that fail.
+// FindCulprits reads each of a task's inputs by itself, and returns those that fail. It is not for
+// a merge by key, which passes over the bad values of the versions that it drops.
 func (e *Engine) FindCulprits(ctx context.Context, task Task) ([]*Culprit, error) {
 	var culprits []*Culprit
 	for _, input := range task.Inputs {

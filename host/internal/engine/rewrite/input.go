@@ -86,6 +86,17 @@ func NewTableIDs(columns schema.Schema, lastAssigned, firstReserved int) *TableI
 
 func (i Input) joinsLeaves() bool { return project.JoinsLeaves(i.Casts) }
 
+// pads reports whether a cast can make values any number of times larger. Only batches are sized
+// and charged for that.
+func (i Input) pads() bool {
+	for _, cast := range i.Casts {
+		if cast.Padding() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (i Input) isPartial() bool { return i.Only != nil }
 
 // load never returns a nil bitmap without an error. A nil loader gives no positions.

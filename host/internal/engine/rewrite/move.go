@@ -42,6 +42,7 @@ type mover struct {
 func (r *roller) canMove(files *Files) bool {
 	return !r.w.task.Reencode && r.w.task.Observe == nil && files.layout == r.w.layout && files.fetcher == nil && !files.closed &&
 		!slices.ContainsFunc(files.inputs, Input.isPartial) && !slices.ContainsFunc(files.inputs, Input.joinsLeaves) &&
+		!slices.ContainsFunc(files.inputs, Input.pads) &&
 		len(r.w.task.Writer.Shredding.Maps) == 0 && (r.trace == nil || r.trace.ascends(files.inputs))
 }
 

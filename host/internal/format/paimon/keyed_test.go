@@ -39,6 +39,11 @@ func newKeyedFixture(t testing.TB, options map[string]string) keyedFixture {
 }
 
 func (f keyedFixture) put(level int, sequence int64, ids ...int64) {
+	f.putWith(nil, level, sequence, ids...)
+}
+
+// putWith gives each record the same values for the columns that a test has added.
+func (f keyedFixture) putWith(added []schema.Value, level int, sequence int64, ids ...int64) {
 	writer := must(compact.NewDataWriter(f.dir, must(f.main().LatestSchema(f.Context()))))
 	task := writer.Task("part=a/bucket-0", rewrite.Sizes{})
 	task.Schema = slices.Concat(schema.Schema{
@@ -54,7 +59,7 @@ func (f keyedFixture) put(level int, sequence int64, ids ...int64) {
 			kind = 3
 			deletions++
 		}
-		rows = append(rows, []schema.Value{max(id, -id), sequence, kind, max(id, -id), "a"})
+		rows = append(rows, append([]schema.Value{max(id, -id), sequence, kind, max(id, -id), "a"}, added...))
 	}
 	output := must(rewrite.WriteRows(f.Context(), f.disk, task, rows))[0]
 	file := must(writer.AppendFile(output, sequence, manifest.SourceCompact))

@@ -56,5 +56,5 @@ func (a *Assessment) Definition() string {
 		return ""
 	}
 	info := a.Tally.Info
-	return hashOf(info.Version, info.Properties, job.DescribeColumns(info.Schema), job.DescribeSpec(info.Spec))
+	return hashOf(info.Version, info.Properties, info.SchemaID, job.DescribeColumns(info.Schema), job.DescribeSpec(info.Spec))
 }

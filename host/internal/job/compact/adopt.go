@@ -38,11 +38,13 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, selec
 		}
 		if whole.Unit.Order == table.SortedRuns {
 			whole.Files = offered.at(slices.Sorted(slices.Values(chosen.Files)))
-			if bad := selected.firstBad(whole.Unit.Files); bad != nil && p.readsOlderRuns() {
+			bad := selected.firstBad(whole.Unit.Files)
+			if bad != nil && p.readsOlderRuns() {
 				p.Skipped.Add(waitsFor(bad.Location), whole.Files...)
 				continue
 			}
-			if planned == 0 || p.hasRoom(planned, whole.Files) { // Widening reads rows, and a backlog can be long.
+			// Widening could take in the bad file. It also reads rows, and a backlog can be long.
+			if bad == nil && (planned == 0 || p.hasRoom(planned, whole.Files)) {
 				p.widen(ctx, &whole, &chosen)
 			}
 		}

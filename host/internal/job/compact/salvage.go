@@ -112,7 +112,8 @@ func (s *salvage) findBadFiles(ctx context.Context, part table.Group, task rewri
 		return nil, nil
 	}
 	culprits := []*rewrite.Culprit{culprit}
-	if len(s.bad) > 0 && !s.searched && !task.JoinsInputs {
+	readsAlike := !task.JoinsInputs && part.Unit.Order != table.SortedRuns // alone and in the task
+	if len(s.bad) > 0 && !s.searched && readsAlike {
 		s.searched = true
 		others, err := s.engine.FindCulprits(ctx, task)
 		if err != nil {

@@ -266,5 +266,6 @@ func (s *Scan) Info() table.Info {
 		Spec: &s.Layout.Spec.Spec, SpecIDs: slices.Sorted(maps.Keys(s.Layout.Specs)),
 		Properties: sharedProperties(properties), PlannerDefaults: plannerDefaults(properties), TargetFileSize: targetFileSize(properties),
 		SortOrder: s.Layout.Order, CanSort: true, Manifests: len(s.List.Files), DeleteFiles: len(s.Deletes.All),
+		SchemaID: int64(s.Layout.Schema.ID),
 	}
 }

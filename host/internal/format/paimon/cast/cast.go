@@ -96,6 +96,19 @@ func (c *Cast) Padding() int {
 	return 0
 }
 
+// CanFail is false if every value is sure to have a cast.
+func (c *Cast) CanFail() bool {
+	from, to := c.from.Kind, c.to.Kind
+	switch {
+	case c.IsKey:
+		return true
+	case isNumber(from) || from == schema.Boolean:
+		return to == schema.Decimal || isTimestamp(to)
+	default:
+		return !isBytes(from) || !isBytes(to)
+	}
+}
+
 // Start implements project.Cast.
 func (c *Cast) Start(from *column.Node, to *column.Leaf) project.Caster {
 	if from.Leaf == nil {
@@ -142,7 +155,7 @@ func (c *Cast) refuse(leaf *column.Leaf, value []byte, reason error) error {
 	const shownBytes = 60
 	shown := schema.Format(leaf.Type, leaf.Decode(value[:min(len(value), shownBytes)]))
 	return fault.Unsupportedf("column %q changed from %s to %s, and the value %q %w; "+
-		"change the type back, or overwrite the rows that have such values",
+		"change the type back, repair the rows that have such values, compact, and change it again",
 		c.column, c.from.Declared, c.to.Declared, shown, reason)
 }
 

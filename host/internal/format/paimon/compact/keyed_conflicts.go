@@ -34,7 +34,8 @@ func (r *runReplacement) Check(ctx context.Context, base *commit.Base) error {
 	case !maps.Equal(mergeOptions(base.Schema), mergeOptions(r.scan.Schemas.Current)):
 		return fault.Conflictf("the table's merge options changed while it was being compacted; run the job again")
 	}
-	if err := cmp.Or(r.checkMergedTypes(base.Schema), r.checkUpgrades(base)); err != nil {
+	err = cmp.Or(r.checkMergedTypes(base.Schema), r.checkLookedUpCasts(base.Schema), r.checkUpgrades(base))
+	if err != nil {
 		return err
 	}
 	r.vectorFiles = vectorFilesOf(r.indexes)

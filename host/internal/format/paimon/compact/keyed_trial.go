@@ -28,6 +28,9 @@ func (c *keyedCompaction) ReadsOlderRuns() bool { return c.mode.Lookup || c.rule
 func (c *keyedCompaction) Widen(ctx context.Context, group table.Group) (table.Group, error) {
 	isValid := CheckRuns(group) == nil // or else Prepare says why not
 	all := group.Unit.Files
+	if isValid && c.mayKeepMisfitRetractions(group) {
+		group.Files, group.OutputLevel = all, group.Unit.MaxLevel
+	}
 	for isValid && c.rules.Engine.Folds() && !c.mode.Lookup {
 		merged, older := c.inDoubt(group)
 		if len(merged) == 0 {

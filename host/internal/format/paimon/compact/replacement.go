@@ -221,7 +221,7 @@ func (r *replacement) checkSchema(ctx context.Context, base *commit.Base) error 
 	if meta.ModeOf(base.Schema) != r.scan.Mode {
 		return fault.Conflictf("deletion vectors, row tracking or data evolution were turned on or off while the table was being compacted; run the job again")
 	}
-	return r.checkCasts(base.Schema)
+	return r.checkCasts(r.ordered, base.Schema)
 }
 
 // Entries repeats each input's own record as a DELETE. Deletes come first, since

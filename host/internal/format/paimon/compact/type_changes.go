@@ -18,13 +18,13 @@ func typeChanged(column string) error {
 
 // checkCasts looks at a type change since the scan. The outputs hold values that were cast to the
 // scan's schema, and readers would cast those again.
-func (r *replacement) checkCasts(latest *tableschema.Schema) error {
+func (r *replacement) checkCasts(read []*scan.LiveFile, latest *tableschema.Schema) error {
 	planned := r.scan.Schemas.Current
 	if latest.ID == planned.ID {
 		return nil
 	}
 	checked := map[*meta.FileSchema]bool{}
-	for _, input := range r.ordered {
+	for _, input := range read {
 		if checked[input.Schema] {
 			continue
 		}
@@ -34,6 +34,21 @@ func (r *replacement) checkCasts(latest *tableschema.Schema) error {
 		}
 	}
 	return nil
+}
+
+// checkLookedUpCasts is checkCasts for the older files, from which a lookup copies records into
+// the outputs and the changelog.
+func (r *runReplacement) checkLookedUpCasts(latest *tableschema.Schema) error {
+	var read []*scan.LiveFile
+	for _, part := range r.parts {
+		if !part.LooksUp {
+			continue
+		}
+		for _, file := range olderFiles(part.Group) {
+			read = append(read, scan.LiveFileOf(file))
+		}
+	}
+	return r.checkCasts(read, latest)
 }
 
 // checkMergedTypes looks at a type change since the scan. Readers cast first and merge then, and
@@ -63,6 +78,22 @@ func (r *runReplacement) checkMergedTypes(latest *tableschema.Schema) error {
 // Its values would be cast backwards.
 func (c *keyedCompaction) hasLaterTypes(file *table.File) bool {
 	return scan.LiveFileOf(file).Schema.ID > c.scan.Schemas.Current.ID && mayHaveMisfits([]*table.File{file})
+}
+
+// mayKeepMisfitRetractions reports whether a group's merge may have to write a retraction that does
+// not fit the table's types. No user can repair one, but a merge of the whole bucket drops it.
+func (c *keyedCompaction) mayKeepMisfitRetractions(group table.Group) bool {
+	group.WholeBucket = len(group.Files) == len(group.Unit.Files)
+	if c.dropsRetractions(group) || c.rules.Engine.Folds() { // A fold needs the values of retractions too.
+		return false
+	}
+	read := group.Files
+	if c.looksUp(group) {
+		read = slices.Concat(read, olderFiles(group))
+	}
+	return slices.ContainsFunc(read, func(f *table.File) bool {
+		return f.Keys.Retractions != 0 && scan.LiveFileOf(f).Schema.Evolution.CanFail()
+	})
 }
 
 // mayHaveMisfits reports whether some of the files may have records that do not fit the table's types.

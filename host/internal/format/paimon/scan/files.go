@@ -31,7 +31,8 @@ type LiveFile struct {
 	Manifest     int32 // index into Scan.Manifests
 	TotalBuckets int32
 	External     bool
-	// HasExpired is set if the statistics show a record that has outlived record-level.expire-time.
+	// HasExpired is set if the statistics show a record that has outlived record-level.expire-time,
+	// or if a cast of the times hides that.
 	HasExpired bool
 
 	// These are set under row tracking, and RowRange under data evolution.

@@ -34,7 +34,9 @@ func (s *Scan) describeKeys(file *LiveFile, data *manifest.DataFile) {
 	file.Keys, usable = KeysOf(data, tableschema.TypesOf(key))
 	if s.Expiry != nil {
 		times := readStats(data, file.Schema, s.Schemas.Current, []int{s.Expiry.Column})
-		file.HasExpired = s.Expiry.Covers(times[s.Expiry.Column].Lower)
+		// Cast times have no bounds. One rewrite gives them some.
+		isCast := file.Schema.Casts[s.Expiry.Column] != nil
+		file.HasExpired = isCast || s.Expiry.Covers(times[s.Expiry.Column].Lower)
 	}
 	switch {
 	case file.SkipReason != nil:

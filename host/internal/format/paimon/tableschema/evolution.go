@@ -34,6 +34,16 @@ func (s *Schema) EvolutionTo(current *Schema) *Evolution {
 	return e
 }
 
+// CanFail reports whether some row may not fit the current schema.
+func (e *Evolution) CanFail() bool {
+	for _, c := range e.Casts {
+		if c.CanFail() {
+			return true
+		}
+	}
+	return e.ForbidsNulls
+}
+
 func byID(fields []schema.Field) map[int]schema.Field {
 	found := make(map[int]schema.Field, len(fields))
 	for _, field := range fields {
