@@ -77,6 +77,7 @@ def test_a_command_sent_to_the_daemon_ends_as_it_would_by_itself(maintd, table):
     table.check_rows()
     [output] = table.on_disk() - inputs
     output.unlink()
+    output.symlink_to(output)  # Storage now fails.
     assert output.name in daemon("compact", table.name, "-o", "rewrite-all=true", expect=1)["error"]["message"]
 
 

@@ -13,15 +13,16 @@ import (
 func Rehearse(ctx context.Context, r *job.Run, plan *Plan, predict func(table.Group) ([]rewrite.Output, error)) (*Result, error) {
 	commits := &committer{plan: plan, result: &Result{Table: plan.Table}, log: r.Log}
 	for _, group := range plan.Groups {
-		run := &groupRun{parts: make([]table.Rewritten, len(group.tasks)), left: len(group.tasks)}
+		run := &groupRun{outcomes: make([]partOutcome, len(group.tasks)), left: len(group.tasks)}
 		for i, part := range group.tasks {
 			var err error
-			run.parts[i].Group = part
+			done := table.Rewritten{Group: part}
 			if !part.Upgrade {
-				if run.parts[i].Outputs, err = predict(part); err != nil {
+				if done.Outputs, err = predict(part); err != nil {
 					return nil, err
 				}
 			}
+			run.outcomes[i].pieces = []table.Rewritten{done}
 			if err := commits.partDone(ctx, run, nil); err != nil {
 				return nil, err
 			}

@@ -108,7 +108,7 @@ func (f VectorFiles) Read(ctx context.Context, v Vector, bucketDir string, rows 
 	if err != nil {
 		return nil, err
 	}
-	span, err := rewrite.ReadRange(ctx, f.Table.Store(), location, int64(v.Offset), int64(size))
+	span, err := rewrite.ReadRange(ctx, f.Table.Store(), location, int64(v.Offset), size)
 	if err != nil {
 		return nil, err
 	}
