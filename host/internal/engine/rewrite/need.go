@@ -30,8 +30,8 @@ type survey struct {
 	leaves, fewestLeaves int
 	rows, bytes          int64 // of all files
 	hasShredded          bool
-	// mapKeys is the most that the keys of one file's shredded maps take, and allMapKeys their sum.
-	mapKeys, allMapKeys int64
+	// mapKeys is the most that the keys of one file's shredded maps take.
+	mapKeys int64
 }
 
 type leafSurvey struct {
@@ -58,10 +58,14 @@ func (e *Engine) withNeed(ctx context.Context, task Task, leaves int, options *p
 	return tooLarge
 }
 
+// need returns 0 if it cannot promise that any amount suffices.
 func (e *Engine) need(ctx context.Context, task Task, leaves int, options *pq.WriteOptions) (int64, error) {
 	s, err := e.survey(ctx, task)
 	if err != nil {
 		return 0, err
+	}
+	if options != nil && task.hasUnmeasuredShredding(s.hasShredded) {
+		return 0, nil
 	}
 	limit := int64(minFrugalLimit)
 	for s.mostCharged(task, planFrugally(task, leaves, options, limit), options, limit) > mostLive(limit) {
@@ -116,8 +120,8 @@ func (s *survey) mostCharged(task Task, plan memoryPlan, options *pq.WriteOption
 	tail := s.tailBytes(task, plan, options, limit)
 	// A large page is charged until its row group is written, and before and after compression.
 	large := 2*plan.leastRowGroup(limit) + row + row/5 + s.largestValue()
-	if shredding := task.Writer.Shredding; len(shredding.Declared)+len(shredding.Maps) > 0 {
-		large += 4*plan.shreddingBytes() + 3*row + 256*int64(plan.leaves) + 2*s.allMapKeys
+	if len(task.Writer.Shredding.Declared) > 0 { // rows are shredded, and assembled again to verify that
+		large += 8*plan.shreddingBytes() + 6*row + 256*int64(plan.leaves)
 	}
 	writing := reading + operating + pq.TailCopies*tail + large
 	verifying := source + tail + s.verifyingMemory(plan, read.limits) + s.rows
@@ -231,7 +235,7 @@ func (s *survey) add(ctx context.Context, files store.Store, input Input, room *
 		s.fewestLeaves = len(file.Layout.Leaves)
 	}
 	mapKeys := sharedmap.KeysMemory(file.Layout, file.KeyValue(sharedmap.FooterKey))
-	s.mapKeys, s.allMapKeys = max(s.mapKeys, mapKeys), s.allMapKeys+mapKeys
+	s.mapKeys = max(s.mapKeys, mapKeys)
 	return reader.Measure(ctx, file, func(leaf *column.Leaf, need pq.ChunkNeed) {
 		s.hasShredded = s.hasShredded || variant.IsTyped(leaf) || s.mapKeys > 0
 		path := strings.Join(leaf.Path, "\x00")

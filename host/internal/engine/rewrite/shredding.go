@@ -50,10 +50,25 @@ func variantsIn(n *column.Node) (variants []*column.Node) {
 	return variants
 }
 
+func isShredded(n *column.Node) bool { return !variant.IsPlain(n) }
+
+// hasUnmeasuredShredding reports whether the memory for shredding depends on more than the sizes of
+// the inputs' values: on how many distinct keys a map has, or on how many elements an array has.
+func (t Task) hasUnmeasuredShredding(inputsAreShredded bool) bool {
+	shredding := t.Writer.Shredding
+	if len(shredding.Maps) > 0 || shredding.FollowInputs && inputsAreShredded { // the layout is not known yet
+		return true
+	}
+	layout, err := t.storedLayout(t.Schema)
+	return err != nil || slices.ContainsFunc(variantsIn(layout.Root), func(n *column.Node) bool {
+		return isShredded(n) && slices.ContainsFunc(n.Leaves(), func(leaf *column.Leaf) bool { return leaf.MaxRep > 0 })
+	})
+}
+
 // shreddedIn returns the field ids of the variants that a layout shreds.
 func shreddedIn(layout *column.Layout) (ids []int) {
 	for _, n := range variantsIn(layout.Root) {
-		if !variant.IsPlain(n) {
+		if isShredded(n) {
 			ids = append(ids, n.ID)
 		}
 	}
@@ -80,7 +95,10 @@ func (e *Engine) chooseShredding(ctx context.Context, task Task) (Shredding, err
 		chosen.Declared, err = w.surveyShreddings(ctx)
 		return err
 	})
-	return chosen, err
+	if err != nil {
+		return task.Writer.Shredding, err
+	}
+	return chosen, nil
 }
 
 func (w *Workspace) surveyShreddings(ctx context.Context) (map[int]schema.Type, error) {

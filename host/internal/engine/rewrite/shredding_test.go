@@ -2,6 +2,7 @@ package rewrite_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/engine/rewrite/sharedmap"
 )
 
 var (
@@ -320,8 +322,50 @@ func TestAVariantThatCannotBeShreddedIsBlamedOnItsFile(t *testing.T) {
 
 	_, err := newEngine(64*mib).Run(t.Context(), task, nil)
 
+	if culprit := rewrite.Blame(err); culprit == nil || culprit.Location != bad.Location ||
+		fault.ClassOf(culprit.Cause) != fault.Unsupported {
+		t.Errorf("got the error %v, want one that calls %s unsupported", err, bad.Location)
+	}
+
+	// As in a primary-key table, the pipeline makes a required column, and takes rows from a file beside its inputs.
+	made := field(3, schema.Int64)
+	made.Required = true
+	task.Schema = append(schema.Schema{made}, documents...)
+	task.Inputs, task.Needs.Others = []rewrite.Input{good}, []rewrite.Input{bad}
+	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
+		other := bad
+		other.Constants = map[int]schema.Value{made.ID: int64(1)}
+		files := w.Open([]rewrite.Input{other}, w.Layout())
+		defer files.Close()
+		batch, err := files.Next(ctx)
+		if err != nil {
+			return err
+		}
+		return sink.Write(ctx, batch)
+	}
+
+	_, err = newEngine(64*mib).Run(t.Context(), task, nil)
+
 	if culprit := rewrite.Blame(err); culprit == nil || culprit.Location != bad.Location {
-		t.Errorf("got the error %v, want one that blames %s", err, bad.Location)
+		t.Errorf("with a pipeline: got the error %v, want one that blames %s", err, bad.Location)
+	}
+}
+
+func TestNoNeedIsStatedThatShreddingCouldExceed(t *testing.T) {
+	variants := variantTable{t, documents, rewrite.Dialect{}}
+	arrays := map[int]schema.Type{2: arrayWith(kind(schema.Int8))}
+	rows := documentRows(1, func(int) any { return []any{1} })
+	maps := variantTable{t, mapColumns(field(5, schema.Int64)), paimonDialect}
+	plainMap := foreignFile{}.write(t, maps.columns, []any{record{mapID: []any{record{mapKeyID: "a"}}}})
+	for name, task := range map[string]rewrite.Task{
+		"declared arrays": variants.task(rewrite.Shredding{Declared: arrays}, variants.write(rows, nil)),
+		"followed arrays": variants.task(rewrite.Shredding{FollowInputs: true}, variants.write(rows, arrays)),
+		"maps":            maps.task(shreddedMap(2, sharedmap.Plain), plainMap),
+	} {
+		_, err := newEngine(mib/4).Run(t.Context(), task, nil)
+		if tooLarge, ok := errors.AsType[*budget.TooLargeError](err); !ok || tooLarge.Enough != 0 {
+			t.Errorf("%s: got the error %v, want a lack of memory with no amount", name, err)
+		}
 	}
 }
 

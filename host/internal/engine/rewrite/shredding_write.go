@@ -3,8 +3,10 @@ package rewrite
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/pq"
 	"maintd/host/internal/engine/rewrite/sharedmap"
@@ -24,6 +26,9 @@ type shredder struct {
 type shreddingError struct{ error }
 
 func (e shreddingError) Unwrap() error { return e.error }
+
+// ErrManyKeys says that the shredded maps of a task's inputs together have too many keys for one file.
+var ErrManyKeys = sharedmap.ErrManyKeys
 
 // shreddingBytes is about how much is shredded at once.
 func (p memoryPlan) shreddingBytes() int64 { return clamp(p.limit/128, 64*kib, 4*mib) }
@@ -57,8 +62,8 @@ func (s *shredder) each(w *Workspace, layout *column.Layout, batch *column.Batch
 		if errors.Is(err, budget.ErrContended) || errors.As(err, new(*budget.TooLargeError)) {
 			return err
 		}
-		if err != nil {
-			return shreddingError{err}
+		if err != nil { // Java does not look into an unshredded value, so its file may well be readable.
+			return shreddingError{fault.Unsupportedf("%w", err)}
 		}
 		from += stored.Rows
 		if err := use(stored); err != nil {
@@ -90,8 +95,21 @@ func (e *Engine) withUnshreddable(ctx context.Context, task Task, layout *column
 	if !errors.As(failure, &shreddingError{}) || errors.As(failure, &finalError{}) {
 		return failure
 	}
-	for _, input := range task.Inputs {
-		alone := Task{Inputs: []Input{input}, Schema: task.Schema, Dialect: task.Dialect, Writer: task.Writer}
+	// Other columns may be made by the pipeline, and a row that it drops may lack a required value.
+	alone := Task{Dialect: task.Dialect, Writer: task.Writer}
+	for i, n := range layout.Root.Children {
+		if _, isMap := task.Writer.Shredding.Maps[n.ID]; isMap || slices.ContainsFunc(variantsIn(n), isShredded) {
+			field := task.Schema[i]
+			field.Required = false
+			alone.Schema = append(alone.Schema, field)
+		}
+	}
+	layout, err := alone.storedLayout(alone.Schema)
+	if err != nil {
+		return failure
+	}
+	for _, input := range slices.Concat(task.Inputs, task.Needs.Others) {
+		alone.Inputs = []Input{input}
 		err := e.Read(ctx, alone, nil, func(w *Workspace) (Consumer, error) {
 			var s shredder
 			discard := func(*column.Batch) error { return nil }

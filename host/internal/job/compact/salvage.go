@@ -101,6 +101,9 @@ func faultOfGroup(err error) *table.Skip {
 	if _, ok := errors.AsType[*keyed.KeyError](err); ok {
 		return &table.Skip{Code: unmergeableKeyCode, Reason: err.Error()}
 	}
+	if errors.Is(err, rewrite.ErrManyKeys) {
+		return &table.Skip{Code: manyMapKeysCode, Reason: err.Error()}
+	}
 	return nil
 }
 

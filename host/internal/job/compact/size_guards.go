@@ -19,6 +19,7 @@ const (
 	// These are failures of one group. They too leave the others to be committed.
 	memoryLimitCode    = "memory_limit"
 	unmergeableKeyCode = "unmergeable_key"
+	manyMapKeysCode    = "too_many_map_keys"
 
 	// A rewrite may write maxGrowth times what it read, or smallOutput bytes, since footers
 	// and bloom filters outweigh the rows of small files.
@@ -77,6 +78,7 @@ func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
 
 var refusalClasses = map[string]fault.Class{
 	tinyTargetCode: fault.Usage, inflatedCode: fault.Failed, memoryLimitCode: fault.Failed, unmergeableKeyCode: fault.Failed,
+	manyMapKeysCode: fault.Unsupported,
 }
 
 // refusal returns the error of a job in which a guard has held files back.
@@ -95,7 +97,7 @@ func refusal(s job.Skips) error {
 // jobs, and could take up all the bytes that one may rewrite.
 func failedGroups(s job.Skips) (files []job.BadFile) {
 	for _, skip := range s {
-		if skip.Code != memoryLimitCode && skip.Code != unmergeableKeyCode {
+		if skip.Code != memoryLimitCode && skip.Code != unmergeableKeyCode && skip.Code != manyMapKeysCode {
 			continue
 		}
 		for _, location := range skip.Files {

@@ -40,7 +40,12 @@ const (
 
 	// maxDictionaryBytes limits the keys of one map in one file, as JSON.
 	maxDictionaryBytes = 256 << 20
-	// dictionaryFactor is about how much more memory they take once parsed.
+	// maxMessageBytes limits what a footer says about all its maps, with their keys compressed.
+	// In base 64, that stays below the 100 MB that Java allows a footer.
+	maxMessageBytes = 64 << 20
+	// prefixBytes come before the message: a marker and its length.
+	prefixBytes = 8
+	// dictionaryFactor is about how much more memory the keys take once parsed.
 	dictionaryFactor = 12
 )
 
@@ -52,11 +57,13 @@ type description map[string]string
 // parseFooter returns the descriptions of the shredded maps, by column.
 func parseFooter(entry []byte) (map[string]description, error) {
 	message, err := base64.StdEncoding.AppendDecode(nil, entry)
-	const prefixBytes = 8 // a marker and the length
-	if err != nil || len(message) < prefixBytes || int(binary.LittleEndian.Uint32(message[4:])) > len(message) {
+	if err != nil || len(message) < prefixBytes || messageBytes(message) > len(message) {
 		return nil, errFooter
 	}
-	reader, err := ipc.NewReader(bytes.NewReader(message))
+	if messageBytes(message) > maxMessageBytes {
+		return nil, errManyKeysRead
+	}
+	reader, err := ipc.NewReader(bytes.NewReader(message), ipc.WithMetadataSizeLimit(maxMessageBytes))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errFooter, err)
 	}
@@ -69,6 +76,8 @@ func parseFooter(entry []byte) (map[string]description, error) {
 	}
 	return described, nil
 }
+
+func messageBytes(prefixed []byte) int { return int(binary.LittleEndian.Uint32(prefixed[4:])) }
 
 // keys returns the dictionary, by id. It first calls charge with what that will take.
 func (d description) keys(charge func(bytes int64) error) (map[int64][]byte, error) {
@@ -110,13 +119,19 @@ func (d description) dictionaryBytes() (int, error) {
 	case err != nil || size < 0:
 		return 0, errFooter
 	case size > maxDictionaryBytes:
-		return 0, errManyKeys
+		return 0, errManyKeysRead
 	}
 	return size, nil
 }
 
-var errManyKeys = fault.Unsupportedf("the distinct keys of a shredded map take more than %d MiB, which is maintd's limit",
-	maxDictionaryBytes>>20)
+var (
+	keyLimits = fmt.Sprintf("maintd's limit of %d MiB for one map, or of %d MiB in the footer for all",
+		maxDictionaryBytes>>20, maxMessageBytes>>20)
+	errManyKeysRead = fault.Unsupportedf("the distinct keys of its shredded maps exceed %s", keyLimits)
+	// ErrManyKeys is the failure to write a footer. No one input is at fault.
+	ErrManyKeys = fault.Unsupportedf("together, the distinct keys of the shredded maps exceed %s; "+
+		"compact fewer files at once, or stop shredding the map", keyLimits)
+)
 
 func decompress(compression string, stored []byte, size int) ([]byte, error) {
 	text := make([]byte, size)
@@ -149,7 +164,7 @@ func (p *placer) describe() (description, error) {
 		return nil, err
 	}
 	if len(dictionary) > maxDictionaryBytes {
-		return nil, errManyKeys
+		return nil, ErrManyKeys
 	}
 	codec, err := compress.GetCodec(compress.Codecs.Zstd)
 	if err != nil {
@@ -181,8 +196,13 @@ func encodeFooter(layout *column.Layout, described map[string]description) ([]by
 		fields[i].Metadata = arrow.MetadataFrom(described[fields[i].Name])
 	}
 	var message bytes.Buffer
-	err := ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close()
-	return base64.StdEncoding.AppendEncode(nil, message.Bytes()), err
+	if err := ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close(); err != nil {
+		return nil, err
+	}
+	if messageBytes(message.Bytes()) > maxMessageBytes {
+		return nil, ErrManyKeys
+	}
+	return base64.StdEncoding.AppendEncode(nil, message.Bytes()), nil
 }
 
 func arrowFields(n *column.Node) []arrow.Field {

@@ -15,6 +15,9 @@ import (
 // maxValueBytes is what a page's 32-bit lengths allow.
 const maxValueBytes = math.MaxInt32
 
+// memberBytes is the size of a member in memory.
+const memberBytes = 56
+
 var (
 	errLevels    = errors.New("its columns disagree about where the values are")
 	errMissing   = errors.New("it has neither a value nor a typed value where one is required")
@@ -69,7 +72,6 @@ func (a *Assembler) Shredding() schema.Type { return a.root.shredding() }
 
 // Bytes returns the memory that it holds.
 func (a *Assembler) Bytes() int64 {
-	const memberBytes = 56
 	result := column.Batch{Columns: []*column.Column{&a.Metadata, &a.Value}}
 	return result.Footprint() + int64(a.builder.bytes()+memberBytes*cap(a.members))
 }

@@ -10,8 +10,8 @@ import (
 	"maintd/host/internal/engine/rewrite/column"
 )
 
-// reshred shreds one variant, and returns the value that is assembled from that.
-func reshred(t *testing.T, storage column.Storage, metadata, value []byte) ([]byte, error) {
+// shredderFor returns a shredder, and a batch for it with one variant.
+func shredderFor(storage column.Storage, metadata, value []byte) (*Shredder, *column.Batch) {
 	list := schema.Type{Kind: schema.List, Fields: []schema.Field{{Type: schema.Type{Kind: schema.Int16}}}}
 	decimal := schema.Type{Kind: schema.Decimal, Precision: 20, Scale: 1}
 	shredding := object("a", list, "b", object("a", schema.Type{Kind: schema.String}), "c", decimal)
@@ -19,24 +19,25 @@ func reshred(t *testing.T, storage column.Storage, metadata, value []byte) ([]by
 	plain, _ := column.NewLayout(columns, storage)
 	shredded, _ := column.NewLayout(Shred(columns, map[int]schema.Type{1: shredding}, dialect), storage)
 	shredder, _ := NewShredder(plain, shredded, func(int64) error { return nil })
-	assembler, _ := NewAssembler(shredded.Root.Children[0], dialect)
 
 	batch := column.NewBatch(plain.Leaves)
 	batch.Rows = 1
 	batch.Columns[child(plain.Root.Children[0], metadataName).Leaf.Index].AppendScalar(metadata)
 	batch.Columns[child(plain.Root.Children[0], valueName).Leaf.Index].AppendScalar(value)
-	batch, err := shredder.Shred(batch, 0, 1)
-	if err != nil {
+	return shredder, batch
+}
+
+// reshred shreds one variant, and returns the value that is assembled from that.
+func reshred(t *testing.T, storage column.Storage, metadata, value []byte) ([]byte, error) {
+	shredder, batch := shredderFor(storage, metadata, value)
+	v := shredder.variants[0]
+	if err := v.shredRow(batch, 0); err != nil {
 		return nil, err
 	}
-	var stored []*column.Column
-	for _, leaf := range assembler.Leaves() {
-		stored = append(stored, batch.Columns[leaf.Index])
+	if err := v.verify(batch, 0, 1); err != nil {
+		t.Fatalf("%x was shredded, and then: %v", value, err)
 	}
-	if err := assembler.Assemble(stored); err != nil {
-		t.Fatalf("what was shredded cannot be assembled: %v", err)
-	}
-	return assembler.Value.Value(0), nil
+	return v.assembler.Value.Value(0), nil
 }
 
 // Whatever the bytes, they are refused, or come back in a form that no further rewrite changes.

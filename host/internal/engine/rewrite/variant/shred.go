@@ -35,6 +35,12 @@ type splitter struct {
 	rest       builder
 	found      [][]byte // the values of the shredded fields, of the objects that are open
 	room       [2][32]byte
+	unsorted   []byte   // a copy of the metadata
+	names      [][]byte // of one object
+
+	// These serve to verify what was shredded.
+	assembler *Assembler
+	members   []member
 }
 
 // NewShredder takes two layouts of the same columns, the second from Shred. charge is told
@@ -58,13 +64,13 @@ func (s *Shredder) pair(plain, shredded *column.Node, dialect Dialect) error {
 		}
 		return nil
 	}
-	parsed, err := parseStored(shredded, dialect)
+	assembler, err := NewAssembler(shredded, dialect)
 	if err != nil {
 		return err
 	}
-	v := &splitter{stored: parsed, owner: s}
+	v := &splitter{stored: assembler.stored, owner: s, assembler: assembler}
 	v.metadata, v.value = child(plain, metadataName).Leaf.Index, child(plain, valueName).Leaf.Index
-	for _, leaf := range parsed.leaves {
+	for _, leaf := range v.leaves {
 		v.columns = append(v.columns, s.own.Columns[leaf.Index])
 	}
 	s.variants = append(s.variants, v)
@@ -82,6 +88,11 @@ func (s *Shredder) Shred(in *column.Batch, from int, bytes int64) (*column.Batch
 			if err := v.shredRow(in, to); err != nil {
 				return nil, fmt.Errorf("shredding a variant in column %s: %w", v.node.Name, err)
 			}
+		}
+	}
+	for _, v := range s.variants {
+		if err := v.verify(in, from, to); err != nil {
+			return nil, fmt.Errorf("verifying a shredded variant in column %s: %w", v.node.Name, err)
 		}
 	}
 	s.batch.Rows = to - from
@@ -110,7 +121,9 @@ func (s *Shredder) grow(bytes int) error {
 func (s *Shredder) chargeFor(coming int64) error {
 	total := s.own.Footprint() + coming
 	for _, v := range s.variants {
-		total += int64(v.rest.bytes())
+		const sliceBytes = 24
+		total += v.assembler.Bytes()
+		total += int64(v.rest.bytes() + cap(v.unsorted) + sliceBytes*cap(v.names) + memberBytes*cap(v.members))
 	}
 	return s.charge(total)
 }
@@ -130,6 +143,14 @@ func (v *splitter) shredRow(in *column.Batch, row int) (err error) {
 		}
 		metadata := in.Columns[v.metadata].Value(at.value - 1)
 		if v.dictionary, err = parseDictionary(metadata); err != nil {
+			return err
+		}
+		if v.dialect == Iceberg {
+			metadata, err = v.searchableMetadata(metadata)
+		} else {
+			err = v.checkForPaimon(value, 0)
+		}
+		if err != nil {
 			return err
 		}
 		if err := v.addValue(0, metadata, rep); err != nil {
@@ -233,6 +254,9 @@ func (v *splitter) putObject(g *group, object []byte, rep int16) error {
 // that is valid until the next call, or nil if there are none.
 func (v *splitter) split(g *group, object []byte, found [][]byte) ([]byte, error) {
 	c, err := parseContainer(object)
+	if err == nil && v.dialect == Iceberg { // Paimon's have all been checked
+		err = v.checkDistinct(&c)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -243,13 +267,10 @@ func (v *splitter) split(g *group, object []byte, found [][]byte) ([]byte, error
 		if err != nil {
 			return nil, err
 		}
-		switch place, isShredded := g.byName[string(m.name)]; {
-		case !isShredded:
-			v.rest.addMember(m)
-		case found[place] != nil:
-			return nil, errDuplicate
-		default:
+		if place, isShredded := g.byName[string(m.name)]; isShredded {
 			found[place] = m.value
+		} else {
+			v.rest.addMember(m)
 		}
 	}
 	if len(v.rest.entries) == 0 {
