@@ -147,7 +147,7 @@ func (e *Engine) execute(
 		case err == nil:
 			meter.finish()
 			return nil
-		case errors.As(err, &finalError{}):
+		case LeftFiles(err):
 			return err
 		case errors.Is(err, errMixed):
 		case errors.Is(err, budget.ErrContended):

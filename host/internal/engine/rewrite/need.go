@@ -41,7 +41,7 @@ type leafSurvey struct {
 
 // withNeed replaces a lack of memory by an error that names no file, and states a limit that suffices.
 func (e *Engine) withNeed(ctx context.Context, task Task, leaves int, options *pq.WriteOptions, err error) error {
-	if _, isTooLarge := errors.AsType[*budget.TooLargeError](err); !isTooLarge || errors.As(err, &finalError{}) {
+	if !lacksMemory(err) || LeftFiles(err) {
 		return err
 	}
 	need, err := e.need(ctx, task, leaves, options)

@@ -22,7 +22,7 @@ func Scan(ctx context.Context, memory *budget.Budget, bytes pq.Bytes) (int64, er
 			rows, err = scan(ctx, account, bytes)
 			release()
 		}
-		if _, isTooLarge := errors.AsType[*budget.TooLargeError](err); isTooLarge {
+		if lacksMemory(err) {
 			return 0, &budget.TooLargeError{Limit: memory.Limit(), Enough: scanNeed(ctx, memory, bytes)}
 		}
 		if !errors.Is(err, budget.ErrContended) {

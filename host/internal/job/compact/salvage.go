@@ -124,27 +124,23 @@ func (s *salvage) findBadFiles(ctx context.Context, part table.Group, task rewri
 		}
 		culprits = append(culprits, others...)
 	}
-	isFound := map[string]bool{}
 	for _, culprit := range culprits {
 		// Keys are looked up in files outside the part, and those can share its delete files too.
 		victims, err := job.Victims(ctx, s.engine.Store, s.rewriter, part.Unit.Files, culprit)
 		if err != nil {
 			return nil, err
 		}
-		for _, victim := range victims {
-			if !isFound[victim.Location] {
-				isFound[victim.Location], found = true, append(found, victim)
-			}
-		}
+		found = append(found, victims...)
 	}
 	return found, nil
 }
 
+// note takes each file once, however many culprits name it.
 func (s *salvage) note(found []job.BadFile) {
 	known := byLocation(s.bad)
 	for _, file := range found {
 		if known[file.Location] == nil {
-			s.bad = append(s.bad, file)
+			known[file.Location], s.bad = &file, append(s.bad, file)
 			s.skipped.Add(file.Skip(), &table.File{Location: file.Location})
 		}
 	}

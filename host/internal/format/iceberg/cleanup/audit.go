@@ -120,7 +120,7 @@ func (a *audit) checkComplete(ctx context.Context, t *meta.Table, v *scan.Verifi
 		err := v.VerifySnapshot(ctx, s)
 		if incomplete, ok := errors.AsType[*table.Incomplete](err); ok {
 			a.report(incomplete.Damage())
-		} else if err != nil && !scan.IsLoss(err) { // the walk has reported a loss
+		} else if err != nil && !manifest.IsLoss(err) { // the walk has reported a loss
 			return err
 		}
 	}

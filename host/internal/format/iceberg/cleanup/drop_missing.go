@@ -115,7 +115,7 @@ func (d *dropMissing) findMissing(ctx context.Context, s *scan.Scan) (err error)
 	// The new totals are counted afresh, which would hide that the list has lost manifests.
 	err = d.scanner.VerifyHead(ctx, s.Metadata, s.Snapshot, s.List)
 	d.dropped.Incomplete, err = d.options.Accepted(err, scan.KindList)
-	if err != nil && !scan.IsLoss(err) {
+	if err != nil && !manifest.IsLoss(err) {
 		return err
 	}
 	readable := slices.DeleteFunc(slices.Clone(s.List.Files), func(m *manifest.File) bool { return d.lostManifests[m.Location] })

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"maintd/host/internal/base/fault"
+	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
@@ -139,7 +140,7 @@ func (r *restoration) findFiles(ctx context.Context, cl *Cleaner, current *meta.
 		return nil
 	}
 	w.OnFailure = func(_ context.Context, _ *meta.Snapshot, location string, err error) error {
-		if !scan.IsLoss(err) {
+		if !manifest.IsLoss(err) {
 			return err
 		}
 		broken[location], r.missingFile = true, location

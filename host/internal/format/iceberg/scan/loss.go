@@ -11,12 +11,9 @@ import (
 	"maintd/host/internal/store"
 )
 
-// IsLoss reports whether a file is missing or damaged, as opposed to storage having failed.
-func IsLoss(err error) bool { return manifest.IsLoss(err) }
-
 // IgnoreLoss is a Walk's OnFailure that goes on past a missing or damaged file.
 func (sc *Scanner) IgnoreLoss(_ context.Context, _ *meta.Snapshot, location string, err error) error {
-	if !IsLoss(err) {
+	if !manifest.IsLoss(err) {
 		return err
 	}
 	if !errors.Is(err, store.ErrNotFound) {
@@ -40,7 +37,7 @@ var ErrExpired = errors.New("it expired while its files were read")
 // ConfirmLoss returns nil if a failure to read a snapshot's file means that the table is damaged. If
 // the snapshot has expired meanwhile, or storage has failed, it returns an error.
 func (sc *Scanner) ConfirmLoss(ctx context.Context, owner *meta.Snapshot, cause error) error {
-	if !IsLoss(cause) {
+	if !manifest.IsLoss(cause) {
 		return cause
 	}
 	current, err := sc.source.Load(ctx)

@@ -78,7 +78,7 @@ func (sc *Scanner) HasLostNothing(ctx context.Context, t *meta.Table, head *meta
 	if err == nil && v.bySnapshot[head.ID].isShort() {
 		err = v.VerifySnapshot(ctx, ancestry[len(ancestry)-1])
 	}
-	if _, isIncomplete := errors.AsType[*table.Incomplete](err); isIncomplete || IsLoss(err) {
+	if _, isIncomplete := errors.AsType[*table.Incomplete](err); isIncomplete || manifest.IsLoss(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -113,7 +113,7 @@ func (v *Verifier) verifyHistory(ctx context.Context, head *meta.Snapshot) error
 	}
 	for _, ancestor := range ancestry[1:] {
 		then, err := v.countFiles(ctx, ancestor)
-		if IsLoss(err) {
+		if manifest.IsLoss(err) {
 			return nil
 		}
 		if err != nil || !then.isShort() {
@@ -142,7 +142,7 @@ func (v *Verifier) VerifySnapshot(ctx context.Context, s *meta.Snapshot) error {
 		if err == nil && lost != "" {
 			lost, err = v.lostBetween(ctx, parent, s, v.recount)
 		}
-		if !IsLoss(err) {
+		if !manifest.IsLoss(err) {
 			return incomplete(s, lost, err)
 		}
 	}
@@ -248,7 +248,7 @@ func (v *Verifier) countUnlisted(ctx context.Context) (found []table.ManifestTot
 				continue
 			}
 			count, err := v.countManifest(ctx, &manifest.File{Location: store.Join(dir, e.Name), Length: e.Size})
-			if err != nil && !IsLoss(err) {
+			if err != nil && !manifest.IsLoss(err) {
 				return nil, err
 			}
 			found = append(found, count)
