@@ -146,6 +146,10 @@ type Group struct {
 	RewriteAll bool
 	// Reencode decodes and encodes every value, even where pages could be moved.
 	Reencode bool
+	// Erase has the locations of those files whose deleted rows must go. Prepare puts each in a part that is
+	// of GainCertain and no Upgrade, and whose outputs hold no deleted row and no retraction, or else gives a
+	// SkipReason. Once that is committed, the outputs have none of the inputs' DeleteDates.
+	Erase []string `json:",omitzero"`
 
 	// Prepare sets the rest.
 

@@ -59,7 +59,9 @@ type Figures struct {
 	Files, Bytes, Rows int64
 	// LastCreated is when a file was last added, or zero if that is unknown.
 	LastCreated time.Time
-	Histogram   [len(SizeLimits) + 1]Amount
+	// OldestDelete is the date of the oldest unapplied delete, or zero if there is none. See DeleteDater.
+	OldestDelete time.Time
+	Histogram    [len(SizeLimits) + 1]Amount
 	// Tiny counts some files of the first bin again, by TinyLimits. A stored tally may lack them.
 	Tiny [len(TinyLimits)]Amount
 	// DeleteFiles counts delete files and deletion vectors. DeletedRows counts
@@ -92,6 +94,7 @@ func (f *Figures) Add(other *Figures) {
 	if other.LastCreated.After(f.LastCreated) {
 		f.LastCreated = other.LastCreated
 	}
+	f.OldestDelete = Earlier(f.OldestDelete, other.OldestDelete)
 	for i, bin := range other.Histogram {
 		f.Histogram[i] = f.Histogram[i].Plus(bin)
 	}
