@@ -28,6 +28,10 @@ type Group struct {
 	OutputLevel int        `json:"output_level,omitempty"` // in a SortedRuns unit
 	Sort        *SortOrder `json:"sort,omitempty"`         // nil keeps the order of the inputs
 
+	// DeletesOnly compacts the files' deletes and leaves their data alone. It needs a request with
+	// CanCompactDeletes, and a plan that Requires FeatureDeletesOnly. The fields above, but for Files and Reason, stay zero.
+	DeletesOnly bool `json:"deletes_only,omitempty"`
+
 	// Index numbers the groups of the plan from 1, and PartitionIndex those of
 	// one partition. The host numbers the groups of a planner that does not.
 	Index          int `json:"index,omitempty"`

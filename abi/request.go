@@ -22,6 +22,8 @@ type PlanRequest struct {
 	TargetFileSize int64 `json:"target_file_size,omitempty"`
 	// CanSort says whether a group of an Unordered unit may ask for a sort.
 	CanSort bool `json:"can_sort,omitempty"`
+	// CanCompactDeletes says whether a group may be DeletesOnly.
+	CanCompactDeletes bool `json:"can_compact_deletes,omitempty"`
 
 	Schema          []Field          `json:"schema,omitempty"`
 	PartitionFields []PartitionField `json:"partition_fields,omitempty"`

@@ -93,6 +93,9 @@ type Feature string
 // FeatureSortedRuns says that a planner understands units of kind SortedRuns.
 const FeatureSortedRuns Feature = "sorted_runs"
 
+// FeatureDeletesOnly is required by a plan with a DeletesOnly group, whose files an older host would rewrite.
+const FeatureDeletesOnly Feature = "deletes_only"
+
 // Option declares a setting. The host rejects names that are not declared and
 // values that are not of the type, so a strategy checks only ranges.
 type Option struct {

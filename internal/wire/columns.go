@@ -40,6 +40,7 @@ var (
 	groupSort           = key{section: sectionGroups, id: 7}
 	groupIndex          = key{section: sectionGroups, id: 8}
 	groupPartitionIndex = key{section: sectionGroups, id: 9}
+	groupDeletesOnly    = key{section: sectionGroups, id: 10}
 
 	skipCount  = key{section: sectionSkips, id: 1}
 	skipCode   = key{section: sectionSkips, id: 2}

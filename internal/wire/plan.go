@@ -53,6 +53,12 @@ func EncodePlan(plan *abi.Plan, encoding abi.Encoding) ([]byte, error) {
 	b.values(groupSort, sorts)
 	optional(groupIndex, func(g *abi.Group) int64 { return int64(g.Index) })
 	optional(groupPartitionIndex, func(g *abi.Group) int64 { return int64(g.PartitionIndex) })
+	optional(groupDeletesOnly, func(g *abi.Group) int64 {
+		if g.DeletesOnly {
+			return 1
+		}
+		return 0
+	})
 	b.indexes(groupFiles, each(groups, func(g *abi.Group) []int { return g.Files }))
 	b.ints(skipCount, each(plan.Skipped, func(s *abi.Skip) int64 { return int64(len(s.Files)) }))
 	b.values(skipCode, each(plan.Skipped, func(s *abi.Skip) []byte { return []byte(s.Code) }))
@@ -100,6 +106,7 @@ func decodeGroups(c *container) []abi.Group {
 	}
 	expected, split, maxSize := number(groupExpectedFiles), number(groupSplitSize), number(groupMaxOutputSize)
 	level, index, partitionIndex := number(groupOutputLevel), number(groupIndex), number(groupPartitionIndex)
+	deletesOnly := number(groupDeletesOnly)
 	reasons, sorts := abi.Values(c.values(groupReason, n)), abi.Values(c.values(groupSort, n))
 
 	var groups []abi.Group
@@ -109,6 +116,7 @@ func decodeGroups(c *container) []abi.Group {
 			Files: files, Reason: string(reason),
 			ExpectedOutputFiles: int(expected(i)), SplitSize: split(i), MaxOutputSize: maxSize(i),
 			OutputLevel: int(level(i)), Index: int(index(i)), PartitionIndex: int(partitionIndex(i)),
+			DeletesOnly: deletesOnly(i) != 0,
 		}
 		if sort, known := sorts.At(i); known {
 			const mostValues = 256

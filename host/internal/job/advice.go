@@ -3,15 +3,18 @@ package job
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"maintd/host/internal/plugin/strategy"
+	"maintd/host/internal/table"
 )
 
 // The options of compact that a policy may set.
 const (
 	FullOption            = "full"
 	DanglingDeletesOption = "remove-dangling-deletes"
+	CompactDeletesOption  = "compact-deletes-threshold"
 )
 
 // Advice is how a policy wants a compaction planned, so that the planner acts on the
@@ -58,6 +61,17 @@ next:
 	return subsets
 }
 
+// OptionIn returns what a policy advises for one partition.
+func (a *Advice) OptionIn(partition *table.Partition, name string) (value string, isAdvised bool) {
+	if a == nil || len(a.Subsets) == 0 {
+		return "", false
+	}
+	key := PartitionKey(partition)
+	i := slices.IndexFunc(a.Subsets, func(subset Subset) bool { return subset.Partitions[key] })
+	value, isAdvised = a.Subsets[max(i, 0)].Options[name]
+	return value, isAdvised
+}
+
 // fillIn gives an order's options the values that no user has chosen.
 func (a *Advice) fillIn(options Settings) {
 	if a == nil {
@@ -82,6 +96,7 @@ func (a *Advice) checkFor(planner *strategy.Plugin) error {
 	for _, subset := range a.Subsets {
 		options := maps.Clone(subset.Options)
 		delete(options, DanglingDeletesOption)
+		delete(options, CompactDeletesOption)
 		if err := planner.CheckOptions(options); err != nil {
 			return fmt.Errorf("the policy's options for its planner: %w", err)
 		}

@@ -108,14 +108,6 @@ type ChangelogLister interface {
 	ChangelogFiles(ctx context.Context) ([]string, error)
 }
 
-// DanglingDeleteRemover is a Compaction that can drop delete files that apply
-// to nothing, as Iceberg's can.
-type DanglingDeleteRemover interface {
-	// RemoveDanglingDeletes commits their removal from the branch's head, and
-	// returns how many there were. If none, it commits nothing.
-	RemoveDanglingDeletes(ctx context.Context, origin Origin) (snapshotID int64, removed int, err error)
-}
-
 // RowReader reads the scanned rows.
 type RowReader interface {
 	DeleteFinder
@@ -139,6 +131,8 @@ type Group struct {
 	// FreshSequence gives the outputs the commit's sequence number, and not that
 	// of the scanned snapshot.
 	FreshSequence bool
+	// DeletesOnly leaves the files as they are, and gives each one delete file. Those are its outputs.
+	DeletesOnly bool `json:",omitzero"`
 
 	// OutputLevel is where the files of a SortedRuns unit go.
 	OutputLevel int
@@ -185,7 +179,7 @@ type SortField struct {
 	Descending, NullsLast bool
 }
 
-// Rewritten is a group with the files that replace it.
+// Rewritten is a group with the files that replace it, or its deletes.
 type Rewritten struct {
 	Group   Group
 	Outputs []rewrite.Output

@@ -158,6 +158,8 @@ type Info struct {
 	// for an order at all.
 	SortOrder *SortOrder
 	CanSort   bool
+	// CanCompactDeletes says that the table's Compaction is a DeleteCompactor.
+	CanCompactDeletes bool
 	// Properties are the table's own that a plugin may see: an allow-list,
 	// since properties can hold secrets.
 	Properties map[string]string

@@ -28,10 +28,7 @@ func (p Plan) Install(task *rewrite.Task) {
 		return
 	}
 	if deletes {
-		task.Needs.Memory = p.Deletes.memory()
-		for _, file := range p.Deletes.Files {
-			task.Needs.Others = append(task.Needs.Others, file.Input)
-		}
+		p.Deletes.AddNeeds(&task.Needs)
 	}
 	if sorts {
 		task.Needs.Memory = max(task.Needs.Memory, sortMemory(task.Inputs))
@@ -53,6 +50,15 @@ func (p Plan) Install(task *rewrite.Task) {
 		default:
 			return sink.Drain(ctx, w.Open(inputs, w.Layout()))
 		}
+	}
+}
+
+// AddNeeds is for a task whose pipeline calls Apply.
+func (d *EqualityDeletes) AddNeeds(needs *rewrite.Needs) {
+	needs.Memory += d.memory()
+	needs.Rows = rowsAtOnce
+	for _, file := range d.Files {
+		needs.Others = append(needs.Others, file.Input)
 	}
 }
 

@@ -38,6 +38,8 @@ type roller struct {
 	created []string
 	files   []writtenFile
 	current *openFile
+	// attached are verified already.
+	attached []Output
 }
 
 type writtenFile struct {
@@ -95,7 +97,7 @@ func (r *roller) fill(ctx context.Context) (_ []Output, err error) {
 		f.trace, f.firstRow = r.trace, rows
 		outputs, rows = append(outputs, f.Output), rows+f.Rows
 	}
-	return outputs, nil
+	return append(outputs, r.attached...), nil
 }
 
 func (r *roller) named(err error) error {

@@ -82,7 +82,7 @@ func (f *fixture) deleteInLastPartition() {
 }
 
 func (f *fixture) removeDanglingDeletes() int {
-	remover := must(f.table().NewCompaction(f.Context(), f.scan())).(table.DanglingDeleteRemover)
+	remover := must(f.table().NewCompaction(f.Context(), f.scan())).(table.DeleteCompactor)
 	_, removed, err := remover.RemoveDanglingDeletes(f.Context(), table.Origin{})
 	f.check(err)
 	return removed

@@ -201,6 +201,13 @@ func (c *committer) commit(ctx context.Context, batch []*groupRun) (culprits map
 	for _, run := range batch {
 		run.mayBeCommitted = err == nil || fault.ClassOf(err) == fault.Unknown
 	}
+	if errors.Is(err, table.ErrNoChange) && fault.ClassOf(err) != fault.Unknown {
+		// Their deletes match no further row, and other files still need them.
+		for _, done := range rewritten {
+			c.result.Skipped.Add(sharedDeletes, done.Group.Files...)
+		}
+		return nil, nil
+	}
 	if conflict, ok := errors.AsType[*table.GroupConflict](err); ok && fault.ClassOf(err) == fault.Conflict {
 		culprits = map[*groupRun]bool{}
 		for _, i := range conflict.Groups {

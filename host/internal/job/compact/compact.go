@@ -24,7 +24,8 @@ var Job = job.Define(job.Definition{
 	Summary: "Merge a table's small files: plan, rewrite, verify, commit",
 	Example: `  maintd compact /data/warehouse/shop.db/orders
   maintd compact lake.shop.orders --partitions 'dt=2026-10-10' -o target-file-size-bytes=256MiB
-  maintd compact lake.shop.orders --planner my-planner.wasm`,
+  maintd compact lake.shop.orders --planner my-planner.wasm
+  maintd compact lake.shop.orders --deletes-only`,
 }, runCompaction)
 
 // PlanJob defines plan.
@@ -53,7 +54,7 @@ func runCompaction(ctx context.Context, run *job.Run, options Options) (job.Resu
 }
 
 func dryRun(ctx context.Context, plan *Plan) (job.Result, error) {
-	if len(plan.Groups) > 0 {
+	if plan.HasWork() {
 		if err := plan.CheckWritable(ctx); err != nil {
 			return nil, err
 		}
@@ -111,9 +112,15 @@ func (result *Result) Describe(p *page.Page) {
 		p.Line("%s: nothing to compact", result.Table)
 	} else {
 		p.Line("%s: committed snapshot %s", result.Table, strings.Join(result.SnapshotIDs, ", "))
+	}
+	if rewrites := result.Tasks - result.DeleteTasks; rewrites > 0 {
 		p.Line("%s rewrote %s (%s) into %d (%s), with %s",
-			text.Count(result.Tasks, "task"), text.Count(result.FilesRemoved, "file"), text.Size(result.BytesRemoved),
+			text.Count(rewrites, "task"), text.Count(result.FilesRemoved, "file"), text.Size(result.BytesRemoved),
 			result.FilesAdded, text.Size(result.BytesAdded), text.Count(result.RowsWritten, "row"))
+	}
+	if result.DeleteTasks > 0 {
+		p.Line("%s compacted deletes: %s removed and %d added (%s)", text.Count(result.DeleteTasks, "task"),
+			text.Count(result.DeleteFilesRemoved, "delete file"), result.DeleteFilesAdded, text.Size(result.DeleteBytesAdded))
 	}
 	if result.FilesUpgraded > 0 {
 		p.Line("%s moved to a higher level without a rewrite", text.Count(result.FilesUpgraded, "file"))
@@ -130,14 +137,20 @@ func (result *Result) Describe(p *page.Page) {
 // Describe implements job.Result.
 func (p *Plan) Describe(out *page.Page) {
 	const mostRows = 100
-	if len(p.Groups) == 0 {
-		out.Line("%s: nothing to compact", p.Table)
+	if p.HasWork() {
+		out.Line("%s: %s", p.Table, p.Summary())
 	} else {
+		out.Line("%s: nothing to compact", p.Table)
+	}
+	if len(p.Groups) > 0 {
 		var rows [][]any
 		for _, g := range p.Groups[:min(len(p.Groups), mostRows)] {
-			rows = append(rows, []any{g.Index, g.Place, len(g.Files), text.Size(g.Bytes), g.ExpectedOutputFiles, g.Reason})
+			var outputs any = g.ExpectedOutputFiles
+			if g.DeletesOnly {
+				outputs = "deletes"
+			}
+			rows = append(rows, []any{g.Index, g.Place, len(g.Files), text.Size(g.Bytes), outputs, g.Reason})
 		}
-		out.Line("%s: %s", p.Table, p.Summary())
 		out.Line("")
 		out.Table([]any{"group", "partition", "files", "size", "outputs", "reason"}, rows)
 		if more := len(p.Groups) - len(rows); more > 0 {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -24,19 +23,24 @@ type Result struct {
 	FilesRemoved int    `json:"files_removed"`
 	FilesAdded   int    `json:"files_added"`
 	// FilesUpgraded moved to another level as they were, and count nowhere else.
-	FilesUpgraded          int       `json:"files_upgraded"`
-	DanglingDeletesRemoved int       `json:"dangling_deletes_removed"`
-	BytesRemoved           int64     `json:"bytes_removed"`
-	BytesAdded             int64     `json:"bytes_added"`
-	RowsWritten            int64     `json:"rows_written"`
-	ChangelogFiles         int       `json:"changelog_files"`
-	ChangelogBytes         int64     `json:"changelog_bytes"`
-	ChangelogRows          int64     `json:"changelog_rows"`
-	SnapshotIDs            []string  `json:"snapshot_ids"`
-	FailedGroups           int       `json:"failed_groups"`
-	Skipped                job.Skips `json:"skipped"`
-	Warnings               []string  `json:"warnings"`
-	DurationMs             int64     `json:"duration_ms"`
+	FilesUpgraded          int `json:"files_upgraded"`
+	DanglingDeletesRemoved int `json:"dangling_deletes_removed"`
+	// DeleteTasks are those of Tasks that compacted deletes, and DeleteBytesAdded is what they wrote.
+	DeleteTasks        int       `json:"delete_tasks"`
+	DeleteBytesAdded   int64     `json:"delete_bytes_added"`
+	DeleteFilesRemoved int       `json:"delete_files_removed"`
+	DeleteFilesAdded   int       `json:"delete_files_added"`
+	BytesRemoved       int64     `json:"bytes_removed"`
+	BytesAdded         int64     `json:"bytes_added"`
+	RowsWritten        int64     `json:"rows_written"`
+	ChangelogFiles     int       `json:"changelog_files"`
+	ChangelogBytes     int64     `json:"changelog_bytes"`
+	ChangelogRows      int64     `json:"changelog_rows"`
+	SnapshotIDs        []string  `json:"snapshot_ids"`
+	FailedGroups       int       `json:"failed_groups"`
+	Skipped            job.Skips `json:"skipped"`
+	Warnings           []string  `json:"warnings"`
+	DurationMs         int64     `json:"duration_ms"`
 
 	badFiles []job.BadFile
 }
@@ -60,6 +64,10 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 			err = execute(ctx, run, plan, commits, progress)
 		}
 	}
+	if compactor, ok := plan.compaction.(table.DeleteCompactor); ok {
+		changes := compactor.DeleteChanges()
+		result.DeleteFilesRemoved, result.DeleteFilesAdded = changes.Removed, changes.Added
+	}
 	run.Outcome.BadFiles = append(result.badFiles, failedGroups(result.Skipped)...)
 	result.Skipped = uniteMemorySkips(result.Skipped)
 	if err == nil {
@@ -74,7 +82,7 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 
 	outcome := &run.Outcome
 	outcome.FilesRemoved, outcome.FilesAdded, outcome.BytesWritten = int64(result.FilesRemoved), int64(result.FilesAdded), result.BytesAdded
-	outcome.BytesWritten += result.ChangelogBytes
+	outcome.BytesWritten += result.ChangelogBytes + result.DeleteBytesAdded
 	outcome.Backlog, outcome.Rest = plan.Backlog, restFor(run.Target.Table.Location())
 	duration := time.Since(started)
 	result.DurationMs = duration.Milliseconds()
@@ -95,27 +103,6 @@ func restFor(location string) time.Duration {
 	return 2 * time.Second
 }
 
-func removeDanglingDeletes(ctx context.Context, run *job.Run, plan *Plan, origin table.Origin, result *Result) error {
-	remover, ok := plan.compaction.(table.DanglingDeleteRemover)
-	if !ok || !plan.request.Options.RemoveDanglingDeletes {
-		return nil
-	}
-	if len(result.SnapshotIDs) == 0 {
-		if err := run.AwaitTurn(ctx); err != nil {
-			return err
-		}
-	}
-	id, removed, err := remover.RemoveDanglingDeletes(ctx, origin)
-	if err != nil {
-		return fmt.Errorf("removing dangling deletes: %w", err)
-	}
-	result.DanglingDeletesRemoved = removed
-	if removed > 0 {
-		result.SnapshotIDs = append(result.SnapshotIDs, strconv.FormatInt(id, 10))
-	}
-	return nil
-}
-
 // noteBad warns of the first few bad files. Skipped names them all.
 func (result *Result) noteBad(bad job.BadFile, log *slog.Logger) {
 	const mostWarnings = 10
@@ -128,6 +115,14 @@ func (result *Result) noteBad(bad job.BadFile, log *slog.Logger) {
 }
 
 func (result *Result) count(done table.Rewritten) {
+	if done.Group.DeletesOnly {
+		result.Tasks++
+		result.DeleteTasks++
+		for _, output := range done.Outputs {
+			result.DeleteBytesAdded += output.Size
+		}
+		return
+	}
 	for _, output := range done.Outputs {
 		if output.Aside {
 			result.ChangelogFiles++

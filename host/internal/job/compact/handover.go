@@ -19,7 +19,7 @@ import (
 // One scans the snapshot again, takes their results in and runs Execute, which then only commits.
 
 // handoverVersion covers a stored plan and the results of its groups.
-const handoverVersion = 6
+const handoverVersion = 7
 
 type storedPlan struct {
 	Version     int            `json:"version"`

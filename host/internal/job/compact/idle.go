@@ -13,7 +13,7 @@ import (
 var unaskedCodes = []string{outsidePartitions.Code, outsideFilter.Code}
 
 // routineCodes are the bundled planners' skips of files that need no work.
-var routineCodes = []string{"well_sized", "too_few_files", "few_runs", "older_runs", inPlace.Code}
+var routineCodes = []string{"well_sized", "too_few_files", "few_runs", "older_runs", inPlace.Code, tidyDeletes.Code}
 
 // Idle implements job.Idler.
 func (result *Result) Idle() string { return mainReason(result.Skipped) }
@@ -62,7 +62,7 @@ func isBlocked(skipped job.Skips) bool {
 func (result *Result) IsBlocked() bool { return isBlocked(result.Skipped) }
 
 // IsBlocked implements job.Blockable.
-func (p *Plan) IsBlocked() bool { return len(p.Groups) == 0 && isBlocked(p.Skipped) }
+func (p *Plan) IsBlocked() bool { return !p.HasWork() && isBlocked(p.Skipped) }
 
 // IsBlocked implements job.Blockable.
 func (*ManifestResult) IsBlocked() bool { return true }

@@ -26,7 +26,8 @@ type Tuning struct {
 	MaxCommits            int           `option:"partial-progress.max-commits" flag:"-" default:"10" max:"1000000" help:"spread the groups over this many commits"`
 	MaxFailedCommits      *int          `option:"partial-progress.max-failed-commits" flag:"-" min:"0" max:"1000000" unset:"no limit" help:"stop when more commits than this have failed"`
 	UseStartingSequence   bool          `option:"use-starting-sequence-number" flag:"-" default:"true" help:"Iceberg: give outputs the planned snapshot's sequence number, so that new equality deletes do not conflict"`
-	RemoveDanglingDeletes bool          `option:"remove-dangling-deletes" flag:"-" help:"Iceberg: afterwards, in a commit of its own, drop delete files that apply to nothing"`
+	DeletesThreshold      int           `option:"compact-deletes-threshold" flag:"-" default:"20" min:"0" max:"1000000000" help:"Iceberg: compact a partition's deletes once that would remove this many delete files; 0 means never"`
+	RemoveDanglingDeletes *bool         `option:"remove-dangling-deletes" flag:"-" unset:"those of the planned snapshot" help:"Iceberg: drop delete files that apply to nothing; true looks again after the job, and false makes no commit just for them"`
 	Reencode              bool          `option:"reencode" flag:"-" help:"decode and encode every value instead of moving pages"`
 	RivalWindow           time.Duration `option:"rival-compactor-window" flag:"-" default:"1h" help:"Paimon: warn if another engine compacted this recently; 0 turns the check off"`
 }
@@ -57,6 +58,7 @@ type Selection struct {
 	Sort        *string `option:"sort" rule:"-" bare:"sort-by-table" value:"COLUMNS" help:"Iceberg: sort rows by columns such as 'a, b desc nulls last'; the flag alone is --sort-by-table"`
 	SortByTable bool    `option:"sort-by-table" rule:"-" help:"Iceberg: write rows in the table's own order"`
 	ZOrder      *string `option:"zorder" rule:"-" value:"COLUMNS" help:"Iceberg: write rows in the z-order of these columns"`
+	DeletesOnly bool    `option:"deletes-only" rule:"-" help:"Iceberg: give each data file one delete file or vector, and rewrite no data"`
 }
 
 // Options are those of compact.
@@ -79,7 +81,7 @@ type PlanOptions struct {
 func (s Selection) Validate() error { return s.applyTo(&Request{}) }
 
 func (s Selection) applyTo(request *Request) (err error) {
-	request.Full = s.Full
+	request.Full, request.DeletesOnly = s.Full, s.DeletesOnly
 	if s.Partitions != nil {
 		if request.Partitions, err = filter.ParsePartitions(*s.Partitions); err != nil {
 			return err
@@ -100,6 +102,8 @@ func (s Selection) applyTo(request *Request) (err error) {
 		return fault.Usagef("give sort_by_table or sort, not both")
 	case sorts && s.ZOrder != nil:
 		return fault.Usagef("give --sort or --zorder, not both")
+	case s.DeletesOnly && (sorts || s.ZOrder != nil):
+		return fault.Usagef("--deletes-only rewrites no data, so it cannot sort; give one or the other")
 	case sorts:
 		request.Sort = &Sort{Columns: s.Sort}
 	case s.ZOrder != nil:
@@ -124,8 +128,13 @@ func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *s
 	full, hasFull := order.Options[job.FullOption]
 	request.NeverFull = hasFull && full.Source != job.FromDefault && !request.Full
 	if order.Partitions != nil {
-		request.Partitions = order.Partitions
+		request.Partitions, request.arePartitionsAdvised = order.Partitions, true
 	}
+	if request.DeletesOnly && request.Full && order.Options.IsRequested(job.FullOption) {
+		return request, fault.Usagef("--deletes-only rewrites no data, and --full all that it can; give one or the other")
+	}
+	threshold, hasThreshold := order.Options[job.CompactDeletesOption]
+	request.isDeletesThresholdChosen = hasThreshold && threshold.Source != job.FromDefault
 	// In a rule, rewrite-all would have the daemon rewrite the table again and again.
 	const rewriteAll = "rewrite-all"
 	asksForAll := order.Planner.Options.IsRequested(rewriteAll) && strings.EqualFold(request.PlannerOptions[rewriteAll], "true")

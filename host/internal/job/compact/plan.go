@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/base/text"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/job"
 	"maintd/host/internal/plugin/strategy"
@@ -30,6 +32,8 @@ type Request struct {
 	Where      *filter.Where
 	// Full and NeverFull are both false if no user has chosen.
 	Full, NeverFull bool
+	// DeletesOnly asks no planner, and compacts the deletes of all selected files.
+	DeletesOnly bool
 	// Advice, if set, is what a policy adds to the planner's options.
 	Advice *job.Advice
 	// Sort, if set, orders the rows of every group.
@@ -45,6 +49,8 @@ type Request struct {
 	// MetadataOnly reads no rows, so a group may be narrower than a compaction would make it.
 	MetadataOnly bool
 
+	arePartitionsAdvised, isDeletesThresholdChosen bool
+
 	spillSize int64           // the executor's
 	engine    *rewrite.Engine // nil under MetadataOnly
 }
@@ -59,6 +65,7 @@ type Plan struct {
 	TotalGroupCount  int         `json:"total_group_count"`
 	WriteMaxFileSize int64       `json:"write_max_file_size"`
 	OutputSpecID     int         `json:"output_spec_id"`
+	DanglingDeletes  int         `json:"dangling_deletes"`
 	Skipped          job.Skips   `json:"skipped"`
 	Warnings         []string    `json:"warnings"`
 	Shadow           *job.Shadow `json:"shadow,omitempty"`
@@ -76,7 +83,7 @@ type Plan struct {
 	compaction  table.Compaction
 }
 
-// Group is files that a planner wants merged.
+// Group is files that are merged, or whose deletes are compacted.
 type Group struct {
 	Index               int                `json:"index"`
 	Partition           map[string]*string `json:"partition"`
@@ -90,6 +97,7 @@ type Group struct {
 	OutputLevel         *int               `json:"output_level"`   // null outside a primary-key bucket
 	UpgradedFiles       int                `json:"upgraded_files"` // of Files, those that only change level
 	SortedBy            *string            `json:"sorted_by"`
+	DeletesOnly         bool               `json:"deletes_only"`
 	// Place is the partition and the bucket, for people.
 	Place string `json:"place"`
 
@@ -113,13 +121,16 @@ func (p *Plan) Bytes() int64 {
 	var bytes int64
 	for _, group := range p.Groups {
 		for _, task := range group.tasks {
-			if task.IsRead() {
+			if task.IsRead() && !task.DeletesOnly {
 				bytes += job.TotalSize(task.Files)
 			}
 		}
 	}
 	return bytes
 }
+
+// HasWork reports whether carrying the plan out would commit anything.
+func (p *Plan) HasWork() bool { return len(p.Groups) > 0 || p.DanglingDeletes > 0 }
 
 // CheckWritable refuses a table to which the plan could not be committed.
 func (p *Plan) CheckWritable(ctx context.Context) error { return p.compaction.CheckWritable(ctx) }
@@ -136,12 +147,29 @@ func (p *Plan) Detached() *Plan {
 
 // Summary says in one line what the plan would do.
 func (p *Plan) Summary() string {
-	size := p.size()
-	size.Bytes = 0
+	var rewrites job.PlanSize
+	var settled int
 	for _, group := range p.Groups {
-		size.Bytes += group.Bytes
+		if group.DeletesOnly {
+			settled += len(group.Files)
+			continue
+		}
+		rewrites.Groups++
+		rewrites.Files += len(group.Files)
+		rewrites.Bytes += group.Bytes
+		rewrites.ExpectedOutputFiles += group.ExpectedOutputFiles
 	}
-	return p.Planner + " would rewrite " + size.String()
+	var clauses []string
+	if rewrites.Groups > 0 || settled == 0 && p.DanglingDeletes == 0 {
+		clauses = append(clauses, p.Planner+" would rewrite "+rewrites.String())
+	}
+	if settled > 0 {
+		clauses = append(clauses, "the deletes of "+text.Count(settled, "file")+" would be compacted")
+	}
+	if p.DanglingDeletes > 0 {
+		clauses = append(clauses, text.Count(p.DanglingDeletes, "dangling delete file")+" would be removed")
+	}
+	return strings.Join(clauses, "; ")
 }
 
 // MakePlan scans a table and asks the planner. It writes nothing.
@@ -228,7 +256,11 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	if order != nil && len(answer.Skipped) > 0 {
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
+	wishes := plan.takeDeleteWishes(answer, offered)
 	if err := plan.adopt(ctx, answer, offered, selected, info, order); err != nil {
+		return nil, err
+	}
+	if err := plan.planDeletes(ctx, scan.Units(), selected, wishes); err != nil {
 		return nil, err
 	}
 	for _, warning := range plan.Warnings {

@@ -57,7 +57,7 @@ func (p *Plan) tinyTarget(whole table.Group, parts []table.Group) *table.Skip {
 func (p *Plan) inflated(parts []table.Rewritten) *table.Skip {
 	var read, written, plain int64
 	for _, done := range parts {
-		if done.Group.Upgrade || done.Group.LooksUp { // whose rows can rightly outgrow the inputs
+		if done.Group.Upgrade || done.Group.DeletesOnly || done.Group.LooksUp { // whose rows can rightly outgrow the inputs
 			continue
 		}
 		read += job.TotalSize(done.Group.Files)

@@ -14,6 +14,9 @@ import (
 // and joins the answers. Without a policy there is one subset.
 func (p *Plan) askPlanner(ctx context.Context, scan table.Scan, selected selection) (*abi.Plan, offer, error) {
 	request := p.request
+	if request.DeletesOnly {
+		return p.rewriteNothing(scan, selected)
+	}
 	subsets := request.Advice.For(request.Planner, request.PlannerOptions, request.chosenFull())
 	var joined *abi.Plan
 	var all offer

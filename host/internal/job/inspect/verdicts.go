@@ -115,7 +115,7 @@ func askPlanner(ctx context.Context, run *job.Run, options Options) (*Health, er
 	switch plan, err := health.plan(ctx, run, request); {
 	case plan == nil:
 		return health, err
-	case len(plan.Groups) > 0:
+	case plan.HasWork():
 		health.Due = append(health.Due, Verdict{Job: compact.Name, Reason: plan.Summary(), Plan: plan.Summary()})
 	default:
 		health.NotDue = append(health.NotDue, Verdict{Job: compact.Name, Reason: plan.Idle()})

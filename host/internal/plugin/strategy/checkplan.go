@@ -97,7 +97,19 @@ func (c *planChecker) checkGroup(g *abi.Group) error {
 		return fmt.Errorf("output level %d is not from 0 to %d", g.OutputLevel, highestLevel)
 	}
 	g.Reason = cmp.Or(sanitize(g.Reason), "the planner gave no reason")
-	return cmp.Or(checkSizes(g, bytes), c.checkNumbers(g), c.checkSort(g.Sort, unit))
+	return cmp.Or(checkSizes(g, bytes), c.checkNumbers(g), c.checkSort(g.Sort, unit), c.checkDeletesOnly(g))
+}
+
+func (c *planChecker) checkDeletesOnly(g *abi.Group) error {
+	switch {
+	case !g.DeletesOnly:
+		return nil
+	case !c.req.CanCompactDeletes:
+		return errors.New("it is deletes-only, but the request lacks can_compact_deletes")
+	case g.Sort != nil:
+		return errors.New("it is deletes-only, so it cannot sort rows")
+	}
+	return nil
 }
 
 func checkSizes(g *abi.Group, bytes int64) error {

@@ -94,7 +94,7 @@ func keepKnown[T comparable](values, known []T) []T {
 	return slices.DeleteFunc(slices.Clone(values), func(v T) bool { return !slices.Contains(known, v) })
 }
 
-var knownFeatures = []abi.Feature{abi.FeatureSortedRuns}
+var knownFeatures = []abi.Feature{abi.FeatureSortedRuns, abi.FeatureDeletesOnly}
 
 func checkRequired(features []abi.Feature) error {
 	for _, f := range features {

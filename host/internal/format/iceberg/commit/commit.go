@@ -22,6 +22,7 @@ import (
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
+	"maintd/host/internal/table"
 )
 
 // Catalog replaces the current metadata of a table atomically.
@@ -72,7 +73,7 @@ const (
 )
 
 // ErrNothingToDo is how an Operation says that it would change nothing.
-var ErrNothingToDo = errors.New("there is nothing to commit")
+var ErrNothingToDo = table.ErrNoChange
 
 // Operation is the content of a snapshot.
 type Operation interface {
@@ -94,6 +95,8 @@ type transaction struct {
 
 	mutex   sync.Mutex
 	written []string
+	// borrowed are the caller's files, which only a commit that lands without them removes.
+	borrowed []string
 	// kept holds the files of the attempts that landed, or may have.
 	kept map[string]bool
 	// doubtfulParent is the parent of the first attempt that may have landed, or nil.
@@ -125,6 +128,9 @@ func (cm *Committer) Commit(ctx context.Context, reader *manifest.Reader, planne
 		snapshotID: 1 + rand.Int64N(math.MaxInt64), prefix: uuid.NewString(), kept: map[string]bool{},
 	}
 	err := cm.retryCommit(ctx, t.inDoubt, func(ctx context.Context, n int) error { return t.try(ctx, op, n) })
+	if err == nil {
+		t.written = append(t.written, t.borrowed...)
+	}
 	unused := slices.DeleteFunc(t.written, func(location string) bool { return t.kept[location] })
 	leftover := rewrite.Remove(ctx, cm.source.Store(), unused)
 	switch {
@@ -150,7 +156,7 @@ func (t *transaction) try(ctx context.Context, op Operation, n int) error {
 	}
 	if landed := base.Snapshot(t.snapshotID); landed != nil {
 		if !t.kept[landed.ManifestList] { // the catalog was wrong to report a lost race
-			for _, location := range t.written {
+			for _, location := range slices.Concat(t.written, t.borrowed) {
 				t.kept[location] = true
 			}
 		}
@@ -254,6 +260,15 @@ func (t *transaction) Track(location string) string {
 	defer t.mutex.Unlock()
 	t.written = append(t.written, location)
 	return location
+}
+
+// Borrow is Track for a file that the caller has written, and will want again if the commit fails.
+func (t *transaction) Borrow(location string) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if !slices.Contains(t.borrowed, location) {
+		t.borrowed = append(t.borrowed, location)
+	}
 }
 
 // ManifestSize is the size that the table wants its manifests to have.

@@ -52,8 +52,10 @@ func (s *Summary) AddDelete(d *scan.DeleteFile) { s.countDelete("added", d) }
 // RemoveDelete counts a delete file or vector that leaves the table.
 func (s *Summary) RemoveDelete(d *scan.DeleteFile) { s.countDelete("removed", d) }
 
-// RemovedDeleteFiles is how often RemoveDelete was called.
-func (s *Summary) RemovedDeleteFiles() int { return int(s.deletes["removed-delete-files"]) }
+// DeleteChanges is how often AddDelete and RemoveDelete were called.
+func (s *Summary) DeleteChanges() table.DeleteChanges {
+	return table.DeleteChanges{Added: int(s.deletes["added-delete-files"]), Removed: int(s.deletes["removed-delete-files"])}
+}
 
 func (s *Summary) countFile(totals *fileTotals, partition *table.Partition, rows, bytes int64) {
 	s.touch(partition)

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"maintd/host/internal/base/budget"
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
@@ -20,22 +21,20 @@ import (
 // from the job's budget, which a commit must not wait for.
 const carryMemory = 256 << 20
 
-// deleteCarrier moves the position deletes that land on the inputs over to the outputs.
-// Each attempt handles only those that came since the one before, which keeps it
-// shorter than the pauses of a busy writer.
+// deleteCarrier moves the position deletes that land on the inputs over to the outputs, and unites
+// a vector that lands on a settled file with its new one. Each attempt handles only the deletes that
+// came since the one before, which keeps it shorter than the pauses of a busy writer.
 type deleteCarrier struct {
 	parent    int64 // of the latest attempt
 	seen      map[scan.DeleteID]bool
-	outputs   []*outputDeletes
-	byOutput  map[string]*outputDeletes
+	carried   []*carriedDeletes
+	byFile    map[string]*carriedDeletes
 	manifests []*manifest.File // nil if out of date
 }
 
-// outputDeletes is the deleted rows of one output.
-type outputDeletes struct {
-	output    manifest.DataFile
-	positions *roaring64.Bitmap
-	stored    *manifest.DataFile // nil if out of date
+type carriedDeletes struct {
+	fileDeletes
+	stored *manifest.DataFile // nil if out of date
 }
 
 func carryEngine(st store.Store) *rewrite.Engine {
@@ -45,7 +44,7 @@ func carryEngine(st store.Store) *rewrite.Engine {
 // unseen returns the deletes that neither the scan nor an earlier attempt took in.
 func (c *deleteCarrier) unseen(a *commit.Attempt, cache *manifestCache, live []*scan.DeleteFile) []*scan.DeleteFile {
 	if c.seen == nil || !a.Base.DescendsFrom(a.Parent, c.parent) { // what was seen may have been rolled back
-		*c = deleteCarrier{seen: map[scan.DeleteID]bool{}, byOutput: map[string]*outputDeletes{}}
+		*c = deleteCarrier{seen: map[scan.DeleteID]bool{}, byFile: map[string]*carriedDeletes{}}
 	}
 	c.parent = a.Parent.ID
 	return slices.DeleteFunc(slices.Clone(live), func(d *scan.DeleteFile) bool {
@@ -55,12 +54,18 @@ func (c *deleteCarrier) unseen(a *commit.Attempt, cache *manifestCache, live []*
 
 // follow finds where the rows that new deletes remove from the inputs are in the outputs. A row that
 // the rewrite already dropped, which a grown vector repeats, is in no output.
-func (c *deleteCarrier) follow(ctx context.Context, r *replace, a *commit.Attempt, arrived []*scan.DeleteFile) error {
-	deleted, err := r.readPositions(ctx, a, arrived)
+func (c *deleteCarrier) follow(ctx context.Context, r *replace, arrived []*scan.DeleteFile) error {
+	deleted, err := r.readArrived(ctx, arrived)
 	if err != nil {
 		return err
 	}
 	for _, group := range r.groups {
+		if group.Group.DeletesOnly {
+			if err := c.unite(ctx, r, group.Group.Files, deleted); err != nil {
+				return err
+			}
+			continue
+		}
 		byInput := map[int]*roaring64.Bitmap{}
 		for i, f := range group.Group.Files {
 			if deleted[f] != nil {
@@ -75,7 +80,7 @@ func (c *deleteCarrier) follow(ctx context.Context, r *replace, a *commit.Attemp
 			return fmt.Errorf("carrying deletes over to the rewritten files: %w", err)
 		}
 		for i, positions := range byOutput {
-			c.add(group.files[i], positions)
+			c.add(fileDeletes{group.files[i].Location, group.files[i].Partition, positions})
 		}
 	}
 	for _, d := range arrived {
@@ -84,16 +89,42 @@ func (c *deleteCarrier) follow(ctx context.Context, r *replace, a *commit.Attemp
 	return nil
 }
 
-func (r *replace) readPositions(ctx context.Context, a *commit.Attempt, arrived []*scan.DeleteFile) (deleted deletedRows, err error) {
+// unite adds the rows of the new vectors to those that were deleted meanwhile.
+func (c *deleteCarrier) unite(ctx context.Context, r *replace, settled []*table.File, deleted deletedRows) error {
+	files := slices.DeleteFunc(slices.Clone(settled), func(f *table.File) bool { return deleted[f] == nil })
+	var vectors []*scan.DeleteFile
+	for _, f := range files {
+		vectors = append(vectors, asDeleteFile(*r.settled[f.Location].replacement))
+	}
+	ours, err := r.readPositions(ctx, files, vectors)
+	if err != nil {
+		return fmt.Errorf("uniting new deletion vectors with those that arrived: %w", err)
+	}
+	for _, f := range files {
+		c.add(fileDeletes{f.Location, f.Partition, roaring64.Or(ours[f], deleted[f])})
+	}
+	return nil
+}
+
+// readArrived returns the newly deleted rows of the files that would otherwise lose them.
+func (r *replace) readArrived(ctx context.Context, arrived []*scan.DeleteFile) (deletedRows, error) {
 	arrived = slices.DeleteFunc(slices.Clone(arrived), func(d *scan.DeleteFile) bool { return d.IsEquality })
 	if len(arrived) == 0 {
 		return nil, nil
 	}
 	var files []*table.File
 	for _, group := range r.groups {
-		files = append(files, group.Group.Files...)
+		if group.Group.DeletesOnly {
+			files = append(files, r.withNewVectors(group.Group)...)
+		} else {
+			files = append(files, group.Group.Files...)
+		}
 	}
-	positions := newPositionDeletes(r.compactor.source.Store(), files, scan.NewDeleteIndex(arrived).ApplyingTo(files).List)
+	return r.readPositions(ctx, files, scan.NewDeleteIndex(arrived).ApplyingTo(files).List)
+}
+
+func (r *replace) readPositions(ctx context.Context, files []*table.File, deletes []*scan.DeleteFile) (deleted deletedRows, err error) {
+	positions := newPositionDeletes(r.compactor.source.Store(), files, deletes)
 	if positions.isEmpty() {
 		return nil, nil
 	}
@@ -106,42 +137,79 @@ func (r *replace) readPositions(ctx context.Context, a *commit.Attempt, arrived 
 	return deleted, err
 }
 
-func (c *deleteCarrier) add(output manifest.DataFile, positions *roaring64.Bitmap) {
-	if positions.IsEmpty() {
+func (c *deleteCarrier) add(more fileDeletes) {
+	if more.positions.IsEmpty() {
 		return
 	}
-	rows := c.byOutput[output.Location]
+	rows := c.byFile[more.dataFile]
 	if rows == nil {
-		rows = &outputDeletes{output: output, positions: roaring64.New()}
-		c.byOutput[output.Location] = rows
-		c.outputs = append(c.outputs, rows)
+		rows = &carriedDeletes{fileDeletes: fileDeletes{more.dataFile, more.partition, roaring64.New()}}
+		c.byFile[more.dataFile] = rows
+		c.carried = append(c.carried, rows)
 	}
 	before := rows.positions.GetCardinality()
-	rows.positions.Or(positions)
+	rows.positions.Or(more.positions)
 	if rows.positions.GetCardinality() > before {
 		rows.stored, c.manifests = nil, nil
 	}
 }
 
-// publish stores what has changed, and returns the manifests of the outputs' deletes. They take the
-// commit's sequence number, which is at least that of every output.
+// publish stores what has changed, and returns the manifests of all the commit's new deletes. They
+// take its sequence number, which is at least that of every data file.
 func (c *deleteCarrier) publish(ctx context.Context, r *replace, a *commit.Attempt) (_ []*manifest.File, err error) {
-	if stale := slices.DeleteFunc(slices.Clone(c.outputs), func(rows *outputDeletes) bool { return rows.stored != nil }); len(stale) > 0 {
-		if err := r.output.writeDeletes(ctx, a, stale); err != nil {
-			return nil, fmt.Errorf("carrying deletes over to the rewritten files: %w", err)
+	if err := c.store(ctx, r.output, a); err != nil {
+		return nil, fmt.Errorf("carrying deletes over to the rewritten files: %w", err)
+	}
+	var files []manifest.DataFile
+	for _, rows := range c.carried {
+		files = append(files, *rows.stored)
+	}
+	for _, f := range r.replacements {
+		if c.byFile[f.Referenced] == nil {
+			files = append(files, f)
+		} else {
+			a.Borrow(f.Location)
 		}
 	}
-	files := make([]manifest.DataFile, len(c.outputs))
-	for i, rows := range c.outputs {
-		f := *rows.stored
-		files[i] = f
+	for _, f := range files {
 		a.Uses = append(a.Uses, f.Location)
-		r.changes.AddDelete(&scan.DeleteFile{
-			DeleteID: scan.DeleteID{Blob: f.Vector}, Rows: f.Rows, Size: f.Size, Partition: f.Partition, IsVector: f.Vector.Size > 0,
-		})
+		r.changes.AddDelete(asDeleteFile(f))
 	}
 	if c.manifests == nil {
 		c.manifests, err = a.AddFiles(ctx, files, manifest.InheritSequence)
 	}
 	return c.manifests, err
+}
+
+// store writes the deletes that are out of date. Position delete files are written side by side.
+func (c *deleteCarrier) store(ctx context.Context, o *Output, a *commit.Attempt) error {
+	var stale []fileDeletes
+	for _, rows := range c.carried {
+		if rows.stored == nil {
+			stale = append(stale, rows.fileDeletes)
+		}
+	}
+	if len(stale) == 0 {
+		return nil
+	}
+	perTask, engine := 1, carryEngine(o.store)
+	if o.metadata.FormatVersion > 2 {
+		perTask = len(stale)
+	}
+	return parallel.Each(ctx, scan.ParallelReads, slices.Collect(slices.Chunk(stale, perTask)), func(ctx context.Context, some []fileDeletes) error {
+		task := o.deletesTask()
+		task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
+			return o.writeDeletes(ctx, w, sink, some)
+		}
+		outputs, err := engine.Run(ctx, task, nil)
+		for _, output := range outputs {
+			a.Track(output.Location)
+		}
+		for _, entry := range deleteEntries(outputs) {
+			rows := c.byFile[entry.Referenced]
+			entry.Partition = rows.partition
+			rows.stored = &entry
+		}
+		return err
+	})
 }

@@ -1,4 +1,4 @@
-// Package compact rewrites data files and manifests. It turns groups of files into tasks, and commits
+// Package compact rewrites data files, deletes and manifests. It turns groups of files into tasks, and commits
 // their outputs with the deletes that arrived meanwhile.
 package compact
 
@@ -46,8 +46,6 @@ func (c compactable) Compaction(ctx context.Context) (table.Compaction, error) {
 	return c.compactor.NewCompaction(ctx, c.Scan)
 }
 
-var _ table.DanglingDeleteRemover = (*compaction)(nil)
-
 // compaction is a table.Compaction.
 type compaction struct {
 	*scan.Scan
@@ -57,6 +55,8 @@ type compaction struct {
 	declared     declaredOrder
 	manifests    *manifestCache // from the first commit on
 	upsertWriter *upsertWriter  // or nil
+	earlier      settledEarlier
+	committed    table.DeleteChanges
 }
 
 // NewCompaction refuses a table that cannot be compacted.
@@ -74,8 +74,8 @@ func (co *Compactor) NewCompaction(ctx context.Context, s *scan.Scan) (table.Com
 	if err != nil {
 		return nil, err
 	}
-	c.upsertWriter = findUpsertWriter(s)
-	return c, nil
+	c.upsertWriter, err = findUpsertWriter(ctx, s)
+	return c, err
 }
 
 // openCompaction makes no checks: for a task, the planning process has made them.
@@ -95,7 +95,7 @@ func (co *Compactor) openCompaction(s *scan.Scan) (*compaction, error) {
 
 func (c *compaction) CheckWritable(ctx context.Context) error {
 	if c.Snapshot != nil && !c.Metadata.DescendsFrom(c.Metadata.Head(c.Branch), c.Snapshot.ID) {
-		return notAnAncestor(c.Snapshot, c.Branch)
+		return notAnAncestor(c.Snapshot.ID, c.Branch)
 	}
 	return c.compactor.committer.CheckWritable(ctx, c.Metadata)
 }
@@ -104,9 +104,15 @@ func (c *compaction) Commit(ctx context.Context, rewritten []table.Rewritten, or
 	if len(rewritten) == 0 {
 		return 0, commit.ErrNothingToDo
 	}
-	id, _, err := c.replace(ctx, rewritten, origin)
+	id, changes, err := c.replace(ctx, rewritten, origin)
+	if err == nil {
+		c.committed.Added += changes.DeleteChanges().Added
+		c.committed.Removed += changes.DeleteChanges().Removed
+	}
 	return id, err
 }
+
+func (c *compaction) DeleteChanges() table.DeleteChanges { return c.committed }
 
 // RemoveDanglingDeletes is a replace of no data files, planned on the head.
 func (c *compaction) RemoveDanglingDeletes(ctx context.Context, origin table.Origin) (snapshotID int64, removed int, err error) {
@@ -118,7 +124,7 @@ func (c *compaction) RemoveDanglingDeletes(ctx context.Context, origin table.Ori
 	if errors.Is(err, commit.ErrNothingToDo) && fault.ClassOf(err) != fault.Unknown {
 		return 0, 0, nil
 	}
-	return snapshotID, changes.RemovedDeleteFiles(), err
+	return snapshotID, changes.DeleteChanges().Removed, err
 }
 
 func (c *compaction) replace(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (int64, commit.Summary, error) {
@@ -131,5 +137,8 @@ func (c *compaction) replace(ctx context.Context, rewritten []table.Rewritten, o
 	}
 	reader := &manifest.Reader{Store: c.compactor.source.Store(), Keep: commit.KeptManifestBytes}
 	id, err := c.compactor.committer.Commit(ctx, reader.Inherit(c.Reader), c.Metadata, c.Branch, operation)
+	if err == nil || errors.Is(err, commit.ErrNothingToDo) {
+		operation.rememberSettled(id)
+	}
 	return id, operation.changes, err
 }

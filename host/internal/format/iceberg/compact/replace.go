@@ -9,19 +9,22 @@ import (
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
-	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/table"
 )
 
-// replace is the operation that swaps data files for others with the same rows,
-// and drops the deletes that then apply to nothing. The outputs take the scanned
+// replace is the operation that swaps data files for others with the same rows, gives files
+// that stay new deletes for their old ones, and drops the deletes that nothing needs then.
+// The outputs take the scanned
 // snapshot's sequence number, so that later equality deletes apply to them as they
 // did to the inputs. Later position deletes are carried over.
 type replace struct {
 	*compaction
 	groups []*rewrittenGroup
-	inputs map[string]input
+	inputs map[string]*table.File
+	// settled has the files of the deletes-only groups, and replacements their new deletes.
+	settled      map[string]*settledFile
+	replacements []manifest.DataFile
 	// swapped counts the data files, and changes also the latest attempt's deletes.
 	swapped, changes commit.Summary
 
@@ -37,43 +40,57 @@ type replace struct {
 
 type rewrittenGroup struct {
 	table.Rewritten
-	files []manifest.DataFile // for each output
-}
-
-type input struct {
-	*table.File
-	group int
+	files []manifest.DataFile // for each output, unless the group is deletes-only
 }
 
 func (c *compaction) newReplace(ctx context.Context, rewritten []table.Rewritten, origin table.Origin) (*replace, error) {
 	if c.manifests == nil {
 		c.manifests = newManifestCache(c.Scan)
 	}
-	r := &replace{compaction: c, inputs: map[string]input{}, swapped: commit.Summary{Operation: "replace", Origin: origin}}
-	for i, done := range rewritten {
-		group, partition := &rewrittenGroup{Rewritten: done}, c.partitionOf(done.Group)
+	r := &replace{
+		compaction: c, inputs: map[string]*table.File{}, settled: map[string]*settledFile{},
+		swapped: commit.Summary{Operation: "replace", Origin: origin},
+	}
+	isTaken := map[string]bool{}
+	for _, done := range rewritten {
 		for _, f := range done.Group.Files {
-			if _, twice := r.inputs[f.Location]; twice {
+			if isTaken[f.Location] {
 				return nil, fmt.Errorf("%s is in two groups", f.Location)
 			}
-			r.inputs[f.Location] = input{f, i}
-			r.swapped.RemoveFile(f.Partition, f.Rows, f.Size)
+			isTaken[f.Location] = true
 		}
-		for _, written := range done.Outputs {
-			file := c.output.dataFile(partition, written)
-			if routed, ok := written.Tag.(*table.Partition); ok {
-				file.Partition = routed
-			}
-			file.SortOrderID = c.Layout.OrderID(done.Group.Sort)
-			group.files = append(group.files, file)
-			r.swapped.AddFile(file.Partition, file.Rows, file.Size)
+		group := &rewrittenGroup{Rewritten: done}
+		r.groups = append(r.groups, group)
+		var err error
+		if done.Group.DeletesOnly {
+			err = r.settle(done)
+		} else {
+			err = r.swap(ctx, group)
 		}
-		if err := c.checkRowCount(ctx, done); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		r.groups = append(r.groups, group)
 	}
 	return r, nil
+}
+
+// swap takes a group whose data was rewritten.
+func (r *replace) swap(ctx context.Context, group *rewrittenGroup) error {
+	for _, f := range group.Group.Files {
+		r.inputs[f.Location] = f
+		r.swapped.RemoveFile(f.Partition, f.Rows, f.Size)
+	}
+	partition := r.partitionOf(group.Group)
+	for _, written := range group.Outputs {
+		file := r.output.dataFile(partition, written)
+		if routed, ok := written.Tag.(*table.Partition); ok {
+			file.Partition = routed
+		}
+		file.SortOrderID = r.Layout.OrderID(group.Group.Sort)
+		group.files = append(group.files, file)
+		r.swapped.AddFile(file.Partition, file.Rows, file.Size)
+	}
+	return r.checkRowCount(ctx, group.Rewritten)
 }
 
 func (r *replace) Summary() commit.Summary { return r.changes }
@@ -94,7 +111,7 @@ func (r *replace) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.Fil
 			r.changes.RemoveDelete(d)
 		}
 	}
-	if len(entries) == 0 {
+	if len(entries) == 0 && len(r.replacements) == 0 {
 		return nil, commit.ErrNothingToDo
 	}
 
@@ -121,8 +138,10 @@ func (r *replace) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.Fil
 func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteFile, error) {
 	switch {
 	case !a.Base.DescendsFrom(a.Parent, r.Snapshot.ID):
-		return nil, notAnAncestor(r.Snapshot, a.Branch)
-	case len(r.groups) > 0 && r.Snapshot.FirstRowID == nil && a.Parent.FirstRowID != nil:
+		return nil, notAnAncestor(r.Snapshot.ID, a.Branch)
+	case r.earlier.snapshotID != 0 && !a.Base.DescendsFrom(a.Parent, r.earlier.snapshotID):
+		return nil, notAnAncestor(r.earlier.snapshotID, a.Branch)
+	case len(r.inputs) > 0 && r.Snapshot.FirstRowID == nil && a.Parent.FirstRowID != nil:
 		return nil, fault.Conflictf("the first commit since the upgrade to format version 3 has given the rows ids, which the rewritten files lack; run again")
 	}
 	deletes, err := r.manifests.liveDeletes(ctx, a)
@@ -146,12 +165,15 @@ func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteF
 		found.Groups = slices.Compact(found.Groups)
 		return nil, &found.GroupConflict
 	}
-	return deletes, r.carrier.follow(ctx, r, a, arrived)
+	return deletes, r.carrier.follow(ctx, r, arrived)
 }
 
-// isObsolete reports whether a delete applies to nothing once the inputs are gone. A delete that
+// isObsolete reports whether nothing needs a delete after the commit. A delete that
 // arrived since the scan, or that other readers may apply to other files, is obsolete only if it names an input.
 func (r *replace) isObsolete(d *scan.DeleteFile) bool {
+	if r.isSuperseded(d) {
+		return true
+	}
 	if scanned := r.manifests.scanned[d.DeleteID]; scanned != nil && !r.isDisputed {
 		return !slices.ContainsFunc(scanned, func(d *scan.DeleteFile) bool { return r.search.needed[d] })
 	}
@@ -176,7 +198,7 @@ func (r *replace) addOutputs(ctx context.Context, a *commit.Attempt) (err error)
 	return err
 }
 
-func notAnAncestor(planned *meta.Snapshot, branch string) error {
+func notAnAncestor(snapshotID int64, branch string) error {
 	return fault.Conflictf("snapshot %d is not in the retained history of branch %q: it was rolled back, expired, or never on it",
-		planned.ID, branch)
+		snapshotID, branch)
 }

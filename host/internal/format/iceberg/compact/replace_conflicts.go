@@ -25,8 +25,8 @@ func (c *conflicts) add(group int, format string, args ...any) {
 type inputSearch struct {
 	manifests []*manifest.File
 	inputs    []scan.EntryPosition
-	staying   []*table.File
-	missing   map[*table.File]string    // inputs that are not live exactly once, and why
+	staying   []*table.File             // and are not settled
+	missing   map[*table.File]string    // files of the groups that are not live exactly once, and why
 	needed    map[*scan.DeleteFile]bool // scanned deletes that apply to the files that stay
 }
 
@@ -65,24 +65,40 @@ func (r *replace) findInputs(ctx context.Context, a *commit.Attempt, found *conf
 func (r *replace) searchInputs(manifests []*manifest.File) *inputSearch {
 	s := &inputSearch{manifests: manifests, missing: map[*table.File]string{}}
 	live := make(map[*table.File]int, len(r.inputs))
+	var settled []*table.File
 	for _, m := range manifests {
 		for _, f := range r.manifests.data[m.Location] {
-			if in, ok := r.inputs[f.Location]; ok && isSameFile(in.File, f) {
+			input, now, earlier := r.inputs[f.Location], r.settled[f.Location], r.earlier.files[f.Location]
+			switch {
+			case input != nil && isSameFile(input, f):
 				s.inputs = append(s.inputs, scan.EntryOf(f).EntryPosition)
-				live[in.File]++
-			} else {
+				live[input]++
+			case now != nil && isSameFile(now.File, f):
+				settled = append(settled, f)
+				live[now.File]++
+			case earlier != nil && isSameFile(earlier, f):
+				settled = append(settled, f)
+			default:
 				s.staying = append(s.staying, f)
 			}
 		}
 	}
-	for _, in := range r.inputs {
-		if live[in.File] == 0 {
-			s.missing[in.File] = "removed or rewritten by another commit"
-		} else if live[in.File] > 1 {
-			s.missing[in.File] = "added to the table a second time"
+	for _, group := range r.groups {
+		for _, f := range group.Group.Files {
+			if live[f] == 0 {
+				s.missing[f] = "removed or rewritten by another commit"
+			} else if live[f] > 1 {
+				s.missing[f] = "added to the table a second time"
+			}
 		}
 	}
 	s.needed = r.Deletes.ApplyingTo(s.staying).Has
+	for _, f := range settled {
+		own, _ := r.Deletes.ScopedTo(f)
+		for _, d := range own {
+			s.needed[d] = true // unless it is superseded
+		}
+	}
 	return s
 }
 

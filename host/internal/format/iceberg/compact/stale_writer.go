@@ -1,11 +1,12 @@
 package compact
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/table"
@@ -21,22 +22,36 @@ type upsertWriter struct {
 }
 
 // findUpsertWriter returns nil unless that writer may still run, and scopes its deletes to partitions.
-func findUpsertWriter(s *scan.Scan) *upsertWriter {
-	equality := slices.DeleteFunc(slices.Clone(s.Deletes.All), func(d *scan.DeleteFile) bool { return !d.IsEquality })
-	if len(equality) == 0 {
-		return nil
+// It goes by the history, since a compaction may have dropped the deletes themselves.
+func findUpsertWriter(ctx context.Context, s *scan.Scan) (*upsertWriter, error) {
+	if len(s.Layout.Specs) == 1 {
+		return nil, nil
 	}
-	newest := slices.MaxFunc(equality, func(a, b *scan.DeleteFile) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	i := slices.IndexFunc(s.Metadata.Snapshots, func(snapshot *meta.Snapshot) bool { return snapshot.SequenceNumber == newest.Sequence })
-	if i < 0 || newest.Scope == scan.GlobalScope {
-		return nil
+	history := s.Metadata.Ancestry(s.Snapshot)
+	newest := slices.IndexFunc(history, func(snapshot *meta.Snapshot) bool { return snapshot.Total("added-equality-delete-files") > 0 })
+	if newest < 0 {
+		return nil, nil
 	}
-	snapshot := s.Metadata.Snapshots[i]
+	snapshot := history[newest]
 	writers := snapshot.StreamingWriters()
 	if len(writers) == 0 || time.Since(time.UnixMilli(snapshot.TimestampMs)) > staleWriterWindow {
-		return nil
+		return nil, nil
 	}
-	return &upsertWriter{writers[0], newest.Partition.Spec.ID}
+	list, err := s.Reader.List(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	own := slices.DeleteFunc(slices.Clone(list.Files), func(m *manifest.File) bool { return m.SnapshotID != snapshot.ID })
+	deletes, err := scan.ReadDeletes(ctx, s.Reader, s.Layout, s.Layout, own)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range slices.Concat(deletes...) {
+		if d.IsEquality && d.Sequence == snapshot.SequenceNumber && d.Scope != scan.GlobalScope {
+			return &upsertWriter{writers[0], d.Partition.Spec.ID}, nil
+		}
+	}
+	return nil, nil
 }
 
 // staleWriterSkip keeps rows in the partition spec of a running upsert writer. A writer keeps

@@ -18,6 +18,9 @@ import (
 )
 
 func (c *compaction) Prepare(group table.Group) (table.Prepared, error) {
+	if group.DeletesOnly {
+		return prepareDeletes(group), nil
+	}
 	if skip := c.staleWriterSkip(group); skip != nil {
 		return table.Prepared{SkipReason: skip}, nil
 	}
@@ -37,6 +40,9 @@ func (c *compaction) Prepare(group table.Group) (table.Prepared, error) {
 }
 
 func (c *compaction) EngineTask(_ context.Context, group table.Group) (task rewrite.Task, err error) {
+	if group.DeletesOnly {
+		return c.newDeletesTask(group.Files)
+	}
 	var plan merge.Plan
 	if plan.Order, err = c.order(group.Sort); err != nil {
 		return task, err
@@ -73,19 +79,8 @@ func (c *compaction) HasDeletesIn(file *table.File, location string) bool {
 
 // addInputs gives a task the rows that readers see in some files.
 func (c *compaction) addInputs(task *rewrite.Task, files []*table.File, plan merge.Plan) (err error) {
-	constants := map[*table.Partition]map[int]schema.Value{}
-	ids := rewrite.NewTableIDs(c.Layout.Schema.Fields, c.Layout.LastColumnID, firstReservedID)
-	for _, f := range files {
-		if f.SkipReason != nil {
-			return fault.Unsupportedf("%s cannot be read: %s", f.Location, f.SkipReason.Reason)
-		}
-		if constants[f.Partition] == nil {
-			constants[f.Partition] = identityValues(f.Partition)
-		}
-		task.Inputs = append(task.Inputs, rewrite.Input{
-			Location: f.Location, Size: f.Size, Rows: f.Rows, Leeway: rewrite.ReadInSplits, Names: c.names, TableIDs: ids,
-			Rules: c.Metadata.ReadRules(), Constants: constants[f.Partition], Fill: lineageOf(f),
-		})
+	if task.Inputs, err = c.dataInputs(files); err != nil {
+		return err
 	}
 	deletes := c.Deletes.ApplyingTo(files).List
 	if plan.Deletes, err = c.equalityDeletes(files, deletes); err != nil {
@@ -96,6 +91,25 @@ func (c *compaction) addInputs(task *rewrite.Task, files []*table.File, plan mer
 		dropPositions(task, files, positions)
 	}
 	return nil
+}
+
+// dataInputs says how to read all the stored rows of some files.
+func (c *compaction) dataInputs(files []*table.File) (inputs []rewrite.Input, _ error) {
+	constants := map[*table.Partition]map[int]schema.Value{}
+	ids := rewrite.NewTableIDs(c.Layout.Schema.Fields, c.Layout.LastColumnID, firstReservedID)
+	for _, f := range files {
+		if f.SkipReason != nil {
+			return nil, fault.Unsupportedf("%s cannot be read: %s", f.Location, f.SkipReason.Reason)
+		}
+		if constants[f.Partition] == nil {
+			constants[f.Partition] = identityValues(f.Partition)
+		}
+		inputs = append(inputs, rewrite.Input{
+			Location: f.Location, Size: f.Size, Rows: f.Rows, Leeway: rewrite.ReadInSplits, Names: c.names, TableIDs: ids,
+			Rules: c.Metadata.ReadRules(), Constants: constants[f.Partition], Fill: lineageOf(f),
+		})
+	}
+	return inputs, nil
 }
 
 // identityValues are the columns that readers take from the partition.

@@ -3,6 +3,7 @@ package compact
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/table"
@@ -24,12 +25,16 @@ func (co *Compactor) OpenTasks(ctx context.Context, branch string, snapshotID in
 	}, nil
 }
 
-// ExportResult gives each routed output's spec id and partition values.
+// ExportResult gives each routed output's spec id and partition values, or what each delete file holds.
 func (*compaction) ExportResult(done table.Rewritten) []schema.Values {
 	result := make([]schema.Values, len(done.Outputs))
 	for i, output := range done.Outputs {
 		if routed, ok := output.Tag.(*table.Partition); ok {
 			result[i] = append(schema.Values{int64(routed.Spec.ID)}, routed.Values...)
+		}
+		all, _ := output.Tag.([]storedDeletes)
+		for _, s := range all {
+			result[i] = append(result[i], s.dataFile, s.rows, s.first, s.last, s.vector.Offset, s.vector.Size)
 		}
 	}
 	return result
@@ -40,6 +45,14 @@ func (c *compaction) ImportResult(done table.Rewritten, result []schema.Values) 
 		return fmt.Errorf("it describes %d of its %d outputs", len(result), len(done.Outputs))
 	}
 	for i, values := range result {
+		if done.Group.DeletesOnly {
+			stored, isWhole := importDeletes(values)
+			if !isWhole {
+				return fmt.Errorf("%s: its deletes are not described", done.Outputs[i].Location)
+			}
+			done.Outputs[i].Tag = stored
+			continue
+		}
 		if len(values) == 0 {
 			continue
 		}
@@ -51,4 +64,24 @@ func (c *compaction) ImportResult(done table.Rewritten, result []schema.Values) 
 		done.Outputs[i].Tag = &table.Partition{Spec: &spec.Spec, Values: values[1:]}
 	}
 	return nil
+}
+
+func importDeletes(values schema.Values) (all []storedDeletes, isWhole bool) {
+	const valuesOfOne = 6
+	if len(values) == 0 || len(values)%valuesOfOne != 0 {
+		return nil, false
+	}
+	for one := range slices.Chunk(values, valuesOfOne) {
+		var s storedDeletes
+		s.dataFile, isWhole = one[0].(string)
+		for i, field := range []*int64{&s.rows, &s.first, &s.last, &s.vector.Offset, &s.vector.Size} {
+			number, isNumber := one[1+i].(int64)
+			*field, isWhole = number, isWhole && isNumber
+		}
+		if !isWhole {
+			return nil, false
+		}
+		all = append(all, s)
+	}
+	return all, true
 }

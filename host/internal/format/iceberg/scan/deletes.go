@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -169,7 +170,7 @@ func (index *DeleteIndex) keyColumns(layout *meta.Layout) (fields []schema.Field
 
 // DeleteSummary sums up the deletes of one data file.
 type DeleteSummary struct {
-	files   int
+	Files   int
 	rows    int64  // of those that are scoped to the file
 	Problem string // why they cannot be applied, if so
 }
@@ -183,13 +184,20 @@ func (index *DeleteIndex) Find(f *table.File, set *DeleteSet) (found DeleteSumma
 	own, hasVector := index.ScopedTo(f)
 	for _, d := range own {
 		set.add(d)
-		found.files, found.rows = found.files+1, found.rows+d.Rows
+		found.Files, found.rows = found.Files+1, found.rows+d.Rows
 		if d.problem != "" {
 			found.Problem = "a delete file that applies " + d.problem
 		} else if hasVector && (len(own) > 1 || d.Sequence < f.MinSequence) {
 			found.Problem = "the file has several deletion vectors, or one that is older than itself"
 		}
 	}
+	shared := index.FindShared(f, hasVector, set)
+	found.Files, found.Problem = found.Files+shared.Files, cmp.Or(shared.Problem, found.Problem)
+	return found
+}
+
+// FindShared is Find for the deletes that do not name the file. A vector takes the place of position deletes.
+func (index *DeleteIndex) FindShared(f *table.File, hasVector bool, set *DeleteSet) (found DeleteSummary) {
 	for _, scope := range []string{GlobalScope, manifest.PartitionKey(f.Partition)} {
 		for _, tree := range index.byScope[scope] {
 			example := tree.example
@@ -198,7 +206,7 @@ func (index *DeleteIndex) Find(f *table.File, set *DeleteSet) (found DeleteSumma
 			}
 			if q, possible := newDeleteQuery(f, example); possible {
 				n := tree.find(q, set)
-				found.files += n
+				found.Files += n
 				if n > 0 && example.problem != "" {
 					found.Problem = "a delete file that applies " + example.problem
 				}

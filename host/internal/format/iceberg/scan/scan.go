@@ -200,7 +200,7 @@ func (s *Scan) newFile(m *manifest.Manifest, e *manifest.Entry, wanted map[int]s
 		f.Stats = e.Stats(wanted)
 	}
 	deletes := s.Deletes.Find(f, nil)
-	f.DeleteFiles, f.DeletedRows = deletes.files, deletes.rows
+	f.DeleteFiles, f.DeletedRows = deletes.Files, deletes.rows
 	switch {
 	case !strings.EqualFold(e.Format, "parquet"):
 		f.SkipReason = &table.Skip{Code: "file_format", Reason: fmt.Sprintf("only Parquet files are rewritten, not %s", e.Format)}
@@ -265,7 +265,7 @@ func (s *Scan) Info() table.Info {
 		Version: s.Metadata.FormatVersion, Snapshot: s.Snapshot.Describe(), Schema: s.Layout.Schema.Fields,
 		Spec: &s.Layout.Spec.Spec, SpecIDs: slices.Sorted(maps.Keys(s.Layout.Specs)),
 		Properties: sharedProperties(properties), PlannerDefaults: plannerDefaults(properties), TargetFileSize: targetFileSize(properties),
-		SortOrder: s.Layout.Order, CanSort: true, Manifests: len(s.List.Files), DeleteFiles: len(s.Deletes.All),
-		SchemaID: int64(s.Layout.Schema.ID),
+		SortOrder: s.Layout.Order, CanSort: true, CanCompactDeletes: true,
+		Manifests: len(s.List.Files), DeleteFiles: len(s.Deletes.All), SchemaID: int64(s.Layout.Schema.ID),
 	}
 }

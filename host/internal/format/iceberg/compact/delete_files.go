@@ -1,0 +1,145 @@
+package compact
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/google/uuid"
+
+	"maintd/host/internal/engine/deletionvector"
+	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/table"
+)
+
+const positionBatchRows = 4096
+
+// fileDeletes is all the deleted rows of one data file, which are at least one.
+type fileDeletes struct {
+	dataFile  string
+	partition *table.Partition
+	positions *roaring64.Bitmap
+}
+
+// storedDeletes says what a new delete file holds of one data file. An output's Tag is a slice of them.
+type storedDeletes struct {
+	dataFile          string
+	rows, first, last int64
+	vector            manifest.Blob // zero in a position delete file
+}
+
+func (d fileDeletes) describe() storedDeletes {
+	p := d.positions
+	return storedDeletes{dataFile: d.dataFile, rows: int64(p.GetCardinality()), first: int64(p.Minimum()), last: int64(p.Maximum())}
+}
+
+// deletesTask returns a task, without a pipeline, whose sink is for writeDeletes.
+func (o *Output) deletesTask() rewrite.Task {
+	return rewrite.Task{Schema: positionColumns, Dialect: dialect, Writer: rewrite.WriterSettings{Codec: o.settings.Codec}}
+}
+
+// writeDeletes stores deleted rows as the format version asks.
+func (o *Output) writeDeletes(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, deletes []fileDeletes) error {
+	if o.metadata.FormatVersion > 2 && len(deletes) > 0 {
+		return o.writeVectors(ctx, w, sink, deletes)
+	}
+	for _, d := range deletes {
+		if err := o.writePositions(ctx, w, sink, d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Output) deletesTarget(partition *table.Partition, extension string, stored ...storedDeletes) rewrite.Target {
+	locate := func(int) string {
+		return dataLocation(o.metadata, partition, "maintd-"+uuid.NewString()+"-deletes."+extension)
+	}
+	return rewrite.Target{Locate: locate, Tag: stored}
+}
+
+func (o *Output) writePositions(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, d fileDeletes) error {
+	if err := sink.Start(o.deletesTarget(d.partition, "parquet", d.describe())); err != nil {
+		return err
+	}
+	path, batch := []byte(d.dataFile), column.NewBatch(w.Layout().Leaves)
+	held := w.Hold()
+	defer held.Release()
+	if err := held.Raise(2 * positionBatchRows * int64(len(path)+16)); err != nil {
+		return err
+	}
+	var position [8]byte
+	for each := d.positions.Iterator(); each.HasNext(); {
+		for batch.Reset(); batch.Rows < positionBatchRows && each.HasNext(); batch.Rows++ {
+			batch.Columns[0].AppendScalar(path)
+			batch.Columns[1].AppendScalar(binary.LittleEndian.AppendUint64(position[:0], each.Next()))
+		}
+		if err := sink.Write(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeVectors puts all the vectors in one Puffin file.
+func (o *Output) writeVectors(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, deletes []fileDeletes) error {
+	vectors := make([]meta.DeletionVector, len(deletes))
+	var size int64
+	for i, d := range deletes {
+		vectors[i] = meta.DeletionVector{DataFile: d.dataFile, Positions: d.positions}
+		size += int64(d.positions.GetSizeInBytes())
+	}
+	held := w.Hold()
+	defer held.Release()
+	if err := held.Raise(3 * size); err != nil { // the file as it grows, and one vector's copies
+		return err
+	}
+	data, err := meta.EncodeVectors(vectors)
+	if err != nil {
+		return err
+	}
+	stored := make([]storedDeletes, len(deletes))
+	for i, v := range vectors {
+		decoded, _, err := deletionvector.Decode(data[v.Offset:][:v.Size])
+		if err != nil {
+			return fmt.Errorf("verifying the new deletion vector of %s: %w", v.DataFile, err)
+		} else if !decoded.Equals(v.Positions) {
+			return fmt.Errorf("the new deletion vector of %s does not hold the deleted rows", v.DataFile)
+		}
+		stored[i] = deletes[i].describe()
+		stored[i].vector = manifest.Blob{Offset: v.Offset, Size: v.Size}
+	}
+	return sink.Attach(ctx, o.deletesTarget(&table.Partition{Spec: &table.Spec{}}, "puffin", stored...), data)
+}
+
+// deleteEntries returns the manifest entries of what writeDeletes has stored, each without its partition.
+func deleteEntries(outputs []rewrite.Output) (entries []manifest.DataFile) {
+	for _, output := range outputs {
+		all, _ := output.Tag.([]storedDeletes)
+		for _, stored := range all {
+			entries = append(entries, stored.entry(output))
+		}
+	}
+	return entries
+}
+
+func (s storedDeletes) entry(in rewrite.Output) manifest.DataFile {
+	entry := manifest.DataFile{
+		Content: manifest.PositionDeletes, Location: in.Location, Size: in.Size, SplitOffsets: in.RowGroupOffsets,
+		Rows: s.rows, Referenced: s.dataFile, Vector: s.vector,
+	}
+	if s.vector.Size == 0 {
+		// Readers that do not know referenced_data_file go by equal bounds on the path.
+		bounds := func(position int64) map[int][]byte {
+			return map[int][]byte{
+				manifest.FilePathColumn: []byte(s.dataFile), manifest.PositionColumn: binary.LittleEndian.AppendUint64(nil, uint64(position)),
+			}
+		}
+		entry.Metrics = manifest.Metrics{Lower: bounds(s.first), Upper: bounds(s.last)}
+	}
+	return entry
+}
