@@ -103,12 +103,14 @@ def test_dangling_deletes_go_even_if_there_is_nothing_to_rewrite(create, api, ch
     api.deleteWhereId(t.java, 2, 0, [])
     api.deleteWhereId(t.java, 7, 0, [])
     assert changes.dangling(t.java) == 1
-    assert compact(t)["snapshot_ids"] == []
+    assert compact(t, remove_dangling_deletes="false")["snapshot_ids"] == []
+    assert t.maintd("plan", t.name)["dangling_deletes"] == 1
 
-    assert compact(t, remove_dangling_deletes="true")["dangling_deletes_removed"] == 1
+    assert compact(t)["dangling_deletes_removed"] == 1
 
     assert (ids(t), deletes(t), changes.dangling(t.java)) == ([1, 3], [(2, 1)], 0)
     changes.audit(t.java)
+    assert compact(t)["snapshot_ids"] == []
 
 
 def test_files_with_deletes_that_are_not_parquet_are_withheld(create, changes):

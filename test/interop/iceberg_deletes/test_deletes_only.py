@@ -2,7 +2,7 @@
 
 import pytest
 
-from iceberg_deletes.helpers import deletes, ids, merge_on_read, option_flags, summary
+from iceberg_deletes.helpers import deletes, ids, merge_on_read, option_flags
 
 POSITIONS, EQUALITY = 1, 2
 
@@ -80,19 +80,6 @@ def test_deletes_that_a_file_outside_the_condition_needs_are_left_as_they_are(cr
 
     assert (result["snapshot_ids"], deletes(t)) == ([], [(EQUALITY, 1)])
     assert {skip["code"] for skip in result["skipped"]} == {"filtered_out", "shared_deletes"}
-
-
-def test_dangling_deletes_go_unasked(create, changes):
-    t = create("id INT")
-    t.insert("(1), (2)")
-    delete_ids(t, changes, 100)
-
-    assert compact(t, remove_dangling_deletes="false")["snapshot_ids"] == []
-    assert t.maintd("plan", t.name)["dangling_deletes"] == 1
-    assert compact(t)["dangling_deletes_removed"] == 1
-
-    assert (ids(t), summary(t)["total-delete-files"]) == ([1, 2], "0")
-    assert compact(t)["snapshot_ids"] == []
 
 
 @pytest.mark.parametrize("flags", [["--full"], ["--sort", "id"]])

@@ -79,7 +79,7 @@ func Of[Options any](section string) Specs {
 		if choices := tag("choices"); choices != "" {
 			spec.Choices = strings.Split(choices, ",")
 		}
-		if spec.Type == Boolean {
+		if spec.Type == Boolean && field.Type.Kind() != reflect.Pointer {
 			spec.Default = cmp.Or(spec.Default, "false")
 		}
 		specs = append(specs, spec)
