@@ -3,7 +3,6 @@ package merge
 import (
 	"context"
 	"fmt"
-	"math/bits"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -38,6 +37,10 @@ type Reach struct {
 	Scope    string // any text that tells partitions apart
 }
 
+func (r Reach) appliesTo(data Reach) bool {
+	return r.Sequence > data.Sequence && (r.Scope == "" || r.Scope == data.Scope)
+}
+
 func (d *EqualityDeletes) memory() (bytes int64) {
 	const keyBytes = 64
 	for _, file := range d.Files {
@@ -47,28 +50,29 @@ func (d *EqualityDeletes) memory() (bytes int64) {
 }
 
 // Apply returns the inputs with the deleted rows added to their Deleted. It reads
-// the keys of the delete files and then those of the inputs, and keeps only positions.
+// the keys of the delete files, and then those of the inputs where statistics and bloom
+// filters leave room for a match. It keeps only positions.
 func (d *EqualityDeletes) Apply(ctx context.Context, w *rewrite.Workspace, inputs []rewrite.Input) ([]rewrite.Input, error) {
 	if len(d.Data) != len(inputs) {
 		return nil, fmt.Errorf("equality deletes were given the reach of %d data files, and there are %d", len(d.Data), len(inputs))
 	}
-	dead, held := &deadRows{firstWords: []int64{0}}, w.Hold()
-	defer held.Release()
-	for i, input := range inputs {
-		dead.firstWords = append(dead.firstWords, dead.firstWords[i]+(input.Rows+63)/64)
-	}
-	if err := held.Raise(8 * dead.firstWords[len(inputs)]); err != nil {
-		return nil, err
-	}
-	dead.words = make([]uint64, dead.firstWords[len(inputs)])
+	dead := newDeadRows(w, len(inputs))
+	defer dead.held.Release()
 	for _, files := range d.byFields() {
 		if err := matchKeys(ctx, w, d, files, inputs, dead); err != nil {
 			return nil, fmt.Errorf("applying equality deletes: %w", err)
 		}
 	}
+	if err := dead.flush(); err != nil {
+		return nil, err
+	}
+	dead.held.Release()
 	inputs = slices.Clone(inputs)
-	for i := range inputs {
-		if positions := dead.positions(i); !positions.IsEmpty() {
+	for i, positions := range dead.bitmaps {
+		if positions != nil {
+			positions.RunOptimize()
+			positions = positions.Clone() // which has no spare room
+			dead.bitmaps[i] = nil
 			if err := w.Charge(int64(positions.GetSizeInBytes())); err != nil {
 				return nil, err
 			}
@@ -114,30 +118,4 @@ func united(load rewrite.Positions, more *roaring64.Bitmap) rewrite.Positions {
 		}
 		return roaring64.Or(more, positions), nil
 	}
-}
-
-// deadRows has a bit for each row of each input. Matches come in no order.
-type deadRows struct {
-	firstWords []int64
-	words      []uint64
-}
-
-func (d *deadRows) bit(input int, position int64) int64 { return 64*d.firstWords[input] + position }
-func (d *deadRows) set(bit int64)                       { d.words[bit/64] |= 1 << (bit % 64) }
-
-func (d *deadRows) positions(input int) *roaring64.Bitmap {
-	const mostAtOnce = 4096 // each AddMany allocates
-	positions, some := roaring64.New(), []uint64{}
-	for i, word := range d.words[d.firstWords[input]:d.firstWords[input+1]] {
-		for ; word != 0; word &= word - 1 {
-			some = append(some, uint64(64*i+bits.TrailingZeros64(word)))
-		}
-		if len(some) >= mostAtOnce {
-			positions.AddMany(some)
-			some = some[:0]
-		}
-	}
-	positions.AddMany(some)
-	positions.RunOptimize()
-	return positions
 }

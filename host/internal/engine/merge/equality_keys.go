@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"maintd/host/internal/base/fault"
@@ -19,6 +20,10 @@ type keyReader struct {
 	layout *column.Layout
 	scopes map[string]scope
 	key    []byte
+
+	// Reading the deletes fills these, and they then spare most rows their key.
+	filter *rowFilter
+	pruner *pruner
 }
 
 type scope struct {
@@ -26,10 +31,10 @@ type scope struct {
 	newest int64 // the highest sequence of its delete files
 }
 
-// record is a key with its file's sequence and, in a data file, its row's bit.
+// record is a key with its file's sequence and, in a data file, its rowNumber.
 type record struct {
 	key           []byte
-	sequence, bit int64
+	sequence, row int64
 }
 
 // records calls use with each of some records, whose key is valid until it returns.
@@ -55,6 +60,23 @@ func newKeyReader(w *rewrite.Workspace, all schema.Schema, files []EqualityFile)
 		r.scopes[file.Reach.Scope] = scope{s.number, max(s.newest, file.Reach.Sequence)}
 	}
 	return r, err
+}
+
+// prepare makes the filter and the pruner, for so many keys and rows. Together they take up to a quarter of the room.
+func (r *keyReader) prepare(files []EqualityFile, keys, rows, room int64) (release func(), err error) {
+	const minIndexBytes, fewKeys = 64 << 10, 1 << 14
+	limit := max(room*3/16, minIndexBytes)
+	if keys > max(rows/rowsPerKey, fewKeys) { // sorting them would cost more than it could save
+		limit = 0
+	}
+	index, held := newKeyIndex(r.w, r.layout.Leaves, min(limit, math.MaxInt32)), r.w.Hold()
+	r.pruner = &pruner{index: index, files: files, held: r.w.Hold()}
+	r.filter, err = newRowFilter(held, keys, room/16)
+	return func() {
+		held.Release()
+		index.held.Release()
+		r.pruner.held.Release()
+	}, err
 }
 
 // keyColumns keeps the given fields and the structs around them. All become
@@ -95,6 +117,10 @@ func (r *keyReader) deletes(ctx context.Context, files []EqualityFile) records {
 	}
 	return func(use func(record) error) error {
 		return r.w.Scan(ctx, inputs, r.layout, func(batch *column.Batch, place rewrite.Place) error {
+			r.filter.add(batch)
+			if err := r.pruner.index.add(batch, place.Input); err != nil {
+				return err
+			}
 			reach := files[place.Input].Reach
 			s := r.scopes[reach.Scope]
 			for row := range batch.Rows {
@@ -118,22 +144,23 @@ func (r *keyReader) reaching(data Reach) []scope {
 	return scopes
 }
 
-// rows gives each row once for every scope that reaches it.
-func (r *keyReader) rows(ctx context.Context, inputs []rewrite.Input, data []Reach, dead *deadRows) records {
+// rows gives each row that may match, once for every scope that reaches it.
+func (r *keyReader) rows(ctx context.Context, inputs []rewrite.Input, data []Reach) records {
 	var reached []rewrite.Input
 	var indexes []int
 	for i, input := range inputs {
 		if len(r.reaching(data[i])) > 0 {
-			input.Deleted = nil // so that a row's position is known
 			reached, indexes = append(reached, input), append(indexes, i)
 		}
 	}
+	prunerOf := func(n int) rewrite.Pruner { return r.pruner.of(data[indexes[n]]) }
 	return func(use func(record) error) error {
-		return r.w.Scan(ctx, reached, r.layout, func(batch *column.Batch, place rewrite.Place) error {
-			input := indexes[place.Input]
+		return r.w.ScanPruned(ctx, reached, r.layout, prunerOf, func(batch *column.Batch, place rewrite.Place) error {
+			input, passed := indexes[place.Input], r.filter.pass(batch)
 			for _, s := range r.reaching(data[input]) {
-				for row := range batch.Rows {
-					if err := use(record{r.keyOf(s, batch, row), data[input].Sequence, dead.bit(input, place.Position+int64(row))}); err != nil {
+				for _, row := range passed {
+					number := rowNumber(input, place.Position+int64(row))
+					if err := use(record{r.keyOf(s, batch, int(row)), data[input].Sequence, number}); err != nil {
 						return err
 					}
 				}

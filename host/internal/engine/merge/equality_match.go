@@ -24,12 +24,20 @@ func matchKeys(ctx context.Context, w *rewrite.Workspace, d *EqualityDeletes, fi
 	if err != nil {
 		return err
 	}
-	var total, seen int64
+	var total, seen, dataRows int64
 	for _, file := range files {
 		total += file.Input.Rows
 	}
+	for _, input := range inputs {
+		dataRows += input.Rows
+	}
 	room := w.Room()
-	m := &matcher{dead: dead, table: newKeyTable(w, max(room*3/4, minTableBytes))}
+	release, err := reader.prepare(files, total, dataRows, room)
+	defer release()
+	if err != nil {
+		return err
+	}
+	m := &matcher{dead: dead, table: newKeyTable(w, max(room*5/8, minTableBytes))}
 	defer m.table.release()
 	var keys *buckets
 	err = reader.deletes(ctx, files)(func(r record) error {
@@ -47,7 +55,7 @@ func matchKeys(ctx context.Context, w *rewrite.Workspace, d *EqualityDeletes, fi
 		}
 		return keys.add(r)
 	})
-	rows := reader.rows(ctx, inputs, d.Data, dead)
+	rows := reader.rows(ctx, inputs, d.Data)
 	if err != nil {
 		return err
 	}
@@ -64,7 +72,7 @@ type matcher struct {
 
 func (m *matcher) probe(row record) error {
 	if sequence, ok := m.table.find(row.key); ok && sequence > row.sequence {
-		m.dead.set(row.bit)
+		return m.dead.add(row.row)
 	}
 	return nil
 }
@@ -138,7 +146,7 @@ func (b *buckets) add(r record) error {
 	buffer.Rows++
 	buffer.Columns[0].AppendScalar(r.key)
 	buffer.Columns[1].AppendScalar(binary.LittleEndian.AppendUint64(number[:0], uint64(r.sequence)))
-	buffer.Columns[2].AppendScalar(binary.LittleEndian.AppendUint64(number[:0], uint64(r.bit)))
+	buffer.Columns[2].AppendScalar(binary.LittleEndian.AppendUint64(number[:0], uint64(r.row)))
 	if int64(buffer.Columns[0].Bytes()+16*buffer.Rows) < b.bufferBytes {
 		return nil
 	}

@@ -29,6 +29,7 @@ func (p Plan) Install(task *rewrite.Task) {
 	}
 	if deletes {
 		p.Deletes.AddNeeds(&task.Needs)
+		task.Needs.Memory += rewrite.PreloadBytes(task.Inputs)
 	}
 	if sorts {
 		task.Needs.Memory = max(task.Needs.Memory, sortMemory(task.Inputs))
@@ -38,6 +39,9 @@ func (p Plan) Install(task *rewrite.Task) {
 	task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) (err error) {
 		inputs := w.Inputs()
 		if deletes {
+			if inputs, err = w.Preload(ctx, inputs); err != nil {
+				return err
+			}
 			if inputs, err = p.Deletes.Apply(ctx, w, inputs); err != nil {
 				return err
 			}

@@ -68,7 +68,7 @@ func (f *fetcher) next() (pq.Bytes, error) {
 }
 
 func isReadWhole(input Input, small int64) bool {
-	if input.isPartial() {
+	if input.isPartial() || input.pruner != nil {
 		small = min(small, maxPartialWholeBytes)
 	}
 	return input.Size <= small && (input.Size <= maxLocalWholeBytes || !store.IsLocal(input.Location))

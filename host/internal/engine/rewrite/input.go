@@ -43,6 +43,7 @@ type Input struct {
 	Deferral *Deferral
 
 	content []byte // the whole file, after Workspace.Preload
+	pruner  Pruner // under Workspace.ScanPruned
 }
 
 // Positions loads positions of rows, counted from 0 at the start of a file; nil

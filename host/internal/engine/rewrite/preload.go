@@ -7,6 +7,16 @@ import (
 	"maintd/host/internal/base/parallel"
 )
 
+// PreloadBytes returns what Preload would charge if there were room.
+func PreloadBytes(inputs []Input) (bytes int64) {
+	for _, input := range inputs {
+		if isReadWhole(input, maxWholeBytes) {
+			bytes += input.Size
+		}
+	}
+	return bytes
+}
+
 // Preload is for inputs that will be read more than once. It fetches small ones into
 // memory, so that each still costs one request, until they fill a quarter of the room.
 // They stay charged until the pipeline returns.
@@ -16,7 +26,7 @@ func (w *Workspace) Preload(ctx context.Context, inputs []Input) ([]Input, error
 	var bytes int64
 	room := w.Room() / 4
 	for i, input := range inputs {
-		if isReadWhole(input, min(maxWholeBytes, room-bytes)) {
+		if input.content == nil && isReadWhole(input, min(maxWholeBytes, room-bytes)) {
 			chosen = append(chosen, &inputs[i])
 			bytes += input.Size
 		}

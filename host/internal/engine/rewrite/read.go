@@ -138,6 +138,9 @@ func (f *Files) read(ctx context.Context, input Input) (_ *column.Batch, err err
 		}
 		return f.projected, f.filled.Raise(f.projection.CastBytes())
 	}
+	if input.pruner != nil {
+		f.position = f.reader.Position()
+	}
 	f.place.Position, f.position = f.position, f.position+int64(batch.Rows)
 	if f.projected, err = f.projection.Apply(batch, f.place.Position); err != nil {
 		return nil, err
@@ -217,7 +220,7 @@ func (f *Files) start(ctx context.Context, file *pq.File, input Input) error {
 	if err := f.filled.Raise(projection.FilledBytes(int(min(file.Rows, batchRows)))); err != nil {
 		return err
 	}
-	if err := f.selectRows(ctx, file, input, projection.Reads); err != nil {
+	if err := f.selectRows(ctx, file, input, projection); err != nil {
 		return err
 	}
 	projection.IgnoreMisfits(f.deleted.has())
@@ -225,9 +228,14 @@ func (f *Files) start(ctx context.Context, file *pq.File, input Input) error {
 	return nil
 }
 
-func (f *Files) selectRows(ctx context.Context, file *pq.File, input Input, leaves []*column.Leaf) (err error) {
-	if leaves, err = f.storedLeaves(leaves); err != nil {
+func (f *Files) selectRows(ctx context.Context, file *pq.File, input Input, projection *project.Projection) error {
+	leaves, err := f.storedLeaves(projection.Reads)
+	if err != nil {
 		return err
+	}
+	if input.pruner != nil {
+		f.reader.SelectPruned(file, leaves, input.pruner.through(projection))
+		return nil
 	}
 	if !input.isPartial() {
 		f.reader.Select(file, leaves)

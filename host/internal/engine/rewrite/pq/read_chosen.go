@@ -13,7 +13,8 @@ import (
 
 // choice is the rows that a Reader is restricted to.
 type choice struct {
-	waiting roaring64.IntPeekable64 // those of later row groups; nil if every row is read
+	waiting roaring64.IntPeekable64 // those of later row groups, after SelectRows
+	pruner  Pruner                  // after SelectPruned
 
 	groupStart, groupRows int64
 	inGroup               rowSet
@@ -52,21 +53,33 @@ func (r *Reader) Positions() []int64 { return r.choice.positions }
 
 // nextGroup moves on to a row group, and counts its chosen rows.
 func (c *choice) nextGroup(resources Resources, rows int64, batchRows int) (chosen int64, err error) {
-	c.groupStart += c.groupRows
-	c.groupRows, c.given = rows, 0
+	c.advance(rows)
 	hasMore := func() bool { return c.waiting.HasNext() && c.waiting.PeekNext() < uint64(c.groupStart+rows) }
 	if !hasMore() {
 		return 0, nil
 	}
-	if err := c.held.raise(resources, rows/4+16*int64(batchRows)); err != nil {
+	if err := c.clear(resources, batchRows); err != nil {
 		return 0, err
 	}
-	clear(sized((*[]uint64)(&c.inGroup), int(rows/64+1)))
 	for ; hasMore(); chosen++ {
 		row := int64(c.waiting.Next()) - c.groupStart
 		c.inGroup[row>>6] |= 1 << (row & 63)
 	}
 	return chosen, nil
+}
+
+func (c *choice) advance(rows int64) {
+	c.groupStart += c.groupRows
+	c.groupRows, c.given = rows, 0
+}
+
+// clear makes room for the current group's set, and for so many positions.
+func (c *choice) clear(resources Resources, positions int) error {
+	if err := c.held.raise(resources, c.groupRows/4+16*int64(positions)); err != nil {
+		return err
+	}
+	clear(sized((*[]uint64)(&c.inGroup), int(c.groupRows/64+1)))
+	return nil
 }
 
 // give notes the positions of a batch of so many rows.

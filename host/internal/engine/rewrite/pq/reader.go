@@ -49,7 +49,7 @@ type Reader struct {
 	data             heldRange
 	indexes, offsets heldRange // column indexes, and offset indexes
 	shared           heldSpans // the pages of a group's chosen rows
-	parsed           holding
+	parsed, summary  holding
 	schema           []byte // as the last footer had it; files in a row mostly agree
 	layout           *column.Layout
 	lanes            []*lane
@@ -93,6 +93,7 @@ func (r *Reader) Release() {
 	r.choice.held.release(r.resources)
 	r.footer.release(r.resources)
 	r.parsed.release(r.resources)
+	r.summary.release(r.resources)
 	*r = *NewReader(r.resources, r.limits)
 }
 
@@ -108,7 +109,7 @@ func (r *Reader) lanesFor(columns int) []*lane {
 // Select starts to read some of a file's leaves; batches have them in this order.
 func (r *Reader) Select(f *File, leaves []*column.Leaf) {
 	r.file, r.leaves, r.nextGroup, r.rowsLeft = f, leaves, 0, 0
-	r.choice.waiting = nil
+	r.choice.waiting, r.choice.pruner = nil, nil
 	sized(&r.batch.Columns, len(leaves))
 }
 
@@ -130,6 +131,9 @@ func (r *Reader) Next(ctx context.Context) (*column.Batch, error) {
 		}
 	}
 	goal := int(min(int64(r.rowsGoal), r.rowsLeft))
+	if r.choice.pruner != nil {
+		goal = r.choice.runLength(goal)
+	}
 	err := r.resources.Each(len(lanes), func(i int) error {
 		lanes[i].readAt = r.file.readerAt(ctx)
 		if r.isSeeking() {
@@ -156,14 +160,16 @@ func (r *Reader) Next(ctx context.Context) (*column.Batch, error) {
 		l.cut(rows)
 		r.batch.Columns[i] = l.rows
 	}
-	if r.isSeeking() {
+	if r.choice.pruner != nil {
+		r.choice.giveRun(rows)
+	} else if r.isSeeking() {
 		r.choice.give(rows)
 	}
 	r.batch.Rows = rows
 	return &r.batch, nil
 }
 
-func (r *Reader) isSeeking() bool { return r.choice.waiting != nil }
+func (r *Reader) isSeeking() bool { return r.choice.waiting != nil || r.choice.pruner != nil }
 
 func inColumn(leaf *column.Leaf, err error) error {
 	if err == nil {
@@ -190,7 +196,7 @@ func (r *Reader) startGroup(ctx context.Context, lanes []*lane) (err error) {
 	group := r.file.groups[r.nextGroup]
 	r.nextGroup++
 	r.rowsLeft = group.Int(3)
-	if r.isSeeking() {
+	if r.choice.waiting != nil {
 		if r.rowsLeft, err = r.choice.nextGroup(r.resources, group.Int(3), r.limits.BatchRows); err != nil {
 			return err
 		}
@@ -201,6 +207,11 @@ func (r *Reader) startGroup(ctx context.Context, lanes []*lane) (err error) {
 	chunks, err := r.file.chunks(group)
 	if err != nil {
 		return err
+	}
+	if r.choice.pruner != nil {
+		if r.rowsLeft, err = r.prune(ctx, r.rowsLeft, chunks); r.rowsLeft == 0 {
+			return err
+		}
 	}
 	var set chunkSet
 	if r.isSeeking() {

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/cespare/xxhash/v2"
-
 	"maintd/host/internal/engine/rewrite/column"
 	"maintd/host/internal/engine/rewrite/thrift"
 )
@@ -155,7 +153,7 @@ func (x *columnIndex) encode(leaf *column.Leaf) []byte {
 
 func appendBloomHashes(hashes []uint64, values *column.Column) []uint64 {
 	for i := range values.Values() {
-		hashes = append(hashes, xxhash.Sum64(values.Value(i)))
+		hashes = append(hashes, BloomHash(values.Value(i)))
 	}
 	return hashes
 }

@@ -75,6 +75,8 @@ type leafPlan struct {
 	stored   bool
 	convert  converter
 	reorders bool // whether bounds of the stored values say nothing of the leaf's
+	// lossless describes the stored values if convert gives no two of them the same result.
+	lossless *column.Leaf
 	constant []byte
 	// nested, if set, is what the default of a struct, list or map makes wherever its parent is present.
 	nested []level

@@ -48,10 +48,14 @@ func (p *Projection) planStored(stored, wanted *column.Leaf) (plan leafPlan, err
 	if err != nil {
 		return plan, err
 	}
-	return leafPlan{
+	plan = leafPlan{
 		source: p.read(stored), stored: true, out: column.Column{Leaf: wanted},
 		convert: r.cut.then(newConverter(r.as, wanted)), reorders: r.reorders,
-	}, nil
+	}
+	if r.cut == nil {
+		plan.lossless = r.as
+	}
+	return plan, nil
 }
 
 // writtenLeaf returns a leaf of the type that a field had when the file was written.
