@@ -100,7 +100,8 @@ public final class Lineitem {
     Path source = Path.of(args[3]);
     int count = Integer.parseInt(args[4]);
     switch (args[2]) {
-      case "writeIceberg" -> writeIceberg(warehouse, source, count, Long.parseLong(args[5]), args[6]);
+      case "writeIceberg" -> writeIceberg(createIceberg(warehouse, false), source, count, Long.parseLong(args[5]), args[6]);
+      case "writeKeyedIceberg" -> writeIceberg(createIceberg(warehouse, true), source, count, Long.parseLong(args[5]), args[6]);
       case "linkIceberg" -> linkIceberg(warehouse, source, count, args[5]);
       case "writePaimon" -> writePaimon(warehouse, source, count, Long.parseLong(args[5]));
       case "writeKeyed" -> writeKeyed(warehouse, source, count);
@@ -114,11 +115,13 @@ public final class Lineitem {
     return rows * (file + 1) / files - rows * file / files;
   }
 
-  private static Table createIceberg(Path warehouse) {
+  /** The columns of a key must be required. */
+  private static Table createIceberg(Path warehouse, boolean keyed) {
     var fields = new ArrayList<Types.NestedField>();
     for (Column column : COLUMNS) {
       var type = Types.fromPrimitiveString(column.kind.inIceberg);
-      fields.add(Types.NestedField.optional(fields.size() + 1, column.name, type));
+      var field = Types.NestedField.optional(fields.size() + 1, column.name, type);
+      fields.add(keyed && List.of(KEY).contains(column.name) ? field.asRequired() : field);
     }
     return new HadoopTables(new Configuration()).create(new Schema(fields), warehouse.resolve("db/t").toString());
   }
@@ -128,8 +131,7 @@ public final class Lineitem {
     return org.apache.iceberg.Files.localOutput(table.location() + "/data/" + name + ".parquet");
   }
 
-  private static void writeIceberg(Path warehouse, Path text, int files, long rows, String codec) throws IOException {
-    Table table = createIceberg(warehouse);
+  private static void writeIceberg(Table table, Path text, int files, long rows, String codec) throws IOException {
     var append = table.newAppend();
     var row = GenericRecord.create(table.schema());
     try (BufferedReader lines = Files.newBufferedReader(text)) {
@@ -154,7 +156,7 @@ public final class Lineitem {
 
   /** Commits hard links to a folder's files, and then deletes: none, by position or by equality. */
   private static void linkIceberg(Path warehouse, Path folder, int copies, String deletes) throws IOException {
-    Table table = createIceberg(warehouse);
+    Table table = createIceberg(warehouse, false);
     Path data = Files.createDirectories(Path.of(table.location(), "data"));
     List<Path> originals;
     try (var listed = Files.list(folder)) {

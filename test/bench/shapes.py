@@ -18,7 +18,7 @@ class Targets:
 class Shape:
     name: str
     title: str
-    files: int  # With a primary key, runs in each bucket.
+    files: int  # With a primary key in Paimon, runs in each bucket.
     targets: Targets | None = None
     keyed: bool = False
     deletes: str = "none"

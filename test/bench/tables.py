@@ -136,6 +136,8 @@ class Tables:
                     options = {"compression": "zstd", "store_decimal_as_integer": True, "store_schema": False}
                     parquet.write_table(parquet.ParquetFile(path).read(), Path(folder, path.name), **options)
                 _write(warehouse, "linkIceberg", folder, 1, "none")
+        elif shape.keyed and shape.format == "iceberg":
+            _write(warehouse, "writeKeyedIceberg", self._text(), shape.files, count, shape.codec)
         elif shape.keyed:
             _write(warehouse, "writeKeyed", self._text(), shape.files)
         elif shape.format == "paimon":

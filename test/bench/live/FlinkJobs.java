@@ -1,12 +1,27 @@
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.Scanner;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.functions.ScalarFunction;
 
 /**
  * Runs streaming jobs side by side. Each line of input has an id, a checkpoint interval and statements of Flink SQL,
  * with tabs between them. Prints "ended ID" after the last statement, and then the cause if one has failed.
  */
 public class FlinkJobs {
+  /** The SQL function LINE_OF(file, n), with which a job replays a file at the pace of a generated sequence. */
+  public static class LineOf extends ScalarFunction {
+    private transient List<String> lines;
+
+    public String eval(String file, Long n) throws IOException {
+      if (lines == null) lines = Files.readAllLines(Path.of(file));
+      return lines.get(n.intValue());
+    }
+  }
+
   public static void main(String[] args) {
     for (var input = new Scanner(System.in); input.hasNextLine(); ) {
       String[] job = input.nextLine().split("\t");
@@ -29,6 +44,7 @@ public class FlinkJobs {
     settings.setString("table.dml-sync", "true"); // Otherwise a CALL returns while its job runs.
     try {
       var flink = TableEnvironment.create(settings);
+      flink.createTemporarySystemFunction("LINE_OF", LineOf.class);
       for (int i = 2; i < job.length; i++) {
         flink.executeSql(job[i]).await();
       }

@@ -1,4 +1,4 @@
-"""The JVMs that all plays share: a Spark that writes, a Spark that maintains, and a Flink."""
+"""The JVMs that all plays share: a Spark that writes, a Spark that maintains, one for heavy work, and a Flink."""
 
 import contextlib
 import threading
@@ -17,6 +17,14 @@ from harness.process import Process
 from harness.spark import Spark
 from live import procedures
 from live.lake import new_lake
+from tables import FULL_SPEED_JVM
+
+# Spark's defaults, where the interop tests have settings for small jobs.
+FULL_SPEED_SESSION = {
+    "spark.sql.adaptive.enabled": "true",
+    "spark.sql.codegen.wholeStage": "true",
+    "spark.sql.shuffle.partitions": "200",
+}
 
 
 class FlinkError(Exception):
@@ -59,10 +67,32 @@ class Flink:
             self._process.kill()
 
 
+class FullSpeedSpark:
+    """A Spark with the optimizing compiler and the default collector. Starts at its first session."""
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+        self._gateway: JavaGateway | None = None
+        self._stack = contextlib.ExitStack()
+
+    def session(self) -> Spark:
+        if not self._gateway:
+            self._folder.mkdir()
+            self._gateway = self._stack.enter_context(spark_server.gateway(self._folder, FULL_SPEED_JVM))
+        spark = Spark(self._gateway, self._folder)
+        for key, value in FULL_SPEED_SESSION.items():
+            spark.set(key, value)
+        return spark
+
+    def close(self) -> None:
+        self._stack.close()
+
+
 @dataclass(frozen=True)
 class Engines:
     writers: JavaGateway
     baseline: JavaGateway | None
+    full_speed: FullSpeedSpark
     flink: Flink
 
 
@@ -81,7 +111,8 @@ def running_engines(folder: Path, formats: Sequence[str], with_baseline: bool) -
         writers = pool.submit(start, "spark-writers")
         baseline = start("spark-baseline") if with_baseline else None
         flink = stack.enter_context(contextlib.closing(Flink(folder / "flink")))
-        yield Engines(writers.result(), baseline, flink)
+        full_speed = stack.enter_context(contextlib.closing(FullSpeedSpark(folder / "spark-full-speed")))
+        yield Engines(writers.result(), baseline, full_speed, flink)
 
 
 def _warm_up(gateway: JavaGateway, format: str, folder: Path) -> None:

@@ -44,6 +44,10 @@ class Maintainer(ABC):
         """Returns once it has done what it would do for the tables as they are."""
 
     @abstractmethod
+    def finish(self) -> None:
+        """Returns once the work that is under way has ended. Unlike `catch_up`, it brings none forward."""
+
+    @abstractmethod
     def runs(self, job: str | None = None) -> list[Run]:
         """Oldest first. `job` is one of maintd's, and Spark's one procedure stands for any."""
 
@@ -91,6 +95,10 @@ class MaintdServe(Maintainer):
             while self.state(table)[0] == "held" and time.time() < give_up:
                 pass  # Each question waits for the daemon's next looks.
 
+    def finish(self) -> None:
+        for table in self._tables:
+            look(self._daemon, table.name)
+
     def runs(self, job: str | None = None) -> list[Run]:
         ended = [each for each in self._daemon.jobs() if each["started"] and each["finished"]]
         return [
@@ -122,7 +130,8 @@ class SparkSchedule(Maintainer):
     _schedule: threading.Thread | None = None
 
     def start(self, tables: Sequence[Events]) -> None:
-        self._spark = Spark(self.engines.baseline, self.folder)
+        is_heavy = self.workload.is_heavy
+        self._spark = self.engines.full_speed.session() if is_heavy else Spark(self.engines.baseline, self.folder)
         self.lake.add_to(self._spark)
         self._pid = int(self._spark.jvm.java.io.File("/proc/self").getCanonicalFile().getName())
         self._statements = [self.workload.procedure(table) for table in tables]
@@ -136,6 +145,9 @@ class SparkSchedule(Maintainer):
         """The next scheduled calls, brought forward. They are the last."""
         self.close()
         self._call()
+
+    def finish(self) -> None:
+        self.close()
 
     def runs(self, job: str | None = None) -> list[Run]:
         return list(self._runs)
@@ -188,6 +200,9 @@ class FlinkCompactionJob(Maintainer):
 
     def catch_up(self) -> None:
         raise NotImplementedError("a streaming job does not tell when it has caught up; watch the table instead")
+
+    def finish(self) -> None:
+        raise NotImplementedError("a streaming job's work never ends")
 
     def runs(self, job: str | None = None) -> list[Run]:
         """The job is meant to run for ever, so any end is a failure."""

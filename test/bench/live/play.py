@@ -25,19 +25,24 @@ from live.workload import Workload
 class Play:
     """A workload creates its tables, writes to them inside `maintained`, and then says what it wanted."""
 
-    def __init__(self, result: Result, lake: Lake, maintainer: Maintainer, writers: Relay, maintenance: Relay):
+    def __init__(
+        self, result: Result, lake: Lake, maintainer: Maintainer, writers: Relay, maintenance: Relay, scale: float
+    ):
         self.format = lake.format
+        self.scale = scale  # Of TPC-H.
         self.clock = maintainer.clock
         self.flink = maintainer.engines.flink
         self.maintainer = maintainer
         self.maintenance_traffic = maintenance
+        self.writer_traffic = writers
+        self.uncounted_lake = lake
         self.bucket = lake.bucket  # Its traffic is not counted.
         self.lake = lake.through(writers)
         self.spark = Spark(maintainer.engines.writers, maintainer.folder)
         self.lake.add_to(self.spark)
         self.tables: list[Events] = []
         self._result = result
-        self._writer_traffic = writers
+        self._ingested_since = 0.0
 
     @property
     def figures(self) -> Figures:
@@ -63,7 +68,9 @@ class Play:
         self.maintainer.close()
 
         self._result.figures = Figures(
-            rewritten=self.maintenance_traffic.data_uploaded() / self._writer_traffic.data_uploaded(),
+            rewritten=self.maintenance_traffic.data_uploaded()
+            / self.writer_traffic.data_uploaded(self._ingested_since),
+            uploaded_bytes=self.maintenance_traffic.uploaded(),
             requests=requests,
             cpu_seconds=cpu_seconds,
             peak_mib=peak_mib,
@@ -76,6 +83,10 @@ class Play:
     def count_from_now(self) -> None:
         """Leaves the maintainer's requests and CPU so far out of the figures."""
         self._counted_since, self._cpu_before = time.time(), self.maintainer.cpu_seconds()
+
+    def count_ingest_from_now(self) -> None:
+        """Leaves what the writers have uploaded so far out of the figures."""
+        self._ingested_since = time.time()
 
     def write(self, action: Callable[[], object]) -> bool:
         """Runs a writer's step, and tells whether it succeeded. A failure is counted, and the play goes on."""
@@ -96,15 +107,18 @@ class Play:
         """Reports a figure that has no target."""
         self._result.checks.append(Check(subject, str(found), None))
 
+    def report_scans(self, mean_seconds: float) -> None:
+        self._result.scan_seconds = mean_seconds
+
     def want_no_writer_failure(self, wanted: str) -> None:
         failures = len(self._result.writer_failures)
         self.want(wanted, f"{failures} of {self._result.writes} failed", failures == 0)
 
     def lookup_bytes(self) -> int:
-        """The bytes of data and delete files that Spark fetches to find one id in the middle of the first table."""
+        """The bytes of data and delete files that Spark fetches to find one row in the middle of the first table."""
         table, started = self.tables[0], time.time()
-        self.spark.sql(f"SELECT * FROM {table.name} WHERE id = {(table.first_id + table.next_id) // 2}")
-        return self._writer_traffic.data_downloaded(started)
+        self.spark.sql(f"SELECT * FROM {table.name} WHERE {table.middle_row()}")
+        return self.writer_traffic.data_downloaded(started)
 
     def _mean_files(self, table: Events) -> float:
         """Over the time in which it was written. If it was not, the count at the end."""
@@ -120,39 +134,53 @@ def _mean_over_time(history: Sequence[Commit], start: float, end: float) -> floa
     return sum(commit.live_files * span for commit, span in zip(history, spans, strict=True)) / (end - start)
 
 
-def play_side_by_side(
+def play_beside_each(
     workload: Workload,
     format: str,
     maintainers: Sequence[type[Maintainer]],
     engines: Engines,
     folder: Path,
     slow_down: float,
+    scale: float,
 ) -> list[Result]:
-    """Plays it once for each maintainer, at the same time, and each time on servers of its own."""
+    """Plays it once for each maintainer, on servers of its own. The plays run at the same time, unless it is heavy."""
     stored_bucket = workload.stored_bucket and workload.stored_bucket(format, engines)
     clock = Clock(workload.clock_speed / slow_down)
+    servers = contextlib.ExitStack()
+    ended: list[Play] = []
 
     def play(maintainer_type: type[Maintainer]) -> Result:
         result = Result(workload, format, maintainer_type.name, clock.speed)
         own_folder = folder / f"{workload.name}-{format}-{maintainer_type.name}"
         started = time.time()
         try:
+            lake = servers.enter_context(new_lake(format, own_folder, stored_bucket))
             with contextlib.ExitStack() as stack:
-                lake = stack.enter_context(new_lake(format, own_folder, stored_bucket))
                 writers = stack.enter_context(contextlib.closing(Relay(lake.bucket.endpoint)))
                 maintenance = stack.enter_context(contextlib.closing(Relay(lake.bucket.endpoint)))
                 maintainer = maintainer_type(workload, clock, lake.through(maintenance), engines, own_folder / "work")
                 stack.callback(maintainer.close)
-                workload.play(Play(result, lake, maintainer, writers, maintenance))
+                this = Play(result, lake, maintainer, writers, maintenance, scale)
+                workload.play(this)
+                ended.append(this)
         except Exception as error:  # The other plays still have something to tell.
-            say(traceback.format_exc())
-            result.error = f"{type(error).__name__}: {error}".splitlines()[0]
+            result.error = _reported(error)
         outcome = "as wanted" if result.is_met else "not as wanted"
         say(f"{workload.name:20} {format:8} {result.maintainer:7} {time.time() - started:4.0f} s  {outcome}")
         return result
 
-    with ThreadPoolExecutor() as pool:
-        results = list(pool.map(play, maintainers))
-    if workload.compare and len(results) == 2 and all(result.figures for result in results):
+    with ThreadPoolExecutor() as pool, servers:
+        results = list((map if workload.is_heavy else pool.map)(play, maintainers))
+        try:
+            if workload.afterwards and ended:
+                workload.afterwards(ended)
+        except Exception as error:  # So do the other workloads.
+            results[0].error = _reported(error)
+    if workload.compare and len(results) == 2 and not any(result.error for result in results):
         workload.compare(*results)
     return results
+
+
+def _reported(error: Exception) -> str:
+    say(traceback.format_exc())
+    return f"{type(error).__name__}: {error}".splitlines()[0]

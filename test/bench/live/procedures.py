@@ -1,4 +1,4 @@
-"""Spark's maintenance procedures, with their default options."""
+"""Spark's maintenance procedures. Each has its default options, but for those that it names."""
 
 from default_rule.events import Events
 
@@ -9,6 +9,11 @@ def compact(table: Events) -> str:
 
 def sort(table: Events) -> str:
     return _call(table, "system.rewrite_data_files", ", strategy => 'sort'")
+
+
+def apply_deletes(table: Events, threshold: int) -> str:
+    """Also rewrites each Iceberg data file to which so many delete files apply. By default, no number is enough."""
+    return _call(table, "system.rewrite_data_files", f", options => map('delete-file-threshold', '{threshold}')")
 
 
 def expire(table: Events) -> str:

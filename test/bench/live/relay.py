@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 # S3 clients wait for each reply, so a request always starts at the start of a read.
 REQUEST_LINE = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (/[^ ?]*)\S* HTTP/1\.1\r\n")
-DATA_FILE = (b".parquet", b".orc")
+DATA_FILE = (b".parquet", b".orc", b".puffin")
 CHUNK_BYTES = 1 << 18
 
 
@@ -37,6 +37,9 @@ class Relay:
 
     def requests(self, start: float = 0, end: float = float("inf")) -> list[Request]:
         return [request for request in self._requests if start <= request.time <= end]
+
+    def uploaded(self) -> int:
+        return sum(request.uploaded for request in self.requests())
 
     def data_uploaded(self, start: float = 0) -> int:
         return sum(request.uploaded for request in self.requests(start) if request.is_data_file)

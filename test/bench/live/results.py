@@ -23,6 +23,7 @@ JARS = {
 @dataclass(frozen=True)
 class Figures:
     rewritten: float  # For each byte ingested.
+    uploaded_bytes: int  # Metadata too.
     requests: int
     cpu_seconds: float
     peak_mib: float
@@ -44,6 +45,7 @@ class Result:
     maintainer: str
     clock_speed: float
     figures: Figures | None = None
+    scan_seconds: float | None = None  # The mean, if the workload times scans.
     writes: int = 0
     writer_failures: list[str] = field(default_factory=list)
     maintenance_failures: list[str] = field(default_factory=list)
@@ -61,7 +63,8 @@ class Result:
         return self.is_met if self.maintainer == "maintd" else not self.error
 
 
-def markdown(results: Sequence[Result], baseline: str, minutes: float) -> str:
+def markdown(results: Sequence[Result], minutes: float) -> str:
+    baseline = results[0].workload.baseline
     sections = [
         f"On {machine()}, in {minutes:.0f} minutes. {_versions(baseline)}.\n{SCALED_CLOCKS * (baseline == 'spark')}",
         f"### Against the targets\n\n{table([*_checks(results)])}",

@@ -11,14 +11,19 @@ EVENTS = MINUTES * EVENTS_A_MINUTE
 
 def statements(play: Play, table: Events, events: int, events_a_minute: int, id: str, version: str) -> list[str]:
     """They stream the events n = 0, 1, … into the table. `id` and `version` are expressions of n."""
+    row = f"CAST({id} AS BIGINT), CAST({version} AS INT), SHA256(CAST(n AS STRING))"
+    return statements_for_rows(play, table, events, events_a_minute, row)
+
+
+def statements_for_rows(play: Play, table: Events, events: int, events_a_minute: int, row: str) -> list[str]:
+    """The same for a table with any columns. `row` has an expression of n for each."""
     source = {
         "connector": "datagen",
-        "rows-per-second": round(events_a_minute / play.clock.seconds(1)),
+        "rows-per-second": max(1, round(events_a_minute / play.clock.seconds(1))),
         "fields.n.kind": "sequence",
         "fields.n.start": 0,
         "fields.n.end": events - 1,
     }
-    row = f"CAST({id} AS BIGINT), CAST({version} AS INT), SHA256(CAST(n AS STRING))"
     return [
         play.lake.flink_statement,
         f"CREATE TEMPORARY TABLE source (n BIGINT NOT NULL) WITH ({sql_pairs(source)})",

@@ -1,6 +1,6 @@
 """What a file in workloads/ defines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,11 @@ class Workload:
     clock_speed: float = 60
     interval_minutes: float = clock.INTERVAL  # How often maintd, or Flink's compaction job, looks at a table.
     baseline: str = "spark"  # The name of the maintainer that maintd is compared with.
+    section: str = "results"  # Of the page. `--update-docs` replaces one section at a time.
+    # Its work keeps the cores busy. So its plays take turns, and Spark's procedure runs at full speed.
+    is_heavy: bool = False
+    # Given the plays that have ended without an error, measures their tables against each other.
+    afterwards: Callable[[Sequence["Play"]], None] | None = None
     # Given the results of maintd and of the baseline, adds the targets that are ratios of the two.
     compare: Callable[["Result", "Result"], None] | None = None
     jobs: tuple[str, ...] = ()  # The `jobs` of maintd's rule, if it needs other than the default ones.

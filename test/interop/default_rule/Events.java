@@ -66,7 +66,8 @@ public class Events {
     for (var snapshot : SnapshotUtil.currentAncestors(table)) {
       var summary = snapshot.summary();
       long files = Long.parseLong(summary.get("total-data-files")) + Long.parseLong(summary.get("total-delete-files"));
-      boolean compaction = snapshot.operation().equals("replace") && summary.containsKey("deleted-data-files");
+      boolean removesFiles = summary.containsKey("deleted-data-files") || summary.containsKey("removed-delete-files");
+      boolean compaction = snapshot.operation().equals("replace") && removesFiles;
       lines.add(snapshot.timestampMillis() + " " + files + " " + compaction);
       if (snapshot.timestampMillis() <= since) break;
     }

@@ -113,6 +113,10 @@ class Events:
     def snapshot_count(self) -> int:
         return self._library.snapshotCount(self.java)
 
+    def middle_row(self) -> str:
+        """A condition that selects one row."""
+        return f"id = {(self.first_id + self.next_id) // 2}"
+
     def check_rows(self) -> None:
         ids = range(self.first_id, self.next_id)
         wanted = (len(ids), len(ids), sum(ids), self.updates)

@@ -6,7 +6,7 @@ import os
 import secrets
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from py4j.java_gateway import GatewayParameters, JavaGateway
@@ -19,7 +19,7 @@ ADDRESS_FILE = tools.CACHE / "spark-server.json"
 
 
 @contextlib.contextmanager
-def gateway(folder: Path) -> Iterator[JavaGateway]:
+def gateway(folder: Path, jvm_options: Sequence[str] = ()) -> Iterator[JavaGateway]:
     """Connects to the warm JVM if MAINTD_SPARK=shared, or else to a new one."""
     with contextlib.ExitStack() as stack:
         if os.environ.get("MAINTD_SPARK") == "shared":
@@ -28,18 +28,18 @@ def gateway(folder: Path) -> Iterator[JavaGateway]:
             except (FileNotFoundError, Py4JNetworkError):
                 raise RuntimeError("MAINTD_SPARK=shared, but no Spark is up: run `make spark-server`") from None
         else:
-            _, address = stack.enter_context(_started(folder))
+            _, address = stack.enter_context(_started(folder, jvm_options))
             connection = _connect(address)
         stack.callback(connection.close)
         yield connection
 
 
 @contextlib.contextmanager
-def _started(folder: Path) -> Iterator[tuple[Process, dict]]:
+def _started(folder: Path, jvm_options: Sequence[str] = ()) -> Iterator[tuple[Process, dict]]:
     token = secrets.token_hex(16)  # py4j runs any code that it is sent, and loopback is open to every local user.
     _write_private(folder / "token", token)
     source = tools.INTEROP / "jvm" / "spark" / "SparkGateway.java"
-    with java.start(source, [folder / "token"], folder, "spark") as process:
+    with java.start(source, [folder / "token"], folder, "spark", jvm_options) as process:
         yield process, {"port": int(process.wait_for_line("port ").split()[1]), "auth_token": token}
 
 

@@ -7,6 +7,7 @@ from live.workloads import (
     flink_lookup,
     flink_upserts,
     frequent_merge,
+    lineitem_upserts,
     merge_etl,
     small_appends,
     sorted_table,
@@ -25,4 +26,5 @@ _MODULES = (
     flink_upserts,
     flink_lookup,
 )
-WORKLOADS = {module.WORKLOAD.name: module.WORKLOAD for module in _MODULES}
+_ALL = (*(module.WORKLOAD for module in _MODULES), *lineitem_upserts.WORKLOADS)
+WORKLOADS = {workload.name: workload for workload in _ALL}

@@ -95,5 +95,6 @@ WORKLOAD = Workload(
     clock_speed=1,
     interval_minutes=SECOND,
     baseline="flink",
+    section="results beside Flink",
     compare=compare,
 )
