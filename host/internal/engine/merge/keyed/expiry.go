@@ -27,16 +27,22 @@ func secondsOf(number int64) int64 {
 	return number
 }
 
-// Covers reports whether a value of the column has expired.
-func (e *Expiry) Covers(value schema.Value) bool {
+// RecordSeconds returns the time that a value of the column stands for, unless it is null.
+func RecordSeconds(value schema.Value) (seconds int64, isTime bool) {
 	switch value := value.(type) {
 	case int64:
-		return secondsOf(value) < e.Cutoff
+		return secondsOf(value), true
 	case time.Time:
-		return value.Unix() < e.Cutoff
+		return value.Unix(), true
 	default:
-		return false
+		return 0, false
 	}
+}
+
+// Covers reports whether a value of the column has expired.
+func (e *Expiry) Covers(value schema.Value) bool {
+	seconds, isTime := RecordSeconds(value)
+	return isTime && seconds < e.Cutoff
 }
 
 func (e *Expiry) covers(leaf *column.Leaf, stored []byte) bool {

@@ -47,7 +47,9 @@ func (c *appendCompaction) CheckWritable(ctx context.Context) error {
 }
 
 func (*appendCompaction) Prepare(group table.Group) (table.Prepared, error) {
-	return table.Prepared{Parts: []table.Group{group}}, nil
+	parts := []table.Group{group}
+	shareErase(group, parts)
+	return table.Prepared{Parts: parts}, nil
 }
 
 func (c *appendCompaction) EngineTask(ctx context.Context, group table.Group) (rewrite.Task, error) {

@@ -26,9 +26,12 @@ const maxJoinedRows = math.MaxInt32
 
 // Prepare leaves out a range of which the planner chose only some files.
 func (evolutionCompaction) Prepare(group table.Group) (table.Prepared, error) {
+	if why := whyNotErasable(group); why != nil {
+		return table.Prepared{SkipReason: why}, nil
+	}
 	var parts []table.Group
 	var previous *scan.RowRange
-	for _, r := range wholeRanges(group.Files) {
+	for _, r := range erasableRanges(group) {
 		if previous == nil || !mayShareFile(previous, r, group.Sizes) {
 			part := group
 			part.Files, part.Gain = nil, table.GainNone
@@ -43,6 +46,7 @@ func (evolutionCompaction) Prepare(group table.Group) (table.Prepared, error) {
 		}
 		previous = r
 	}
+	shareErase(group, parts)
 	return table.Prepared{Parts: parts, Indivisible: true}, nil
 }
 

@@ -58,6 +58,9 @@ func (c *keyedCompaction) Prepare(group table.Group) (table.Prepared, error) {
 		return table.Prepared{}, err
 	}
 	group.WholeBucket = len(group.Files) == len(group.Unit.Files)
+	if len(group.Erase) > 0 && !group.WholeBucket {
+		return table.Prepared{SkipReason: skipPartOfBucket}, nil
+	}
 	group.Gain = table.GainNone
 	if runsGain(group) || slices.ContainsFunc(group.Files, func(f *table.File) bool { return c.hasDeadRows(group, f) }) {
 		group.Gain = table.GainCertain
@@ -66,6 +69,7 @@ func (c *keyedCompaction) Prepare(group table.Group) (table.Prepared, error) {
 	for i := range parts {
 		parts[i].LooksUp, parts[i].LogsChanges = c.looksUp(parts[i]), c.logsChanges(parts[i])
 	}
+	shareErase(group, parts)
 	return table.Prepared{Parts: parts, Indivisible: true}, nil
 }
 
@@ -85,7 +89,8 @@ func (c *keyedCompaction) split(group table.Group, all [][]*table.File) []table.
 		stretch = nil
 	}
 	for _, section := range all {
-		standsAlone := len(section) == 1 && (isOneRun || section[0].Size >= c.smallSize)
+		// A deadline is no reason to rewrite a small file that holds no deleted row.
+		standsAlone := len(section) == 1 && (isOneRun || len(group.Erase) > 0 || section[0].Size >= c.smallSize)
 		if standsAlone {
 			endStretch()
 		}
@@ -122,7 +127,7 @@ func (c *keyedCompaction) dropsRetractions(part table.Group) bool {
 // mustRewrite judges a file that is merged with no other.
 func (c *keyedCompaction) mustRewrite(group table.Group, file *table.File) bool {
 	switch {
-	case group.RewriteAll || c.hasDeadRows(group, file):
+	case group.RewriteAll || slices.Contains(group.Erase, file.Location) || c.hasDeadRows(group, file):
 		return true
 	case file.Keys.Retractions != 0 && c.dropsRetractions(group): // readers take an unknown number for none
 		return true

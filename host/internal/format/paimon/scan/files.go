@@ -31,6 +31,7 @@ type LiveFile struct {
 	Manifest     int32 // index into Scan.Manifests
 	TotalBuckets int32
 	External     bool
+	HasVector    bool
 	// HasExpired is set if the statistics show a record that has outlived record-level.expire-time,
 	// or if a cast of the times hides that.
 	HasExpired bool

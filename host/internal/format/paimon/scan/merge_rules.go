@@ -20,9 +20,7 @@ func MergeRules(s *tableschema.Schema) (*keyed.Rules, error) {
 		OrderBy:    r.columns("sequence.field", options["sequence.field"]),
 		Descending: options.Word("sequence.field.sort-order", "ascending") == "descending",
 	}
-	for _, prefix := range []string{"partial-update.", "deduplicate.", "first-row.", ""} { // the last one set counts
-		rules.IgnoreRetractions = options.Bool(prefix+"ignore-delete", rules.IgnoreRetractions)
-	}
+	rules.IgnoreRetractions = IgnoresRetractions(options)
 	switch rules.Engine {
 	case keyed.Aggregation:
 		r.readAggregation(rules)
@@ -39,6 +37,14 @@ func MergeRules(s *tableschema.Schema) (*keyed.Rules, error) {
 		return nil, err
 	}
 	return rules, nil
+}
+
+// IgnoresRetractions reads ignore-delete, under any of its names.
+func IgnoresRetractions(options tableschema.Options) (ignores bool) {
+	for _, prefix := range []string{"partial-update.", "deduplicate.", "first-row.", ""} { // the last one set counts
+		ignores = options.Bool(prefix+"ignore-delete", ignores)
+	}
+	return ignores
 }
 
 func IDsOf(fields []schema.Field) []int {

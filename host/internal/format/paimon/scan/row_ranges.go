@@ -49,6 +49,18 @@ func (r *RowRange) Supplier(fieldID int) *LiveFile {
 	return r.Files[0]
 }
 
+// HasReplacedValues reports whether a file has a column that readers take from a newer one.
+func (r *RowRange) HasReplacedValues() bool {
+	for i, file := range r.Files {
+		for _, column := range file.Schema.Columns {
+			if file.holds(column.ID) && slices.ContainsFunc(r.Files[i+1:], func(f *LiveFile) bool { return f.holds(column.ID) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // LeastSize is a low estimate of the range as one file.
 func (r *RowRange) LeastSize() (size int64) {
 	for _, file := range r.Files {

@@ -111,7 +111,7 @@ func (s *Scan) countDeletions(files []*LiveFile) {
 	vectors := maps.Collect(meta.Vectors(s.Indexes))
 	for _, file := range files {
 		if vector := vectors[file.VectorKey()]; vector != nil {
-			file.DeleteFiles = 1
+			file.HasVector, file.DeleteFiles = true, 1
 			if vector.Cardinality != nil {
 				file.DeletedRows = *vector.Cardinality
 			}

@@ -24,6 +24,8 @@ const (
 type Schema struct {
 	ID      int64
 	Version int
+	// Created is in 1970 if the file does not say.
+	Created time.Time
 	Columns schema.Schema
 	// Positions has the place of each in Columns, by field id.
 	Positions map[int]int
@@ -55,6 +57,7 @@ func Parse(data []byte) (*Schema, error) {
 		return nil, errors.New("the schema has no fields")
 	}
 	s := &Schema{ID: file.ID, Version: file.Version, Options: file.Options, declared: map[int]string{}}
+	s.Created = time.UnixMilli(file.TimeMillis).UTC()
 	for _, column := range file.Fields {
 		field, err := s.parseField(column.Name, &column.Type, position{id: column.ID, owner: column.ID})
 		if err != nil {

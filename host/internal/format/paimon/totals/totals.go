@@ -20,6 +20,7 @@ import (
 	"maintd/host/internal/format/paimon/manifest"
 	"maintd/host/internal/format/paimon/meta"
 	"maintd/host/internal/format/paimon/scan"
+	"maintd/host/internal/format/paimon/scan/erasure"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
@@ -27,12 +28,8 @@ import (
 // Counter keeps the totals of a table.
 type Counter struct{ Table *meta.Table }
 
-const (
-	// tallyVersion changes with table.SizeLimits, and when a field of savedTally or table.Figures changes its meaning.
-	tallyVersion = 1
-	// maxTallySteps is how many snapshots are worth following; beyond, a scan is cheaper.
-	maxTallySteps = 2000
-)
+// tallyVersion changes with table.SizeLimits, and when a field of savedTally or table.Figures changes its meaning.
+const tallyVersion = 1
 
 // savedTally is a tally as it is stored.
 type savedTally struct {
@@ -48,6 +45,8 @@ type savedTally struct {
 	Levels        savedLevels
 	// OmitsDedicated says that blob and vector files, which only data evolution has, are in no class of size.
 	OmitsDedicated bool
+	// DeleteDates is package erasure's, and has a version of its own. It outlives a count afresh.
+	DeleteDates []byte
 }
 
 type partitionFiles struct {
@@ -72,12 +71,35 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 	if err != nil {
 		return nil, err
 	}
+	if erasure.Applies(s) {
+		ctx = sharingManifests(ctx)
+	}
 	tally := decodeTally(saved)
+	var savedDates []byte
+	if tally != nil {
+		savedDates = tally.DeleteDates
+	}
 	if tally != nil && (tally.Levels.IsKept != hasLevels(s) || s.Mode.Evolution && !tally.OmitsDedicated) {
 		tally = nil
 	}
-	if tally == nil || tally.Head != meta.MarkOf(s.Snapshot) {
-		if tally, err = bringUpToDate(ctx, b, tally, s); err != nil {
+	var line []*meta.Snapshot
+	isStale := tally == nil || tally.Head != meta.MarkOf(s.Snapshot)
+	if isStale {
+		if tally != nil && !tally.Irregular {
+			if line, err = b.SnapshotsSince(ctx, tally.Head, s.Snapshot); err != nil {
+				return nil, err
+			}
+		}
+		if tally, err = bringUpToDate(ctx, b, tally, line, s); err != nil {
+			return nil, err
+		}
+	}
+	dates, hasNewDates, err := erasure.Update(ctx, s, savedDates, line)
+	if err != nil {
+		return nil, fmt.Errorf("dating the deletes of snapshot %d: %w", tally.Head.ID, err)
+	}
+	if isStale || hasNewDates {
+		if tally.DeleteDates, err = dates.Encode(); err != nil {
 			return nil, err
 		}
 		var encoded bytes.Buffer
@@ -87,7 +109,7 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 		saved = encoded.Bytes()
 	}
 	result := &table.Tally{Info: s.Info(), Token: tally.Head.String(), Saved: saved, LastWritten: map[*table.Partition]time.Time{}}
-	if result.Partitions, err = tally.partitions(s, result.LastWritten); err != nil {
+	if result.Partitions, err = tally.partitions(s, dates.ByPartition(s), result.LastWritten); err != nil {
 		return nil, fmt.Errorf("a partition of snapshot %d: %w", tally.Head.ID, err)
 	}
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
@@ -106,8 +128,8 @@ func decodeTally(saved []byte) *savedTally {
 	return tally
 }
 
-func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.Scan) (*savedTally, error) {
-	advanced, err := advance(ctx, b, tally, head)
+func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, line []*meta.Snapshot, head *scan.Scan) (*savedTally, error) {
+	advanced, err := advance(ctx, b, tally, line, head)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
@@ -138,32 +160,16 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, head 
 	return tally, countVectors(ctx, b, tally, head.Snapshot)
 }
 
-// advance applies the deltas since the tally's snapshot. It reports false after a rollback or a gap,
-// or for another table of the same name. The tally must then be discarded.
-func advance(ctx context.Context, b *meta.Branch, tally *savedTally, head *scan.Scan) (bool, error) {
-	if tally == nil || tally.Irregular || tally.Head.ID == 0 || head.Snapshot == nil {
+// advance applies the deltas of a line of snapshots that starts with the tally's. It reports false if there is no
+// such line, or if they do not add up. The tally must then be discarded.
+func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*meta.Snapshot, head *scan.Scan) (bool, error) {
+	if line == nil {
 		return false, nil
 	}
-	behind := head.Snapshot.ID - tally.Head.ID
-	if behind <= 0 || behind > maxTallySteps {
-		return false, nil
-	}
-	line := make([]*meta.Snapshot, behind+1)
-	err := parallel.Range(ctx, meta.ParallelReads, int(behind), func(ctx context.Context, i int) (err error) {
-		line[i], err = b.ReadSnapshot(ctx, tally.Head.ID+int64(i))
-		return err
-	})
-	if err != nil || meta.MarkOf(line[0]) != tally.Head {
-		return false, err
-	}
-	// A rollback removes the head first. So if the head is unchanged, these are its ancestors.
-	if line[behind], err = b.ReadSnapshot(ctx, head.Snapshot.ID); err != nil || meta.MarkOf(line[behind]) != meta.MarkOf(head.Snapshot) {
-		return false, err
-	}
-
+	behind := len(line) - 1
 	var mu sync.Mutex
 	follows, changes := make([]bool, behind), make([]levelChanges, behind)
-	err = parallel.Range(ctx, meta.ParallelReads, int(behind), func(ctx context.Context, i int) error {
+	err := parallel.Range(ctx, meta.ParallelReads, behind, func(ctx context.Context, i int) error {
 		child := line[i+1]
 		changes[i] = levelChanges{}
 		delta, err := b.ReadManifestList(ctx, child.DeltaManifestList, child.DeltaManifestListSize)
@@ -279,7 +285,8 @@ func countVectors(ctx context.Context, b *meta.Branch, tally *savedTally, head *
 }
 
 // partitions also fills in lastWritten.
-func (t *savedTally) partitions(s *scan.Scan, lastWritten map[*table.Partition]time.Time) ([]table.PartitionTally, error) {
+func (t *savedTally) partitions(s *scan.Scan, oldestDeletes map[string]time.Time, lastWritten map[*table.Partition]time.Time,
+) ([]table.PartitionTally, error) {
 	keys, types := slices.Collect(maps.Keys(t.Files)), s.Schemas.Current.PartitionTypes()
 	values := make(map[string][]schema.Value, len(keys))
 	for _, key := range keys {
@@ -296,6 +303,7 @@ func (t *savedTally) partitions(s *scan.Scan, lastWritten map[*table.Partition]t
 		p := &partitions[i]
 		p.Partition, p.Figures = &table.Partition{Spec: s.Info().Spec, Values: values[key]}, t.Files[key].Figures
 		p.DeleteFiles, p.DeletedRows = t.Vectors[key].Count, t.Vectors[key].Rows
+		p.OldestDelete = oldestDeletes[key]
 		lastWritten[p.Partition] = t.Files[key].LastWritten
 		p.CountBuckets(t.Files[key].Levels)
 		if hasLevels(s) {
