@@ -29,7 +29,8 @@ type Group struct {
 	Sort        *SortOrder `json:"sort,omitempty"`         // nil keeps the order of the inputs
 
 	// DeletesOnly compacts the files' deletes and leaves their data alone. It needs a request with
-	// CanCompactDeletes, and a plan that Requires FeatureDeletesOnly. The fields above, but for Files and Reason, stay zero.
+	// CanCompactDeletes. The SDK adds FeatureDeletesOnly to the plan's Requires. Of the fields above,
+	// only Files and Reason count, and Sort must be nil.
 	DeletesOnly bool `json:"deletes_only,omitempty"`
 
 	// Index numbers the groups of the plan from 1, and PartitionIndex those of

@@ -55,6 +55,27 @@ func TestPlanCallsKeepTheirBytes(t *testing.T) {
 	}
 }
 
+func TestADeletesOnlyGroupKeepsItsBytesAndRequiresItsFeature(t *testing.T) {
+	req := fullRequest()
+	req.CanCompactDeletes = true
+	input, data := encodeRequest(req, abi.Columnar)
+	input, data = golden(t, "request-deletes.json", input), golden(t, "request.bin", data)
+	if got, err := DecodeRequest(input, bytes.NewReader(data)); !reflect.DeepEqual(got, req) {
+		t.Errorf("request-deletes.json is now decoded as %+v, %v", got, err)
+	}
+
+	groups := []abi.Group{{Files: []int{0}, Reason: "small"}, {Files: []int{2, 1}, Reason: "piled up", DeletesOnly: true}}
+	want := &abi.Plan{Groups: groups, Requires: []abi.Feature{abi.FeatureDeletesOnly}}
+	for encoding, name := range map[abi.Encoding]string{abi.Columnar: "plan-deletes.bin", abi.JSON: "plan-deletes.json"} {
+		for _, plan := range []*abi.Plan{{Groups: groups}, want} {
+			output := golden(t, name, must(EncodePlan(plan, encoding)))
+			if got, err := DecodePlan(output, encoding, 3); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s is now decoded as %+v, %v", name, got, err)
+			}
+		}
+	}
+}
+
 func TestWhatALaterHostMightSendKeepsItsMeaning(t *testing.T) {
 	_, data := encodeRequest(fullRequest(), abi.Columnar)
 	golden(t, "request-future.bin", fromTheFuture(data))

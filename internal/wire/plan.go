@@ -10,6 +10,7 @@ import (
 
 // EncodePlan returns a plan call's Extism output.
 func EncodePlan(plan *abi.Plan, encoding abi.Encoding) ([]byte, error) {
+	plan = withRequiredFeatures(plan)
 	if encoding == abi.JSON {
 		return json.Marshal(plan)
 	}
@@ -65,6 +66,17 @@ func EncodePlan(plan *abi.Plan, encoding abi.Encoding) ([]byte, error) {
 	b.values(skipReason, each(plan.Skipped, func(s *abi.Skip) []byte { return []byte(s.Reason) }))
 	b.indexes(skipFiles, each(plan.Skipped, func(s *abi.Skip) []int { return s.Files }))
 	return b.finish(), nil
+}
+
+// withRequiredFeatures adds those that a plan's groups need, so that no planner can forget them.
+func withRequiredFeatures(plan *abi.Plan) *abi.Plan {
+	hasDeletesOnly := slices.ContainsFunc(plan.Groups, func(g abi.Group) bool { return g.DeletesOnly })
+	if !hasDeletesOnly || slices.Contains(plan.Requires, abi.FeatureDeletesOnly) {
+		return plan
+	}
+	completed := *plan
+	completed.Requires = append(slices.Clip(plan.Requires), abi.FeatureDeletesOnly)
+	return &completed
 }
 
 // DecodePlan reverses EncodePlan for a request that offered so many files. It

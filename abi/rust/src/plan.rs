@@ -38,6 +38,8 @@ pub struct Group {
     pub output_level: i64,
     /// `None` keeps the order of the inputs.
     pub sort: Option<SortOrder>,
+    /// Compacts the files' deletes and leaves their data alone. The request must have `can_compact_deletes`.
+    pub deletes_only: bool,
     /// Numbers the groups of the plan from 1.
     pub index: i64,
     /// Numbers the groups of one partition from 1.
@@ -47,6 +49,11 @@ pub struct Group {
 impl Group {
     pub fn new(files: impl IntoIterator<Item = usize>, reason: impl Into<String>) -> Self {
         Self { files: files.into_iter().collect(), reason: reason.into(), ..Self::default() }
+    }
+
+    /// A group that compacts the files' deletes and leaves their data alone.
+    pub fn deletes_only(files: impl IntoIterator<Item = usize>, reason: impl Into<String>) -> Self {
+        Self { deletes_only: true, ..Self::new(files, reason) }
     }
 }
 

@@ -22,6 +22,8 @@ pub struct PlanRequest {
     pub target_file_size: i64,
     /// Whether a group of an unordered unit may ask for a sort.
     pub can_sort: bool,
+    /// Whether a group may be `deletes_only`.
+    pub can_compact_deletes: bool,
     pub schema: Vec<Field>,
     pub partition_fields: Vec<PartitionField>,
     /// The current partition spec.

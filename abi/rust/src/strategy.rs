@@ -73,6 +73,8 @@ pub enum Scope {
 pub enum Feature {
     /// The planner understands primary-key buckets.
     SortedRuns,
+    /// A plan has a `deletes_only` group, whose files an older host would rewrite. The SDK adds it to `requires`.
+    DeletesOnly,
 }
 
 /// Declares an option. The host rejects other names, and values that are not of the type.

@@ -5,7 +5,7 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 
 use crate::container::{Key, Reader, Writer, damaged};
-use crate::{FieldStats, Files, Group, Ints, PartitionValue, Plan, PlanRequest, Result};
+use crate::{Feature, FieldStats, Files, Group, Ints, PartitionValue, Plan, PlanRequest, Result};
 use crate::{StatsReply, StatsRequest, Strategy, Unit, UnitKind};
 
 const FILES: u16 = 1;
@@ -139,7 +139,7 @@ pub fn encode_plan(plan: &Plan) -> Result<Vec<u8>> {
     let sorts = sorts.collect::<serde_json::Result<Vec<_>>>()?;
 
     let mut out = Writer::default();
-    out.values(key(PLAN, 1), [Some(serde_json::to_vec(plan)?)].into_iter());
+    out.values(key(PLAN, 1), [Some(serde_json::to_vec(&without_lists(plan))?)].into_iter());
     out.ints(key(GROUPS, 1), groups().map(|group| group.files.len() as i64));
     out.values(key(GROUPS, 2), groups().map(|group| Some(&group.reason)));
     optional(&mut out, 3, |group| group.expected_output_files);
@@ -149,10 +149,20 @@ pub fn encode_plan(plan: &Plan) -> Result<Vec<u8>> {
     out.values(key(GROUPS, 7), sorts.into_iter());
     optional(&mut out, 8, |group| group.index);
     optional(&mut out, 9, |group| group.partition_index);
+    optional(&mut out, 10, |group| group.deletes_only.into());
     out.indexes(key(INDEXES, 1), groups().flat_map(|group| &group.files));
     out.ints(key(SKIPS, 1), skips().map(|skip| skip.files.len() as i64));
     out.values(key(SKIPS, 2), skips().map(|skip| Some(&skip.code)));
     out.values(key(SKIPS, 3), skips().map(|skip| Some(&skip.reason)));
     out.indexes(key(INDEXES, 2), skips().flat_map(|skip| &skip.files));
     Ok(out.finish())
+}
+
+/// The part of a plan that travels as JSON, with the features that its groups require.
+fn without_lists(plan: &Plan) -> Plan {
+    let mut requires = plan.requires.clone();
+    if plan.groups.iter().any(|group| group.deletes_only) && !requires.contains(&Feature::DeletesOnly) {
+        requires.push(Feature::DeletesOnly);
+    }
+    Plan { groups: Vec::new(), skipped: Vec::new(), requires, ..*plan }
 }

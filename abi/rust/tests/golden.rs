@@ -27,6 +27,7 @@ fn full_request() -> PlanRequest {
         full: true,
         target_file_size: 7,
         can_sort: true,
+        can_compact_deletes: false,
         schema: vec![Field { id: 0, name: "city".into(), r#type: "string".into() }],
         partition_fields: vec![PartitionField {
             name: "city".into(),
@@ -125,6 +126,18 @@ fn a_plan_is_encoded() {
         requires: vec![Feature::SortedRuns],
     };
     assert_eq!(wire::encode_plan(&plan), Ok(golden("plan.bin")));
+}
+
+#[test]
+fn a_deletes_only_group_is_offered_and_requires_its_feature() {
+    let request = wire::decode_request(&golden("request-deletes.json"), &golden("request.bin")[..]);
+    assert_eq!(request, Ok(PlanRequest { can_compact_deletes: true, ..full_request() }));
+
+    let groups = vec![Group::new([0], "small"), Group::deletes_only([2, 1], "piled up")];
+    for requires in [vec![], vec![Feature::DeletesOnly]] {
+        let plan = Plan { groups: groups.clone(), requires, ..Plan::default() };
+        assert_eq!(wire::encode_plan(&plan), Ok(golden("plan-deletes.bin")));
+    }
 }
 
 #[test]

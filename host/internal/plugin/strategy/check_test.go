@@ -64,6 +64,7 @@ func TestPlansThatBreakARuleAreRefused(t *testing.T) {
 		"by day of field 3, which is a bigint": sorted(0, abi.SortOrder{Fields: []abi.SortField{{FieldID: 3, Transform: "day"}}}),
 		`unknown transform "rot13"`:            sorted(0, abi.SortOrder{Fields: []abi.SortField{{FieldID: 3, Transform: "rot13"}}}),
 		"claims id 2 but is not the table's":   sorted(0, abi.SortOrder{ID: 2, Fields: []abi.SortField{{FieldID: 3}}}),
+		"lacks can_compact_deletes":            groups(abi.Group{Files: []int{0}, DeletesOnly: true}),
 		"skip big: file 0 is named twice":      {Groups: []abi.Group{files(0)}, Skipped: []abi.Skip{{Code: "big", Files: []int{0}}}},
 		`the skip code "Too Big"`:              {Skipped: []abi.Skip{{Code: "Too Big", Files: []int{0}}}},
 		"total_group_count is 1":               {Groups: []abi.Group{files(0), files(1)}, TotalGroupCount: 1},
@@ -103,6 +104,18 @@ func TestAValidPlanIsCompletedAndItsTextMadeHarmless(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
+}
+
+func TestADeletesOnlyGroupIsTakenWhereItIsOfferedUnlessItSorts(t *testing.T) {
+	req := threeUnits()
+	req.CanCompactDeletes = true
+	plan := abi.Plan{Groups: []abi.Group{{Files: []int{0, 2}, DeletesOnly: true}}, Requires: []abi.Feature{abi.FeatureDeletesOnly}}
+	if err := checkPlan(&plan, req); err != nil || !plan.Groups[0].DeletesOnly {
+		t.Errorf("got %+v, %v; want the group as it was", plan, err)
+	}
+
+	plan.Groups[0].Sort = req.SortOrder
+	wantError(t, checkPlan(&plan, req), fault.Failed, "deletes-only, so it cannot sort rows")
 }
 
 func TestSortedRunsGoOnlyToPlannersThatKnowThem(t *testing.T) {

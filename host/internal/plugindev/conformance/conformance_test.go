@@ -77,6 +77,8 @@ func TestEachFlawFailsItsOwnCheck(t *testing.T) {
 		{"gaps", "planner.valid_answers", "their unit is ordered"},
 		{"levels", "planner.valid_answers", "its output level is 0"},
 		{"sorts", "planner.valid_answers", "can_sort is false"},
+		{"deletes anywhere", "planner.valid_answers", "lacks can_compact_deletes"},
+		{"deletes again", "planner.convergence", "it still compacts the deletes of 40 files"},
 		{"empty", "planner.empty_input", "index out of range"},
 		{"rows", "planner.unknown_values", "with columns absent"},
 		{"clock", "planner.determinism", "the answer changes"},

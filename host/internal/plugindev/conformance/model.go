@@ -38,6 +38,7 @@ type unit struct {
 type file struct {
 	size, rows, level, createdMs, sequence int64
 	deletedRows, retractions, sortOrderID  int64
+	deleteFiles                            int64
 	bounds                                 []span // by position in the schema
 }
 
@@ -78,7 +79,8 @@ func tableDefaults() map[string]string {
 
 func (m *model) request(planner abi.Description) *abi.PlanRequest {
 	req := &abi.PlanRequest{
-		Format: m.format, Defaults: tableDefaults(), TargetFileSize: targetSize, CanSort: m.format == "iceberg",
+		Format: m.format, Defaults: tableDefaults(), TargetFileSize: targetSize,
+		CanSort: m.format == "iceberg", CanCompactDeletes: m.format == "iceberg",
 		Schema: m.schema, SpecIDs: []int{0}, SortOrder: m.order, NowMs: nowMs, Seed: 1,
 	}
 	if m.partitioned {
@@ -110,7 +112,7 @@ func (m *model) describe(to *abi.Files, u unit, f file) {
 	to.Size, to.Rows, to.Level = append(to.Size, f.size), append(to.Rows, f.rows), append(to.Level, f.level)
 	to.CreatedMs, to.SortOrderID = append(to.CreatedMs, f.createdMs), append(to.SortOrderID, f.sortOrderID)
 	to.MinSequence, to.MaxSequence = append(to.MinSequence, f.sequence), append(to.MaxSequence, f.sequence)
-	to.DeleteFiles, to.DeletedRows = append(to.DeleteFiles, min(1, f.deletedRows)), append(to.DeletedRows, f.deletedRows)
+	to.DeleteFiles, to.DeletedRows = append(to.DeleteFiles, f.deleteFiles), append(to.DeletedRows, f.deletedRows)
 	if u.kind == abi.SortedRuns {
 		to.RetractionRows = append(to.RetractionRows, f.retractions)
 		to.MinKey = append(to.MinKey, abi.EncodeKey(abi.EncodeInt(f.bounds[0].lower)))
@@ -136,6 +138,15 @@ func (m *model) fileCount() (files int) {
 	return files
 }
 
+func (m *model) deleteFileCount() (files int) {
+	for _, u := range m.units {
+		for _, f := range u.files {
+			files += int(f.deleteFiles)
+		}
+	}
+	return files
+}
+
 // apply carries out a checked plan. Outputs take the place of their group's first file.
 func (m *model) apply(plan *abi.Plan) error {
 	var before []file
@@ -144,6 +155,12 @@ func (m *model) apply(plan *abi.Plan) error {
 	}
 	replacements, room := map[int][]file{}, mostFiles-len(before)
 	for _, group := range plan.Groups {
+		if group.DeletesOnly {
+			for _, index := range group.Files {
+				before[index].deleteFiles = min(1, before[index].deleteFiles)
+			}
+			continue
+		}
 		var inputs []file
 		for _, index := range group.Files {
 			inputs, replacements[index] = append(inputs, before[index]), nil
@@ -157,11 +174,11 @@ func (m *model) apply(plan *abi.Plan) error {
 	index := 0
 	for i, u := range m.units {
 		var after []file
-		for _, f := range u.files {
+		for range u.files {
 			if outputs, replaced := replacements[index]; replaced {
 				after = append(after, outputs...)
 			} else {
-				after = append(after, f)
+				after = append(after, before[index])
 			}
 			index++
 		}

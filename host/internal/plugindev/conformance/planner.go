@@ -90,10 +90,10 @@ func (s *suite) convergePlans(ctx context.Context) (string, error) {
 }
 
 // settle carries out plans until one is empty. A planner may take its time, as
-// long as the files keep getting fewer.
+// long as the data files or the delete files keep getting fewer.
 func (s *suite) settle(ctx context.Context, m *model) (runs int, err error) {
 	const patience = 10
-	fewest, idle := m.fileCount(), 0
+	fewest, fewestDeletes, idle := m.fileCount(), m.deleteFileCount(), 0
 	for ; ; runs++ {
 		answer, err := s.ask(ctx, s.planQuestion(m), strategy.Trial{})
 		if err != nil || len(answer.Plan.Groups) == 0 {
@@ -101,15 +101,19 @@ func (s *suite) settle(ctx context.Context, m *model) (runs int, err error) {
 		}
 		if idle == patience {
 			group := answer.Plan.Groups[0]
-			return runs, fmt.Errorf("%s: after %d runs that left no fewer files, it still rewrites %s (%s)",
-				m.name, patience, text.Count(len(group.Files), "file"), group.Reason)
+			work := "rewrites"
+			if group.DeletesOnly {
+				work = "compacts the deletes of"
+			}
+			return runs, fmt.Errorf("%s: after %d runs that left no fewer files, it still %s %s (%s)",
+				m.name, patience, work, text.Count(len(group.Files), "file"), group.Reason)
 		}
 		if err := m.apply(answer.Plan); err != nil {
 			return runs, fmt.Errorf("%s: %w", m.name, err)
 		}
 		idle++
-		if m.fileCount() < fewest {
-			fewest, idle = m.fileCount(), 0
+		if files, deletes := m.fileCount(), m.deleteFileCount(); files < fewest || deletes < fewestDeletes {
+			fewest, fewestDeletes, idle = min(fewest, files), deletes, 0
 		}
 	}
 }

@@ -83,7 +83,18 @@ func (g *generator) withDeletes(m *model) *model {
 		for i, f := range u.files {
 			if g.IntN(5) == 0 {
 				u.files[i].deletedRows = g.Int64N(f.rows)
+				u.files[i].deleteFiles = min(1, u.files[i].deletedRows)
 			}
+		}
+	}
+	return m
+}
+
+// upserted gives each file the equality deletes of the later ones, whose rows are not counted as deleted.
+func upserted(m *model) *model {
+	for _, u := range m.units {
+		for i := range u.files {
+			u.files[i].deleteFiles = int64(len(u.files) - 1 - i)
 		}
 	}
 	return m
@@ -128,7 +139,7 @@ func (s *suite) ordinaryTables() []*model {
 	if slices.Contains(s.plugin.Describe().Features, abi.FeatureSortedRuns) {
 		tables = append(tables, g.keyed(bucketed(g.table("primary-key buckets", "paimon", abi.SortedRuns, g.small, 1, 2, 4, 6, 12, 30))))
 	}
-	return tables
+	return append(tables, upserted(g.table("upserts", "iceberg", abi.Unordered, g.mixed, 30, 3, 1)))
 }
 
 // hugeTable has a fifth of its files in one partition, which shows up quadratic work.

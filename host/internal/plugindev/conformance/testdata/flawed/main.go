@@ -22,8 +22,9 @@ func inputLoadU64(offset uint64) uint64
 func init() {
 	guest.Export(abi.Strategy{
 		Description: abi.Description{
-			Name: "flawed", Columns: []abi.Column{abi.ColumnRows}, Features: []abi.Feature{abi.FeatureSortedRuns},
-			Options: []abi.Option{{Name: "flaw", Type: abi.StringOption}},
+			Name: "flawed", Columns: []abi.Column{abi.ColumnRows, abi.ColumnDeleteFiles},
+			Features: []abi.Feature{abi.FeatureSortedRuns},
+			Options:  []abi.Option{{Name: "flaw", Type: abi.StringOption}},
 		},
 		Plan: plan, Stats: stats,
 	})
@@ -33,6 +34,10 @@ var hoard [][]byte
 
 func plan(req *abi.PlanRequest) (*abi.Plan, error) {
 	flaw, huge := req.Setting("flaw"), req.Files.Len() > 50_000
+	hasPiledUp := func(file int) bool {
+		deleteFiles, _ := req.Files.DeleteFiles.At(file)
+		return deleteFiles > 1
+	}
 	var result abi.Plan
 	for _, unit := range req.Units {
 		group := abi.Group{Files: slices.Collect(unit.Files()), OutputLevel: unit.MaxLevel, SplitSize: 1 << 50}
@@ -46,10 +51,16 @@ func plan(req *abi.PlanRequest) (*abi.Plan, error) {
 			group.OutputLevel = 0
 		case flaw == "sorts" && unit.Kind == abi.Unordered:
 			group.Sort = &abi.SortOrder{Fields: []abi.SortField{{FieldID: 1}}}
+		case flaw == "deletes anywhere", flaw == "deletes again" && req.CanCompactDeletes:
+			group.DeletesOnly = true
 		case flaw == "rows":
 			_ = req.Files.Rows[unit.First]
 		case flaw == "clock":
 			group.Reason = time.Now().Format("2006")
+		}
+		// It is no flaw to compact deletes first, one file in each run.
+		if i := slices.IndexFunc(group.Files, hasPiledUp); i >= 0 && req.CanCompactDeletes {
+			group = abi.Group{Files: group.Files[i : i+1], DeletesOnly: true}
 		}
 		result.Groups = append(result.Groups, group)
 	}
