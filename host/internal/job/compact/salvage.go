@@ -178,7 +178,7 @@ func (s *salvage) rewriteRest(ctx context.Context, rest table.Group) error {
 	}
 	isTaken := map[*table.File]bool{}
 	for _, piece := range prepared.Parts {
-		if !promisesGain(piece, expectedOutputs(job.TotalSize(piece.Files), piece.Sizes)) {
+		if !piece.DeletesOnly && !promisesGain(piece, expectedOutputs(job.TotalSize(piece.Files), piece.Sizes)) {
 			continue
 		}
 		for _, file := range piece.Files {
