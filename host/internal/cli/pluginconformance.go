@@ -133,7 +133,11 @@ func describePlan(p *page.Page, request *abi.PlanRequest, plan *abi.Plan) {
 		rows = append(rows, []any{what, len(files), text.Size(bytes), reason})
 	}
 	for _, group := range plan.Groups {
-		add(fmt.Sprintf("group %d, in unit %d", group.Index, group.Unit), group.Files, group.Reason)
+		what := fmt.Sprintf("group %d, in unit %d", group.Index, group.Unit)
+		if group.DeletesOnly {
+			what += ", deletes only"
+		}
+		add(what, group.Files, group.Reason)
 	}
 	for _, skip := range plan.Skipped {
 		add(skip.Code, skip.Files, skip.Reason)
