@@ -19,6 +19,9 @@ type StatsRequest struct {
 	// that it asks for full compactions. Both beat what a DueJob says.
 	PlannerOptions map[string]string `json:"planner_options,omitempty"`
 	Full           bool              `json:"full,omitempty"`
+	// CompactOptions has compact-deletes-threshold and remove-dangling-deletes, if the rule sets them
+	// for the compact job. They too beat what a DueJob says.
+	CompactOptions map[string]string `json:"compact_options,omitempty"`
 
 	TargetFileSize int64 `json:"target_file_size"`
 	// SizeBounds are the ascending, exclusive upper bounds of the bins of every
@@ -63,6 +66,8 @@ type Figures struct {
 	// fullest. Files of different buckets never merge. Both are zero if there is only one.
 	Buckets     int64 `json:"buckets,omitempty"`
 	BucketFiles int64 `json:"bucket_files,omitempty"`
+	// Deletes is nil outside Iceberg, and where there are no delete files.
+	Deletes *DeleteFigures `json:"deletes,omitempty"`
 
 	// The rest is for a partition of a primary-key table. Each is nil if there is nothing of its kind.
 
@@ -70,6 +75,21 @@ type Figures struct {
 	Level0   *PendingWrites   `json:"level_0,omitempty"`
 	BelowTop *PendingWrites   `json:"below_top,omitempty"`
 	Unmerged *UnmergedBuckets `json:"unmerged,omitempty"`
+}
+
+// DeleteFigures tell delete files apart. Each is in at most one count. Those in none are the
+// steady state: one position delete file or deletion vector for each data file.
+type DeleteFigures struct {
+	// EqualityFiles under an unpartitioned spec apply to all partitions, and count only in their own.
+	EqualityFiles int64 `json:"equality_files"`
+	// SurplusFiles are position delete files that several data files share, and a data file's
+	// own beyond its first.
+	SurplusFiles int64 `json:"surplus_files"`
+	// DanglingFiles are sure to apply to nothing. Any compaction drops them.
+	DanglingFiles int64 `json:"dangling_files"`
+	// MostDeleted has, for each bin of the Histogram, the highest share of one data file's rows
+	// that its own deletes remove.
+	MostDeleted []float64 `json:"most_deleted"`
 }
 
 // PendingWrites are writes that wait for a compaction.

@@ -33,6 +33,7 @@ func (p *policy) compact() (abi.DueJob, bool) {
 	var total, largest need
 	var subsets []abi.Subset
 	var waiting string
+	p.tablePilesUp = p.deletesPileUp()
 	for i, partition := range p.req.Partitions {
 		n := p.needOf(partition.Figures)
 		if !n.isDue {
@@ -84,6 +85,9 @@ func (p *policy) needOf(f abi.Figures) need {
 	if f.SortedRuns != nil {
 		return p.keyedNeed(f)
 	}
+	if f.Deletes != nil {
+		return firstDue(f, p.fullMerge, p.tieredNeed)
+	}
 	return firstDue(f, p.fullMerge, p.deletes, p.lastMerge, p.tierMerge)
 }
 
@@ -116,9 +120,12 @@ func (p *policy) fullMerge(f abi.Figures) need {
 	n := need{full: true, bytes: value(f.Bytes)}
 	if f.SortedRuns != nil {
 		n.saved, n.why = *f.SortedRuns-1, fmt.Sprintf("%d sorted runs in a bucket", *f.SortedRuns)
-	} else if deleteFiles := value(f.DeleteFiles); deleteFiles > 0 {
+	} else if deleteFiles := p.appliedDeleteFiles(f); deleteFiles > 0 {
 		n.saved, n.why = deleteFiles, fmt.Sprintf("%d delete files", deleteFiles)
 		n.options = map[string]string{removeDanglingDeletes: "true"}
+		if f.Deletes != nil {
+			n.options[compactDeletes] = "1" // Global equality deletes also apply to partitions that are not due.
+		}
 	} else {
 		small := p.merge(f, p.smallTiers(f), 2)
 		n.saved, n.bytes, n.why = small.saved, small.bytes, small.why
@@ -130,7 +137,8 @@ func (p *policy) fullMerge(f abi.Figures) need {
 	return n
 }
 
-// deletes has every file that has deletes rewritten, and the small files merged with them.
+// deletes is for a partition whose deletes go only with a rewrite.
+// It has every file that has deletes rewritten, and the small files merged with them.
 func (p *policy) deletes(f abi.Figures) need {
 	deleteFiles, deleted, rows := value(f.DeleteFiles), value(f.DeletedRows), value(f.Rows)
 	n := need{isDue: true, saved: max(1, deleteFiles+total(p.smallTiers(f)).files), bytes: value(f.Bytes)}

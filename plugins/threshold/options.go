@@ -44,7 +44,8 @@ type settings struct {
 	// intervalsMs has each periodic job's.
 	intervalsMs map[string]int64
 
-	keyed keyedSettings
+	keyed  keyedSettings
+	tiered tieredSettings
 }
 
 var declared = slices.Concat([]abi.Option{
@@ -56,8 +57,8 @@ var declared = slices.Concat([]abi.Option{
 	{Name: "quiet-for", Type: abi.DurationOption, Default: "15m", Help: "serve waits until batch jobs have not written to the table for this long."},
 	{Name: "branch-wait", Type: abi.DurationOption, Default: "6h", Help: "serve and run wait this long for a new branch to be fast-forwarded."},
 	{Name: optSortedRuns, Type: abi.IntOption, Default: "5", Help: "Sorted runs in a bucket that make its partition due."},
-	{Name: optDeleteRatio, Type: abi.FloatOption, Default: "0.3", Help: "Share of a partition's rows deleted that makes it due."},
-	{Name: optDeleteFiles, Type: abi.IntOption, Default: "20", Help: "Delete files in a partition that make it due."},
+	{Name: optDeleteRatio, Type: abi.FloatOption, Default: "0.3", Help: "Share of a file's rows deleted that has it rewritten; in Paimon, of a partition's."},
+	{Name: optDeleteFiles, Type: abi.IntOption, Help: "Delete files that make a partition due. By default 10 removable ones in Iceberg, and 20 in Paimon."},
 	{Name: "max-manifests", Type: abi.IntOption, Default: "100", Help: "More manifests than this make compact-manifests due."},
 	{Name: "stale-rows-ratio", Type: abi.FloatOption, Default: "0.2", Help: "Share of rows changed that makes analyze due."},
 	{Name: "min-statistics-age", Type: abi.DurationOption, Default: "1h", Help: "Younger statistics are never renewed."},
@@ -80,7 +81,7 @@ func readSettings(req *abi.StatsRequest) (settings, error) {
 		coldFiles:          2,
 		sortedRuns:         max(2, int64(r.shared(optSortedRuns, optSortedRuns, 1, largestSetting))),
 		deleteRatio:        r.shared(optDeleteRatio, optDeleteRatio, 0, 1),
-		deleteFiles:        max(1, int64(r.shared(optDeleteFiles, plannerDeleteFiles, 1, largestSetting))),
+		deleteFiles:        r.deleteFiles(),
 		deletesAtAnyCost:   r.isChosen(optDeleteFiles, plannerDeleteFiles),
 		bytesPerFile:       r.whole("max-bytes-per-file-saved", 0),
 		coldAfterMs:        r.whole("cold-after", 0),
@@ -94,6 +95,7 @@ func readSettings(req *abi.StatsRequest) (settings, error) {
 		idleRetryMs:        r.whole("idle-retry", 0),
 		intervalsMs:        map[string]int64{},
 		keyed:              r.keyedSettings(),
+		tiered:             r.tieredSettings(),
 	}
 	if r.isChosen(optMinInputFiles, optMinInputFiles) {
 		s.coldFiles = s.hotFiles

@@ -23,7 +23,7 @@ func Strategy() abi.Strategy {
 	return abi.Strategy{
 		Description: abi.Description{
 			Name:    "threshold",
-			Version: "3",
+			Version: "4",
 			Help:    "Merges similar files while a partition is written, finishes it afterwards, and keeps manifests few and statistics fresh.",
 			Options: slices.Clone(declared),
 		},
@@ -35,6 +35,8 @@ type policy struct {
 	settings
 	req   *abi.StatsRequest
 	reply abi.StatsReply
+	// tablePilesUp is what deletesPileUp says.
+	tablePilesUp bool
 }
 
 func decide(req *abi.StatsRequest) (*abi.StatsReply, error) {

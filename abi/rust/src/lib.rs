@@ -31,7 +31,8 @@ pub use plan::{Group, Plan, Skip};
 pub use request::{Field, PartitionField, PartitionValue, PlanRequest};
 pub use request::{SortField, SortOrder, Unit, UnitKind};
 pub use settings::Settings;
-pub use stats::{DueJob, Figures, NotDueJob, PartitionFigures, PastJob, SizeBin, Statistics};
+pub use stats::{DeleteFigures, SizeBin, Statistics};
+pub use stats::{DueJob, Figures, NotDueJob, PartitionFigures, PastJob};
 pub use stats::{PendingWrites, StatsReply, StatsRequest, Subset, UnmergedBuckets, Writers};
 pub use strategy::{Column, Error, Feature, OptionSpec, OptionType, Result, Scope, Strategy};
 

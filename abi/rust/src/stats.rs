@@ -24,6 +24,8 @@ pub struct StatsRequest {
     pub planner_options: BTreeMap<String, String>,
     /// Whether the rule asks for full compactions.
     pub full: bool,
+    /// `compact-deletes-threshold` and `remove-dangling-deletes`, if the rule sets them for `compact`.
+    pub compact_options: BTreeMap<String, String>,
     pub target_file_size: i64,
     /// The ascending, exclusive upper bounds of a histogram's bins. One more bin holds the rest.
     pub size_bounds: Vec<i64>,
@@ -60,12 +62,30 @@ pub struct Figures {
     pub buckets: i64,
     /// The files of the fullest of those.
     pub bucket_files: i64,
+    /// `None` outside Iceberg, and where there are no delete files.
+    pub deletes: Option<DeleteFigures>,
     /// In a primary-key partition, the writes that are still at level 0.
     pub level_0: Option<PendingWrites>,
     /// Likewise, all that have not reached the top level.
     pub below_top: Option<PendingWrites>,
     /// `None` unless some bucket has several sorted runs.
     pub unmerged: Option<UnmergedBuckets>,
+}
+
+/// Tells delete files apart. Each is in at most one count. Those in none are the steady state:
+/// one position delete file or deletion vector for each data file.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct DeleteFigures {
+    /// Under an unpartitioned spec they apply to all partitions, and count only in their own.
+    pub equality_files: i64,
+    /// Position delete files that several data files share, and a data file's own beyond its first.
+    pub surplus_files: i64,
+    /// Those that are sure to apply to nothing. Any compaction drops them.
+    pub dangling_files: i64,
+    /// For each bin of the histogram, the highest share of one data file's rows that its own deletes remove.
+    #[serde(deserialize_with = "json::list")]
+    pub most_deleted: Vec<f64>,
 }
 
 /// Writes that wait for a compaction.

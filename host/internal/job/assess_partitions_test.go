@@ -58,3 +58,39 @@ func TestAThousandQuietPartitionsDoNotHideOneThatIsDue(t *testing.T) {
 		}
 	}
 }
+
+func TestAThousandPartitionsWithVectorsDoNotHideOneThatIsDue(t *testing.T) {
+	var halfDeleted table.DeleteFigures
+	halfDeleted.CountShare(1<<32, 2, 1)
+	for reason, needy := range map[string]table.DeleteFigures{
+		"10 equality delete files":            {Equality: 10},
+		"1 dangling delete files":             {Dangling: 1},
+		"a file with 50% of its rows deleted": halfDeleted,
+	} {
+		f := newFixture(t, "iceberg")
+		f.add("a", 1, tiny)
+		tally := must(job.Tally(t.Context(), nil, f.target.Table, ""))
+		tally.Partitions = nil
+		for i := range 1001 {
+			p := table.PartitionTally{
+				Partition: &table.Partition{Spec: tally.Info.Spec, Values: []schema.Value{fmt.Sprint(i)}},
+				Figures:   table.Figures{Files: 50, Rows: 1000, DeleteFiles: 50, DeletedRows: 100, LastCreated: time.Now()},
+				Deletes:   &table.DeleteFigures{},
+			}
+			p.CountSize(1<<32, 50)
+			p.Deletes.CountShare(1<<32, 20, 2)
+			tally.Partitions = append(tally.Partitions, p)
+		}
+		last := &tally.Partitions[1000]
+		last.DeleteFiles, last.DeletedRows, last.Deletes = 10, 1, &needy
+
+		run := &job.Run{Target: job.Target{Table: tallied{Table: f.table(), tally: tally}}}
+		answer := must(assess.Ask(t.Context(), run, assess.Request{
+			Policy: must(strategy.Open(t.Context(), strategy.Spec{Builtin: "threshold"})),
+			Jobs:   []*job.Definition{compact.Job}, Batch: newState(t).NewBatch(),
+		}))
+		if len(answer.Due) != 1 || answer.Due[0].Reason != reason {
+			t.Errorf("got %+v, want compact to be due for %s", answer.StatsReply, reason)
+		}
+	}
+}

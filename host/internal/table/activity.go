@@ -36,6 +36,8 @@ type Commit struct {
 	ID     int64      `json:"id"`
 	TimeMs int64      `json:"ms"`
 	Kind   CommitKind `json:"kind"`
+	// IsUpsert marks a Streamed commit that deletes rows by key. It is known only in Iceberg.
+	IsUpsert bool `json:"upsert,omitempty"`
 	// User and Compactor are known only in Paimon.
 	User      string    `json:"user,omitempty"`
 	Compactor Compactor `json:"compactor,omitempty"`

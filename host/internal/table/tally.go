@@ -30,6 +30,8 @@ type Tally struct {
 	// Token is for Moved, and Saved for the next Tally. Both may be stored.
 	Token string
 	Saved []byte
+	// Deletes adds up those of the partitions. It is nil outside Iceberg.
+	Deletes *DeleteFigures
 	// History is nil unless the format knows it without a further request.
 	History *RetainedHistory
 	// Pace is known only of a primary-key table. Schedule is nil unless the table's options have one.
@@ -45,6 +47,8 @@ type PartitionTally struct {
 	Levels map[BucketLevel]int64
 	// Runs is nil outside a primary-key table.
 	Runs *RunFigures
+	// Deletes is nil outside Iceberg, and in a partition that has none.
+	Deletes *DeleteFigures
 	// Buckets counts those that have files, and BucketFiles the files of the fullest.
 	// Both are zero if there is only one.
 	Buckets, BucketFiles int64

@@ -102,7 +102,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		NowMs: time.Now().UnixMilli(), Seed: crc32.ChecksumIEEE([]byte(t.Location())),
 		Jobs: jobs, RecentJobs: request.Recent, TargetFileSize: info.TargetFileSize, SizeBounds: table.FineLimits(),
 		PlannerOptions: request.Compaction.PlannerOptions, Full: request.Compaction.Full,
-		Manifests: new(int64(info.Manifests)),
+		CompactOptions: request.Compaction.DeleteOptions, Manifests: new(int64(info.Manifests)),
 	}
 	if info.Snapshot != nil {
 		question.LastCommitMs = new(info.Snapshot.Time.UnixMilli())
@@ -115,6 +115,9 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		runs = max(runs, tally.Partitions[i].SortedRuns())
 	}
 	question.Totals = describeFigures(a.Total, runs)
+	if a.Total.DeleteFiles > 0 {
+		question.Totals.Deletes = describeDeletes(tally.Deletes)
+	}
 	for i := range a.offered {
 		p := &a.offered[i]
 		figures := describeFigures(p.Figures, p.SortedRuns())
@@ -122,6 +125,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 			figures.LastWriteMs = new(written.UnixMilli())
 		}
 		figures.Buckets, figures.BucketFiles = p.Buckets, p.BucketFiles
+		figures.Deletes = describeDeletes(p.Deletes)
 		describeRuns(&figures, p.Runs)
 		question.Partitions = append(question.Partitions, abi.PartitionFigures{Partition: currentValues(p.Partition, info.Spec), Figures: figures})
 	}
@@ -174,6 +178,15 @@ func describeFigures(f table.Figures, runs int64) abi.Figures {
 		described.Histogram = append(described.Histogram, abi.SizeBin(bin))
 	}
 	return described
+}
+
+func describeDeletes(d *table.DeleteFigures) *abi.DeleteFigures {
+	if d == nil {
+		return nil
+	}
+	return &abi.DeleteFigures{
+		EqualityFiles: d.Equality, SurplusFiles: d.Surplus, DanglingFiles: d.Dangling, MostDeleted: d.MostDeleted[:],
+	}
 }
 
 func describeRuns(figures *abi.Figures, runs *table.RunFigures) {

@@ -65,12 +65,19 @@ func (a *Assessment) figuresOf(due abi.DueJob) table.Figures {
 	return sum
 }
 
-// BacklogOf counts the files that a due compaction has to deal with: the delete files of its
+// BacklogOf counts the files that a due compaction has to deal with: the excess delete files of its
 // partitions, and their data files beyond those that the bytes call for.
 func (a *Assessment) BacklogOf(due abi.DueJob) int64 {
 	figures := a.figuresOf(due)
 	needed := max(1, int64(len(due.Partitions)), figures.Bytes/max(1, a.TargetFileSize))
-	return figures.DeleteFiles + max(0, figures.Files-needed)
+	backlog := max(0, figures.Files-needed)
+	if len(due.Partitions) == 0 {
+		return backlog + excessDeleteFiles(&table.PartitionTally{Figures: a.Total, Deletes: a.Tally.Deletes})
+	}
+	for _, i := range due.Partitions {
+		backlog += excessDeleteFiles(&a.offered[i])
+	}
+	return backlog
 }
 
 // FingerprintOf stands for the work that is due. Commits to other partitions leave it the same.

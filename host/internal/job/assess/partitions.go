@@ -33,7 +33,7 @@ func partitionsToOffer(tally *table.Tally, where *filter.Where, targetFileSize i
 
 // needs are the ways in which a partition can call for a compaction. More is needier.
 var needs = []func(p *table.PartitionTally, targetFileSize int64) float64{
-	excessFiles, smallFiles, deletedShare, deleteFiles, commitsAtLevel0, commitsBelowTop,
+	excessFiles, smallFiles, deletedShare, deleteFiles, danglingDeletes, commitsAtLevel0, commitsBelowTop,
 }
 
 // neediest chooses offeredPartitions out of more. The needs take turns to choose, so
@@ -70,7 +70,7 @@ func excessFiles(p *table.PartitionTally, targetFileSize int64) float64 {
 	if runs := p.SortedRuns(); runs != table.Unknown {
 		return float64(runs)
 	}
-	return float64(p.Files + p.DeleteFiles - p.Bytes/max(1, targetFileSize))
+	return float64(p.Files + excessDeleteFiles(p) - p.Bytes/max(1, targetFileSize))
 }
 
 // smallFiles counts those that the default policy would call small. One file far
@@ -95,8 +95,26 @@ func commitsBelowTop(p *table.PartitionTally, _ int64) float64 {
 	return float64(cmp.Or(p.Runs, &table.RunFigures{}).BelowTop.Commits)
 }
 
+// deletedShare goes by the single files where those are known.
 func deletedShare(p *table.PartitionTally, _ int64) float64 {
+	if d := p.Deletes; d != nil && d.Surplus == 0 {
+		return slices.Max(d.MostDeleted[:])
+	} else if d != nil {
+		return max(slices.Max(d.MostDeleted[:]), float64(p.DeletedRows)/float64(max(1, p.Rows)))
+	}
 	return float64(p.DeletedRows) / float64(max(1, p.Rows))
 }
 
-func deleteFiles(p *table.PartitionTally, _ int64) float64 { return float64(p.DeleteFiles) }
+func deleteFiles(p *table.PartitionTally, _ int64) float64 { return float64(excessDeleteFiles(p)) }
+
+// excessDeleteFiles leaves out the one that each of Iceberg's data files may keep.
+func excessDeleteFiles(p *table.PartitionTally) int64 {
+	if d := p.Deletes; d != nil {
+		return d.Equality + d.Surplus + d.Dangling
+	}
+	return p.DeleteFiles
+}
+
+func danglingDeletes(p *table.PartitionTally, _ int64) float64 {
+	return float64(cmp.Or(p.Deletes, &table.DeleteFigures{}).Dangling)
+}

@@ -20,6 +20,8 @@ type Compaction struct {
 	PlannerOptions map[string]string
 	Full           bool
 	Where          *filter.Where // nil for none
+	// DeleteOptions are the job's own that say which deletes it removes, as far as the rule sets them.
+	DeleteOptions map[string]string
 	// IgnoresRivals is set if the rule turns off the search for other compactors.
 	IgnoresRivals bool
 }
@@ -42,6 +44,7 @@ func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle
 		return c, err
 	}
 	c.Full, c.IgnoresRivals = selection.Full, tuning.RivalWindow == 0
+	c.DeleteOptions = DeleteOptionsOf(rules.Section(compact.Name))
 	if c.Where, err = selection.Condition(); err != nil {
 		return c, err
 	}
@@ -55,6 +58,11 @@ func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle
 	}
 	c.PlannerOptions, err = planner.NormalOptions(rules.Section(planner.Section()).Values())
 	return c, err
+}
+
+// DeleteOptionsOf picks a Compaction's DeleteOptions from the options of compact.
+func DeleteOptionsOf(options job.Settings) map[string]string {
+	return pick(options, "compact-deletes-threshold", job.DanglingDeletesOption)
 }
 
 func pick(settings job.Settings, names ...string) map[string]string {

@@ -67,6 +67,8 @@ type Health struct {
 	Manifests       int        `json:"num_manifests"`
 	TargetFileSize  int64      `json:"target_file_size"`
 	Histogram       []SizeBin  `json:"size_histogram"`
+	// Deletes is null outside Iceberg.
+	Deletes *Deletes `json:"deletes"`
 
 	// The verdicts are null if planning was skipped. A blocked job is also due.
 	Due      []Verdict `json:"due"`
@@ -110,7 +112,7 @@ func healthOf(target job.Target, tally *table.Tally, targetFileSize int64) *Heal
 		SnapshotID: job.SnapshotID(info.Snapshot), PartitionKeys: []string{}, Warnings: []string{},
 		Files: total.Files, Bytes: total.Bytes, Rows: job.Figure(total.Rows),
 		DeleteFiles: total.DeleteFiles, DeletedRows: job.Figure(total.DeletedRows), EqualityDeletes: job.Figure(total.EqualityDeletes),
-		Manifests: info.Manifests, TargetFileSize: targetFileSize,
+		Manifests: info.Manifests, TargetFileSize: targetFileSize, Deletes: deletesOf(tally.Deletes),
 	}
 	if info.Snapshot != nil {
 		health.SnapshotTime = new(info.Snapshot.Time.UTC())
@@ -155,7 +157,7 @@ func (h *Health) Describe(p *page.Page) {
 		{"Snapshot", snapshot},
 		{"Partitions", partitions},
 		{"Data files", fmt.Sprintf("%d, holding %s in %s", h.Files, rows, text.Size(h.Bytes))},
-		{"Delete files", h.DeleteFiles},
+		{"Delete files", h.Deletes.describe(h.DeleteFiles)},
 		{"Manifests", h.Manifests},
 		{"Target size", text.Size(h.TargetFileSize)},
 	}

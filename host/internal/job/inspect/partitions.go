@@ -44,6 +44,8 @@ type PartitionFigures struct {
 	DeletedRows     job.Figure `json:"deleted_record_count"`
 	EqualityDeletes job.Figure `json:"equality_delete_record_count"`
 	SortedRuns      job.Figure `json:"sorted_runs"`
+	// Deletes is null outside Iceberg.
+	Deletes *Deletes `json:"deletes"`
 
 	Name string `json:"-"` // for people; empty in an unpartitioned table
 }
@@ -61,6 +63,9 @@ func Partitions(ctx context.Context, memory *state.State, target job.Target, bra
 			Partition: p.Partition.Map(), SpecID: p.Partition.Spec.ID, Name: p.Partition.String(),
 			Rows: job.Figure(p.Rows), Files: p.Files, Bytes: p.Bytes, SortedRuns: job.Figure(p.SortedRuns()),
 			DeleteFiles: p.DeleteFiles, DeletedRows: job.Figure(p.DeletedRows), EqualityDeletes: job.Figure(p.EqualityDeletes),
+		}
+		if tally.Deletes != nil {
+			list.Partitions[i].Deletes = deletesOf(cmp.Or(p.Deletes, &table.DeleteFigures{}))
 		}
 		if !p.LastCreated.IsZero() {
 			list.Partitions[i].LastCreated = new(p.LastCreated.UTC())

@@ -76,6 +76,11 @@ func waitForWriters(commits []table.Commit, quietFor time.Duration, now time.Tim
 
 // batchCommits are the commits that a change may follow.
 func batchCommits(history []table.Commit) []table.Commit {
+	// Appends that a stream of upserts has followed were the table's first load, or are the stream's own.
+	upsert := slices.IndexFunc(history, func(c table.Commit) bool { return c.IsUpsert })
+	if upsert >= 0 && !slices.ContainsFunc(history, isChange) {
+		history = history[:upsert]
+	}
 	commits := slices.DeleteFunc(slices.Clone(history), func(c table.Commit) bool { return !isBatch(c) })
 	if appendsAreStreamed(commits) {
 		return slices.DeleteFunc(commits, func(c table.Commit) bool { return !isChange(c) })

@@ -196,3 +196,22 @@ func TestAWritersFastClockDoesNotLengthenTheWait(t *testing.T) {
 		}
 	})
 }
+
+func TestUpsertsEndTheWaitAfterAFirstLoad(t *testing.T) {
+	now := time.Now()
+	load := table.Commit{TimeMs: now.UnixMilli(), Kind: table.BatchAppend}
+	merge := table.Commit{TimeMs: now.UnixMilli(), Kind: table.BatchChange}
+	upsert := table.Commit{TimeMs: now.UnixMilli(), Kind: table.Streamed, IsUpsert: true}
+	for name, c := range map[string]struct {
+		newestFirst []table.Commit
+		waits       bool
+	}{
+		"after a load":             {[]table.Commit{upsert, load, load}, false},
+		"before a load":            {[]table.Commit{load, upsert, load}, true},
+		"after a load and a MERGE": {[]table.Commit{upsert, merge, load}, true},
+	} {
+		if wait := waitForWriters(batchCommits(c.newestFirst), quietFor, now); (wait != nil) != c.waits {
+			t.Errorf("an upsert %s: got the wait %+v, want one: %v", name, wait, c.waits)
+		}
+	}
+}

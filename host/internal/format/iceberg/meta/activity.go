@@ -32,7 +32,9 @@ func (src *Source) Activity(ctx context.Context, query table.ActivityQuery) (act
 		if !query.WithCommits || len(activity.Commits) == table.MaxCommits || query.Known != nil && s.ID == query.Known.ID {
 			break
 		}
-		activity.Commits = append(activity.Commits, table.Commit{ID: s.ID, TimeMs: s.TimestampMs, Kind: s.commitKind()})
+		commit := table.Commit{ID: s.ID, TimeMs: s.TimestampMs, Kind: s.commitKind()}
+		commit.IsUpsert = commit.Kind == table.Streamed && s.isUpsert()
+		activity.Commits = append(activity.Commits, commit)
 	}
 	if !query.BranchesSince.IsZero() {
 		activity.Pending, err = src.pendingBranches(ctx, current, cmp.Or(query.Branch, MainBranch), query.BranchesSince)
@@ -46,12 +48,20 @@ func (s *Snapshot) commitKind() table.CommitKind {
 	switch operation := s.Summary["operation"]; {
 	case operation == "replace":
 		return table.Maintenance
-	case len(s.StreamingWriters()) > 0 && !isFlinkBatch:
+	case (len(s.StreamingWriters()) > 0 || s.isUpsert()) && !isFlinkBatch:
 		return table.Streamed
 	case operation == "append":
 		return table.BatchAppend
 	}
 	return table.BatchChange
+}
+
+// isUpsert reports whether a commit deletes by key and removes no file. Its writer has not read the
+// table, so a compaction cannot make it fail. Such a writer deletes by position only in its own new files.
+func (s *Snapshot) isUpsert() bool {
+	has := func(key string) bool { return s.Total(key) > 0 }
+	return has("added-equality-delete-files") && !has("deleted-data-files") && !has("removed-delete-files") &&
+		(has("added-data-files") || !has("added-position-deletes"))
 }
 
 func (src *Source) pendingBranches(ctx context.Context, t *Table, target string, since time.Time) ([]table.PendingBranch, error) {

@@ -49,6 +49,8 @@ type savedTally struct {
 	Version    int
 	Partitions []savedPartition
 	Manifests  map[string]*manifestTally // by location
+	// Gone has the files that deletes name, and that none of the manifests lists.
+	Gone map[fileID]bool
 }
 
 type savedPartition struct {
@@ -64,6 +66,12 @@ type manifestTally struct {
 	Spec   string
 	Length int64
 	Cells  []tallyCell
+
+	// HasSequences is false in a stored tally that lacks what follows, and the cells' OldestSequence.
+	HasSequences        bool
+	LacksPartitionField bool
+	Deletes             []savedDelete
+	Named               map[fileID]namedFile
 }
 
 // tallyCell is the live files of one partition, content and size in one manifest.
@@ -76,6 +84,8 @@ type tallyCell struct {
 	Files, Bytes, Rows int64
 	// Newest is the snapshot that last added one of them.
 	Newest int64
+	// OldestSequence is the lowest of their data sequence numbers.
+	OldestSequence int64
 
 	partition *table.Partition
 }
@@ -115,27 +125,30 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 	}
 	known := decodeTally(saved, s.Layout)
 	live := slices.DeleteFunc(slices.Clone(s.List.Files), func(f *manifest.File) bool { return f.LiveFiles == 0 })
-	isNew := func(f *manifest.File) bool { return known[f.Location] == nil || known[f.Location].Length != f.Length }
-	tallies := make([]*manifestTally, len(live))
+	a := &advance{Scan: s, live: live, tallies: make([]*manifestTally, len(live)), isRead: make([]bool, len(live))}
 	for i, f := range live {
-		tallies[i] = known[f.Location]
+		if m := known.Manifests[f.Location]; m != nil && m.Length == f.Length {
+			a.tallies[i] = m
+		}
 	}
-	err = scan.EachManifest(ctx, s.Reader, s.Layout, live, isNew, func(i int, m *manifest.Manifest) (err error) {
-		tallies[i], err = tallyManifest(m, s.Metadata)
-		return err
-	})
-	if err != nil {
+	if err := a.readNew(ctx); err != nil {
 		return nil, err
 	}
 	next := &savedTally{Version: tallyVersion, Manifests: make(map[string]*manifestTally, len(live))}
+	if next.Gone, err = a.findNamed(ctx, known.Gone); err != nil {
+		return nil, err
+	}
 	for i, f := range live {
-		next.Manifests[f.Location] = tallies[i]
+		next.Manifests[f.Location] = a.tallies[i]
 	}
 	result := &table.Tally{Saved: saved, Token: token, History: current.HistoryOf(s.Snapshot)}
-	result.Partitions = next.addUp(tallies, s.Metadata)
+	result.Partitions = next.addUp(a.tallies, s.Metadata)
+	if result.Deletes, err = a.totalDeletes(ctx, result.Partitions); err != nil {
+		return nil, err
+	}
 	result.Info = s.Info()
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
-	if len(known) != len(next.Manifests) || slices.ContainsFunc(live, isNew) {
+	if len(known.Manifests) != len(next.Manifests) || slices.Contains(a.isRead, true) {
 		var encoded bytes.Buffer
 		err = gob.NewEncoder(&encoded).Encode(next)
 		result.Saved = encoded.Bytes()
@@ -151,11 +164,11 @@ func formatSpec(spec *meta.Spec) string {
 	return spelling
 }
 
-// decodeTally returns the saved manifests whose partitions still mean the same.
-func decodeTally(saved []byte, layout *meta.Layout) map[string]*manifestTally {
+// decodeTally keeps the saved manifests whose partitions still mean the same.
+func decodeTally(saved []byte, layout *meta.Layout) savedTally {
 	var tally savedTally
 	if err := gob.NewDecoder(bytes.NewReader(saved)).Decode(&tally); err != nil || tally.Version != tallyVersion {
-		return nil
+		return savedTally{}
 	}
 	partitions, spellings := make([]*table.Partition, len(tally.Partitions)), map[int]string{}
 	for id, spec := range layout.Specs {
@@ -181,13 +194,16 @@ func decodeTally(saved []byte, layout *meta.Layout) map[string]*manifestTally {
 				return true
 			}
 		}
-		return false
+		return !m.hasValidDeletes()
 	})
-	return tally.Manifests
+	return tally
 }
 
-func tallyManifest(m *manifest.Manifest, t *meta.Table) (*manifestTally, error) {
-	tally := &manifestTally{Spec: formatSpec(m.Spec), Length: m.File.Length}
+func tallyManifest(m *manifest.Manifest, t *meta.Table, named namedFiles) (*manifestTally, error) {
+	tally := &manifestTally{
+		Spec: formatSpec(m.Spec), Length: m.File.Length, HasSequences: true,
+		LacksPartitionField: m.MissingPartitionField() != "", Named: map[fileID]namedFile{},
+	}
 	index := map[tallyCell]int{}
 	return tally, m.EachLive(func(e *manifest.Entry) error {
 		key := tallyCell{partition: e.Partition, Content: e.Content, Bin: table.SizeBin(e.Size)}
@@ -206,6 +222,14 @@ func tallyManifest(m *manifest.Manifest, t *meta.Table) (*manifestTally, error) 
 		cell.Rows = table.AddCounts(cell.Rows, max(e.Rows, table.Unknown))
 		if !seen || t.SnapshotTime(e.SnapshotID).After(t.SnapshotTime(cell.Newest)) {
 			cell.Newest = e.SnapshotID
+		}
+		if !seen || e.Sequence < cell.OldestSequence {
+			cell.OldestSequence = e.Sequence
+		}
+		if e.Content != manifest.Data {
+			tally.Deletes = append(tally.Deletes, newSavedDelete(m, e, i))
+		} else if len(named) > 0 {
+			tally.keepIfNamed(e, i, named)
 		}
 		return nil
 	})
@@ -254,6 +278,7 @@ func (t *savedTally) addUp(manifests []*manifestTally, metadata *meta.Table) []t
 			sums[cell.Partition].Add(&figures)
 		}
 	}
+	countDeletes(manifests, sums)
 	slices.SortFunc(sums, func(a, b table.PartitionTally) int {
 		if a.Partition.Spec.ID != b.Partition.Spec.ID {
 			return cmp.Compare(a.Partition.Spec.ID, b.Partition.Spec.ID)
