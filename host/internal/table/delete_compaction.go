@@ -12,6 +12,9 @@ import (
 type DeleteCompactor interface {
 	// SurplusDeletes counts the delete files of some data files, apart from one of its own for each.
 	SurplusDeletes(files []*File) int
+	// UnderGlobalDeletes takes the partitions that list deletes which apply to all partitions. For each, it
+	// returns those of the files that such deletes apply to, and those that the partition has itself.
+	UnderGlobalDeletes(files []*File) map[*Partition][]*File
 	// SelectForDeletes returns the files whose deletes must be compacted, so that the chosen ones are rid of theirs.
 	SelectForDeletes(ctx context.Context, choice DeleteChoice) (DeleteSelection, error)
 	// DanglingDeletes counts the scanned delete files that apply to nothing.

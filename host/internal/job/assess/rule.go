@@ -62,7 +62,7 @@ func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle
 
 // DeleteOptionsOf picks a Compaction's DeleteOptions from the options of compact.
 func DeleteOptionsOf(options job.Settings) map[string]string {
-	return pick(options, "compact-deletes-threshold", job.DanglingDeletesOption)
+	return pick(options, job.CompactDeletesOption, job.DanglingDeletesOption)
 }
 
 func pick(settings job.Settings, names ...string) map[string]string {

@@ -97,6 +97,14 @@ func (p *Plan) addPiledUp(compactor table.DeleteCompactor, files []*table.File, 
 			byPartition[file.Partition] = append(byPartition[file.Partition], file)
 		}
 	}
+	if p.request.arePartitionsAdvised {
+		// A policy sees global deletes in the partition that lists them, which may have no data.
+		for partition, reached := range compactor.UnderGlobalDeletes(files) {
+			if selected.partitions.Match(partition) {
+				byPartition[partition] = reached
+			}
+		}
+	}
 	for partition, files := range byPartition {
 		threshold, err := p.request.deletesThreshold(partition)
 		if err != nil {

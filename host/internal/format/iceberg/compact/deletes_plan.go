@@ -29,6 +29,23 @@ func (c *compaction) SurplusDeletes(files []*table.File) int {
 	return surplus
 }
 
+func (c *compaction) UnderGlobalDeletes(files []*table.File) map[*table.Partition][]*table.File {
+	bySpec := map[int][]*scan.DeleteFile{} // An unpartitioned spec has one partition.
+	for _, d := range c.Deletes.All {
+		if d.Scope == scan.GlobalScope {
+			bySpec[d.Partition.Spec.ID] = append(bySpec[d.Partition.Spec.ID], d)
+		}
+	}
+	reached := map[*table.Partition][]*table.File{}
+	for id, deletes := range bySpec {
+		index := scan.NewDeleteIndex(deletes)
+		reached[deletes[0].Partition] = slices.DeleteFunc(slices.Clone(files), func(f *table.File) bool {
+			return f.Partition.Spec.ID != id && !c.applies(index, f)
+		})
+	}
+	return reached
+}
+
 // hasUntidyDeletes reports whether the deletes that name a file should be replaced, even if no more rows are deleted.
 func (c *compaction) hasUntidyDeletes(f *table.File) bool {
 	own, hasVector := c.Deletes.ScopedTo(f)
