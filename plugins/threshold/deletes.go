@@ -29,8 +29,10 @@ func (p *policy) deletesPileUp() bool {
 			bytes += value(f.Bytes)
 		}
 	}
-	return files >= p.tiered.pileSize && partitions <= mostPartitionsTogether &&
-		bytes/files <= keyReadRatio*p.bytesPerFile
+	// Wait for half as many again, unless two more commits to each partition could double the pile.
+	pile := p.tiered.pileSize
+	isEnough := 2*files >= 3*pile || files >= pile && 2*partitions > pile
+	return isEnough && partitions <= mostPartitionsTogether && bytes/files <= keyReadRatio*p.bytesPerFile
 }
 
 // tieredNeed is for a partition whose deletes can be compacted apart from its data. One job

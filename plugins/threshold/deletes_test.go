@@ -73,8 +73,13 @@ func TestTheDeletesOfAFewPartitionsCountTogether(t *testing.T) {
 	each := func(partitions int, f abi.Figures) *abi.StatsRequest {
 		return request("compact", slices.Repeat([]abi.Figures{f}, partitions)...)
 	}
-	expect(t, each(4, upserted(2)), false, "")
-	expect(t, each(4, upserted(3)), true, "4 partitions need it")
+	upserted := func(commits int64) abi.Figures {
+		return withDeletes(hot(times(1, 500*mib)), abi.DeleteFigures{EqualityFiles: commits})
+	}
+	expect(t, each(4, upserted(3)), false, "")
+	expect(t, each(4, upserted(4)), true, "4 partitions need it")
+	expect(t, each(7, upserted(1)), false, "")
+	expect(t, each(7, upserted(2)), true, "7 partitions need it")
 	// These would have all their keys read again after every commit.
 	expect(t, each(21, upserted(3)), false, "")
 	expect(t, each(10, withDeletes(hot(times(100, 500*mib)), abi.DeleteFigures{EqualityFiles: 1})), false, "")
