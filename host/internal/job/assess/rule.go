@@ -3,6 +3,7 @@ package assess
 import (
 	"cmp"
 	"context"
+	"maps"
 
 	"maintd/host/internal/base/option"
 	"maintd/host/internal/base/text"
@@ -60,9 +61,11 @@ func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle
 	return c, err
 }
 
-// DeleteOptionsOf picks a Compaction's DeleteOptions from the options of compact.
+// DeleteOptionsOf picks a Compaction's DeleteOptions from the options of compact, and leaves out defaults.
 func DeleteOptionsOf(options job.Settings) map[string]string {
-	return pick(options, job.CompactDeletesOption, job.DanglingDeletesOption)
+	chosen := pick(options, job.CompactDeletesOption, job.DanglingDeletesOption)
+	maps.DeleteFunc(chosen, func(name, _ string) bool { return options[name].Source == job.FromDefault })
+	return chosen
 }
 
 func pick(settings job.Settings, names ...string) map[string]string {

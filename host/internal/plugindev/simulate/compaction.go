@@ -11,7 +11,12 @@ import (
 	"maintd/host/internal/table"
 )
 
-func (m *model) Compaction(context.Context) (table.Compaction, error) { return m, nil }
+func (m *model) Compaction(context.Context) (table.Compaction, error) {
+	if m.info.CanCompactDeletes {
+		return withDeletes{m}, nil
+	}
+	return m, nil
+}
 
 // Prepare goes by the real table's rules, but only the model knows what it has sorted.
 func (m *model) Prepare(group table.Group) (prepared table.Prepared, err error) {
@@ -95,6 +100,9 @@ const overshoot = 0.03
 
 // predict says what rewriting a part would give.
 func (m *model) predict(part table.Group) ([]rewrite.Output, error) {
+	if part.DeletesOnly {
+		return nil, nil // Delete files have no size in the model.
+	}
 	m.tasks++
 	in, stats, first := sumInputs(part), mergedStats(part.Files), fileOf(part.Files[0])
 	rolled, err := m.roll(in, part.Sizes)
@@ -131,6 +139,10 @@ func (m *model) Commit(_ context.Context, rewritten []table.Rewritten, _ table.O
 	replaced, places := map[*table.File]bool{}, map[*place]bool{}
 	for _, r := range rewritten {
 		for _, f := range r.Group.Files {
+			if r.Group.DeletesOnly {
+				fileOf(f).compactDeletes()
+				continue
+			}
 			p := fileOf(f).place
 			places[p] = true
 			replaced[f] = !r.Group.Upgrade

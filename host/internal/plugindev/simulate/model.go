@@ -246,18 +246,23 @@ func (p *place) sort() {
 
 func (m *model) Tally(context.Context, string, []byte) (*table.Tally, error) {
 	tally := &table.Tally{Info: m.Info(), Partitions: make([]table.PartitionTally, 0, len(m.partitions))}
+	var deletes table.DeleteFigures
+	if m.info.CanCompactDeletes {
+		tally.Deletes = &deletes
+	}
 	for _, p := range m.partitions {
 		if p.stale {
-			p.count()
+			p.count(m.info.CanCompactDeletes)
 		}
 		if p.tally.Files > 0 {
 			tally.Partitions = append(tally.Partitions, p.tally)
+			deletes.Add(p.tally.Deletes)
 		}
 	}
 	return tally, nil
 }
 
-func (p *partition) count() {
+func (p *partition) count(tellsDeletesApart bool) {
 	t := table.PartitionTally{Partition: p.tally.Partition}
 	inBucket := map[table.BucketLevel]int64{}
 	for _, place := range p.places {
@@ -278,6 +283,12 @@ func (p *partition) count() {
 			}
 		}
 		t.DeleteFiles += int64(shared)
+	}
+	if tellsDeletesApart && t.DeleteFiles > 0 {
+		t.Deletes = &table.DeleteFigures{}
+		for _, place := range p.places {
+			t.Deletes.Add(new(deleteFigures(place.Files)))
+		}
 	}
 	t.CountBuckets(inBucket)
 	p.tally, p.stale = t, false

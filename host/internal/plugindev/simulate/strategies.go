@@ -73,7 +73,7 @@ func (c Choice) Strategies(ctx context.Context, s *setup.Setup, target job.Targe
 	}
 	var strategies []Strategy
 	for _, planner := range planners {
-		compaction, err := planner.compaction(ctx, s.Plugins, settings, jobOptions)
+		compaction, order, err := planner.compaction(ctx, s.Plugins, settings, jobOptions)
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +83,9 @@ func (c Choice) Strategies(ctx context.Context, s *setup.Setup, target job.Targe
 			if pair.Assess, err = policy.assessment(ctx, s.Plugins, settings); err != nil {
 				return nil, err
 			}
-			pair.Assess.Compaction = assess.Compaction{Full: compaction.Full, Where: compaction.Where}
+			pair.Assess.Compaction = assess.Compaction{
+				Full: compaction.Full, Where: compaction.Where, DeleteOptions: assess.DeleteOptionsOf(order.Options),
+			}
 			if pair.Assess.Compaction.PlannerOptions, err = planner.plugin.NormalOptions(compaction.PlannerOptions); err != nil {
 				return nil, err
 			}
@@ -94,17 +96,20 @@ func (c Choice) Strategies(ctx context.Context, s *setup.Setup, target job.Targe
 }
 
 // compaction resolves a planner's job as a command would.
-func (c contender) compaction(ctx context.Context, plugins *strategy.Library, rules job.Settings, jobOptions []string) (compact.Request, error) {
+func (c contender) compaction(
+	ctx context.Context, plugins *strategy.Library, rules job.Settings, jobOptions []string,
+) (compact.Request, job.Order, error) {
 	request := job.Request{Flags: map[string]string{job.PlannerOption: c.plugin.Name()}, Options: slices.Clone(jobOptions)}
 	for key, value := range c.options {
 		request.Options = append(request.Options, c.plugin.Describe().Name+":"+key+"="+value)
 	}
 	order, err := compact.Job.Resolve(ctx, request, job.Target{}, rules, plugins)
 	if err != nil {
-		return compact.Request{}, err
+		return compact.Request{}, order, err
 	}
 	delete(order.Options, job.BranchOption) // the model has only the replayed one
-	return compact.RequestOf(ctx, order, plugins)
+	compaction, err := compact.RequestOf(ctx, order, plugins)
+	return compaction, order, err
 }
 
 // assessment asks a policy as the daemon would.
