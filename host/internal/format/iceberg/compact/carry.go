@@ -181,7 +181,7 @@ func (c *deleteCarrier) publish(ctx context.Context, r *replace, a *commit.Attem
 	return c.manifests, err
 }
 
-// store writes the deletes that are out of date. Position delete files are written side by side.
+// store writes the deletes that are out of date, side by side.
 func (c *deleteCarrier) store(ctx context.Context, o *Output, a *commit.Attempt) error {
 	var stale []fileDeletes
 	for _, rows := range c.carried {
@@ -192,14 +192,11 @@ func (c *deleteCarrier) store(ctx context.Context, o *Output, a *commit.Attempt)
 	if len(stale) == 0 {
 		return nil
 	}
-	perTask, engine := 1, carryEngine(o.store)
-	if o.metadata.FormatVersion > 2 {
-		perTask = len(stale)
-	}
-	return parallel.Each(ctx, scan.ParallelReads, slices.Collect(slices.Chunk(stale, perTask)), func(ctx context.Context, some []fileDeletes) error {
+	engine := carryEngine(o.store)
+	return parallel.Each(ctx, scan.ParallelReads, stale, func(ctx context.Context, d fileDeletes) error {
 		task := o.deletesTask()
 		task.Pipeline = func(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink) error {
-			return o.writeDeletes(ctx, w, sink, some)
+			return o.writeDeletes(ctx, w, sink, []fileDeletes{d})
 		}
 		outputs, err := engine.Run(ctx, task, nil)
 		for _, output := range outputs {

@@ -44,11 +44,12 @@ func (o *Output) deletesTask() rewrite.Task {
 
 // writeDeletes stores deleted rows as the format version asks.
 func (o *Output) writeDeletes(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, deletes []fileDeletes) error {
-	if o.metadata.FormatVersion > 2 && len(deletes) > 0 {
-		return o.writeVectors(ctx, w, sink, deletes)
+	write := o.writePositions
+	if o.metadata.FormatVersion > 2 {
+		write = o.writeVector
 	}
 	for _, d := range deletes {
-		if err := o.writePositions(ctx, w, sink, d); err != nil {
+		if err := write(ctx, w, sink, d); err != nil {
 			return err
 		}
 	}
@@ -85,35 +86,28 @@ func (o *Output) writePositions(ctx context.Context, w *rewrite.Workspace, sink 
 	return nil
 }
 
-// writeVectors puts all the vectors in one Puffin file.
-func (o *Output) writeVectors(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, deletes []fileDeletes) error {
-	vectors := make([]meta.DeletionVector, len(deletes))
-	var size int64
-	for i, d := range deletes {
-		vectors[i] = meta.DeletionVector{DataFile: d.dataFile, Positions: d.positions}
-		size += int64(d.positions.GetSizeInBytes())
-	}
+// writeVector gives a vector a Puffin file of its own. Java's incremental expiry removes
+// the file of a replaced vector, even if it holds others that are live.
+func (o *Output) writeVector(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, d fileDeletes) error {
 	held := w.Hold()
 	defer held.Release()
-	if err := held.Raise(3 * size); err != nil { // the file as it grows, and one vector's copies
+	if err := held.Raise(4 * int64(d.positions.GetSizeInBytes())); err != nil { // the file, and the vector's copies
 		return err
 	}
+	vectors := []meta.DeletionVector{{DataFile: d.dataFile, Positions: d.positions}}
 	data, err := meta.EncodeVectors(vectors)
 	if err != nil {
 		return err
 	}
-	stored := make([]storedDeletes, len(deletes))
-	for i, v := range vectors {
-		decoded, _, err := deletionvector.Decode(data[v.Offset:][:v.Size])
-		if err != nil {
-			return fmt.Errorf("verifying the new deletion vector of %s: %w", v.DataFile, err)
-		} else if !decoded.Equals(v.Positions) {
-			return fmt.Errorf("the new deletion vector of %s does not hold the deleted rows", v.DataFile)
-		}
-		stored[i] = deletes[i].describe()
-		stored[i].vector = manifest.Blob{Offset: v.Offset, Size: v.Size}
+	stored := d.describe()
+	stored.vector = manifest.Blob{Offset: vectors[0].Offset, Size: vectors[0].Size}
+	decoded, _, err := deletionvector.Decode(data[stored.vector.Offset:][:stored.vector.Size])
+	if err != nil {
+		return fmt.Errorf("verifying the new deletion vector of %s: %w", d.dataFile, err)
+	} else if !decoded.Equals(d.positions) {
+		return fmt.Errorf("the new deletion vector of %s does not hold the deleted rows", d.dataFile)
 	}
-	return sink.Attach(ctx, o.deletesTarget(&table.Partition{Spec: &table.Spec{}}, "puffin", stored...), data)
+	return sink.Attach(ctx, o.deletesTarget(d.partition, "puffin", stored), data)
 }
 
 // deleteEntries returns the manifest entries of what writeDeletes has stored, each without its partition.
