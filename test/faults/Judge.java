@@ -261,7 +261,7 @@ public class Judge {
     public void write(String kind) throws IOException {
       var schema = new Schema(Types.NestedField.optional(1, "id", Types.IntegerType.get()),
           Types.NestedField.optional(2, "v", Types.IntegerType.get()), Types.NestedField.optional(3, "dt", Types.StringType.get()));
-      var properties = Map.of("format-version", kind.equals("vectors") ? "3" : "2");
+      var properties = Map.of("format-version", kind.endsWith("vectors") ? "3" : "2");
       commit(null, TableMetadata.newTableMetadata(schema, PartitionSpec.builderFor(schema).identity("dt").build(), io.location, properties));
       table.newAppend().appendFile(file(OLD, 1, 2)).commit();
       long first = table.currentSnapshot().snapshotId();
@@ -271,27 +271,45 @@ public class Judge {
       var overwriting = file(NEW, 5, 6);
       table.newReplacePartitions().addFile(overwriting).commit();
       table.newAppend().appendFile(file(OLD, 10)).commit();
-      table.newAppend().appendFile(file(NEW, 7, 8)).commit();
-      if (kind.equals("deletes")) {
-        var positions = Parquet.writeDeletes(output()).withSpec(table.spec()).withPartition(partition(NEW)).<Record>buildPositionWriter();
-        try (positions) {
-          positions.write(PositionDelete.<Record>create().set(overwriting.location(), 0));
+      var newest = file(NEW, 7, 8);
+      table.newAppend().appendFile(newest).commit();
+      switch (kind) {
+        case "deletes" -> table.newRowDelta().addDeletes(position(overwriting, 0)).addDeletes(equality(OLD, 2)).commit();
+        case "vectors" -> table.newRowDelta().addDeletes(position(overwriting, 0)).commit();
+        case "upserts", "upserts-vectors" -> {
+          table.newRowDelta().addDeletes(position(overwriting, 0)).addDeletes(equality(OLD, 2)).commit();
+          table.newRowDelta().addDeletes(equality(NEW, 6)).addDeletes(equality(NEW, 7)).addRows(file(NEW, 6)).commit();
+          table.newRowDelta().validateFromSnapshot(table.currentSnapshot().snapshotId()).addDeletes(position(newest, 1)).commit();
         }
-        var key = table.schema().select("id");
-        var equalities = Parquet.writeDeletes(output()).rowSchema(key).withSpec(table.spec()).withPartition(partition(OLD))
-            .equalityFieldIds(1).createWriterFunc(GenericParquetWriter::create).<Record>buildEqualityWriter();
-        try (equalities) {
-          equalities.write(GenericRecord.create(key).copy("id", 2));
-        }
-        table.newRowDelta().addDeletes(positions.toDeleteFile()).addDeletes(equalities.toDeleteFile()).commit();
-      } else if (kind.equals("vectors")) {
-        var vectors = new BaseDVFileWriter(OutputFileFactory.builderFor(table, 1, 1).format(FileFormat.PUFFIN).build(), path -> null);
-        try (vectors) {
-          vectors.delete(overwriting.location(), 0, table.spec(), partition(NEW));
-        }
-        table.newRowDelta().addDeletes(vectors.result().deleteFiles().get(0)).commit();
+        default -> {}
       }
       java.nio.file.Files.writeString(hint(), String.valueOf(version));
+    }
+
+    /** Deletes a row of a file in the new partition: by a position delete file or, in version 3, by a vector. */
+    DeleteFile position(DataFile file, long row) throws IOException {
+      if (current.formatVersion() < 3) {
+        var positions = Parquet.writeDeletes(output()).withSpec(table.spec()).withPartition(partition(NEW)).<Record>buildPositionWriter();
+        try (positions) {
+          positions.write(PositionDelete.<Record>create().set(file.location(), row));
+        }
+        return positions.toDeleteFile();
+      }
+      var vectors = new BaseDVFileWriter(OutputFileFactory.builderFor(table, 1, 1).format(FileFormat.PUFFIN).build(), path -> null);
+      try (vectors) {
+        vectors.delete(file.location(), row, table.spec(), partition(NEW));
+      }
+      return vectors.result().deleteFiles().get(0);
+    }
+
+    DeleteFile equality(String dt, int id) throws IOException {
+      var key = table.schema().select("id");
+      var equalities = Parquet.writeDeletes(output()).rowSchema(key).withSpec(table.spec()).withPartition(partition(dt))
+          .equalityFieldIds(1).createWriterFunc(GenericParquetWriter::create).<Record>buildEqualityWriter();
+      try (equalities) {
+        equalities.write(GenericRecord.create(key).copy("id", id));
+      }
+      return equalities.toDeleteFile();
     }
 
     OutputFile output() {

@@ -1,5 +1,6 @@
 """Every job that writes, with a table on which it has work to do."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from rig import FormatTable, IcebergRest, PaimonManaged, PaimonRest, Rig
 from storage import File
 
 COMPACT = ("compact", "--full")
+DELETES_ONLY = ("compact", "--deletes-only")
 EXPIRE = ("expire", "--retain-last", "1", "--older-than", "0s")
 ORPHANS = ("orphans", "--older-than", "0s", "--force")
 DROP_MISSING = ("check", "--drop-missing")
@@ -40,6 +42,14 @@ def without_early_snapshots(rig: Rig) -> tuple:
     return ()
 
 
+def planned_before_the_last_commit(rig: Rig) -> tuple:
+    """To the job, that commit arrives while it runs."""
+    files = rig.storage.load()
+    version = files[f"{rig.prefix}metadata/version-hint.text"].data.decode()
+    metadata = json.loads(files[f"{rig.prefix}metadata/v{version}.metadata.json"].data)
+    return "--snapshot", metadata["snapshots"][-1]["parent-snapshot-id"]
+
+
 @dataclass(frozen=True)
 class Job:
     format: str
@@ -49,6 +59,7 @@ class Job:
     rig: type[Rig] = Rig
     note: str = ""
     ids: frozenset[int] | None = None  # What the head holds afterwards, if the job is meant to drop rows.
+    repeats_arguments: bool = True  # Whether the run after a fault also gets those that `prepare` gives.
 
     def __str__(self) -> str:
         return "-".join(filter(None, (self.format, self.args[0], self.note)))
@@ -75,6 +86,16 @@ IN_FOLDERS = [
     Job("paimon", "tagged", ("tags",), without_early_snapshots),
     *_of_both_formats("iceberg"),
     Job("iceberg", "deletes", COMPACT, note="deletes"),
+    Job("iceberg", "upserts", DELETES_ONLY, note="to-positions"),
+    Job("iceberg", "upserts-vectors", DELETES_ONLY, note="to-vectors"),
+    Job(
+        "iceberg",
+        "upserts-vectors",
+        DELETES_ONLY,
+        planned_before_the_last_commit,
+        note="to-vectors-with-a-late-one",
+        repeats_arguments=False,
+    ),
 ]
 
 # Their storage calls are those of the jobs above, so they run on local disk and only the catalog's calls fail.
@@ -84,7 +105,7 @@ OVER_REST = [
     for rig in [PaimonRest if job.format == "paimon" else IcebergRest]
     # Iceberg's REST protocol cannot take snapshots back.
     if not job.note and (job.format, job.args[0]) != ("iceberg", "restore")
-]
+] + [Job("iceberg", "upserts-vectors", DELETES_ONLY, rig=IcebergRest, note="to-vectors-rest")]
 
 STAGED = ("--from", "s3://lake/staged")
 IN_THE_MANAGED_CATALOG = [

@@ -10,7 +10,7 @@ import pytest
 import damage
 from faults import RANDOM, Injector
 from harness import avro
-from jobs import COMPACT, EXPIRE, ORPHANS
+from jobs import COMPACT, DELETES_ONLY, EXPIRE, ORPHANS
 from judge import UNREADABLE
 from rig import CAPPED, Rig, State
 from storage import File, Files, MemoryS3
@@ -39,6 +39,8 @@ CASES = [
     ),
     Case("paimon", "keyed", COMPACT),
     Case("iceberg", "deletes", COMPACT),
+    Case("iceberg", "upserts", DELETES_ONLY),
+    Case("iceberg", "upserts-vectors", DELETES_ONLY),
 ]
 UNSIZED = [Case("paimon", "vectors", args, unsized=True) for args in (COMPACT, DEEP_CHECK, EXPIRE, ORPHANS)]
 

@@ -13,6 +13,7 @@ KILLED = -9
 TRASH = "/_maintd-trash/"
 # A reader reaches a new file only through one of these.
 ENTRANCE = re.compile(r"/(snapshot|tag|schema)/[^.]|\.metadata\.json$")
+OUTPUTS = (".parquet", "-deletes.puffin")
 OUTLASTED = ("throttled", "short outage")
 COMMITS_ONCE = ("compact", "compact-manifests", "analyze", "expire-partitions", "check")
 
@@ -88,7 +89,7 @@ class Trial:
             assert view == self.after, f"it reported success, but left {_changes(self.after, view)}"
         if outcome.code == 1 and self.args[0] in COMMITS_ONCE:
             assert view == self.before, f"it reported that nothing was committed, but {_changes(self.before, view)}"
-            left = {key for key in state.files.keys() - self.start.files.keys() if key.endswith(".parquet")}
+            left = {key for key in state.files.keys() - self.start.files.keys() if key.endswith(OUTPUTS)}
             # A file whose removal failed is named instead.
             assert not (transient and left), f"it left its outputs {left}"
         if state.digest not in self._recovered:
@@ -107,7 +108,7 @@ class Trial:
     def _recover(self) -> None:
         damage = self.rig.damage() - self._old_damage
         assert not damage, f"check found {damage}"
-        self.rig.must(*self.args)
+        self.rig.must(*(self.args if self.job.repeats_arguments else self.job.args))
         state = self.rig.state()
         view = self._view(state)
         assert view == self.after, f"the next run left {_changes(self.after, view)}"
