@@ -8,17 +8,17 @@ from collections import Counter
 import pytest
 
 from harness import tools
-from hostile_plans.tables import KEYED, TABLES, Paimon
+from hostile_plans.tables import KEYED, TABLES, Iceberg, Paimon
 from iceberg.helpers import contents
 
 # planner/main.go has the tricks.
 INVALID = [
     *("out-of-range", "repeated", "in-two-groups", "taken-and-skipped", "empty", "across-units"),
-    *("no-such-level", "negative-size", "no-such-spec", "no-such-sort"),
+    *("no-such-level", "negative-size", "no-such-spec", "no-such-sort", "sorted-deletes"),
 ]
 DOUBTFUL = [
     *("any-files", "non-neighbours", "backwards", "without-newest", "partial-run"),
-    *("any-level", "any-spec", "any-sort", "any-transform", "shreds"),
+    *("any-level", "any-spec", "any-sort", "any-transform", "shreds", "deletes-only"),
 ]
 VALID = ["none", "none", "none", "giant-sizes", "many-groups"]
 REFUSALS = ("invalid", "sort", "cannot be applied", "would cut them")
@@ -81,6 +81,24 @@ def test_a_few_plans_on_a_primary_key_table(spark, maintd, compact):
     dice = random.Random(SEED)
     tricks = ["none", "shreds", "partial-run", "without-newest", *dice.sample(INVALID, 2)]
     try_plans(Paimon(spark, maintd, KEYED), compact, dice, tricks)
+
+
+@pytest.mark.parametrize("version", [pytest.param(2, marks=pytest.mark.full), 3])
+def test_a_plugin_asks_for_deletes_only_groups(spark, maintd, compact, version):
+    t, dice, outcomes = Iceberg(spark, maintd, version, "aupg"), random.Random(SEED), set()
+    for seed in range(4):
+        t.grow(dice)
+        rows = t.rows()
+
+        code, result = compact(t, "deletes-only", seed)
+
+        assert code == 0, result
+        assert t.rows() == rows
+        outcomes |= {
+            "settled" if result["delete_tasks"] else "tidy",
+            "rewritten" if result["files_removed"] else "kept",
+        }
+    assert {"settled", "rewritten"} <= outcomes
 
 
 @pytest.mark.full

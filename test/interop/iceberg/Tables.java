@@ -253,7 +253,7 @@ public class Tables {
     var writer = Parquet.writeDeletes(newFile(table)).forTable(table).rowSchema(key).withSpec(spec).withPartition(tuple)
         .equalityFieldIds(key.findField("id").fieldId()).createWriterFunc(GenericParquetWriter::create).<Record>buildEqualityWriter();
     try (writer) {
-      writer.write(GenericRecord.create(key).copy("id", id));
+      writer.write(GenericRecord.create(key).copy("id", org.apache.iceberg.expressions.Literal.of(id).to(key.findType("id")).value()));
     }
     table.newRowDelta().addDeletes(writer.toDeleteFile()).commit();
   }

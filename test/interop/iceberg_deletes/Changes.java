@@ -174,19 +174,30 @@ public class Changes {
 
   /**
    * Each letter is a step: append, upsert, equality, global equality or position delete, columns, spec, version 3. An x is a
-   * global equality delete by the last column.
+   * global equality delete by the last column. U is an upsert as Flink makes it, E deletes the keys of stored rows, P is a
+   * position delete of one file, and w widens the column n.
    */
   public void play(Table table, int seed, String steps) throws IOException {
     var dice = new Random(seed);
     for (char step : steps.toCharArray()) {
       table.refresh();
       var delta = table.newRowDelta();
-      var tasks = "uep".indexOf(step) < 0 ? List.<FileScanTask>of() : tasks(table);
+      var tasks = "uepEP".indexOf(step) < 0 ? List.<FileScanTask>of() : tasks(table);
       var task = tasks.isEmpty() ? null : tasks.get(dice.nextInt(tasks.size()));
       switch (step) {
         case 'c' -> changeColumns(table, dice);
         case 's' -> changeSpec(table, dice);
         case 'v' -> table.updateProperties().set("format-version", "3").commit();
+        case 'w' -> table.updateSchema().updateColumn("n", Types.LongType.get()).commit();
+        case 'U' -> upsertById(table, delta, randomRows(table.schema(), dice, 6));
+        case 'P' -> addPositions(table, delta, Map.of(task, new TreeSet<>(dice.longs(2, 0, task.file().recordCount()).boxed().toList())));
+        case 'E' -> {
+          var columns = new ArrayList<>(List.of(List.of("id", "n", "at").get(dice.nextInt(3))));
+          table.schema().columns().stream().skip(5).forEach(extra -> columns.add(extra.name()));
+          var rows = storedRows(table, task);
+          var chosen = dice.ints(2, 0, rows.size()).mapToObj(rows::get).toList();
+          delta.addDeletes(equalities(table, task.spec(), task.partition(), columns, keysOf(table, columns, chosen)));
+        }
         case 'g' -> delta.addDeletes(equalities(table, table.specs().get(0), null, List.of("id"), randomRows(table.schema().select("id"), dice, 3)));
         case 'x' -> {
           var last = List.of(table.schema().columns().get(table.schema().columns().size() - 1).name());
@@ -213,7 +224,27 @@ public class Changes {
         default -> {}
       }
       if (step == 'a' || step == 'u') addRows(table, delta, randomRows(table.schema(), dice, 15 + dice.nextInt(25)));
-      if ("auegpx".indexOf(step) >= 0) delta.commit();
+      if ("auegpxUEP".indexOf(step) >= 0) delta.commit();
+    }
+  }
+
+  private static List<Record> keysOf(Table table, List<String> columns, List<Record> rows) {
+    var keys = new ArrayList<Record>();
+    for (var row : rows) {
+      var key = GenericRecord.create(table.schema().select(columns));
+      columns.forEach(name -> key.setField(name, row.getField(name)));
+      keys.add(key);
+    }
+    return keys;
+  }
+
+  private static void upsertById(Table table, RowDelta delta, List<Record> rows) throws IOException {
+    addRows(table, delta, rows);
+    var partitions = new LinkedHashMap<PartitionKey, List<Record>>();
+    rows.forEach(row -> partitions.computeIfAbsent(partitionOf(table, table.spec(), row), key -> new ArrayList<>()).add(row));
+    for (var partition : partitions.entrySet()) {
+      var keys = keysOf(table, List.of("id"), partition.getValue());
+      delta.addDeletes(equalities(table, table.spec(), partition.getKey(), List.of("id"), keys));
     }
   }
 

@@ -1,6 +1,12 @@
 """What the tests of deletes, version 3 and sorting share."""
 
+import json
+import time
+from pathlib import Path
+
 from iceberg.helpers import Table
+
+PROGRAM_MEMORY = 48 << 20  # Its code and metadata, which the budget does not cover.
 
 
 def merge_on_read(version, granularity="file"):
@@ -32,3 +38,28 @@ def deletes(t: Table, columns="content, record_count"):
 
 def summary(t: Table):
     return dict(t.java.currentSnapshot().summary())
+
+
+def delete_by_key(t: Table, changes, ids: str):
+    """Commits one equality delete file of the ids that a query selects, in an unpartitioned table."""
+    changes.deleteSelected(t.java, t.spark.session.sql(ids))
+
+
+def run_for_peak_memory(maintd, *args) -> tuple[int, dict]:
+    """Returns a command's peak resident memory, and its result."""
+    process = maintd.start("--json", *args)
+    peaks = [0]
+    while process.running:
+        peaks.append(_peak_memory(process.pid))
+        time.sleep(0.02)
+    process.wait()
+    print(f"peak resident memory: {max(peaks) >> 20} MiB")
+    return max(peaks), json.loads(process.stdout)
+
+
+def _peak_memory(pid):
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("VmHWM:"))

@@ -1,13 +1,12 @@
 """Deletes that are there when a compaction is planned."""
 
-import time
 import uuid
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from iceberg_deletes.helpers import compact, deletes, ids, merge_on_read, summary
+from iceberg_deletes.helpers import PROGRAM_MEMORY, compact, deletes, ids, merge_on_read, run_for_peak_memory, summary
 
 
 def test_a_position_delete_file_that_also_covers_a_file_outside_the_group_stays(create, changes):
@@ -164,23 +163,9 @@ def test_four_million_equality_keys_fit_a_small_budget(create, changes, spark, m
     spark.sql(f"INSERT INTO {t.name} SELECT {key}, id FROM range(0, 5000000, 1, 5)")
     changes.deleteSelected(t.java, spark.session.sql(f"SELECT {key} FROM range(0, 5000000, 1, 50) WHERE id % 5 > 0"))
 
-    process = maintd.start("compact", t.name, "--memory-limit", "128MiB", "-o", "delete-file-threshold=1")
-    peaks = [0]
-    while process.running:
-        peaks.append(peak_memory(process.pid))
-        time.sleep(0.02)
-    process.wait()
+    flags = ["--memory-limit", "128MiB", "-o", "delete-file-threshold=1"]
+    peak, _ = run_for_peak_memory(maintd, "compact", t.name, *flags)
 
-    print(f"peak resident memory: {max(peaks) >> 20} MiB")
-    program = 48 << 20  # Its code and metadata, which the budget does not cover.
-    assert 0 < max(peaks) < (128 << 20) + program
+    assert 0 < peak < (128 << 20) + PROGRAM_MEMORY
     assert spark.rows(f"SELECT count(*), count(DISTINCT n), max(n % 5) FROM {t.name}") == [(1_000_000, 1_000_000, 0)]
     assert deletes(t) == []
-
-
-def peak_memory(pid):
-    try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("VmHWM:"))

@@ -114,6 +114,9 @@ var tricks = map[string]func(*draft){
 		d.group.Sort = pick(d, &abi.SortOrder{}, &abi.SortOrder{ID: 7, Fields: []abi.SortField{d.sortField()}},
 			&abi.SortOrder{Fields: []abi.SortField{{FieldID: 999}}}, &abi.SortOrder{Fields: []abi.SortField{{FieldID: 1, Transform: "bucket[0]"}}})
 	},
+	"sorted-deletes": func(d *draft) {
+		d.group.DeletesOnly, d.group.Sort = true, &abi.SortOrder{Fields: []abi.SortField{d.sortField()}}
+	},
 
 	// Whether these are valid depends on the table.
 	"any-files":      func(d *draft) { d.alone(d.shuffled(d.unit)[:1+d.IntN(d.unit.Count)]...) },
@@ -126,6 +129,11 @@ var tricks = map[string]func(*draft){
 	"partial-run": func(d *draft) {
 		d.alone(stretch(d.unit.First, max(1, d.unit.Count-1))...)
 		d.group.OutputLevel = d.IntN(d.unit.MaxLevel + 1)
+	},
+	"deletes-only": func(d *draft) {
+		for i := range d.plan.Groups {
+			d.plan.Groups[i].DeletesOnly = i == 0 || d.IntN(2) == 0
+		}
 	},
 	"any-level": func(d *draft) { d.group.OutputLevel = d.IntN(d.unit.MaxLevel + 1) },
 	"any-spec":  func(d *draft) { d.plan.OutputSpecID = new(pick(d, append(d.req.SpecIDs, d.req.SpecID)...)) },
