@@ -160,6 +160,9 @@ func (p *policy) deletedFiles(f abi.Figures) need {
 			continue
 		}
 		n := need{isDue: true, saved: 1, bytes: size, why: fmt.Sprintf("a file with %.0f%% of its rows deleted", 100*share)}
+		if p.isMuchDeleted(f) {
+			n.why = fmt.Sprintf("%d of %d rows deleted", value(f.DeletedRows), value(f.Rows))
+		}
 		if p.deleteRatio == 0 { // Planners refuse zero.
 			n.options = map[string]string{plannerDeleteFiles: "1"}
 		}
