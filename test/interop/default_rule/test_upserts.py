@@ -56,7 +56,9 @@ def written_by_maintd(t: Table) -> list[Path]:
     """Hadoop leaves a checksum beside each file of Java's. Nothing has expired, so all files are still there."""
     files = [path for path in Path(t.location).rglob("*") if path.is_file() and path.suffix != ".crc"]
     return [
-        path for path in files if not path.name.startswith("writer-") and not path.with_name(f".{path.name}.crc").exists()
+        path
+        for path in files
+        if not path.name.startswith("writer-") and not path.with_name(f".{path.name}.crc").exists()
     ]
 
 
