@@ -24,6 +24,8 @@ type Advice struct {
 	Planner string `json:"planner"`
 	// Subsets divide the partitions. The first is for all that no other has.
 	Subsets []Subset `json:"subsets"`
+	// RepairOnly is set by the host, for a job that is due only to repair an overlap: see table.OverlapRepairer.
+	RepairOnly bool `json:"repair_only,omitempty"`
 }
 
 // Subset is partitions that are planned in the same way.

@@ -8,7 +8,7 @@ import (
 // Damage is one thing that is wrong with a table.
 type Damage struct {
 	// Code is stable: missing_file, wrong_size, wrong_row_count, unreadable_file,
-	// incomplete_file, duplicate_entry, wrong_totals, bypassed_catalog.
+	// incomplete_file, duplicate_entry, wrong_totals, bypassed_catalog, lost_deletes.
 	Code     string
 	Location string
 	Detail   string

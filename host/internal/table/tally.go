@@ -37,6 +37,8 @@ type Tally struct {
 	// Pace is known only of a primary-key table. Schedule is nil unless the table's options have one.
 	Pace     WriterPace
 	Schedule *CompactionSchedule
+	// Overlap, unless empty, describes what awaits a repair: see OverlapRepairer.
+	Overlap string
 }
 
 // PartitionTally is the figures of one partition.

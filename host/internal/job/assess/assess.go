@@ -150,6 +150,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		return nil, err
 	}
 	a.exposeTinyTarget(info.TargetFileSize)
+	a.makeRepairDue()
 	a.NotDue = append(a.NotDue, others...)
 	return a, nil
 }

@@ -34,6 +34,7 @@ func (a *Assessment) AdviceOf(due abi.DueJob) *job.Advice {
 		return nil
 	}
 	advice := &job.Advice{Planner: due.Planner, Subsets: []job.Subset{{Options: due.Options, Full: due.Full}}}
+	advice.RepairOnly = a.isRepair(due)
 	for _, subset := range due.Subsets {
 		advice.Subsets = append(advice.Subsets, job.Subset{Partitions: a.partitionsAt(subset.Partitions), Options: subset.Options, Full: subset.Full})
 	}

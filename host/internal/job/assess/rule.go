@@ -44,7 +44,7 @@ func CompactionOf(ctx context.Context, plugins *strategy.Library, t table.Handle
 	if err != nil {
 		return c, err
 	}
-	c.Full, c.IgnoresRivals = selection.Full, tuning.RivalWindow == 0
+	c.Full, c.IgnoresRivals = selection.Full, tuning.RivalWindow != nil && *tuning.RivalWindow == 0
 	c.DeleteOptions = DeleteOptionsOf(rules.Section(compact.Name))
 	if c.Where, err = selection.Condition(); err != nil {
 		return c, err

@@ -70,7 +70,9 @@ func (a *Assessment) CheckWriters(ctx context.Context, history []table.Commit, w
 	return nil
 }
 
-func (a *Assessment) yields(work Work) bool { return !work.IsUrgent && a.commits(work.DueJob) }
+func (a *Assessment) yields(work Work) bool {
+	return !work.IsUrgent && a.commits(work.DueJob) && !a.isRepair(work.DueJob)
+}
 
 // hidesRows reports whether some readers see a write only once it is compacted.
 func (a *Assessment) hidesRows() bool {

@@ -70,7 +70,7 @@ func PlanOrder(ctx context.Context, run *job.Run) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Journal = run.Journal
+	request.Journal, request.mayRepair = run.Journal, !run.Order.IsDryRun()
 	run.Outcome.Planner = job.RefTo(request.Planner)
 	plan, err := MakePlan(ctx, run, request)
 	if err != nil {
@@ -112,6 +112,9 @@ func (result *Result) Describe(p *page.Page) {
 		p.Line("%s: nothing to compact", result.Table)
 	} else {
 		p.Line("%s: committed snapshot %s", result.Table, strings.Join(result.SnapshotIDs, ", "))
+	}
+	if result.DeleteFilesRestored > 0 {
+		p.Line("%s restored, which another engine's rewrite had missed", text.Count(result.DeleteFilesRestored, "equality delete file"))
 	}
 	if rewrites := result.Tasks - result.DeleteTasks; rewrites > 0 {
 		p.Line("%s rewrote %s (%s) into %d (%s), with %s",

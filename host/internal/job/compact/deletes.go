@@ -27,7 +27,7 @@ var (
 type deleteWishes map[*table.File]string
 
 // planDeletes adds the deletes-only groups, given those that the planner has asked for.
-func (p *Plan) planDeletes(ctx context.Context, units []table.Unit, selected selection, wishes deleteWishes) (err error) {
+func (p *Plan) planDeletes(ctx context.Context, scan table.Scan, selected selection, wishes deleteWishes) (err error) {
 	compactor, ok := p.compaction.(table.DeleteCompactor)
 	if !ok {
 		return nil
@@ -37,10 +37,12 @@ func (p *Plan) planDeletes(ctx context.Context, units []table.Unit, selected sel
 			return err
 		}
 	}
+	units := scan.Units()
 	choice := p.divideForDeletes(units, selected)
 	if err := p.addPiledUp(compactor, choice.Available, selected, wishes); err != nil || len(wishes) == 0 {
 		return err
 	}
+	p.heedRivalRewrite(scan, &choice, wishes)
 	choice.Chosen = slices.DeleteFunc(slices.Clone(choice.Available), func(f *table.File) bool { return wishes[f] == "" })
 	selection, err := compactor.SelectForDeletes(ctx, choice)
 	if err != nil {

@@ -25,6 +25,7 @@ type Result struct {
 	// FilesUpgraded moved to another level as they were, and count nowhere else.
 	FilesUpgraded          int `json:"files_upgraded"`
 	DanglingDeletesRemoved int `json:"dangling_deletes_removed"`
+	DeleteFilesRestored    int `json:"delete_files_restored"`
 	// DeleteTasks are those of Tasks that compacted deletes, and DeleteBytesAdded is what they wrote.
 	DeleteTasks        int       `json:"delete_tasks"`
 	DeleteBytesAdded   int64     `json:"delete_bytes_added"`
@@ -76,6 +77,7 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 	if err == nil {
 		err = refusal(result.Skipped)
 	}
+	result.countRepair(plan.overlap.Repair)
 	if err != nil && len(result.SnapshotIDs) == 0 {
 		return nil, err
 	}

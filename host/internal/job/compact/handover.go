@@ -30,6 +30,7 @@ type storedPlan struct {
 	Backlog     bool           `json:"backlog"`
 	Skipped     job.Skips      `json:"skipped"`
 	Warnings    []string       `json:"warnings"`
+	Overlap     overlapState   `json:"overlap"`
 	// Groups each hold a []table.Task. A worker decodes only those that it is given.
 	Groups []json.RawMessage `json:"groups"`
 }
@@ -57,7 +58,7 @@ func (p *Plan) SparesFailures() bool { return p.request.Options.PartialProgress 
 func (p *Plan) Export(to io.Writer) error {
 	stored := storedPlan{
 		Version: handoverVersion, Baseline: p.compaction.Baseline(), Planner: p.Planner, PlannerHash: p.plannerHash,
-		Options: p.request.Options, Backlog: p.Backlog, Skipped: p.Skipped, Warnings: p.Warnings,
+		Options: p.request.Options, Backlog: p.Backlog, Skipped: p.Skipped, Warnings: p.Warnings, Overlap: p.overlap,
 	}
 	for _, group := range p.Groups {
 		var tasks []table.Task
@@ -176,7 +177,8 @@ func ImportPlan(ctx context.Context, target job.Target, data []byte, journal job
 	baseline := stored.Baseline
 	p := &Plan{
 		Table: target.Name, Planner: stored.Planner, Skipped: stored.Skipped, Warnings: stored.Warnings, Backlog: stored.Backlog,
-		table: t, plannerHash: stored.PlannerHash, request: Request{Branch: baseline.Branch, Options: stored.Options, Journal: journal},
+		overlap: stored.Overlap,
+		table:   t, plannerHash: stored.PlannerHash, request: Request{Branch: baseline.Branch, Options: stored.Options, Journal: journal},
 	}
 	scan, err := t.Scan(ctx, table.ScanOptions{Branch: baseline.Branch, SnapshotID: &baseline.SnapshotID})
 	if err != nil {

@@ -21,15 +21,15 @@ type PlannerOptions struct {
 
 // Tuning is the compact job's own options, as against its planner's. Most have Iceberg's names.
 type Tuning struct {
-	Concurrency           int           `option:"max-concurrent-file-group-rewrites" flag:"-" max:"4096" unset:"limits.threads" help:"tasks that run at once, as far as memory allows"`
-	PartialProgress       bool          `option:"partial-progress.enabled" flag:"-" help:"commit groups as they finish, so that a failure costs only its own groups"`
-	MaxCommits            int           `option:"partial-progress.max-commits" flag:"-" default:"10" max:"1000000" help:"spread the groups over this many commits"`
-	MaxFailedCommits      *int          `option:"partial-progress.max-failed-commits" flag:"-" min:"0" max:"1000000" unset:"no limit" help:"stop when more commits than this have failed"`
-	UseStartingSequence   bool          `option:"use-starting-sequence-number" flag:"-" default:"true" help:"Iceberg: give outputs the planned snapshot's sequence number, so that new equality deletes do not conflict"`
-	DeletesThreshold      int           `option:"compact-deletes-threshold" flag:"-" default:"20" min:"0" max:"1000000000" help:"Iceberg: compact a partition's deletes once that would remove this many delete files; 0 means never"`
-	RemoveDanglingDeletes *bool         `option:"remove-dangling-deletes" flag:"-" unset:"those of the planned snapshot" help:"Iceberg: drop delete files that apply to nothing; true looks again after the job, and false makes no commit just for them"`
-	Reencode              bool          `option:"reencode" flag:"-" help:"decode and encode every value instead of moving pages"`
-	RivalWindow           time.Duration `option:"rival-compactor-window" flag:"-" default:"1h" help:"Paimon: warn if another engine compacted this recently; 0 turns the check off"`
+	Concurrency           int            `option:"max-concurrent-file-group-rewrites" flag:"-" max:"4096" unset:"limits.threads" help:"tasks that run at once, as far as memory allows"`
+	PartialProgress       bool           `option:"partial-progress.enabled" flag:"-" help:"commit groups as they finish, so that a failure costs only its own groups"`
+	MaxCommits            int            `option:"partial-progress.max-commits" flag:"-" default:"10" max:"1000000" help:"spread the groups over this many commits"`
+	MaxFailedCommits      *int           `option:"partial-progress.max-failed-commits" flag:"-" min:"0" max:"1000000" unset:"no limit" help:"stop when more commits than this have failed"`
+	UseStartingSequence   bool           `option:"use-starting-sequence-number" flag:"-" default:"true" help:"Iceberg: give outputs the planned snapshot's sequence number, so that new equality deletes do not conflict"`
+	DeletesThreshold      int            `option:"compact-deletes-threshold" flag:"-" default:"20" min:"0" max:"1000000000" help:"Iceberg: compact a partition's deletes once that would remove this many delete files; 0 means never"`
+	RemoveDanglingDeletes *bool          `option:"remove-dangling-deletes" flag:"-" unset:"those of the planned snapshot" help:"Iceberg: drop delete files that apply to nothing; true looks again after the job, and false makes no commit just for them"`
+	Reencode              bool           `option:"reencode" flag:"-" help:"decode and encode every value instead of moving pages"`
+	RivalWindow           *time.Duration `option:"rival-compactor-window" flag:"-" unset:"1h for Paimon and 25h for Iceberg" help:"if another engine compacted this recently, a command warns, and the daemon leaves a Paimon table or Iceberg's equality deletes alone; 0 turns the check off"`
 }
 
 // Scope is the part of a Selection that a rule can set.
@@ -116,10 +116,7 @@ func (s Selection) applyTo(request *Request) (err error) {
 func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *strategy.Library, selection Selection) (Request, error) {
 	request := Request{
 		PlannerOptions: order.Planner.Options.Values(), Options: o.Tuning, Branch: o.Branch, MaxBytes: order.MaxBytes,
-		Advice: order.Advice, BadFiles: order.BadFiles,
-	}
-	if order.RivalsChecked {
-		request.Options.RivalWindow = 0
+		Advice: order.Advice, BadFiles: order.BadFiles, rivalsChecked: order.RivalsChecked,
 	}
 	err := selection.applyTo(&request)
 	if err != nil {

@@ -51,6 +51,9 @@ type Request struct {
 
 	arePartitionsAdvised, isDeletesThresholdChosen bool
 
+	rivalsChecked bool // the daemon has looked for other compactors of a Paimon table
+	mayRepair     bool // an overlap is repaired before the plan is made
+
 	spillSize int64           // the executor's
 	engine    *rewrite.Engine // nil under MetadataOnly
 }
@@ -81,6 +84,7 @@ type Plan struct {
 	request     Request
 	plannerHash string
 	compaction  table.Compaction
+	overlap     overlapState
 }
 
 // Group is files that are merged, or whose deletes are compacted.
@@ -130,7 +134,9 @@ func (p *Plan) Bytes() int64 {
 }
 
 // HasWork reports whether carrying the plan out would commit anything.
-func (p *Plan) HasWork() bool { return len(p.Groups) > 0 || p.DanglingDeletes > 0 }
+func (p *Plan) HasWork() bool {
+	return len(p.Groups) > 0 || p.DanglingDeletes > 0 || p.overlap.Pending != ""
+}
 
 // CheckWritable refuses a table to which the plan could not be committed.
 func (p *Plan) CheckWritable(ctx context.Context) error { return p.compaction.CheckWritable(ctx) }
@@ -160,7 +166,10 @@ func (p *Plan) Summary() string {
 		rewrites.ExpectedOutputFiles += group.ExpectedOutputFiles
 	}
 	var clauses []string
-	if rewrites.Groups > 0 || settled == 0 && p.DanglingDeletes == 0 {
+	if p.overlap.Pending != "" {
+		clauses = append(clauses, "the equality deletes that another engine's rewrite has missed would be restored")
+	}
+	if rewrites.Groups > 0 || !p.HasWork() {
 		clauses = append(clauses, p.Planner+" would rewrite "+rewrites.String())
 	}
 	if settled > 0 {
@@ -172,25 +181,32 @@ func (p *Plan) Summary() string {
 	return strings.Join(clauses, "; ")
 }
 
-// MakePlan scans a table and asks the planner. It writes nothing.
+// MakePlan scans a table and asks the planner. It writes nothing, except for the repair that PlanOrder allows.
 func MakePlan(ctx context.Context, run *job.Run, request Request) (*Plan, error) {
 	t, err := table.WithSnapshots(run.Target.Table)
 	if err != nil {
 		return nil, err
 	}
-	scan, err := scanFor(ctx, t, request)
+	scan, overlap, err := scanAfterRepair(ctx, run, t, request)
 	if err != nil {
 		return nil, err
+	}
+	if overlap.endsJob(request) {
+		return repairPlan(ctx, run.Target.Name, t, scan, request, overlap)
 	}
 	request.spillSize = run.SpillSize
 	if !request.MetadataOnly {
 		request.engine = run.Engine(t.Store())
 	}
 	plan, err := planScan(ctx, run.Log, run.Target.Name, t, scan, request)
-	if err == nil && request.Shadow != nil {
+	if err != nil {
+		return nil, err
+	}
+	plan.overlap, plan.Warnings = overlap, append(plan.Warnings, overlap.warnings()...)
+	if request.Shadow != nil {
 		plan.Shadow = planShadow(ctx, run.Log, scan, plan)
 	}
-	return plan, err
+	return plan, nil
 }
 
 func scanFor(ctx context.Context, t table.Table, request Request) (table.Scan, error) {
@@ -260,7 +276,7 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	if err := plan.adopt(ctx, answer, offered, selected, info, order); err != nil {
 		return nil, err
 	}
-	if err := plan.planDeletes(ctx, scan.Units(), selected, wishes); err != nil {
+	if err := plan.planDeletes(ctx, scan, selected, wishes); err != nil {
 		return nil, err
 	}
 	for _, warning := range plan.Warnings {
@@ -272,10 +288,11 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 // rivalWarnings tells of another engine that has compacted the table lately.
 // Such an engine fails when it next compacts a file that we have replaced.
 func rivalWarnings(ctx context.Context, t table.Table, request Request) ([]string, error) {
-	if request.Options.RivalWindow == 0 {
+	window := request.Options.rivalWindow(time.Hour)
+	if window == 0 || request.rivalsChecked {
 		return []string{}, nil
 	}
-	recent, err := t.Snapshots(ctx, request.Branch, time.Now().Add(-request.Options.RivalWindow))
+	recent, err := t.Snapshots(ctx, request.Branch, time.Now().Add(-window))
 	if err != nil {
 		return nil, fmt.Errorf("looking for another compactor: %w", err)
 	}

@@ -111,6 +111,9 @@ func (cl *Cleaner) Audit(ctx context.Context, visit func(table.Audited) error, r
 			return err
 		}
 	}
+	if err := cl.reportOverlaps(ctx, current, report); err != nil {
+		return err
+	}
 	return a.checkComplete(ctx, current, verifier)
 }
 

@@ -40,7 +40,7 @@ func (cl *Cleaner) ExpiryOutlook(ctx context.Context, retention table.Retention)
 			return outlook, err
 		}
 	}
-	plan, err := planRetention(current, retention, func(string) bool { return true })
+	plan, err := cl.planKeepingOverlaps(ctx, current, retention, func(string) bool { return true })
 	if err != nil {
 		return outlook, err
 	}
@@ -58,7 +58,7 @@ func (cl *Cleaner) PlanExpiry(ctx context.Context, retention table.Retention) (t
 		return nil, err
 	}
 	e := &expiry{Cleaner: cl, planned: current, retention: retention, expiring: map[int64]bool{}}
-	if e.plan, err = planRetention(current, retention, func(string) bool { return true }); err != nil {
+	if e.plan, err = cl.planKeepingOverlaps(ctx, current, retention, func(string) bool { return true }); err != nil {
 		return nil, err
 	}
 	for _, s := range current.Snapshots {
@@ -126,7 +126,7 @@ func (e *expiry) Commit(ctx context.Context, _ func(context.Context, table.Refer
 	var seen *meta.Table
 	var gone int
 	inDoubt, err := e.committer.UpdateMetadata(ctx, e.planned, func(base *meta.Table) (*meta.Change, error) {
-		removal, err := e.stillExpiring(base)
+		removal, err := e.stillExpiring(ctx, base)
 		if err != nil {
 			return nil, err
 		}
@@ -159,11 +159,11 @@ func (e *expiry) Commit(ctx context.Context, _ func(context.Context, table.Refer
 	return gone, nil
 }
 
-func (e *expiry) stillExpiring(base *meta.Table) (*meta.RemoveSnapshots, error) {
+func (e *expiry) stillExpiring(ctx context.Context, base *meta.Table) (*meta.RemoveSnapshots, error) {
 	if err := e.refuseSharedFiles(base); err != nil {
 		return nil, err
 	}
-	fresh, err := planRetention(base, e.retention, func(name string) bool {
+	fresh, err := e.planKeepingOverlaps(ctx, base, e.retention, func(name string) bool {
 		return slices.Contains(e.plan.expiredRefs, name) && base.Refs[name].SnapshotID == e.planned.Refs[name].SnapshotID
 	})
 	if err != nil {

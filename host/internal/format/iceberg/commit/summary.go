@@ -21,6 +21,8 @@ type Summary struct {
 	// Live, if set, counts every live file as added. The totals then come from it,
 	// and not from the parent.
 	Live *Summary
+	// OverlapsChecked records that no earlier rewrite by another engine awaits a repair.
+	OverlapsChecked bool
 	// isPartial says that the sizes and partitions of some removed files are unknown.
 	isPartial bool
 	// uncounted has the kinds of rows, such as "records", of which some file has no count.
@@ -119,6 +121,9 @@ func (s *Summary) encode(parent *meta.Snapshot) map[string]string {
 		if value != "" {
 			out[key] = value
 		}
+	}
+	if s.OverlapsChecked {
+		out[meta.OverlapsChecked] = "true"
 	}
 	figures := map[string]int64{
 		"added-data-files": s.added.files, "added-records": s.added.rows, "added-files-size": s.added.bytes,

@@ -136,7 +136,7 @@ func (c *compaction) replace(ctx context.Context, rewritten []table.Rewritten, o
 		return 0, commit.Summary{}, err
 	}
 	reader := &manifest.Reader{Store: c.compactor.source.Store(), Keep: commit.KeptManifestBytes}
-	id, err := c.compactor.committer.Commit(ctx, reader.Inherit(c.Reader), c.Metadata, c.Branch, operation)
+	id, err := c.compactor.committer.Commit(ctx, reader.Inherit(c.Reader), c.Metadata, c.Branch, c.compactor.guard(operation))
 	if err == nil || errors.Is(err, commit.ErrNothingToDo) {
 		operation.rememberSettled(id)
 	}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/base/parallel"
@@ -21,6 +22,8 @@ import (
 // Scanner reads what the manifests of a table hold.
 type Scanner struct {
 	source *meta.Source
+	// harmless has the ids of other engines' rewrites that have proved to be no Overlap.
+	harmless sync.Map
 }
 
 // New returns the Scanner of one table.

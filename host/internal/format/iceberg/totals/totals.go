@@ -148,6 +148,9 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 	}
 	result.Info = s.Info()
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
+	if result.Overlap, err = c.scanner.DescribeOverlap(ctx, current, s.Snapshot); err != nil {
+		return nil, err
+	}
 	if len(known.Manifests) != len(next.Manifests) || slices.Contains(a.isRead, true) {
 		var encoded bytes.Buffer
 		err = gob.NewEncoder(&encoded).Encode(next)
