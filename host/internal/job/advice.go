@@ -82,10 +82,13 @@ func (a *Advice) fillIn(options Settings) {
 	if _, isSet := options[PlannerOption]; !isSet && a.Planner != "" {
 		options[PlannerOption] = Setting{a.Planner, FromPolicy}
 	}
-	for _, subset := range a.Subsets {
-		isWanted, _ := strconv.ParseBool(subset.Options[DanglingDeletesOption]) // false if it is not given
-		if _, isSet := options[DanglingDeletesOption]; isWanted && !isSet {
-			options[DanglingDeletesOption] = Setting{"true", FromPolicy}
+	if _, isSet := options[DanglingDeletesOption]; isSet {
+		return
+	}
+	for _, subset := range a.Subsets { // It holds for the whole job, so true wins.
+		isWanted, err := strconv.ParseBool(subset.Options[DanglingDeletesOption])
+		if _, isSet := options[DanglingDeletesOption]; err == nil && (isWanted || !isSet) {
+			options[DanglingDeletesOption] = Setting{strconv.FormatBool(isWanted), FromPolicy}
 		}
 	}
 }

@@ -102,10 +102,10 @@ type RowJudge interface {
 // ErrOvertaken marks a conflict with files that a new plan would merge too.
 var ErrOvertaken = errors.New("another writer's files belong among those that were being compacted")
 
-// ChangelogLister is a Scan whose snapshot can have files that hold none of the table's rows.
-type ChangelogLister interface {
-	// ChangelogFiles returns their names.
-	ChangelogFiles(ctx context.Context) ([]string, error)
+// SideFileLister is a Scan whose snapshot can have files that hold none of the table's rows: a changelog, or deletes.
+type SideFileLister interface {
+	// SideFiles returns their names.
+	SideFiles(ctx context.Context) ([]string, error)
 }
 
 // RowReader reads the scanned rows.

@@ -10,8 +10,8 @@ import (
 // A delete file is shared if it can apply to several data files, as an equality delete does. It
 // goes only when each of them is rewritten, or has the deleted positions in a delete file of its own.
 type DeleteCompactor interface {
-	// SurplusDeletes counts the delete files of some data files, apart from one of its own for each.
-	SurplusDeletes(files []*File) int
+	// HasSurplusDeletes reports whether some data files have at least so many delete files, apart from one of its own for each.
+	HasSurplusDeletes(files []*File, least int) bool
 	// UnderGlobalDeletes takes the partitions that list deletes which apply to all partitions. For each, it
 	// returns those of the files that such deletes apply to, and those that the partition has itself.
 	UnderGlobalDeletes(files []*File) map[*Partition][]*File
@@ -40,6 +40,8 @@ type DeleteSelection struct {
 	Taken map[*File]bool
 	// Stuck has the chosen files that gain nothing, because withheld files need their deletes.
 	Stuck map[*File]bool
+	// IsGlobal says that some of their deletes can apply to every partition.
+	IsGlobal bool
 }
 
 // DeleteChanges counts delete files and deletion vectors.

@@ -82,6 +82,20 @@ def test_deletes_that_a_file_outside_the_condition_needs_are_left_as_they_are(cr
     assert {skip["code"] for skip in result["skipped"]} == {"filtered_out", "shared_deletes"}
 
 
+def test_one_task_applies_global_deletes_to_all_partitions(create, api, changes):
+    t = create("id INT, p STRING")
+    t.sql("ALTER TABLE {t} ADD PARTITION FIELD p")
+    t.insert("(1, 'a'), (2, 'a'), (2, 'b'), (3, 'b')")
+    api.deleteWhereId(t.java, 2, 0, [])
+
+    [group] = t.maintd("plan", t.name, "--deletes-only")["groups"]
+    compact(t, "--deletes-only")
+
+    assert (group["place"], ids(t)) == ("(several partitions)", [1, 3])
+    assert deletes(t, "content, partition.p") == [(POSITIONS, "a"), (POSITIONS, "b")]
+    changes.audit(t.java)
+
+
 @pytest.mark.parametrize("flags", [["--full"], ["--sort", "id"]])
 def test_flags_that_need_a_rewrite_are_refused(create, flags):
     t = create("id INT")

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -15,6 +16,7 @@ import (
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/iceberg/commit"
 	"maintd/host/internal/format/iceberg/manifest"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store/storetest"
 	"maintd/host/internal/table"
 	"maintd/host/internal/table/tabletest"
@@ -201,5 +203,35 @@ func TestFilesAreSelectedOnlyIfTheirSharedDeletesCanGo(t *testing.T) {
 		if len(widened.Taken) != 4 || len(widened.Stuck) != 0 || len(held.Taken) != 0 || len(held.Stuck) != 3 {
 			f.Errorf("one chosen file gave %v, and one withheld file %v", widened, held)
 		}
+	})
+}
+
+func TestFilesOfASpecThatCannotBeWrittenKeepTheirDeletes(t *testing.T) {
+	withKeyDeletes(t, func(f *fixture, _ bool) {
+		f.edit(func(d object) {
+			old := d["partition-specs"].([]any)[0].(object)
+			old["fields"].([]any)[0].(object)["transform"] = "zebra"
+			d["partition-specs"], d["default-spec-id"] = []any{old, object{"spec-id": 1, "fields": []any{}}}, 1
+		})
+		s := f.scan()
+		c, files := must(f.table().NewCompaction(f.Context(), s)).(table.DeleteCompactor), s.Units()[0].Files
+
+		selection := must(c.SelectForDeletes(f.Context(), table.DeleteChoice{Available: files, Chosen: files}))
+		if len(selection.Taken) != 0 || len(selection.Stuck) != 4 {
+			f.Errorf("the selection is %v", selection)
+		}
+	})
+}
+
+func TestADeadJobsJournalDoesNotCostCommittedDeletes(t *testing.T) {
+	withKeyDeletes(t, func(f *fixture, _ bool) {
+		p, began := f.settleEach(), time.Now().Add(time.Second)
+		f.check(f.commit(p))
+
+		journal := []string{p.rewritten[3].Outputs[0].Location}
+		if removed := must(compact.RemoveUncommitted(f.Context(), f.handle, "", began, journal)); removed != 0 {
+			f.Errorf("%d committed files were removed", removed)
+		}
+		f.expectIDs(1, 3, 5, 7, 8)
 	})
 }

@@ -85,7 +85,7 @@ func TestAChangelogWithNoNewDataFileIsCommittedOnce(t *testing.T) {
 	if got, err := p.commit(); err != nil || got != want || f.head().ID != want {
 		t.Errorf("got snapshot %d and %v with the head at %d, want snapshot %d", got, err, f.head().ID, want)
 	}
-	if names := must(f.scan().ChangelogFiles(t.Context())); len(names) != 1 || *f.head().ChangelogRecordCount != 2 {
+	if names := must(f.scan().SideFiles(t.Context())); len(names) != 1 || *f.head().ChangelogRecordCount != 2 {
 		t.Errorf("the changelog has %v", names)
 	}
 }

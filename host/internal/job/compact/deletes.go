@@ -60,7 +60,15 @@ func (p *Plan) planDeletes(ctx context.Context, scan table.Scan, selected select
 	if len(stuck) > 0 {
 		p.Skipped.Add(sharedDeletes, stuck...)
 	}
+	if selection.IsGlobal && len(taken) > 0 { // A task for each partition would read those deletes again and again.
+		units = []table.Unit{*unitOf(taken)}
+	}
 	return p.addDeleteGroups(units, selection.Taken, wishes)
+}
+
+// unitOf stands in for the units of a deletes-only group, whose files may be of any partitions.
+func unitOf(files []*table.File) *table.Unit {
+	return &table.Unit{Partition: files[0].Partition, Bucket: table.Unknown, Files: files}
 }
 
 // divideForDeletes takes the files that have deletes and are not rewritten. A policy's choice of
@@ -114,11 +122,10 @@ func (p *Plan) addPiledUp(compactor table.DeleteCompactor, files []*table.File, 
 		}
 		reason := "only deletes were asked for"
 		if !p.request.DeletesOnly {
-			surplus := compactor.SurplusDeletes(files)
-			if threshold == 0 || surplus < threshold {
+			if threshold == 0 || !compactor.HasSurplusDeletes(files, threshold) {
 				continue
 			}
-			reason = text.Count(surplus, "delete file") + " can go without a rewrite"
+			reason = "at least " + text.Count(threshold, "delete file") + " can go without a rewrite"
 		}
 		for _, file := range files {
 			if wishes[file] == "" {
@@ -161,11 +168,16 @@ func (p *Plan) addDeleteGroups(units []table.Unit, isTaken map[*table.File]bool,
 			return err
 		}
 		for _, part := range prepared.Parts {
+			part.Unit = unitOf(part.Files)
+			partition := part.Unit.Partition
 			index++
-			inPartition[unit.Partition]++
+			inPartition[partition]++
 			group := Group{
-				Index: index, PartitionIndex: inPartition[unit.Partition], Partition: unit.Partition.Map(), Place: Place(unit),
+				Index: index, PartitionIndex: inPartition[partition], Partition: partition.Map(), Place: Place(part.Unit),
 				Reason: wishes.reasonFor(part.Files), DeletesOnly: true,
+			}
+			if slices.ContainsFunc(part.Files, func(f *table.File) bool { return f.Partition != partition }) {
+				group.Partition, group.Place = map[string]*string{}, "(several partitions)"
 			}
 			group.add(part, 0)
 			p.Groups = append(p.Groups, group)

@@ -224,16 +224,19 @@ func indexFiles(units []table.Unit) fileIndex {
 	return index
 }
 
-// partOf reports false unless a task's inputs are all live, and in one unit.
+// partOf reports false unless a task's inputs are all live and, if they are rewritten, in one unit.
 func (index fileIndex) partOf(task table.Task) (part table.Group, found bool) {
 	part = task.Group
 	for _, input := range task.Inputs {
 		live, isLive := index[fileKey{input.Location, input.Level}]
-		if !isLive || part.Unit != nil && part.Unit != live.Unit {
+		if !isLive || part.Unit != nil && part.Unit != live.Unit && !part.DeletesOnly {
 			return part, false
 		}
 		part.Unit = live.Unit
 		part.Files = append(part.Files, live.File)
+	}
+	if part.DeletesOnly && len(part.Files) > 0 {
+		part.Unit = unitOf(part.Files)
 	}
 	return part, len(part.Files) > 0
 }

@@ -2,14 +2,27 @@ package compact
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"time"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/store"
 	"maintd/host/internal/table"
 )
+
+// FindOutputs makes sure that a job's outputs are still there, just before its commit.
+func FindOutputs(ctx context.Context, files store.Store, locations []string) error {
+	const atOnce = 16
+	return parallel.Each(ctx, atOnce, locations, func(ctx context.Context, location string) error {
+		if _, err := files.Stat(ctx, location); err != nil {
+			return fmt.Errorf("looking for an output: %w", err)
+		}
+		return nil
+	})
+}
 
 // RemoveUncommitted removes the outputs in a dead job's Journal, and returns how
 // many: all, or none if the table does not bear the journal out.
@@ -62,8 +75,8 @@ func neverCommitted(ctx context.Context, t table.Table, branch string, began tim
 				return false, nil
 			}
 		}
-		if lister, ok := scan.(table.ChangelogLister); ok { // which can be all that a job wrote
-			names, err := lister.ChangelogFiles(ctx)
+		if lister, ok := scan.(table.SideFileLister); ok { // which can be all that a job wrote
+			names, err := lister.SideFiles(ctx)
 			if err != nil || slices.ContainsFunc(names, func(name string) bool { return listed[name] }) {
 				return false, err
 			}

@@ -26,9 +26,9 @@ func deleteFigures(files []*table.File) table.DeleteFigures {
 	return figures
 }
 
-func (withDeletes) SurplusDeletes(files []*table.File) int {
+func (withDeletes) HasSurplusDeletes(files []*table.File, least int) bool {
 	figures := deleteFigures(files)
-	return int(figures.Equality + figures.Surplus)
+	return figures.Equality+figures.Surplus >= int64(least)
 }
 
 func (withDeletes) SelectForDeletes(_ context.Context, choice table.DeleteChoice) (table.DeleteSelection, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/store"
 )
 
@@ -170,12 +170,7 @@ func (a *attempt) Creating(ctx context.Context, location string) {
 
 // Committing makes sure that this process finds what others have written.
 func (a *attempt) Committing(ctx context.Context, locations []string) error {
-	for _, location := range locations {
-		if _, err := a.files.Stat(ctx, location); err != nil {
-			return fmt.Errorf("looking for an output: %w", err)
-		}
-	}
-	return nil
+	return compact.FindOutputs(ctx, a.files, locations)
 }
 
 // abandon is for an attempt that is about to fail, and so cannot win.

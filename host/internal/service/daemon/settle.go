@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"maintd/host/internal/job"
@@ -53,10 +52,5 @@ func (j checkedJournal) Committing(ctx context.Context, locations []string) erro
 	if err := j.Journal.Committing(ctx, locations); err != nil {
 		return err
 	}
-	for _, location := range locations {
-		if _, err := j.files.Stat(ctx, location); err != nil {
-			return fmt.Errorf("looking for an output: %w", err)
-		}
-	}
-	return nil
+	return compact.FindOutputs(ctx, j.files, locations)
 }

@@ -5,6 +5,7 @@ package compact
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"maintd/host/internal/base/fault"
 	"maintd/host/internal/engine/rewrite"
@@ -57,6 +58,8 @@ type compaction struct {
 	upsertWriter *upsertWriter  // or nil
 	earlier      settledEarlier
 	committed    table.DeleteChanges
+
+	sharedByLocation func() map[string][]*scan.DeleteFile
 }
 
 // NewCompaction refuses a table that cannot be compacted.
@@ -89,7 +92,7 @@ func (co *Compactor) openCompaction(s *scan.Scan) (*compaction, error) {
 		return nil, err
 	}
 	c := &compaction{Scan: s, compactor: co, output: output, names: names}
-	c.declared = c.findDeclaredOrder()
+	c.declared, c.sharedByLocation = c.findDeclaredOrder(), sync.OnceValue(c.indexShared)
 	return c, nil
 }
 

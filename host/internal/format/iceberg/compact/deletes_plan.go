@@ -19,14 +19,18 @@ var _ table.DeleteCompactor = (*compaction)(nil)
 
 func isShared(d *scan.DeleteFile) bool { return d.Referenced == "" }
 
-func (c *compaction) SurplusDeletes(files []*table.File) int {
+func (c *compaction) HasSurplusDeletes(files []*table.File, least int) bool {
+	// This spares each of many partitions a list of all the global deletes.
+	if slices.ContainsFunc(files, func(f *table.File) bool { return f.DeleteFiles > least }) {
+		return true
+	}
 	surplus := len(c.Deletes.ApplyingTo(files).List)
 	for _, f := range files {
 		if own, _ := c.Deletes.ScopedTo(f); len(own) > 0 {
 			surplus--
 		}
 	}
-	return surplus
+	return surplus >= least
 }
 
 func (c *compaction) UnderGlobalDeletes(files []*table.File) map[*table.Partition][]*table.File {
@@ -58,7 +62,8 @@ func (c *compaction) SelectForDeletes(ctx context.Context, choice table.DeleteCh
 	if err != nil {
 		return selection, err
 	}
-	needed := c.Deletes.ApplyingTo(choice.Withheld).Has
+	opaque := slices.DeleteFunc(slices.Clone(choice.Available), c.canListDeletes)
+	needed := c.Deletes.ApplyingTo(slices.Concat(choice.Withheld, opaque)).Has
 	var droppable, staying []*scan.DeleteFile
 	for _, d := range c.Deletes.ApplyingTo(choice.Chosen).List {
 		switch {
@@ -68,6 +73,7 @@ func (c *compaction) SelectForDeletes(ctx context.Context, choice table.DeleteCh
 		default:
 			droppable = append(droppable, d)
 		}
+		selection.IsGlobal = selection.IsGlobal || d.Scope == scan.GlobalScope
 	}
 	going, stuck := scan.NewDeleteIndex(droppable), scan.NewDeleteIndex(staying)
 	for _, f := range choice.Available {
@@ -76,13 +82,18 @@ func (c *compaction) SelectForDeletes(ctx context.Context, choice table.DeleteCh
 		}
 	}
 	for _, f := range choice.Chosen {
-		if c.hasUntidyDeletes(f) {
+		if c.hasUntidyDeletes(f) && c.canListDeletes(f) {
 			selection.Taken[f] = true
 		} else if !selection.Taken[f] && c.applies(stuck, f) {
 			selection.Stuck[f] = true
 		}
 	}
 	return selection, nil
+}
+
+// canListDeletes is false for a file of an old spec whose partitions maintd cannot write.
+func (c *compaction) canListDeletes(f *table.File) bool {
+	return c.Layout.Specs[f.Partition.Spec.ID].CheckSupported() == nil
 }
 
 // applies reports whether any of some shared deletes applies to a file. They lack the

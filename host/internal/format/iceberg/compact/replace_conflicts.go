@@ -173,8 +173,10 @@ func (r *replace) checkNewDeletes(arrived []*scan.DeleteFile, found *conflicts) 
 			lacking[d] = lacking[d] || existed && !written
 		}
 	}
-	for i := range r.groups {
-		r.checkEqualities(i, equalities, lacking, found)
+	for i, group := range r.groups {
+		if len(group.files) > 0 {
+			r.checkEqualities(i, equalities, lacking, found)
+		}
 	}
 	return nil
 }
@@ -193,7 +195,7 @@ func (r *replace) checkEqualities(i int, deletes []*scan.DeleteFile, lacking map
 		onSomeOutput := isLater && (isGlobal || to[d.Scope])
 		onAllOutputs := onSomeOutput && (isGlobal || len(to) == 1)
 		onAllInputs := isLater && (isGlobal || len(from) == 1 && from[d.Scope])
-		if len(to) == 0 || !onSomeOutput && !isGlobal && !from[d.Scope] || onAllInputs && onAllOutputs && !lacking[d] {
+		if !onSomeOutput && !isGlobal && !from[d.Scope] || onAllInputs && onAllOutputs && !lacking[d] {
 			continue
 		}
 		for _, f := range group.Group.Files {

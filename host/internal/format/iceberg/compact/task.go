@@ -74,7 +74,22 @@ func (c *compaction) ReadTasks(_ context.Context, unit *table.Unit, columns sche
 }
 
 func (c *compaction) HasDeletesIn(file *table.File, location string) bool {
-	return slices.ContainsFunc(c.Deletes.ApplyingTo([]*table.File{file}).List, func(d *scan.DeleteFile) bool { return d.Location == location })
+	own, _ := c.Deletes.ScopedTo(file)
+	if slices.ContainsFunc(own, func(d *scan.DeleteFile) bool { return d.Location == location }) {
+		return true
+	}
+	shared := c.sharedByLocation()[location]
+	return len(shared) > 0 && c.applies(scan.NewDeleteIndex(shared), file)
+}
+
+func (c *compaction) indexShared() map[string][]*scan.DeleteFile {
+	byLocation := map[string][]*scan.DeleteFile{}
+	for _, d := range c.Deletes.All {
+		if isShared(d) {
+			byLocation[d.Location] = append(byLocation[d.Location], d)
+		}
+	}
+	return byLocation
 }
 
 // addInputs gives a task the rows that readers see in some files.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -260,6 +261,14 @@ func (s *Scan) groupIntoUnits(files []*table.File) {
 
 // Units returns the data files by partition.
 func (s *Scan) Units() []table.Unit { return s.units }
+
+// SideFiles implements table.SideFileLister.
+func (s *Scan) SideFiles(context.Context) (names []string, _ error) {
+	for _, d := range s.Deletes.All {
+		names = append(names, path.Base(d.Location))
+	}
+	return names, nil
+}
 
 // Info describes the table as the scan found it.
 func (s *Scan) Info() table.Info {

@@ -6,8 +6,8 @@ import (
 	"maintd/host/internal/format/paimon/manifest"
 )
 
-// ChangelogFiles implements table.ChangelogLister.
-func (s *Scan) ChangelogFiles(ctx context.Context) (names []string, _ error) {
+// SideFiles implements table.SideFileLister.
+func (s *Scan) SideFiles(ctx context.Context) (names []string, _ error) {
 	if s.Snapshot == nil || s.Snapshot.ChangelogList == "" {
 		return nil, nil
 	}
