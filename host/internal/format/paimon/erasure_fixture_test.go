@@ -123,7 +123,7 @@ func (f *fixture) expireAllButHead() {
 
 func (f *fixture) rollBackTo(kept int64) { f.removeSnapshots(func(id int64) bool { return id > kept }) }
 
-// commitAsOverwrite gives the head the kind that Java gives a rollback.
+// commitAsOverwrite gives the head the kind that Java gives a rollback, or a DELETE with vectors.
 func (f *fixture) commitAsOverwrite(changes map[string]any) {
 	name := "snapshot/snapshot-" + strconv.FormatInt(f.head().ID, 10)
 	changes["commitKind"] = "OVERWRITE"

@@ -99,20 +99,27 @@ func TestAFileWithUncountedRetractionsIsRewrittenOnce(t *testing.T) {
 }
 
 func TestAPostponedDeleteKeepsItsDateInItsBucket(t *testing.T) {
-	f, d := newSettledFixture(t, nil, 1, 2)
+	f := newKeyedFixture(t, nil)
+	f.editJSON("schema/schema-0", "schema/schema-0", map[string]any{"options": map[string]string{"bucket": "-2"}})
+	d := &dater{fixture: f.fixture}
+	f.put(0, 0, 1, 2)
+	d.want(none)
 	before := f.head().ID
-	f.put(0, 1, -2)
+	f.put(0, 1, 2)
 	assigned := f.allEntries()[len(f.allEntries())-1]
 	f.rollBackTo(before)
 	postponed := assigned
 	postponed.Bucket = -2
+	assigned.File.Source, assigned.File.Created = new(manifest.SourceAppend), new(time.Now().Add(100*time.Hour))
 	written := f.at(func() { f.commitEntries(postponed) })
 	d.want(written)
 
-	f.commitEntries(asDelete(postponed), assigned)
+	f.at(func() { f.commitEntries(asDelete(postponed), assigned) })
 	name := fmt.Sprint("snapshot/snapshot-", f.head().ID)
 	f.editJSON(name, name, map[string]any{"commitKind": "COMPACT"})
 	d.wantWithOrWithoutState(written)
+	f.expireAllButHead()
+	(&dater{fixture: f.fixture}).wantGuess(written)
 }
 
 func TestARecordIsDeletedWhenItExpires(t *testing.T) {
@@ -238,6 +245,27 @@ func TestNoDateIsLaterThanTheTruthInRandomHistories(t *testing.T) {
 			if exact < 10 {
 				t.Errorf("only %d dates were exact", exact)
 			}
+		})
+	}
+}
+
+// BenchmarkKeyedTally has 1,000 buckets of 20 files each.
+func BenchmarkKeyedTally(b *testing.B) {
+	f := newKeyedFixture(b, nil)
+	f.put(0, 0, 1, 2)
+	entries := slices.Repeat(f.allEntries()[2:], 20_000)
+	for i := range entries {
+		entries[i].File.Name, entries[i].Bucket, entries[i].File.Level = fmt.Sprint("data-", i), int32(i/20), int32(i%5)
+	}
+	f.commitEntries(entries...)
+	saved := must(f.table.Tally(b.Context(), "", nil)).Saved
+	f.put(0, 1, 2)
+	for name, from := range map[string][]byte{"afresh": nil, "one commit behind": saved} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(f.table.Tally(b.Context(), "", from))
+			}
+			b.ReportMetric(float64(len(saved)), "saved-bytes")
 		})
 	}
 }

@@ -16,6 +16,7 @@ func TestAVectorKeepsTheDateOfItsFirstDelete(t *testing.T) {
 	d := &dater{fixture: f}
 	d.want(none)
 	first := f.at(func() { f.deleteRows(map[int][]uint64{0: {0}}) })
+	f.commitAsOverwrite(map[string]any{})
 	second := f.at(func() { f.deleteRows(map[int][]uint64{0: {1}, 1: {0}}) })
 	f.append(9)
 	d.wantWithOrWithoutState(first)
@@ -66,8 +67,13 @@ func TestARollbackBringsADeleteBackWithItsDate(t *testing.T) {
 			d.want(deleted)
 			f.at(func() { d.erase(deleted) })
 			d.want(none)
+			unaware := &dater{fixture: f}
+			unaware.want(none)
 			rollBack(f, before.ID, before.IndexManifest, f.allEntries()[1:])
 			d.want(deleted)
+			if name == "as the latest snapshot" {
+				unaware.want(deleted)
+			}
 		})
 	}
 }

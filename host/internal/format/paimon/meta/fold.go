@@ -156,6 +156,16 @@ func (s DeltaTotals) LeadsFrom(parent, child *Snapshot) bool {
 	return parent.TotalRecordCount != nil && child.TotalRecordCount != nil && *parent.TotalRecordCount+s.rows == *child.TotalRecordCount
 }
 
+// LeadsFromFiles is LeadsFrom for a caller that follows only data files. Java commits a DELETE that changes
+// nothing but vectors as an OVERWRITE with an empty delta too. A repair keeps the index manifest, and
+// reassign_row_id moves the next row id.
+func (s DeltaTotals) LeadsFromFiles(parent, child *Snapshot) bool {
+	if child.IndexManifest != parent.IndexManifest && OrUnknown(child.NextRowID) == OrUnknown(parent.NextRowID) {
+		s.isEmpty = false
+	}
+	return s.LeadsFrom(parent, child)
+}
+
 // SignedAmount is what an entry adds to the totals, which is negative for a DELETE.
 func SignedAmount(entry *manifest.Entry) table.Amount {
 	if entry.Kind == manifest.Delete {

@@ -187,7 +187,7 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*met
 				p.LastWritten = child.Time()
 			}
 		})
-		follows[i] = step.LeadsFrom(line[i], child)
+		follows[i] = step.LeadsFromFiles(line[i], child)
 		return err
 	})
 	if err != nil || slices.Contains(follows, false) {

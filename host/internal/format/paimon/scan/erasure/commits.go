@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/format/paimon/manifest"
@@ -28,6 +29,24 @@ func (c *commit) inputsOf(key meta.BucketKey) []*runFile {
 		return c.inputs[key]
 	}
 	return slices.Concat(c.inputs[key], c.inputs[postponedOf(key)])
+}
+
+// looksLikeRollback tells one from other commits of the kind OVERWRITE, whose files are newer than those they replace.
+func (c *commit) looksLikeRollback() bool {
+	var newestRemoved time.Time
+	for _, files := range c.removed {
+		for _, f := range files {
+			if f.created.After(newestRemoved) {
+				newestRemoved = f.created
+			}
+		}
+	}
+	for _, files := range c.added {
+		if slices.ContainsFunc(files, func(f *file) bool { return !f.created.After(newestRemoved) }) {
+			return c.snapshot.CommitKind == meta.KindOverwrite
+		}
+	}
+	return false
 }
 
 // mayChangeVectors also holds for a rollback, which can give a vector its file back.
@@ -56,7 +75,7 @@ func (t *tracker) readCommit(ctx context.Context, parent, s *meta.Snapshot, with
 	if err = errors.Join(err, failure); err != nil {
 		return nil, err
 	}
-	c.isWhole = totals.LeadsFrom(parent, s)
+	c.isWhole = totals.LeadsFromFiles(parent, s)
 	if withVectors && mayChangeVectors(parent, s) {
 		c.vectors, err = t.readVectors(ctx, s)
 	}
@@ -106,6 +125,7 @@ func (t *tracker) apply(ctx context.Context, c *commit) error {
 		t.changeOverlays(c)
 	}
 	t.changeVectors(c)
+	t.sawRollback = t.sawRollback || c.looksLikeRollback()
 	t.chooseWitness(c)
 	t.moveTo(c.snapshot)
 	return nil

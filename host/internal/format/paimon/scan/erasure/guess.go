@@ -22,7 +22,10 @@ func earliestCreation(f *file) time.Time { return f.created.Add(-mostAhead) }
 
 // firstWriteIn bounds the writes in a file of a primary-key bucket. A merged file's own time says nothing of them.
 // But a merge takes all the runs beneath its level, so they came after the plan for any file at a higher one.
-func firstWriteIn(f *file, bucket []*file) (bound time.Time) {
+func (r rules) firstWriteIn(f *file, bucket []*file) (bound time.Time) {
+	if r.Postpones && !isPostponed(f.bucket) {
+		return time.Time{}
+	}
 	if !f.isMerged {
 		return earliestCreation(f)
 	}
@@ -35,13 +38,11 @@ func firstWriteIn(f *file, bucket []*file) (bound time.Time) {
 }
 
 // firstDeleteIn bounds the deletes in a file's vector.
-func (t *tracker) firstDeleteIn(f *file) time.Time {
+func (r rules) firstDeleteIn(f *file) time.Time {
 	switch {
-	case !f.isMerged:
-		return earliestCreation(f)
-	case t.Rules.HasEvolution: // A merge keeps the deleted rows.
+	case r.Postpones || r.HasEvolution && f.isMerged: // The delete may be far older than the file.
 		return time.Time{}
-	case t.Rules.IsKeyed: // The delete may have waited at level 0 while the file was written.
+	case r.IsKeyed && f.isMerged: // The delete may have waited at level 0 while the file was written.
 		return earliestCreation(f).Add(-longestMerge)
 	default:
 		return earliestCreation(f)

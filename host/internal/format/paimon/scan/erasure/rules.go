@@ -15,6 +15,8 @@ type rules struct {
 	// KeepsFirst says that a newer record of a key never replaces an older one.
 	KeepsFirst         bool
 	IgnoresRetractions bool
+	// Postpones says that a file which looks new may have been made from older, postponed ones.
+	Postpones bool
 	// Columns describes the key and the time of a record, of which bounds are stored.
 	Columns string
 }
@@ -32,6 +34,7 @@ func rulesOf(s *scan.Scan) rules {
 		IsKeyed: true, HasVectors: s.Mode.Vectors,
 		KeepsFirst:         current.Options.Word("merge-engine", "") == string(keyed.FirstRow),
 		IgnoresRetractions: scan.IgnoresRetractions(current.Options),
+		Postpones:          current.Options.Word("bucket", "") == "-2",
 		Columns:            fmt.Sprint(scan.IDsOf(columns), tableschema.TypesOf(columns)),
 	}
 }

@@ -186,14 +186,20 @@ func (t *tracker) changeRuns(c *commit) bool {
 		c.inputs[key] = removed
 	}
 	for key, files := range c.added {
-		switch c.snapshot.CommitKind {
-		case meta.KindCompact:
-			t.addOutputs(key, files, c.inputsOf(key), c)
-		case meta.KindAppend:
+		switch kind := c.snapshot.CommitKind; {
+		case kind == meta.KindCompact && len(c.inputs[postponedOf(key)]) > 0: // Their records are written as new ones.
+			since := dateOf(c.snapshot)
+			for _, input := range c.inputsOf(key) {
+				since = earlier(since, input.Since)
+			}
+			t.addFiles(key, files, func(f *file) date { return t.recall(f.ID.at(f.Level), since) })
+		case kind == meta.KindCompact:
+			t.addOutputs(key, files, c.inputs[key], c)
+		case kind == meta.KindAppend:
 			t.addFiles(key, files, func(*file) date { return dateOf(c.snapshot) })
 		default: // It may be a rollback.
 			t.addFiles(key, files, func(f *file) date {
-				return t.recall(f.ID.at(f.Level), t.guess(firstWriteIn(f, files), f, c.snapshot))
+				return t.recall(f.ID.at(f.Level), t.guess(t.Rules.firstWriteIn(f, files), f, c.snapshot))
 			})
 		}
 	}

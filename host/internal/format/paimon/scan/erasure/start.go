@@ -27,7 +27,7 @@ func (t *tracker) startAt(ctx context.Context, s *meta.Snapshot, previous *Dates
 	if err != nil {
 		return err
 	}
-	t.Dates = newDates(t.Rules)
+	*t.Dates = *newDates(t.Rules)
 	t.moveTo(s)
 	t.Witness = found.witness
 	for id, key := range found.vectors {
@@ -89,13 +89,13 @@ func (t *tracker) startBucket(ctx context.Context, key meta.BucketKey, files []*
 		if found.isNew[f.ID] {
 			return dateOf(s)
 		}
-		mayHaveMoved := f.isMerged || f.Level > 0
-		return t.recall(f.ID.at(f.Level), notBefore(found.ancestor, key, mayHaveMoved, t.guess(firstWriteIn(f, files), f, s)))
+		mayHaveMoved := f.isMerged || f.Level > 0 || t.Rules.Postpones
+		return t.recall(f.ID.at(f.Level), notBefore(found.ancestor, key, mayHaveMoved, t.guess(t.Rules.firstWriteIn(f, files), f, s)))
 	}
 	for _, f := range files {
 		if _, hasVector := found.vectors[f.ID]; hasVector {
 			mayHaveMoved := t.Rules.IsKeyed || t.Rules.HasEvolution && f.isMerged
-			b.Vectors[f.ID] = t.recall(f.ID, notBefore(found.ancestor, key, mayHaveMoved, t.guess(t.firstDeleteIn(f), f, s)))
+			b.Vectors[f.ID] = t.recall(f.ID, notBefore(found.ancestor, key, mayHaveMoved, t.guess(t.Rules.firstDeleteIn(f), f, s)))
 		}
 	}
 	if t.Rules.IsKeyed {

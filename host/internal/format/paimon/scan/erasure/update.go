@@ -25,6 +25,8 @@ type tracker struct {
 	// remembered has dates from which no line of snapshots leads here.
 	remembered map[fileID]date
 	changed    map[*bucket]bool
+	// sawRollback says that older snapshots may have the dates of files that have come back.
+	sawRollback bool
 }
 
 func newDates(r rules) *Dates {
@@ -47,7 +49,7 @@ func Applies(s *scan.Scan) bool {
 // Update dates the deletes of a scan, of which it needs only the manifest lists. Saved may be nil, or of any
 // snapshot. Line, unless nil, has the snapshots from that one to the scan's. It reports whether the dates are
 // others than the saved ones.
-func Update(ctx context.Context, head *scan.Scan, saved []byte, line []*meta.Snapshot) (_ *Dates, isNew bool, err error) {
+func Update(ctx context.Context, head *scan.Scan, saved []byte, line []*meta.Snapshot) (_ *Dates, isNew bool, _ error) {
 	if !Applies(head) {
 		return newDates(rules{}), len(saved) > 0, nil
 	}
@@ -55,21 +57,29 @@ func Update(ctx context.Context, head *scan.Scan, saved []byte, line []*meta.Sna
 		if dates.Head == meta.MarkOf(head.Snapshot) {
 			return dates, false, nil
 		}
-		if len(line) == 0 || meta.MarkOf(line[0]) != dates.Head {
-			line, err = head.Branch.SnapshotsSince(ctx, dates.Head, head.Snapshot)
-		}
-		if err == nil && line != nil {
-			t := newTracker(ctx, head, dates)
-			if err = t.follow(ctx, line); err == nil {
-				return t.finish(), true, nil
-			}
-		}
-		if err != nil && !isLostHistory(err) {
+		if advanced, err := advance(ctx, head, dates, line); advanced {
+			return dates, true, nil
+		} else if err != nil && !isLostHistory(err) {
 			return nil, false, err
 		}
 	}
 	dates, err := rebuild(ctx, head, decode(saved))
 	return dates, true, err
+}
+
+// advance follows the commits since the dates' snapshot. If it reports false, the dates must be discarded.
+func advance(ctx context.Context, head *scan.Scan, dates *Dates, line []*meta.Snapshot) (_ bool, err error) {
+	if len(line) == 0 || meta.MarkOf(line[0]) != dates.Head {
+		if line, err = head.Branch.SnapshotsSince(ctx, dates.Head, head.Snapshot); line == nil {
+			return false, err
+		}
+	}
+	t := newTracker(ctx, head, dates)
+	if err := t.follow(ctx, line); err != nil {
+		return false, err
+	}
+	t.finish()
+	return !t.sawRollback || !dates.hasGuesses(), nil
 }
 
 // isLostHistory reports whether an error only means that an old snapshot cannot be used.
@@ -143,7 +153,8 @@ func walk(ctx context.Context, head *scan.Scan, line []*meta.Snapshot, previous 
 	if err := t.follow(ctx, line); err != nil {
 		return nil, err
 	}
-	return t.finish(), nil
+	t.finish()
+	return t.Dates, nil
 }
 
 func (d *Dates) hasGuesses() bool {
@@ -200,7 +211,7 @@ func (t *tracker) changeBucket(key meta.BucketKey) *bucket {
 	return b
 }
 
-func (t *tracker) finish() *Dates {
+func (t *tracker) finish() {
 	for key, b := range t.Buckets {
 		if t.changed[b] {
 			b.findOldestInFiles(t.Rules)
@@ -210,5 +221,4 @@ func (t *tracker) finish() *Dates {
 		}
 	}
 	t.forgetOldDepartures()
-	return t.Dates
 }

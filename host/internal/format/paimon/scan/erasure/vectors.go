@@ -99,7 +99,7 @@ func (t *tracker) dateVector(id fileID, key meta.BucketKey, added *file, c *comm
 	case kind != meta.KindAppend && departed.Since.exists(): // a rollback
 		return departed.Since
 	case kind != meta.KindAppend && added != nil:
-		return t.recall(id, t.guess(t.firstDeleteIn(added), added, c.snapshot))
+		return t.recall(id, t.guess(t.Rules.firstDeleteIn(added), added, c.snapshot))
 	default:
 		return dateOf(c.snapshot)
 	}
