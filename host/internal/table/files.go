@@ -46,6 +46,10 @@ type File struct {
 	DeleteFiles int   `json:",omitzero"`
 	DeletedRows int64 `json:",omitzero"`
 
+	// SharesRows marks a file that has columns of the same rows as the one before it in its unit, as under
+	// Paimon's data evolution. Neither can be rewritten without the other.
+	SharesRows bool `json:"-"`
+
 	// Keys is set in a SortedRuns unit.
 	Keys *Keys `json:",omitzero"`
 

@@ -46,26 +46,29 @@ func shareErase(group table.Group, parts []table.Group) {
 	}
 }
 
-// whyNotErasable returns nil if merging a group's row ranges removes old values, or if none is to be removed.
-func whyNotErasable(group table.Group) *table.Skip {
-	if len(group.Erase) == 0 {
+// whyNotErasable refuses a group of row ranges that is to erase rows, if its parts would do nothing at all.
+func whyNotErasable(group table.Group, parts []table.Group) *table.Skip {
+	gains := func(part table.Group) bool { return part.Gain == table.GainCertain || part.RewriteAll }
+	hasVector := func(file *table.File) bool { return scan.LiveFileOf(file).HasVector }
+	switch {
+	case len(group.Erase) == 0 || len(parts) == 0 || slices.ContainsFunc(parts, gains):
 		return nil
+	case slices.ContainsFunc(group.Files, hasVector):
+		return skipFixedRows
+	default:
+		return skipDedicated
 	}
-	why := skipDedicated
-	for _, r := range wholeRanges(group.Files) {
-		if r.HasReplacedValues() {
-			return nil
-		}
-		if r.Files[0].HasVector {
-			why = skipFixedRows
-		}
-	}
-	return why
 }
 
-// erasableRanges leaves out, of a group that is to erase, the ranges whose merge would remove nothing.
-func erasableRanges(group table.Group) []*scan.RowRange {
-	return slices.DeleteFunc(wholeRanges(group.Files), func(r *scan.RowRange) bool {
-		return len(group.Erase) > 0 && !r.HasReplacedValues()
-	})
+// withErasableRanges keeps in Erase only the ranges whose merge removes old values.
+func withErasableRanges(group table.Group) table.Group {
+	isErasable := map[string]bool{}
+	for _, r := range wholeRanges(group.Files) {
+		hasReplacedValues := r.HasReplacedValues()
+		for _, file := range r.Files {
+			isErasable[file.Location] = hasReplacedValues
+		}
+	}
+	group.Erase = slices.DeleteFunc(slices.Clone(group.Erase), func(location string) bool { return !isErasable[location] })
+	return group
 }

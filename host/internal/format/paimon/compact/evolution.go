@@ -26,12 +26,9 @@ const maxJoinedRows = math.MaxInt32
 
 // Prepare leaves out a range of which the planner chose only some files.
 func (evolutionCompaction) Prepare(group table.Group) (table.Prepared, error) {
-	if why := whyNotErasable(group); why != nil {
-		return table.Prepared{SkipReason: why}, nil
-	}
 	var parts []table.Group
 	var previous *scan.RowRange
-	for _, r := range erasableRanges(group) {
+	for _, r := range wholeRanges(group.Files) {
 		if previous == nil || !mayShareFile(previous, r, group.Sizes) {
 			part := group
 			part.Files, part.Gain = nil, table.GainNone
@@ -46,7 +43,10 @@ func (evolutionCompaction) Prepare(group table.Group) (table.Prepared, error) {
 		}
 		previous = r
 	}
-	shareErase(group, parts)
+	if why := whyNotErasable(group, parts); why != nil {
+		return table.Prepared{SkipReason: why}, nil
+	}
+	shareErase(withErasableRanges(group), parts)
 	return table.Prepared{Parts: parts, Indivisible: true}, nil
 }
 

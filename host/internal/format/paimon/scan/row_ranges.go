@@ -85,6 +85,9 @@ func (s *Scan) arrangeRowRanges(statsFor []int) {
 		for _, r := range ranges {
 			r.Files[0].SkipReason = cmp.Or(r.Files[0].SkipReason, s.storageSkipReason(r))
 			r.shareStats(statsFor)
+			for _, file := range r.Files[1:] {
+				file.SharesRows = true
+			}
 		}
 	}
 	// As in Java, a range of so many files is merged whatever their sizes.
