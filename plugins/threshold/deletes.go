@@ -3,6 +3,7 @@ package threshold
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"maintd/abi"
 )
@@ -58,6 +59,9 @@ func (p *policy) tieredNeed(f abi.Figures) need {
 	}
 	if p.compactsAlongside(f) {
 		n.options[compactDeletes] = "1"
+	} else if n.options[compactDeletes] == "" && p.tiered.isPileChosen {
+		// The job's own default must not come before the rule's number.
+		n.options[compactDeletes] = strconv.FormatInt(p.tiered.pileSize, 10)
 	}
 	return n
 }
@@ -101,7 +105,7 @@ func (p *policy) withHotFiles(files int64) *policy {
 // compactsAlongside reports whether a job that runs anyway should take the deletes, which are half
 // way to being due. That saves them a commit of their own.
 func (p *policy) compactsAlongside(f abi.Figures) bool {
-	return 2*removable(f.Deletes) >= p.tiered.pileSize
+	return !p.tiered.isPileChosen && 2*removable(f.Deletes) >= p.tiered.pileSize
 }
 
 // deleteCompaction leaves each data file with one position delete file or vector.
@@ -117,7 +121,7 @@ func (p *policy) deleteCompaction(f abi.Figures) need {
 	case files < byRule:
 		return need{why: fmt.Sprintf("%s are fewer than the rule's %s", n.why, compactDeletes)}
 	case files >= p.tiered.pileSize:
-	case p.tablePilesUp:
+	case p.tablePilesUp && p.tiered.rewritesFrom == 0:
 		n.why += ", and other partitions have more"
 	case f.Deletes.SurplusFiles > 0 && p.isMuchDeleted(f):
 		// Only then does it show which files those rows are in.

@@ -16,6 +16,8 @@ const (
 type tieredSettings struct {
 	// pileSize is how many removable delete files make a compaction of deletes due.
 	pileSize int64
+	// isPileChosen is set if a rule has changed that number.
+	isPileChosen bool
 	// compactsFrom is the fewest that the job compacts in a partition, or 0 if it never does.
 	compactsFrom int64
 	// rewritesFrom is the rule's delete-file-threshold, or 0 if it has none.
@@ -40,7 +42,8 @@ func (r *reader) tieredSettings() tieredSettings {
 	}
 	removes, err := strconv.ParseBool(r.req.CompactOptions[removeDanglingDeletes])
 	s.keepsDangling = err == nil && !removes
-	s.mergesWait = s.pileSize == defaultPileSize && s.compactsFrom == 1 && !r.isChosen(optMinInputFiles, optMinInputFiles)
+	s.isPileChosen = s.pileSize != defaultPileSize || s.rewritesFrom > 0
+	s.mergesWait = !s.isPileChosen && s.compactsFrom == 1 && !r.isChosen(optMinInputFiles, optMinInputFiles)
 	return s
 }
 

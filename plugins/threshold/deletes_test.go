@@ -142,3 +142,11 @@ func TestARulesDeleteFileThresholdStillRewrites(t *testing.T) {
 	req.Partitions[0].Deletes.EqualityFiles++ // With its own, a file has 20.
 	expect(t, req, true, "20 delete files")
 }
+
+func TestAMergeDoesNotCompactDeletesBeforeTheRulesNumber(t *testing.T) {
+	req := request("compact", upserted(30))
+	req.Options = map[string]string{optDeleteFiles: "50"}
+	wantOption(t, expect(t, req, true, "30 small files").Due[0].Options, compactDeletes, "50")
+	req.Options, req.PlannerOptions = nil, map[string]string{plannerDeleteFiles: "40"}
+	wantOption(t, expect(t, req, true, "30 small files").Due[0].Options, compactDeletes, "40")
+}
