@@ -19,6 +19,8 @@ type EqualityDeletes struct {
 	Files  []EqualityFile
 	// Data has an entry for each input.
 	Data []Reach
+	// FirstMatches is set by Apply. It has, for each input, a Sequence below which no delete has matched.
+	FirstMatches []int64
 }
 
 // EqualityFile is a Parquet file of keys.
@@ -67,7 +69,7 @@ func (d *EqualityDeletes) Apply(ctx context.Context, w *rewrite.Workspace, input
 		return nil, err
 	}
 	dead.held.Release()
-	inputs = slices.Clone(inputs)
+	d.FirstMatches, inputs = dead.firsts, slices.Clone(inputs)
 	for i, positions := range dead.bitmaps {
 		if positions != nil {
 			positions.RunOptimize()

@@ -18,18 +18,24 @@ func rowNumber(input int, position int64) int64 { return int64(input)<<positionB
 // deadRows gathers the rows that deletes match. Its memory follows their number, and not the inputs' size.
 type deadRows struct {
 	bitmaps []*roaring64.Bitmap // by input; nil if there are none
-	input   int                 // of the pending positions
+	// firsts has, by input, a sequence below which no delete has matched, or 0 if none has.
+	firsts  []int64
+	input   int // of the pending positions
 	pending []uint64
 	held    *rewrite.MemoryCharge
 	bytes   int64
 }
 
 func newDeadRows(w *rewrite.Workspace, inputs int) *deadRows {
-	return &deadRows{bitmaps: make([]*roaring64.Bitmap, inputs), held: w.Hold()}
+	return &deadRows{bitmaps: make([]*roaring64.Bitmap, inputs), firsts: make([]int64, inputs), held: w.Hold()}
 }
 
-func (d *deadRows) add(row int64) error {
-	if input := int(row >> positionBits); input != d.input || len(d.pending) == mostPending {
+func (d *deadRows) add(row, sequence int64) error {
+	input := int(row >> positionBits)
+	if d.firsts[input] == 0 || sequence < d.firsts[input] {
+		d.firsts[input] = sequence
+	}
+	if input != d.input || len(d.pending) == mostPending {
 		if err := d.flush(); err != nil {
 			return err
 		}

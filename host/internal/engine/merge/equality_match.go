@@ -71,8 +71,8 @@ type matcher struct {
 }
 
 func (m *matcher) probe(row record) error {
-	if sequence, ok := m.table.find(row.key); ok && sequence > row.sequence {
-		return m.dead.add(row.row)
+	if lowest, highest, ok := m.table.find(row.key); ok && highest > row.sequence {
+		return m.dead.add(row.row, max(lowest, row.sequence+1))
 	}
 	return nil
 }

@@ -12,12 +12,12 @@ const (
 	blockBits   = 15 // a block holds 32 KiB of entries, or one larger entry
 	placeBits   = 40 // of a slot; the rest are bits of the key's hash
 	placeMask   = 1<<placeBits - 1
-	entryHeader = 12 // the sequence, and the key's length
+	entryHeader = 20 // the highest and the lowest sequence, and the key's length
 	firstSlots  = 1 << 10
 	slotBytes   = 9 // with its share of the filter
 )
 
-// keyTable maps whole keys to their highest sequence. Unlike a Go map it knows
+// keyTable maps whole keys to their sequences. Unlike a Go map it knows
 // its size, and allocates nothing for a key.
 type keyTable struct {
 	held       *rewrite.MemoryCharge
@@ -45,7 +45,7 @@ func (t *keyTable) occupy(slot *uint64, hash, content uint64) {
 func (t *keyTable) entry(slot uint64) (header, key []byte) {
 	place := slot&placeMask - 1
 	entry := t.blocks[place>>blockBits][place&(1<<blockBits-1):]
-	return entry[:entryHeader], entry[entryHeader:][:be.Uint32(entry[8:])]
+	return entry[:entryHeader], entry[entryHeader:][:be.Uint32(entry[16:])]
 }
 
 // slot returns where a key is, or the free slot where it would go.
@@ -63,17 +63,17 @@ func (t *keyTable) slot(key []byte, hash uint64) *uint64 {
 	}
 }
 
-func (t *keyTable) find(key []byte) (sequence int64, ok bool) {
+func (t *keyTable) find(key []byte) (lowest, highest int64, ok bool) {
 	hash := xxh3.Hash(key)
 	if word, bits := t.filterBits(hash); *word&bits != bits {
-		return 0, false
+		return 0, 0, false
 	}
 	slot := *t.slot(key, hash)
 	if slot == 0 {
-		return 0, false
+		return 0, 0, false
 	}
 	header, _ := t.entry(slot)
-	return int64(be.Uint64(header)), true
+	return int64(be.Uint64(header[8:])), int64(be.Uint64(header)), true
 }
 
 // add reports false if there is no room for the key. An empty table always has room.
@@ -83,6 +83,7 @@ func (t *keyTable) add(r record) (bool, error) {
 	if *slot != 0 {
 		header, _ := t.entry(*slot)
 		be.PutUint64(header, uint64(max(r.sequence, int64(be.Uint64(header)))))
+		be.PutUint64(header[8:], uint64(min(r.sequence, int64(be.Uint64(header[8:])))))
 		return true, nil
 	}
 	if 4*t.count >= 3*len(t.slots) {
@@ -102,7 +103,8 @@ func (t *keyTable) add(r record) (bool, error) {
 	}
 	block := t.blocks[last]
 	t.occupy(slot, hash, hash&^placeMask|uint64(last<<blockBits+len(block)+1))
-	t.blocks[last] = append(be.AppendUint32(be.AppendUint64(block, uint64(r.sequence)), uint32(len(r.key))), r.key...)
+	block = be.AppendUint64(be.AppendUint64(block, uint64(r.sequence)), uint64(r.sequence))
+	t.blocks[last] = append(be.AppendUint32(block, uint32(len(r.key))), r.key...)
 	t.count++
 	return true, nil
 }
@@ -134,7 +136,12 @@ func (t *keyTable) each(use func(record) error) error {
 			continue
 		}
 		header, key := t.entry(slot)
-		if err := use(record{key: key, sequence: int64(be.Uint64(header))}); err != nil {
+		highest, lowest := int64(be.Uint64(header)), int64(be.Uint64(header[8:]))
+		err := use(record{key: key, sequence: highest})
+		if err == nil && lowest < highest {
+			err = use(record{key: key, sequence: lowest})
+		}
+		if err != nil {
 			return err
 		}
 	}
