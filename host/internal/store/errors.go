@@ -27,6 +27,12 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.kind }
 
+// IsPassing reports whether an error is a store's, and one that a later attempt may not meet.
+func IsPassing(err error) bool {
+	_, isFailure := errors.AsType[*failure](err)
+	return isFailure && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDenied)
+}
+
 // Operations return these once they are sure, so that fail can tell them from an SDK's similar errors.
 var (
 	errMissing = errors.New("no such file")

@@ -26,7 +26,12 @@ func (s EntrySet) Add(place scan.EntryPosition) {
 
 // EntryRemover takes entries out of a branch's manifests. A later attempt reuses the manifests that an
 // earlier one rewrote.
-type EntryRemover struct{ batches []*manifestBatch }
+type EntryRemover struct {
+	// Erased has the data files whose removal is recorded without their bounds, as that of equality deletes is.
+	// Others keep theirs, by which a concurrent overwrite can rule out a conflict.
+	Erased  map[string]bool
+	batches []*manifestBatch
+}
 
 // manifestBatch is small manifests that are rewritten together. Otherwise a table of ten thousand tiny
 // commits would get as many manifests of deleted entries.
@@ -44,7 +49,7 @@ func (r *EntryRemover) Apply(ctx context.Context, a *Attempt, entries EntrySet) 
 		})
 	})
 	fresh := r.newBatches(a, entries)
-	err := parallel.Each(ctx, parallelBatches, fresh, func(ctx context.Context, b *manifestBatch) error { return b.rewrite(ctx, a) })
+	err := parallel.Each(ctx, parallelBatches, fresh, func(ctx context.Context, b *manifestBatch) error { return b.rewrite(ctx, a, r.Erased) })
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +100,7 @@ func (r *EntryRemover) newBatches(a *Attempt, entries EntrySet) (fresh []*manife
 	return fresh
 }
 
-func (b *manifestBatch) rewrite(ctx context.Context, a *Attempt) error {
+func (b *manifestBatch) rewrite(ctx context.Context, a *Attempt, erased map[string]bool) error {
 	sources := make([]*manifest.Manifest, len(b.sources))
 	hasFiles := func(m *manifest.File) bool { return m.LiveFiles != 0 }
 	err := scan.EachManifest(ctx, a.Reader, a.Layout, b.sources, hasFiles, func(i int, m *manifest.Manifest) error {
@@ -114,6 +119,9 @@ func (b *manifestBatch) rewrite(ctx context.Context, a *Attempt) error {
 		err := m.EachLive(func(e *manifest.Entry) error {
 			if len(left) > 0 && left[0] == e.Ordinal {
 				left = left[1:]
+				if erased[e.Location] || e.Content == manifest.EqualityDeletes {
+					return w.Erase(m, e)
+				}
 				return w.Carry(m, e, manifest.Deleted)
 			}
 			return w.Carry(m, e, manifest.Existing)

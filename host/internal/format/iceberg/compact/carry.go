@@ -11,6 +11,7 @@ import (
 	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/format/iceberg/commit"
+	"maintd/host/internal/format/iceberg/dating"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/store"
@@ -54,14 +55,14 @@ func (c *deleteCarrier) unseen(a *commit.Attempt, cache *manifestCache, live []*
 
 // follow finds where the rows that new deletes remove from the inputs are in the outputs. A row that
 // the rewrite already dropped, which a grown vector repeats, is in no output.
-func (c *deleteCarrier) follow(ctx context.Context, r *replace, arrived []*scan.DeleteFile) error {
+func (c *deleteCarrier) follow(ctx context.Context, r *replace, arrived []*scan.DeleteFile, date scan.Date) error {
 	deleted, err := r.readArrived(ctx, arrived)
 	if err != nil {
 		return err
 	}
 	for _, group := range r.groups {
 		if group.Group.DeletesOnly {
-			if err := c.unite(ctx, r, group.Group.Files, deleted); err != nil {
+			if err := c.unite(ctx, r, group.Group.Files, deleted, date); err != nil {
 				return err
 			}
 			continue
@@ -80,7 +81,7 @@ func (c *deleteCarrier) follow(ctx context.Context, r *replace, arrived []*scan.
 			return fmt.Errorf("carrying deletes over to the rewritten files: %w", err)
 		}
 		for i, positions := range byOutput {
-			c.add(fileDeletes{group.files[i].Location, group.files[i].Partition, positions})
+			c.add(fileDeletes{group.files[i].Location, group.files[i].Partition, positions, date})
 		}
 	}
 	for _, d := range arrived {
@@ -90,7 +91,7 @@ func (c *deleteCarrier) follow(ctx context.Context, r *replace, arrived []*scan.
 }
 
 // unite adds the rows of the new vectors to those that were deleted meanwhile.
-func (c *deleteCarrier) unite(ctx context.Context, r *replace, settled []*table.File, deleted deletedRows) error {
+func (c *deleteCarrier) unite(ctx context.Context, r *replace, settled []*table.File, deleted deletedRows, date scan.Date) error {
 	files := slices.DeleteFunc(slices.Clone(settled), func(f *table.File) bool { return deleted[f] == nil })
 	var vectors []*scan.DeleteFile
 	for _, f := range files {
@@ -101,7 +102,8 @@ func (c *deleteCarrier) unite(ctx context.Context, r *replace, settled []*table.
 		return fmt.Errorf("uniting new deletion vectors with those that arrived: %w", err)
 	}
 	for _, f := range files {
-		c.add(fileDeletes{f.Location, f.Partition, roaring64.Or(ours[f], deleted[f])})
+		oldest := scan.Earlier(date, dating.DateInName(r.settled[f.Location].replacement.Location))
+		c.add(fileDeletes{f.Location, f.Partition, roaring64.Or(ours[f], deleted[f]), oldest})
 	}
 	return nil
 }
@@ -143,7 +145,7 @@ func (c *deleteCarrier) add(more fileDeletes) {
 	}
 	rows := c.byFile[more.dataFile]
 	if rows == nil {
-		rows = &carriedDeletes{fileDeletes: fileDeletes{more.dataFile, more.partition, roaring64.New()}}
+		rows = &carriedDeletes{fileDeletes: fileDeletes{more.dataFile, more.partition, roaring64.New(), more.date}}
 		c.byFile[more.dataFile] = rows
 		c.carried = append(c.carried, rows)
 	}

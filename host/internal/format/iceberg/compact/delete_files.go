@@ -11,8 +11,10 @@ import (
 	"maintd/host/internal/engine/deletionvector"
 	"maintd/host/internal/engine/rewrite"
 	"maintd/host/internal/engine/rewrite/column"
+	"maintd/host/internal/format/iceberg/dating"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
+	"maintd/host/internal/format/iceberg/scan"
 	"maintd/host/internal/table"
 )
 
@@ -23,6 +25,7 @@ type fileDeletes struct {
 	dataFile  string
 	partition *table.Partition
 	positions *roaring64.Bitmap
+	date      scan.Date // of the oldest
 }
 
 // storedDeletes says what a new delete file holds of one data file. An output's Tag is a slice of them.
@@ -56,15 +59,15 @@ func (o *Output) writeDeletes(ctx context.Context, w *rewrite.Workspace, sink *r
 	return nil
 }
 
-func (o *Output) deletesTarget(partition *table.Partition, extension string, stored ...storedDeletes) rewrite.Target {
+func (o *Output) deletesTarget(partition *table.Partition, date scan.Date, extension string, stored ...storedDeletes) rewrite.Target {
 	locate := func(int) string {
-		return dataLocation(o.metadata, partition, "maintd-"+uuid.NewString()+"-deletes."+extension)
+		return dataLocation(o.metadata, partition, "maintd-"+uuid.NewString()+dating.NameMark(date)+"-deletes."+extension)
 	}
 	return rewrite.Target{Locate: locate, Tag: stored}
 }
 
 func (o *Output) writePositions(ctx context.Context, w *rewrite.Workspace, sink *rewrite.Sink, d fileDeletes) error {
-	if err := sink.Start(o.deletesTarget(d.partition, "parquet", d.describe())); err != nil {
+	if err := sink.Start(o.deletesTarget(d.partition, d.date, "parquet", d.describe())); err != nil {
 		return err
 	}
 	path, batch := []byte(d.dataFile), column.NewBatch(w.Layout().Leaves)
@@ -107,7 +110,7 @@ func (o *Output) writeVector(ctx context.Context, w *rewrite.Workspace, sink *re
 	} else if !decoded.Equals(d.positions) {
 		return fmt.Errorf("the new deletion vector of %s does not hold the deleted rows", d.dataFile)
 	}
-	return sink.Attach(ctx, o.deletesTarget(d.partition, "puffin", stored), data)
+	return sink.Attach(ctx, o.deletesTarget(d.partition, d.date, "puffin", stored), data)
 }
 
 // deleteEntries returns the manifest entries of what writeDeletes has stored, each without its partition.

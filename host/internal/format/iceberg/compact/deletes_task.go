@@ -21,6 +21,8 @@ type deletesTask struct {
 
 	own, shared *positionDeletes
 	equality    *merge.EqualityDeletes // or nil
+	// matchDates has the oldest equality delete that has matched each file.
+	matchDates map[*table.File]scan.Date
 }
 
 func (c *compaction) newDeletesTask(files []*table.File) (task rewrite.Task, err error) {
@@ -87,8 +89,11 @@ func (t *deletesTask) run(ctx context.Context, w *rewrite.Workspace, sink *rewri
 				delete(more, f) // so that its charge covers the growth
 			}
 		}
-		if after := all.GetCardinality(); after > before || after > 0 && t.hasUntidyDeletes(f) {
-			changed = append(changed, fileDeletes{f.Location, f.Partition, all})
+		ownDate := t.ownDate(f)
+		date := scan.Earlier(ownDate, scan.Earlier(t.matchDates[f], t.shared.dates[f]))
+		isOlder := !date.IsBound && date.Ms < ownDate.Ms // The same rows were deleted before.
+		if after := all.GetCardinality(); after > before || after > 0 && (isOlder || t.hasUntidyDeletes(f)) {
+			changed = append(changed, fileDeletes{f.Location, f.Partition, all, date})
 		}
 	}
 	return t.output.writeDeletes(ctx, w, sink, changed)
@@ -97,6 +102,7 @@ func (t *deletesTask) run(ctx context.Context, w *rewrite.Workspace, sink *rewri
 // matchKeys finds the rows that equality deletes remove.
 func (t *deletesTask) matchKeys(ctx context.Context, w *rewrite.Workspace) (deletedRows, error) {
 	matched := deletedRows{}
+	t.matchDates = map[*table.File]scan.Date{}
 	if t.equality == nil {
 		return matched, nil
 	}
@@ -108,6 +114,7 @@ func (t *deletesTask) matchKeys(ctx context.Context, w *rewrite.Workspace) (dele
 		if input.Deleted == nil {
 			continue
 		}
+		t.matchDates[t.files[i]] = t.equalityDate(t.files[i], t.equality.FirstMatches[i])
 		if matched[t.files[i]], err = input.Deleted(ctx, w); err != nil {
 			return nil, err
 		}

@@ -32,6 +32,8 @@ type positionDeletes struct {
 	store          store.Store
 	data           map[string]*table.File
 	files, vectors []*scan.DeleteFile
+	// dates has, once they are loaded, the oldest of the position delete files that name each data file.
+	dates map[*table.File]scan.Date
 }
 
 // deletedRows holds positions, by data file.
@@ -81,6 +83,7 @@ func (p *positionDeletes) inputs() []rewrite.Input {
 // load reads each delete once, however many data files share it.
 func (p *positionDeletes) load(ctx context.Context, w *rewrite.Workspace) (deletedRows, error) {
 	deleted := deletedRows{}
+	p.dates = map[*table.File]scan.Date{}
 	if err := p.loadFiles(ctx, w, deleted); err != nil {
 		return nil, fmt.Errorf("loading position deletes: %w", err)
 	}
@@ -106,6 +109,7 @@ func (p *positionDeletes) loadFiles(ctx context.Context, w *rewrite.Workspace, i
 				positions = append(positions, uint64(position))
 			}
 			if f := p.data[string(path)]; f != nil && d.Covers(f) {
+				p.dates[f] = scan.Earlier(p.dates[f], dateOf(d))
 				if err := into.add(w, f, positions); err != nil {
 					return err
 				}

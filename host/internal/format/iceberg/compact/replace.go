@@ -52,7 +52,11 @@ func (c *compaction) newReplace(ctx context.Context, rewritten []table.Rewritten
 		swapped: commit.Summary{Operation: "replace", Origin: origin},
 	}
 	isTaken := map[string]bool{}
+	r.remover.Erased = map[string]bool{}
 	for _, done := range rewritten {
+		for _, location := range done.Group.Erase {
+			r.remover.Erased[location] = true
+		}
 		for _, f := range done.Group.Files {
 			if isTaken[f.Location] {
 				return nil, fmt.Errorf("%s is in two groups", f.Location)
@@ -165,7 +169,7 @@ func (r *replace) check(ctx context.Context, a *commit.Attempt) ([]*scan.DeleteF
 		found.Groups = slices.Compact(found.Groups)
 		return nil, &found.GroupConflict
 	}
-	return deletes, r.carrier.follow(ctx, r, arrived)
+	return deletes, r.carrier.follow(ctx, r, arrived, r.arrivalDate(a))
 }
 
 // isObsolete reports whether nothing needs a delete after the commit. A delete that

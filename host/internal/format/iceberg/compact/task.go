@@ -32,7 +32,8 @@ func (c *compaction) Prepare(group table.Group) (table.Prepared, error) {
 	parts := c.split(group)
 	for i, part := range parts {
 		parts[i].Gain = table.GainBySize
-		if part.Sort != nil && !part.KeepsOrder && !c.isSorted(part) {
+		isErased := slices.ContainsFunc(part.Files, func(f *table.File) bool { return slices.Contains(part.Erase, f.Location) })
+		if isErased || part.Sort != nil && !part.KeepsOrder && !c.isSorted(part) {
 			parts[i].Gain = table.GainCertain
 		}
 	}

@@ -127,6 +127,16 @@ func pairs[V any](m metric, values map[int]V) []any {
 // Carry copies an entry of source as Existing or Deleted. What it inherited
 // becomes explicit, and every other field stays as it is.
 func (w *Writer) Carry(source *Manifest, e *Entry, status Status) error {
+	return w.carry(source, e, status, avro.Values{})
+}
+
+// Erase is Carry as Deleted, without the file's bounds. Those can be values of deleted rows, and
+// the entry stays in the head of an idle table for good.
+func (w *Writer) Erase(source *Manifest, e *Entry) error {
+	return w.carry(source, e, Deleted, avro.Values{lowerBounds.id: nil, upperBounds.id: nil})
+}
+
+func (w *Writer) carry(source *Manifest, e *Entry, status Status, file avro.Values) error {
 	set := avro.Values{idStatus: int(status), idSnapshot: e.SnapshotID, idSequence: e.Sequence}
 	if status == Deleted {
 		set[idSnapshot] = w.SnapshotID
@@ -134,7 +144,7 @@ func (w *Writer) Carry(source *Manifest, e *Entry, status Status) error {
 	if e.FileSequence != table.Unknown {
 		set[idFileSequence] = e.FileSequence
 	}
-	file := avro.Values{idContent: int(e.Content), idBlockSize: e.file.Int(idBlockSize, legacyBlockSize)}
+	file[idContent], file[idBlockSize] = int(e.Content), e.file.Int(idBlockSize, legacyBlockSize)
 	file[idFirstRow] = nil
 	if e.FirstRowID != table.Unknown {
 		file[idFirstRow] = e.FirstRowID

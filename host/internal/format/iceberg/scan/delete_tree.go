@@ -164,7 +164,10 @@ func newTreeNode(points []point) *treeNode {
 
 // find counts the deletes that meet a query. Given a set, it adds them to it, and
 // may leave out of the count those that were there.
-func (t *deleteTree) find(q deleteQuery, set *DeleteSet) int {
+func (t *deleteTree) find(q deleteQuery, set *DeleteSet) int { return t.root.find(t.ranksOf(q), set) }
+
+// ranksOf returns, by axis, the ranks of the deletes that meet a query.
+func (t *deleteTree) ranksOf(q deleteQuery) []rankRange {
 	count := len(t.root.points)
 	wanted := slices.Repeat([]rankRange{{0, count}}, len(t.axes))
 	wanted[0].first = t.below(0, q.sequence)
@@ -175,19 +178,24 @@ func (t *deleteTree) find(q deleteQuery, set *DeleteSet) int {
 			wanted[2*i+2].first = t.below(2*i+2, data.lower)
 		}
 	}
-	return t.root.find(wanted, set)
+	return wanted
 }
 
-func (b *treeNode) find(wanted []rankRange, set *DeleteSet) int {
-	all := true
+// meets reports whether some of a node's points may be among the wanted, and whether all are.
+func (b *treeNode) meets(wanted []rankRange) (some, all bool) {
+	all = true
 	for axis, s := range b.spans {
 		if s.last < wanted[axis].first || s.first > wanted[axis].last {
-			return 0
+			return false, false
 		}
 		all = all && s.first >= wanted[axis].first && s.last <= wanted[axis].last
 	}
-	switch {
-	case set != nil && set.complete[b]:
+	return true, all
+}
+
+func (b *treeNode) find(wanted []rankRange, set *DeleteSet) int {
+	switch some, all := b.meets(wanted); {
+	case !some, set != nil && set.complete[b]:
 		return 0
 	case !all:
 		n := b.children[0].find(wanted, set) + b.children[1].find(wanted, set)

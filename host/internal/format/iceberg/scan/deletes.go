@@ -38,6 +38,10 @@ type DeleteFile struct {
 	problem    string     // what maintd cannot apply about it, if anything
 	// HasUnknownPartition says that its manifest lacks a field of the spec.
 	HasUnknownPartition bool
+	// FileSequence is that of the commit that added it, or table.Unknown.
+	FileSequence int64
+	// Date is zero until the scan's deletes have been dated.
+	Date Date
 }
 
 // EntryPosition is where a file is listed.
@@ -73,13 +77,22 @@ func readDeletes(ctx context.Context, reader *manifest.Reader, layout, columns *
 	return found, err
 }
 
-func newDeleteFile(m *manifest.Manifest, e *manifest.Entry, columns *meta.Layout) (*DeleteFile, error) {
+// IdentifyDelete returns what an entry says of a delete file, apart from its keys.
+func IdentifyDelete(m *manifest.Manifest, e *manifest.Entry) *DeleteFile {
 	d := &DeleteFile{
 		DeleteID: DeleteID{e.Location, e.Blob(), e.Sequence}, EntryPosition: EntryPosition{m.File, e.Ordinal},
 		Rows: e.Rows, Size: e.Size, Partition: e.Partition, Scope: manifest.PartitionKey(e.Partition),
-		IsEquality: e.Content == manifest.EqualityDeletes, Referenced: e.ReferencedFile(),
+		IsEquality: e.Content == manifest.EqualityDeletes, Referenced: e.ReferencedFile(), FileSequence: e.FileSequence,
 	}
 	d.IsVector = !d.IsEquality && strings.EqualFold(e.Format, "puffin")
+	if d.IsEquality && m.Spec.IsUnpartitioned() {
+		d.Scope = GlobalScope
+	}
+	return d
+}
+
+func newDeleteFile(m *manifest.Manifest, e *manifest.Entry, columns *meta.Layout) (*DeleteFile, error) {
+	d := IdentifyDelete(m, e)
 	switch {
 	case e.Encrypted:
 		d.problem = "is encrypted"
@@ -90,9 +103,6 @@ func newDeleteFile(m *manifest.Manifest, e *manifest.Entry, columns *meta.Layout
 	}
 	if !d.IsEquality {
 		return d, nil
-	}
-	if m.Spec.IsUnpartitioned() {
-		d.Scope = GlobalScope
 	}
 	var fields []schema.Field
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(e.EqualityIDs()))) {

@@ -45,7 +45,7 @@ func TestDeletesApplyByScopeAndSequence(t *testing.T) {
 			got = append(got, d.Location)
 		}
 		slices.Sort(got)
-		if !slices.Equal(got, want) || index.Find(file, nil).files != len(want) {
+		if !slices.Equal(got, want) || index.Find(file, nil).Files != len(want) {
 			t.Errorf("%s has %q, want %q", location, got, want)
 		}
 	}
@@ -88,8 +88,8 @@ func TestTheIndexFindsWhatComparingEveryPairFinds(t *testing.T) {
 				}
 			}
 			files = append(files, f)
-			if index.Find(f, nil).files != want {
-				t.Fatalf("%v has %d deletes, want %d", f.Entry, index.Find(f, nil).files, want)
+			if index.Find(f, nil).Files != want {
+				t.Fatalf("%v has %d deletes, want %d", f.Entry, index.Find(f, nil).Files, want)
 			}
 		}
 		if got := index.ApplyingTo(files).List; len(got) != len(union) || slices.ContainsFunc(got, func(d *DeleteFile) bool { return !union[d] }) {

@@ -25,12 +25,13 @@ type taskDelete struct {
 	IsVector             bool   `json:",omitzero"`
 	Referenced           string `json:",omitzero"`
 	EqualityIDs          []int  `json:",omitempty"`
+	Date                 Date   `json:",omitzero"`
 }
 
 func (d taskDelete) open() *DeleteFile {
 	file := &DeleteFile{
 		DeleteID: DeleteID{d.Location, d.Blob, d.Sequence}, Rows: d.Rows, Size: d.Size, Scope: string(d.Scope),
-		IsEquality: len(d.EqualityIDs) > 0, IsVector: d.IsVector, Referenced: d.Referenced,
+		IsEquality: len(d.EqualityIDs) > 0, IsVector: d.IsVector, Referenced: d.Referenced, Date: d.Date,
 	}
 	for _, id := range d.EqualityIDs {
 		file.Keys = append(file.Keys, keyRange{ID: id})
@@ -56,7 +57,7 @@ func (s *Scan) Task(part table.Group) (table.Task, error) {
 	for _, d := range s.Deletes.ApplyingTo(part.Files).List {
 		details.Deletes = append(details.Deletes, taskDelete{
 			Location: d.Location, Blob: d.Blob, Sequence: d.Sequence, Rows: d.Rows, Size: d.Size, Scope: []byte(d.Scope),
-			IsVector: d.IsVector, Referenced: d.Referenced, EqualityIDs: d.KeyIDs(),
+			IsVector: d.IsVector, Referenced: d.Referenced, EqualityIDs: d.KeyIDs(), Date: d.Date,
 		})
 	}
 	return table.NewTask(s.Baseline(), part, details)

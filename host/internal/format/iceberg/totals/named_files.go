@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"maintd/host/internal/format/iceberg/dating"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/scan"
 )
@@ -67,6 +68,7 @@ type advance struct {
 	live    []*manifest.File
 	tallies []*manifestTally // of live; nil until it is read
 	named   namedFiles
+	dater   *dating.Dater
 	// isRead marks the manifests that were read for this tally, and so were searched for all of named.
 	isRead []bool
 }
@@ -83,7 +85,10 @@ func (a *advance) read(ctx context.Context, isWanted func(i int) bool) error {
 	}
 	return scan.EachManifest(ctx, a.Reader, a.Layout, files, nil, func(i int, m *manifest.Manifest) (err error) {
 		a.tallies[places[i]], err = tallyManifest(m, a.Metadata, a.named)
-		return err
+		if err != nil {
+			return err
+		}
+		return a.dater.Take(m)
 	})
 }
 

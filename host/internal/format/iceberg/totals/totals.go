@@ -14,6 +14,7 @@ import (
 
 	"maintd/host/internal/base/retry"
 	"maintd/host/internal/base/schema"
+	"maintd/host/internal/format/iceberg/dating"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
 	"maintd/host/internal/format/iceberg/scan"
@@ -51,6 +52,8 @@ type savedTally struct {
 	Manifests  map[string]*manifestTally // by location
 	// Gone has the files that deletes name, and that none of the manifests lists.
 	Gone map[fileID]bool
+	// DeleteDates is package dating's, which finds it by this name. It has a version of its own.
+	DeleteDates []byte
 }
 
 type savedPartition struct {
@@ -126,6 +129,7 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 	known := decodeTally(saved, s.Layout)
 	live := slices.DeleteFunc(slices.Clone(s.List.Files), func(f *manifest.File) bool { return f.LiveFiles == 0 })
 	a := &advance{Scan: s, live: live, tallies: make([]*manifestTally, len(live)), isRead: make([]bool, len(live))}
+	a.dater = dating.New(s, known.DeleteDates)
 	for i, f := range live {
 		if m := known.Manifests[f.Location]; m != nil && m.Length == f.Length {
 			a.tallies[i] = m
@@ -146,12 +150,19 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 	if result.Deletes, err = a.totalDeletes(ctx, result.Partitions); err != nil {
 		return nil, err
 	}
+	if err := a.dater.Run(ctx); err != nil {
+		return nil, err
+	}
+	a.dater.SetOldest(result.Partitions)
 	result.Info = s.Info()
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
 	if result.Overlap, err = c.scanner.DescribeOverlap(ctx, current, s.Snapshot); err != nil {
 		return nil, err
 	}
-	if len(known.Manifests) != len(next.Manifests) || slices.Contains(a.isRead, true) {
+	if len(known.Manifests) != len(next.Manifests) || slices.Contains(a.isRead, true) || !a.dater.IsSaved() {
+		if next.DeleteDates, err = a.dater.Save(); err != nil {
+			return nil, err
+		}
 		var encoded bytes.Buffer
 		err = gob.NewEncoder(&encoded).Encode(next)
 		result.Saved = encoded.Bytes()
