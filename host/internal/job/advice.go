@@ -3,7 +3,6 @@ package job
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 
 	"maintd/host/internal/plugin/strategy"
@@ -68,9 +67,7 @@ func (a *Advice) OptionIn(partition *table.Partition, name string) (value string
 	if a == nil || len(a.Subsets) == 0 {
 		return "", false
 	}
-	key := PartitionKey(partition)
-	i := slices.IndexFunc(a.Subsets, func(subset Subset) bool { return subset.Partitions[key] })
-	value, isAdvised = a.Subsets[max(i, 0)].Options[name]
+	value, isAdvised = a.Subsets[a.subsetOf(PartitionKey(partition))].Options[name]
 	return value, isAdvised
 }
 
@@ -102,6 +99,7 @@ func (a *Advice) checkFor(planner *strategy.Plugin) error {
 		options := maps.Clone(subset.Options)
 		delete(options, DanglingDeletesOption)
 		delete(options, CompactDeletesOption)
+		delete(options, EraseWithinOption)
 		if err := planner.CheckOptions(options); err != nil {
 			return fmt.Errorf("the policy's options for its planner: %w", err)
 		}

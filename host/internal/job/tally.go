@@ -21,7 +21,7 @@ func AdvanceTally(ctx context.Context, memory *state.State, h table.Handle, bran
 	if !ok {
 		return nil, fault.Unsupportedf("the files of the table at %s cannot be tallied", h.Location())
 	}
-	key := state.Key{Format: t.Format(), Location: t.Location(), Branch: cmp.Or(branch, "main")}
+	key := tallyKey(t, branch)
 	before := memory.Tally(ctx, key)
 	tally, err := t.Tally(ctx, branch, before.Saved)
 	if err != nil {
@@ -31,4 +31,13 @@ func AdvanceTally(ctx context.Context, memory *state.State, h table.Handle, bran
 		save(ctx, key, state.Tally{Token: tally.Token, Saved: tally.Saved})
 	}
 	return tally, nil
+}
+
+// SavedTally returns the Saved of a branch's latest tally, or nil.
+func SavedTally(ctx context.Context, memory *state.State, h table.Handle, branch string) []byte {
+	return memory.Tally(ctx, tallyKey(h, branch)).Saved
+}
+
+func tallyKey(h table.Handle, branch string) state.Key {
+	return state.Key{Format: h.Format(), Location: h.Location(), Branch: cmp.Or(branch, "main")}
 }

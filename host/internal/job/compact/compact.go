@@ -25,7 +25,8 @@ var Job = job.Define(job.Definition{
 	Example: `  maintd compact /data/warehouse/shop.db/orders
   maintd compact lake.shop.orders --partitions 'dt=2026-10-10' -o target-file-size-bytes=256MiB
   maintd compact lake.shop.orders --planner my-planner.wasm
-  maintd compact lake.shop.orders --deletes-only`,
+  maintd compact lake.shop.orders --deletes-only
+  maintd compact lake.shop.orders --erase-within 30d`,
 }, runCompaction)
 
 // PlanJob defines plan.
@@ -46,6 +47,9 @@ func runCompaction(ctx context.Context, run *job.Run, options Options) (job.Resu
 			return dryRun(ctx, plan)
 		}
 		result, err := Execute(ctx, run, plan, run.StartReading("compacting", plan.Bytes()))
+		if err == nil && plan.NeedsSecondPass && !run.IsScheduled() {
+			return finishErasure(ctx, run, plan, result)
+		}
 		if result != nil || !errors.Is(err, table.ErrOvertaken) || plans == maxPlans {
 			return result, err
 		}

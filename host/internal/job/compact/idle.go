@@ -13,7 +13,7 @@ import (
 var unaskedCodes = []string{outsidePartitions.Code, outsideFilter.Code}
 
 // routineCodes are the bundled planners' skips of files that need no work.
-var routineCodes = []string{"well_sized", "too_few_files", "few_runs", "older_runs", inPlace.Code, tidyDeletes.Code}
+var routineCodes = []string{"well_sized", "too_few_files", "few_runs", "older_runs", inPlace.Code, tidyDeletes.Code, notOverdue.Code}
 
 // Idle implements job.Idler.
 func (result *Result) Idle() string { return mainReason(result.Skipped) }
@@ -31,6 +31,8 @@ func mainReason(skipped job.Skips) string {
 	}
 	rank := func(skip job.Skip) int {
 		switch {
+		case keepsFromErasing(skip):
+			return 4
 		case slices.Contains(unaskedCodes, skip.Code):
 			return 0
 		case skip.Code == routineCodes[0]:
@@ -55,7 +57,8 @@ func isBlocked(skipped job.Skips) bool {
 	hasObstacle := has(func(code string) bool {
 		return !slices.Contains(unaskedCodes, code) && !slices.Contains(routineCodes, code)
 	})
-	return hasObstacle || !has(func(code string) bool { return code == outsideFilter.Code })
+	return hasObstacle || slices.ContainsFunc(skipped, keepsFromErasing) ||
+		!has(func(code string) bool { return code == outsideFilter.Code })
 }
 
 // IsBlocked implements job.Blockable.

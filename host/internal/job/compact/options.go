@@ -59,6 +59,8 @@ type Selection struct {
 	SortByTable bool    `option:"sort-by-table" rule:"-" help:"Iceberg: write rows in the table's own order"`
 	ZOrder      *string `option:"zorder" rule:"-" value:"COLUMNS" help:"Iceberg: write rows in the z-order of these columns"`
 	DeletesOnly bool    `option:"deletes-only" rule:"-" help:"Iceberg: give each data file one delete file or vector, and rewrite no data"`
+
+	EraseWithin *time.Duration `option:"erase-within" rule:"-" help:"also rewrite every file that holds a row deleted longer ago than this; 0s takes all"`
 }
 
 // Options are those of compact.
@@ -82,6 +84,10 @@ func (s Selection) Validate() error { return s.applyTo(&Request{}) }
 
 func (s Selection) applyTo(request *Request) (err error) {
 	request.Full, request.DeletesOnly = s.Full, s.DeletesOnly
+	request.EraseWithin = s.EraseWithin
+	if s.EraseWithin != nil && s.DeletesOnly {
+		return fault.Usagef("--deletes-only rewrites no data, so it cannot erase rows; give it or --erase-within")
+	}
 	if s.Partitions != nil {
 		if request.Partitions, err = filter.ParsePartitions(*s.Partitions); err != nil {
 			return err
@@ -129,6 +135,14 @@ func (o PlannerOptions) Request(ctx context.Context, order job.Order, plugins *s
 	}
 	if request.DeletesOnly && request.Full && order.Options.IsRequested(job.FullOption) {
 		return request, fault.Usagef("--deletes-only rewrites no data, and --full all that it can; give one or the other")
+	}
+	if order.Advice != nil {
+		if request.EraseWithin, err = order.Advice.EraseWithin(order.Partitions); err != nil {
+			return request, err
+		}
+	}
+	if isWanted := o.RemoveDanglingDeletes; request.EraseWithin != nil && isWanted != nil && !*isWanted {
+		request.Options.RemoveDanglingDeletes = nil // They can hold the deleted keys.
 	}
 	threshold, hasThreshold := order.Options[job.CompactDeletesOption]
 	request.isDeletesThresholdChosen = hasThreshold && threshold.Source != job.FromDefault

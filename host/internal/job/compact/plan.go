@@ -34,6 +34,8 @@ type Request struct {
 	Full, NeverFull bool
 	// DeletesOnly asks no planner, and compacts the deletes of all selected files.
 	DeletesOnly bool
+	// EraseWithin, if set, has the files rewritten that hold rows deleted longer ago.
+	EraseWithin *time.Duration
 	// Advice, if set, is what a policy adds to the planner's options.
 	Advice *job.Advice
 	// Sort, if set, orders the rows of every group.
@@ -53,6 +55,10 @@ type Request struct {
 
 	rivalsChecked bool // the daemon has looked for other compactors of a Paimon table
 	mayRepair     bool // an overlap is repaired before the plan is made
+
+	// erasesOnly drops the planner's groups.
+	erasesOnly bool
+	overdue    erasure
 
 	spillSize int64           // the executor's
 	engine    *rewrite.Engine // nil under MetadataOnly
@@ -79,6 +85,8 @@ type Plan struct {
 	Rival bool `json:"-"`
 	// Backlog is set if MaxBytes left work for a later job.
 	Backlog bool `json:"-"`
+	// NeedsSecondPass is set if an erasure goes on once the plan's deletes are compacted.
+	NeedsSecondPass bool `json:"-"`
 
 	table       table.Table
 	request     Request
@@ -198,7 +206,13 @@ func MakePlan(ctx context.Context, run *job.Run, request Request) (*Plan, error)
 	if !request.MetadataOnly {
 		request.engine = run.Engine(t.Store())
 	}
+	if request.overdue, err = findOverdue(ctx, run, scan, request); err != nil {
+		return nil, err
+	}
 	plan, err := planScan(ctx, run.Log, run.Target.Name, t, scan, request)
+	if err == nil {
+		err = plan.keepDates(ctx, run, scan)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -272,15 +286,24 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 	if order != nil && len(answer.Skipped) > 0 {
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
+	if err := plan.addErasures(ctx, scan, selected, answer, offered); err != nil {
+		return nil, err
+	}
 	wishes := plan.takeDeleteWishes(answer, offered)
+	request.overdue.addWishes(wishes)
 	if err := plan.adopt(ctx, answer, offered, selected, info, order); err != nil {
 		return nil, err
 	}
 	if err := plan.planDeletes(ctx, scan, selected, wishes); err != nil {
 		return nil, err
 	}
+	if request.EraseWithin != nil {
+		plan.reportOverdue()
+	}
 	for _, warning := range plan.Warnings {
-		log.Warn(warning, "table", name)
+		if warning != secondPassWarning {
+			log.Warn(warning, "table", name)
+		}
 	}
 	return plan, nil
 }

@@ -1,0 +1,57 @@
+package job
+
+import (
+	"fmt"
+	"time"
+
+	"maintd/host/internal/base/text"
+	"maintd/host/internal/table"
+)
+
+// EraseWithinOption is how a policy gives a compaction an erasure deadline.
+const EraseWithinOption = "erase-within"
+
+// EraseWithin returns the shortest deadline that a policy has given a job's partitions, or nil. Nil stands for all partitions.
+func (a *Advice) EraseWithin(partitions ChosenPartitions) (shortest *time.Duration, _ error) {
+	if a == nil || len(a.Subsets) == 0 {
+		return nil, nil
+	}
+	isUsed := map[int]bool{}
+	for key := range partitions {
+		isUsed[a.subsetOf(key)] = true
+	}
+	for i, subset := range a.Subsets {
+		value, isGiven := subset.Options[EraseWithinOption]
+		if !isGiven || partitions != nil && !isUsed[i] {
+			continue
+		}
+		within, err := text.ParseDuration(value)
+		if err != nil {
+			return nil, fmt.Errorf("the policy's %s: %w", EraseWithinOption, err)
+		}
+		if shortest == nil || within < *shortest {
+			shortest = &within
+		}
+	}
+	return shortest, nil
+}
+
+// ErasesOnly reports whether the deadline is all that a policy gives for a partition.
+// The planner's groups are then not wanted there.
+func (a *Advice) ErasesOnly(partition *table.Partition) bool {
+	if a == nil || len(a.Subsets) == 0 {
+		return false
+	}
+	subset := a.Subsets[a.subsetOf(PartitionKey(partition))]
+	_, isGiven := subset.Options[EraseWithinOption]
+	return isGiven && len(subset.Options) == 1 && !subset.Full
+}
+
+func (a *Advice) subsetOf(partitionKey string) int {
+	for i, subset := range a.Subsets {
+		if subset.Partitions[partitionKey] {
+			return i
+		}
+	}
+	return 0
+}
