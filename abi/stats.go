@@ -62,6 +62,9 @@ type Figures struct {
 	SortedRuns  *int64    `json:"sorted_runs"` // in the bucket that has most
 	LastWriteMs *int64    `json:"last_write_ms"`
 	Histogram   []SizeBin `json:"histogram"`
+	// OldestDeleteMs is when the oldest delete was made whose row a live file still holds, or nil
+	// if there is none. It is never later than the truth.
+	OldestDeleteMs *int64 `json:"oldest_delete_ms,omitempty"`
 	// Buckets counts a partition's buckets that have files, and BucketFiles the files of the
 	// fullest. Files of different buckets never merge. Both are zero if there is only one.
 	Buckets     int64 `json:"buckets,omitempty"`

@@ -11,6 +11,9 @@ import (
 
 const mib = 1 << 20
 
+// mostSubsets leaves room for one more, since the host takes 64 beside the job's own options.
+const mostSubsets = 64
+
 // need is why one partition is due, and what merging it would save and cost.
 // If it is not due, why may say what it waits for.
 type need struct {
@@ -35,7 +38,10 @@ func (p *policy) compact() (abi.DueJob, bool) {
 	var waiting string
 	p.tablePilesUp = p.deletesPileUp()
 	for i, partition := range p.req.Partitions {
-		n := p.needOf(partition.Figures)
+		n := p.withErasure(partition.Figures, p.needOf(partition.Figures))
+		if len(subsets) >= mostSubsets && !slices.ContainsFunc(subsets, n.isPlannedAs) {
+			n = p.withErasure(partition.Figures, need{}) // The rest is left to the next job.
+		}
 		if !n.isDue {
 			if n.why != "" {
 				waiting = n.why
@@ -58,6 +64,8 @@ func (p *policy) compact() (abi.DueJob, bool) {
 		answer.Reason = fmt.Sprintf("%d partitions need it; the neediest has %s", len(answer.Partitions), largest.why)
 	case len(answer.Partitions) == 1:
 		answer.Reason = largest.why
+	case p.isOverdue(p.req.Totals):
+		return p.overdueElsewhere(), true
 	case waiting != "":
 		return abi.DueJob{Reason: waiting}, false
 	case p.req.Totals.SortedRuns != nil:
@@ -70,9 +78,13 @@ func (p *policy) compact() (abi.DueJob, bool) {
 	return answer, true
 }
 
+func (n *need) isPlannedAs(s abi.Subset) bool {
+	return s.Full == n.full && maps.Equal(s.Options, n.options)
+}
+
 // addToSubset puts a partition with those that are planned in the same way.
 func addToSubset(subsets []abi.Subset, partition int, n need) []abi.Subset {
-	i := slices.IndexFunc(subsets, func(s abi.Subset) bool { return s.Full == n.full && maps.Equal(s.Options, n.options) })
+	i := slices.IndexFunc(subsets, n.isPlannedAs)
 	if i < 0 {
 		return append(subsets, abi.Subset{Partitions: []int{partition}, Options: n.options, Full: n.full})
 	}

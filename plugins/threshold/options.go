@@ -43,6 +43,8 @@ type settings struct {
 	idleRetryMs, minStatisticsAgeMs, maxStatisticsAgeMs int64
 	// intervalsMs has each periodic job's.
 	intervalsMs map[string]int64
+	// eraseWithinMs is nil if there is no erasure deadline.
+	eraseWithinMs *int64
 
 	keyed  keyedSettings
 	tiered tieredSettings
@@ -64,7 +66,7 @@ var declared = slices.Concat([]abi.Option{
 	{Name: "min-statistics-age", Type: abi.DurationOption, Default: "1h", Help: "Younger statistics are never renewed."},
 	{Name: "max-statistics-age", Type: abi.DurationOption, Default: "7d", Help: "Older statistics are renewed after any change."},
 	{Name: "idle-retry", Type: abi.DurationOption, Default: "1h", Help: "After analyze had nothing to publish, it is not due for this long."},
-}, keyedOptions, intervalOptions())
+}, erasureOptions, keyedOptions, intervalOptions())
 
 // largestSetting leaves room for multiplying, and for adding to a time.
 const largestSetting = 1 << 42
@@ -94,6 +96,7 @@ func readSettings(req *abi.StatsRequest) (settings, error) {
 		maxStatisticsAgeMs: r.whole("max-statistics-age", 0),
 		idleRetryMs:        r.whole("idle-retry", 0),
 		intervalsMs:        map[string]int64{},
+		eraseWithinMs:      r.eraseWithin(),
 		keyed:              r.keyedSettings(),
 		tiered:             r.tieredSettings(),
 	}

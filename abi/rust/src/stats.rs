@@ -55,6 +55,9 @@ pub struct Figures {
     /// In the bucket that has most.
     pub sorted_runs: Option<i64>,
     pub last_write_ms: Option<i64>,
+    /// When the oldest delete was made whose row a live file still holds, or `None` if there is none.
+    /// It is never later than the truth.
+    pub oldest_delete_ms: Option<i64>,
     /// Empty if unknown.
     #[serde(deserialize_with = "json::list")]
     pub histogram: Vec<SizeBin>,

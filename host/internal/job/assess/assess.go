@@ -174,6 +174,7 @@ func describeFigures(f table.Figures, runs int64) abi.Figures {
 	described := abi.Figures{
 		Files: ifKnown(f.Files), Bytes: ifKnown(f.Bytes), Rows: ifKnown(f.Rows), DeleteFiles: ifKnown(f.DeleteFiles),
 		DeletedRows: ifKnown(f.DeletedRows), SortedRuns: ifKnown(runs), LastWriteMs: ifKnown(f.LastCreated.UnixMilli()),
+		OldestDeleteMs: ifKnown(f.OldestDelete.UnixMilli()),
 	}
 	for _, bin := range f.FineHistogram() {
 		described.Histogram = append(described.Histogram, abi.SizeBin(bin))

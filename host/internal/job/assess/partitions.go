@@ -34,6 +34,7 @@ func partitionsToOffer(tally *table.Tally, where *filter.Where, targetFileSize i
 // needs are the ways in which a partition can call for a compaction. More is needier.
 var needs = []func(p *table.PartitionTally, targetFileSize int64) float64{
 	excessFiles, smallFiles, deletedShare, deleteFiles, danglingDeletes, commitsAtLevel0, commitsBelowTop,
+	deleteAge,
 }
 
 // neediest chooses offeredPartitions out of more. The needs take turns to choose, so
@@ -117,4 +118,12 @@ func excessDeleteFiles(p *table.PartitionTally) int64 {
 
 func danglingDeletes(p *table.PartitionTally, _ int64) float64 {
 	return float64(cmp.Or(p.Deletes, &table.DeleteFigures{}).Dangling)
+}
+
+// deleteAge is highest where an erasure deadline comes first.
+func deleteAge(p *table.PartitionTally, _ int64) float64 {
+	if p.OldestDelete.IsZero() {
+		return 0
+	}
+	return 1 / float64(max(1, p.OldestDelete.UnixMilli()))
 }

@@ -69,6 +69,9 @@ type Health struct {
 	Histogram       []SizeBin  `json:"size_histogram"`
 	// Deletes is null outside Iceberg.
 	Deletes *Deletes `json:"deletes"`
+	// OldestDelete is when the oldest delete was made whose row a live file still holds. Both are null if there is none.
+	OldestDelete     *time.Time `json:"oldest_unapplied_delete"`
+	DeleteAgeSeconds *int64     `json:"unapplied_delete_age_seconds"`
 
 	// The verdicts are null if planning was skipped. A blocked job is also due.
 	Due      []Verdict `json:"due"`
@@ -117,6 +120,9 @@ func healthOf(target job.Target, tally *table.Tally, targetFileSize int64) *Heal
 	if info.Snapshot != nil {
 		health.SnapshotTime = new(info.Snapshot.Time.UTC())
 	}
+	if oldest := total.OldestDelete; !oldest.IsZero() {
+		health.OldestDelete, health.DeleteAgeSeconds = new(oldest.UTC()), new(max(0, int64(time.Since(oldest).Seconds())))
+	}
 	for _, field := range info.Spec.Fields {
 		health.PartitionKeys = append(health.PartitionKeys, field.Name)
 	}
@@ -161,6 +167,9 @@ func (h *Health) Describe(p *page.Page) {
 		{"Manifests", h.Manifests},
 		{"Target size", text.Size(h.TargetFileSize)},
 	}
+	if h.OldestDelete != nil {
+		facts = append(facts, []any{"Oldest delete", h.describeOldestDelete()})
+	}
 	if h.SortedRuns.IsKnown() {
 		facts = append(facts, []any{"Sorted runs", fmt.Sprintf("%d, in the bucket that has most", h.SortedRuns)})
 	}
@@ -169,6 +178,17 @@ func (h *Health) Describe(p *page.Page) {
 	if h.Due != nil {
 		h.describeVerdicts(p)
 	}
+}
+
+func (h *Health) describeOldestDelete() string {
+	if h.OldestDelete.Equal(table.LongAgo) {
+		return "unapplied, and of unknown age, as its snapshot has expired"
+	}
+	age := time.Duration(*h.DeleteAgeSeconds) * time.Second
+	if age > time.Hour {
+		age = age.Truncate(time.Minute)
+	}
+	return fmt.Sprintf("unapplied for %s, since %s", text.Duration(age), h.OldestDelete.Format(time.RFC3339))
 }
 
 // describeHistogram prints the bins from the first that has a file to the last.

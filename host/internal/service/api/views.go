@@ -105,6 +105,8 @@ type Table struct {
 	Backlog int64 `json:"backlog_files"`
 	// InvisibleSince is when the oldest write was committed that readers cannot see until it is compacted.
 	InvisibleSince *time.Time `json:"invisible_since"`
+	// OldestDelete is when the oldest delete was made whose row a live file still holds.
+	OldestDelete *time.Time `json:"oldest_unapplied_delete"`
 	// Need is the highest priority among the jobs that are due, or 0.
 	Need float64 `json:"need"`
 	// Verdicts has one for each of the rule's jobs.

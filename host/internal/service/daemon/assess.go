@@ -28,6 +28,7 @@ type assessment struct {
 	due               []*dueJob
 	commits           []table.Commit
 	invisibleSince    time.Time
+	oldestDelete      time.Time
 	hasSchedule       bool
 	badFiles          []badFile
 	review            review
@@ -104,6 +105,7 @@ func newAssessment(answer *assess.Assessment) *assessment {
 	if !answer.Unmeasured {
 		a.files, a.bytes = new(answer.Total.Files), new(answer.Total.Bytes)
 		a.invisibleSince, a.hasSchedule = answer.Tally.OldestInvisible(), answer.Tally.Schedule != nil
+		a.oldestDelete = answer.Total.OldestDelete
 	}
 	if answer.WakeAtMs > 0 {
 		a.wake = time.UnixMilli(answer.WakeAtMs)

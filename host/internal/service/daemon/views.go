@@ -94,7 +94,7 @@ func (d *Daemon) show(w *watched, now time.Time) api.Table {
 		Name: w.name, Format: d.current.Config.Catalogs[w.catalog].Format, State: api.Healthy,
 		Verdicts: append([]api.Verdict{}, w.Verdicts...), Planner: w.rule.Planner, Policy: policyOf(w.rule),
 		Files: w.Files, Bytes: w.Bytes, LastChecked: timeOrNil(w.lastChecked), LastSuccess: timeOrNil(w.LastSuccess),
-		InvisibleSince: timeOrNil(w.InvisibleSince),
+		InvisibleSince: timeOrNil(w.InvisibleSince), OldestDelete: timeOrNil(w.OldestDelete),
 	}
 	for _, due := range w.due {
 		t.Need = max(t.Need, due.Priority)

@@ -64,6 +64,10 @@ type memo struct {
 
 	// InvisibleSince is when the oldest write was committed that some reader cannot see yet.
 	InvisibleSince time.Time `json:"invisible_since,omitzero"`
+	// OldestDelete is when the oldest delete was made whose row a live file still holds.
+	OldestDelete time.Time `json:"oldest_delete,omitzero"`
+	// HasDeleteDates is false in a stored memo that lacks OldestDelete.
+	HasDeleteDates bool `json:"has_delete_dates,omitempty"`
 
 	Files       *int64             `json:"files"`
 	Bytes       *int64             `json:"bytes"`
@@ -128,6 +132,9 @@ func (w *watched) restore(saved []byte) {
 	if slices.ContainsFunc(w.Verdicts, func(v api.Verdict) bool { return v.Due }) || w.isUnsupported() {
 		w.Token = "" // What the jobs need to run is not kept, and an unsupported table may have been altered.
 	}
+	if !w.HasDeleteDates {
+		w.Token = ""
+	}
 }
 
 func (w *watched) encode() []byte {
@@ -181,6 +188,7 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 	w.Token, w.Definition, w.Wake, w.Recheck = a.token, a.definition, a.wake, a.recheck
 	w.Verdicts, w.due, w.commits = a.verdicts, a.due, a.commits
 	w.Files, w.Bytes, w.InvisibleSince, w.hasSchedule = a.files, a.bytes, a.invisibleSince, a.hasSchedule
+	w.OldestDelete, w.HasDeleteDates = a.oldestDelete, true
 	for name := range w.Blocks {
 		if !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.key() == name }) {
 			w.noteBlock(name, nil)

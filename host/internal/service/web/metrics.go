@@ -106,7 +106,8 @@ func (s samples) tables(tables []api.Table) {
 	tables, now := slices.Clone(tables), time.Now()
 	slices.SortStableFunc(tables, func(a, b api.Table) int {
 		return cmp.Or(cmp.Compare(b.FailuresInARow, a.FailuresInARow), cmp.Compare(b.Trouble(), a.Trouble()),
-			cmp.Compare(invisibleFor(b, now), invisibleFor(a, now)), cmp.Compare(b.Need, a.Need))
+			cmp.Compare(ageOf(b.InvisibleSince, now), ageOf(a.InvisibleSince, now)), cmp.Compare(b.Need, a.Need),
+			cmp.Compare(ageOf(b.OldestDelete, now), ageOf(a.OldestDelete, now)))
 	})
 	measured := tables[:min(len(tables), maxMeasuredTables)]
 	s.gauge("tables_omitted", "Tables that have no series of their own, because of the cap.", float64(len(tables)-len(measured)))
@@ -119,18 +120,20 @@ func (s samples) tables(tables []api.Table) {
 		s.gauge("table_behind", "1 while the table's backlog keeps growing.", oneIf(table.State == api.Behind), label...)
 		s.gauge("table_backlog_files", "Files that a due compaction has to deal with.", float64(table.Backlog), label...)
 		s.gauge("table_invisible_age_seconds", "Age of the oldest commit that readers cannot see until it is compacted; 0 if there is none.",
-			invisibleFor(table, now).Seconds(), label...)
+			ageOf(table.InvisibleSince, now).Seconds(), label...)
+		s.gauge("table_unapplied_delete_age_seconds", "Age of the oldest delete whose row a live file still holds; 0 if there is none.",
+			ageOf(table.OldestDelete, now).Seconds(), label...)
 		if table.Files != nil {
 			s.gauge("table_files", "Live data files; absent if unknown.", float64(*table.Files), label...)
 		}
 	}
 }
 
-func invisibleFor(table api.Table, now time.Time) time.Duration {
-	if table.InvisibleSince == nil {
+func ageOf(since *time.Time, now time.Time) time.Duration {
+	if since == nil {
 		return 0
 	}
-	return max(0, now.Sub(*table.InvisibleSince))
+	return max(0, now.Sub(*since))
 }
 
 func (s samples) gauge(name, help string, value float64, labels ...string) {

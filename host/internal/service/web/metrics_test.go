@@ -38,6 +38,18 @@ func TestMetricsCapTablesAndLeaveOutWhatIsUnknown(t *testing.T) {
 	}
 }
 
+func TestTheAgeOfAnUnappliedDeleteIsTakenAtTheScrape(t *testing.T) {
+	daemon := &fake{tables: healthyTables(maxMeasuredTables + 1)}
+	daemon.tables[maxMeasuredTables].Table = api.Table{Name: "zzz", State: api.Healthy, OldestDelete: new(time.Now().Add(-time.Hour))}
+	text := send(t, serve(t, daemon, Settings{}), "GET", "/metrics", "").body
+
+	_, sample, _ := strings.Cut(text, `maintd_table_unapplied_delete_age_seconds{table="zzz"} `)
+	var age float64
+	if _, err := fmt.Sscan(sample, &age); err != nil || age < 3600 || age > 7200 {
+		t.Errorf("the age is %v (%v), want an hour", age, err)
+	}
+}
+
 func TestTheAgeOfAnInvisibleCommitIsTakenAtTheScrape(t *testing.T) {
 	daemon := &fake{tables: healthyTables(maxMeasuredTables + 1)}
 	daemon.tables[maxMeasuredTables].Table = api.Table{Name: "stale", State: api.Paused, InvisibleSince: new(time.Now().Add(-time.Hour))}

@@ -68,8 +68,12 @@ const figures = (table) =>
     figure("Mean file", meanFileSize(table)),
     figure("Target size", known(table.target_file_size || null, size)),
     table.invisible_since && figure("Oldest invisible commit", when(table.invisible_since)),
+    table.oldest_unapplied_delete && figure("Oldest unapplied delete", deleteDate(table.oldest_unapplied_delete)),
     figure("Last checked", when(table.last_checked)),
     figure("Last success", when(table.last_success)));
+
+// A delete that cannot be dated is given the start of 1970.
+const deleteDate = (time) => (Date.parse(time) < 1000 ? "of unknown age" : when(time));
 
 const verdicts = (table) =>
   card("What is due", muted(`policy ${table.policy}`, table.planner && ` · planner ${table.planner}`),
