@@ -143,6 +143,7 @@ type Group struct {
 	// Erase has the locations of those files whose deleted rows must go. Prepare puts each in a part that is
 	// of GainCertain and no Upgrade, and whose outputs hold no deleted row and no retraction, or else gives a
 	// SkipReason. Once that is committed, the outputs have none of the inputs' DeleteDates.
+	// In a DeletesOnly group it only says that the commit serves an erasure.
 	Erase []string `json:",omitzero"`
 
 	// Prepare sets the rest.

@@ -126,7 +126,8 @@ func (f *dated) dates(saved []byte) map[int64]table.DeleteDate {
 	s := must(f.handle.Scan(f.Context(), scanAll))
 	dates := map[int64]table.DeleteDate{}
 	for file, date := range must(s.(table.DeleteDater).DateDeletes(f.Context(), saved)) {
-		dates[file.Stats[1].Lower.(int64)] = date
+		first, _ := file.Stats[1].Lower.(int64) // zero for a file without bounds
+		dates[first] = date
 	}
 	return dates
 }
@@ -262,6 +263,19 @@ func TestARollbackBringsTheOldDateBack(t *testing.T) {
 	f.edit(func(d object) { d["current-snapshot-id"], d["refs"] = before, nil })
 	f.deleteRow(100)
 	f.expectHeld(f.saved, map[int64]time.Time{100: first})
+}
+
+func TestARestoredEqualityDeleteKeepsItsDate(t *testing.T) {
+	f := newDated(t)
+	rival := f.beginRival(100)
+	first := f.deleteKeysAt(101)
+	f.check(f.commit(f.settle()))
+	f.deleteKeysAt(102)
+	rival.commit()
+	must(f.repair())
+	if date := f.dates(nil)[0]; !date.Shared.Equal(first) {
+		t.Errorf("the date is %+v, want it shared since %v", date, first)
+	}
 }
 
 func TestDatingCostsWhatWasCommitted(t *testing.T) {

@@ -179,6 +179,7 @@ func (p *Plan) addDeleteGroups(units []table.Unit, isTaken map[*table.File]bool,
 			if slices.ContainsFunc(part.Files, func(f *table.File) bool { return f.Partition != partition }) {
 				group.Partition, group.Place = map[string]*string{}, "(several partitions)"
 			}
+			part.Erase = locationsIn(p.request.overdue.shared, part.Files)
 			group.add(part, 0)
 			p.Groups = append(p.Groups, group)
 			p.TotalGroupCount++

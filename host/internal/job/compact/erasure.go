@@ -82,10 +82,12 @@ func (p *Plan) keepDates(ctx context.Context, run *job.Run, scan table.Scan) err
 	return err
 }
 
-// toErase returns a group's Erase.
-func (e erasure) toErase(files []*table.File) (locations []string) {
+// toErase returns the Erase of a group that is rewritten.
+func (e erasure) toErase(files []*table.File) []string { return locationsIn(e.held, files) }
+
+func locationsIn(set map[*table.File]bool, files []*table.File) (locations []string) {
 	for _, file := range files {
-		if e.held[file] {
+		if set[file] {
 			locations = append(locations, file.Location)
 		}
 	}
@@ -97,7 +99,7 @@ func (p *Plan) addErasures(ctx context.Context, scan table.Scan, selected select
 	if p.request.EraseWithin == nil {
 		return nil
 	}
-	if err := p.rewriteStuckFiles(ctx, scan.Units(), selected); err != nil {
+	if err := p.rewriteStuckFiles(ctx, scan, selected); err != nil {
 		return err
 	}
 	planned := len(answer.Groups)
@@ -121,14 +123,22 @@ func (p *Plan) addErasures(ctx context.Context, scan table.Scan, selected select
 	return nil
 }
 
-// rewriteStuckFiles is for files whose shared deletes cannot be compacted, since a withheld file needs them too.
-func (p *Plan) rewriteStuckFiles(ctx context.Context, units []table.Unit, selected selection) error {
+// rewriteStuckFiles is for files whose shared deletes cannot be compacted, since a withheld file needs
+// them too, or another engine rewrites the table.
+func (p *Plan) rewriteStuckFiles(ctx context.Context, scan table.Scan, selected selection) error {
 	overdue := p.request.overdue
 	compactor, ok := p.compaction.(table.DeleteCompactor)
 	if !ok || len(overdue.shared) == 0 {
 		return nil
 	}
-	choice := p.divideForDeletes(units, selected)
+	choice := p.divideForDeletes(scan.Units(), selected)
+	unreadable := len(choice.Withheld)
+	p.heedRivalRewrite(scan, &choice, nil)
+	for _, file := range choice.Withheld[unreadable:] {
+		if overdue.shared[file] {
+			overdue.held[file] = true
+		}
+	}
 	if len(choice.Withheld) == 0 {
 		return nil
 	}

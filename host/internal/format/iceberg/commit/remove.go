@@ -27,8 +27,8 @@ func (s EntrySet) Add(place scan.EntryPosition) {
 // EntryRemover takes entries out of a branch's manifests. A later attempt reuses the manifests that an
 // earlier one rewrote.
 type EntryRemover struct {
-	// Erased has the data files whose removal is recorded without their bounds, as that of equality deletes is.
-	// Others keep theirs, by which a concurrent overwrite can rule out a conflict.
+	// Erased has the data files whose removal is recorded without their bounds. If there are any, so is that
+	// of equality deletes. Others keep theirs, by which a concurrent commit can rule out a conflict.
 	Erased  map[string]bool
 	batches []*manifestBatch
 }
@@ -119,7 +119,7 @@ func (b *manifestBatch) rewrite(ctx context.Context, a *Attempt, erased map[stri
 		err := m.EachLive(func(e *manifest.Entry) error {
 			if len(left) > 0 && left[0] == e.Ordinal {
 				left = left[1:]
-				if erased[e.Location] || e.Content == manifest.EqualityDeletes {
+				if erased[e.Location] || len(erased) > 0 && e.Content == manifest.EqualityDeletes {
 					return w.Erase(m, e)
 				}
 				return w.Carry(m, e, manifest.Deleted)

@@ -122,8 +122,8 @@ func (h *history) parentAt(i int) *meta.Snapshot {
 
 // isOriginal reports whether the summaries show that a delete took in no other.
 func (h *history) isOriginal(e entry) bool {
-	i, isKnown := h.bySequence[e.Added]
-	if !isKnown || e.Sequence != e.Added {
+	i, isKnown := h.bySequence[e.Sequence]
+	if !isKnown || e.Sequence != e.Added && !e.IsEquality { // Keys keep their sequence number in any new file.
 		return false
 	}
 	snapshot, parent := h.line[i], h.parentAt(i)
@@ -141,7 +141,7 @@ func (h *history) isOriginal(e entry) bool {
 // dateOf is exact for an original delete. Any other is no older than the first commit after the table last had none.
 func (h *history) dateOf(e entry) scan.Date {
 	if h.isOriginal(e) {
-		return timeOf(h.line[h.bySequence[e.Added]])
+		return timeOf(h.line[h.bySequence[e.Sequence]])
 	}
 	i, isKnown := h.bySequence[e.Sequence]
 	if !isKnown {

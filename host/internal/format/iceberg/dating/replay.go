@@ -113,7 +113,7 @@ func (d *Dater) replayCommit(ctx context.Context, commit *meta.Snapshot, before,
 		return err
 	}
 	for _, e := range missingFrom(was, is) {
-		if d.dates[e.ID].Ms != 0 || e.NamedMs != 0 || e.IsEquality && !isReplace(commit) {
+		if d.dates[e.ID].Ms != 0 || e.NamedMs != 0 || e.IsEquality && (!isReplace(commit) || e.Sequence != commit.SequenceNumber) {
 			continue
 		}
 		inherited := gone.of(e)
