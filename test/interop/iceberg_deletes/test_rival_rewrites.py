@@ -202,7 +202,9 @@ def test_the_daemon_leaves_equality_deletes_to_a_known_rival(upserted, maintd):
 @pytest.mark.parametrize("version", [2, 3])
 def test_java_refuses_a_rewrite_that_takes_a_new_sequence_number(upserted, version):
     u = upserted(version)
-    rewrite = u.begin_call("rewrite_data_files", ", options => map('rewrite-all', 'true', 'use-starting-sequence-number', 'false')")
+    rewrite = u.begin_call(
+        "rewrite_data_files", ", options => map('rewrite-all', 'true', 'use-starting-sequence-number', 'false')"
+    )
     u.delete_by_key(7)
     u.compact_deletes()
     assert "found new delete" in rewrite.finish()
@@ -249,10 +251,33 @@ def test_a_statement_either_fails_or_keeps_the_deletes(upserted, version, mode, 
 @pytest.mark.parametrize("version", [2, 3])
 def test_java_refuses_to_rewrite_position_deletes_that_were_compacted(upserted, version):
     u = upserted(2, merge_on_read(2))
-    u.t.sql("DELETE FROM {t} WHERE id = 3", f"ALTER TABLE {u.t.name} SET TBLPROPERTIES ('format-version' = '{version}')")
+    u.t.sql(
+        "DELETE FROM {t} WHERE id = 3", f"ALTER TABLE {u.t.name} SET TBLPROPERTIES ('format-version' = '{version}')"
+    )
     u.expected.remove(3)
     rewrite = u.begin_call("rewrite_position_delete_files")
     u.delete_by_key(7)
     u.compact_deletes()
     assert "Missing required files to delete" in rewrite.finish()
+    u.check_rows()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("where", [None, "id < 100"])
+def test_no_file_gets_a_vector_from_both_after_an_upgrade(upserted, maintd, where):
+    u = upserted(2, merge_on_read(2, "partition"))
+    u.t.sql("DELETE FROM {t} WHERE id IN (3, 303)", "ALTER TABLE {t} SET TBLPROPERTIES ('format-version' = '3')")
+    u.expected -= {3, 303}
+    rewrite = u.begin_call("rewrite_position_delete_files")
+    u.delete_by_key(7)
+
+    if where:
+        result = maintd("compact", u.t.name, "--deletes-only", "--where", where)
+        assert "shared_deletes" in [skip["code"] for skip in result["skipped"]]
+        assert rewrite.finish() is None
+    else:
+        u.compact_deletes()
+        assert "Missing required files to delete" in rewrite.finish()
+    u.check_rows()
+    u.compact_deletes()
     u.check_rows()

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"os"
@@ -226,5 +227,35 @@ func TestARivalIsARecentRewriteBesideUpserts(t *testing.T) {
 	}
 	if f.repairer().RivalRewrite(time.Now().Add(time.Hour)) != nil {
 		t.Error("a rewrite before the window counts")
+	}
+}
+
+func TestWideningTakesAllFilesThatSharePositionDeletes(t *testing.T) {
+	f := newFixture(t, nil)
+	s := f.scan()
+	f.deleteFirstRow(s, s.Units()[0].Files[0], false)
+	f.append("a")
+	s = f.scan()
+	// By its bounds, it matches the files {3} and {5}. The position deletes cover {1} and {3}.
+	keys := manifest.DataFile{
+		Content: manifest.EqualityDeletes, Location: f.dir + "/data/keys.parquet", Partition: s.Units()[0].Partition,
+		Rows: 2, Size: 1, EqualityIDs: []int{1}, Metrics: manifest.Metrics{
+			Nulls: map[int]int64{1: 0},
+			Lower: map[int][]byte{1: binary.LittleEndian.AppendUint64(nil, 3)},
+			Upper: map[int][]byte{1: binary.LittleEndian.AppendUint64(nil, 5)},
+		},
+	}
+	must(f.table().committer.Commit(t.Context(), s.Reader, s.Metadata, s.Branch, &commit.Append{Files: []manifest.DataFile{keys}}))
+
+	for _, version := range []struct{ number, taken int }{{2, 2}, {3, 3}} {
+		f.edit(func(d object) { d["format-version"], d["next-row-id"] = version.number, 0 })
+		s = f.plainScan(scanAll)
+		files := s.Units()[0].Files
+		newest := slices.DeleteFunc(slices.Clone(files), func(file *table.File) bool { return file.Stats[1].Lower != int64(5) })
+		c := must(f.plainTable().NewCompaction(t.Context(), s)).(table.DeleteCompactor)
+		selection := must(c.SelectForDeletes(t.Context(), table.DeleteChoice{Available: files, Chosen: newest}))
+		if len(selection.Taken) != version.taken {
+			t.Errorf("version %d takes %d files, want %d", version.number, len(selection.Taken), version.taken)
+		}
 	}
 }

@@ -62,6 +62,7 @@ func (c *compaction) SelectForDeletes(ctx context.Context, choice table.DeleteCh
 	if err != nil {
 		return selection, err
 	}
+	choice = c.withholdFirstVectors(choice, selection)
 	opaque := slices.DeleteFunc(slices.Clone(choice.Available), c.canListDeletes)
 	needed := c.Deletes.ApplyingTo(slices.Concat(choice.Withheld, opaque)).Has
 	var droppable, staying []*scan.DeleteFile
@@ -88,6 +89,7 @@ func (c *compaction) SelectForDeletes(ctx context.Context, choice table.DeleteCh
 			selection.Stuck[f] = true
 		}
 	}
+	c.takeFirstVectorsTogether(choice.Available, selection)
 	return selection, nil
 }
 
