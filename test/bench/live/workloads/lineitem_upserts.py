@@ -18,7 +18,8 @@ from live.workload import Workload
 
 MINUTES = 62  # Four of Spark's periods. The last call starts before the stream ends.
 UPSERTS_A_MINUTE = 1000  # At scale 1, which makes 1% of the rows in an hour.
-WARM_UP_MINUTES = 3
+WARM_UP_MINUTES = 2
+IDLE_MINUTES = 2
 SPARK_PERIOD = 15
 DELETE_FILE_THRESHOLD = 10  # Any number below the commits of one period has the same effect.
 
@@ -73,9 +74,11 @@ def _upserts_a_minute(play: Play) -> int:
 
 
 def _stream(play: Play, table: Lineitem) -> None:
-    upserts = table.upserts
-    job = streaming.statements_for_rows(play, table, upserts.count, _upserts_a_minute(play), upserts.flink_row)
-    play.flink.run(play.clock.setting(1), job)
+    """The job idles before it ends. Rows that Flink commits at a job's end would look like those of a batch job."""
+    upserts, pace = table.upserts, _upserts_a_minute(play)
+    events = upserts.count + IDLE_MINUTES * pace
+    *set_up, insert = streaming.statements_for_rows(play, table, events, pace, upserts.flink_row)
+    play.flink.run(play.clock.setting(1), [*set_up, f"{insert} WHERE n < {upserts.count}"])
 
 
 def _warm_up(play: Play, format_version: int) -> None:
