@@ -108,6 +108,10 @@ func (l *leafPlan) carry(in *column.Column) (*column.Column, error) {
 		l.view.Share(out.Leaf, in)
 		return &l.view, nil
 	}
+	becomesOptional := in.Leaf.MaxDef == 0 && out.Leaf.MaxDef > 0 && out.Leaf.MaxRep == 0
+	if becomesOptional && l.convert == nil && l.defs[0] == out.Leaf.MaxDef {
+		return l.asOptional(in), nil
+	}
 	out.Reset(out.Leaf)
 	for i := range in.Levels() {
 		def, rep := levelAt(in, i)
@@ -132,6 +136,17 @@ func (l *leafPlan) carry(in *column.Column) (*column.Column, error) {
 		out.AppendValue(value)
 	}
 	return out, nil
+}
+
+// asOptional gives a required leaf, such as a key's, the levels of an optional one, and shares its values.
+func (l *leafPlan) asOptional(in *column.Column) *column.Column {
+	l.present = append(l.present[:0], l.out.Leaf.MaxDef)
+	for len(l.present) < in.Rows {
+		l.present = append(l.present, l.present...)
+	}
+	l.view.Share(l.out.Leaf, in)
+	l.view.Def = l.present[:in.Rows]
+	return &l.view
 }
 
 // holdsAsStored spares integers that are narrower than their storage a conversion

@@ -86,6 +86,8 @@ type leafPlan struct {
 	// parentRep is the repetition level of the parent of a leaf that is not stored.
 	parentRep int16
 	out, view column.Column
+	// present holds the definition levels of a view in which every row has a value.
+	present []int16
 	// assembled, if set, stands in for the source: it is a part of a variant that the file shreds.
 	assembled *column.Column
 }
