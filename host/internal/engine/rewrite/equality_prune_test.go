@@ -367,6 +367,17 @@ func TestStatisticsThatCannotBeReliedOnRuleNothingOut(t *testing.T) {
 			t.Errorf("read only %.3f of the pages", pages)
 		}
 	})
+	t.Run("text from an old Arrow", func(t *testing.T) {
+		columns := schema.Schema{field(1, schema.String)}
+		for version, isTrusted := range map[string]bool{"10.0.1": false, "12.0.0": true} {
+			writer := asJava(keyedRows/keyedGroups, 200, 0)
+			writer.properties = append(writer.properties, parquet.WithCreatedBy("parquet-cpp-arrow version "+version))
+			f := newKeyedFile(t, writer, columns, columns, func(n int) record { return record{1: fmt.Sprintf("%060d", n)} })
+			if pages, _ := f.delete(t, "", 5); pages < 1 != isTrusted {
+				t.Errorf("of version %s, %.3f of the pages were read", version, pages)
+			}
+		}
+	})
 	t.Run("floats", func(t *testing.T) {
 		special := map[int]float64{7: math.NaN(), 12_000: math.Copysign(0, -1), 20_000: 0}
 		f := newKeyedFile(t, asJava(keyedRows/keyedGroups, 200, mib), schema.Schema{field(1, schema.Float)}, schema.Schema{field(1, schema.Double)},

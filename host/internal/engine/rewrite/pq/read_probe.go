@@ -157,6 +157,8 @@ func (f *File) hasSoundBounds(leaf *column.Leaf) bool {
 		return false
 	case isWrittenBy(f.footer, "parquet-mr", "maintd"):
 		return true
+	case leaf.Physical == column.ByteArray && miscountsDictionaries(f.footer):
+		return false
 	default: // these have had releases that misordered decimals stored as bytes
 		return isWrittenBy(f.footer, "parquet-cpp-arrow", "parquet-rs") && (!isDecimal || leaf.Physical != column.FixedBytes)
 	}

@@ -32,6 +32,15 @@ func quirksOf(footer thrift.Struct) quirks {
 	return quirks{shortChunks: isBefore(1, 2, 9), carriesPrefixes: isBefore(1, 8, 0)}
 }
 
+// miscountsDictionaries tells the releases of Arrow that could record wrong bounds and null counts
+// for a column that they were given as dictionary arrays.
+func miscountsDictionaries(footer thrift.Struct) bool {
+	const fixedIn = 12
+	var major int
+	_, _ = fmt.Sscanf(string(footer.Bytes(6)), "parquet-cpp-arrow version %d", &major)
+	return isWrittenBy(footer, "parquet-cpp-arrow") && major < fixedIn
+}
+
 // allowFor adjusts a chunk of a file whose pages end at dataEnd.
 func (q quirks) allowFor(c *chunk, dataEnd int64) {
 	if q.shortChunks {
