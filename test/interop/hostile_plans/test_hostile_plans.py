@@ -85,7 +85,7 @@ def test_a_few_plans_on_a_primary_key_table(spark, maintd, compact):
 
 @pytest.mark.parametrize("version", [pytest.param(2, marks=pytest.mark.full), 3])
 def test_a_plugin_asks_for_deletes_only_groups(spark, maintd, compact, version):
-    t, dice, outcomes = Iceberg(spark, maintd, version, "aupg"), random.Random(SEED), set()
+    t, dice, totals = Iceberg(spark, maintd, version, "aupg"), random.Random(SEED), Counter()
     for seed in range(4):
         t.grow(dice)
         rows = t.rows()
@@ -94,11 +94,8 @@ def test_a_plugin_asks_for_deletes_only_groups(spark, maintd, compact, version):
 
         assert code == 0, result
         assert t.rows() == rows
-        outcomes |= {
-            "settled" if result["delete_tasks"] else "tidy",
-            "rewritten" if result["files_removed"] else "kept",
-        }
-    assert {"settled", "rewritten"} <= outcomes
+        totals.update({key: result[key] for key in ("delete_tasks", "files_removed")})
+    assert totals["delete_tasks"] > 0 and totals["files_removed"] > 0
 
 
 @pytest.mark.full
