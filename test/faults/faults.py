@@ -11,7 +11,8 @@ from urllib.parse import parse_qsl, unquote
 from proxy import SILENCE, Reply, Request, Service
 from storage import s3_error
 
-RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}(-\d+)*|\d{8}T\d{6}Z(-\w{8})?|[0-9a-f]{16,}|[A-Za-z2-7]{26}|\d{10,}")
+# The number after a UUID, as in a manifest's name, can depend on the order of concurrent writes.
+RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}(-m?\d+)*|\d{8}T\d{6}Z(-\w{8})?|[0-9a-f]{16,}|[A-Za-z2-7]{26}|\d{10,}")
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,10 @@ def judge_run(rig: Rig, case: Case, start: State, key: str, how, data: bytes, be
         view = rig.view(State(state.files | mended, {}))
         wrong = [name for name in view if name != "statistics" and view[name] != before.get(name, before["main"])]
         # A changed byte in Iceberg's metadata is carried into the next version, where mending does not reach.
-        if wrong and noticeable() and not (key.endswith(".metadata.json") and view == rig.view(damaged)):
+        if wrong and key.endswith(".metadata.json"):
+            carried = rig.view(damaged)
+            wrong = [name for name in wrong if view[name] != carried.get(name)]
+        if wrong and noticeable():
             problem = f"with the file mended, {wrong} do not read as before"
     if problem:
         tally.failures.append(f"{how.__name__} {key}: {problem}\n    {outcome}")
