@@ -1,5 +1,6 @@
 """The erasure deadline, on tables that Java wrote."""
 
+import json
 import re
 import time
 import urllib.request
@@ -8,6 +9,7 @@ from pathlib import Path
 import fastavro
 import pytest
 
+from cluster.conftest import Cluster
 from daemon.helpers import TOKEN, Daemon
 from default_rule.watch import epoch, look
 from iceberg_deletes.helpers import merge_on_read
@@ -172,3 +174,61 @@ def test_a_global_equality_delete_is_erased_among_more_partitions_than_a_policy_
     assert secrets_in(live_files(t)) == set()
     assert len(before - live_files(t)) == 1
     assert t.spark.value(f"SELECT count(*) FROM {t.name}") == 10099
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_table_that_is_never_quiet_is_erased(create, changes, maintd, version):
+    patient = {"commit.retry.num-retries": 100, "commit.retry.min-wait-ms": 10, "format-version": version}
+    t = create("id INT, version INT, p INT PARTITIONED BY p", patient)
+    changes.start(t.java, 300)
+    try:
+        daemon = with_deadline(maintd, "3s")
+
+        def oldest() -> float | None:
+            changes.commits()  # fails if the writer has
+            dates = [entry["oldest_unapplied_delete"] for entry in daemon.get("tables")["tables"]]
+            return epoch(dates[0]) if dates and dates[0] else None
+
+        first = daemon.until(oldest, "a delete")
+        daemon.until(lambda: (oldest() or 0) > first + 10, "the erasure of ten seconds of deletes")
+    finally:
+        model = json.loads(changes.stop())
+
+    daemon.until(lambda: erased(daemon) and look(daemon, t.name) and erased(daemon), "the last erasure")
+    assert t.spark.rows(f"SELECT id, version FROM {t.name}") == [tuple(row) for row in model]
+    assert t.files("sum(record_count)") == [(len(model),)]
+    assert live_files(t, "delete_files") == set()
+    changes.audit(t.java)
+
+
+@pytest.mark.full
+def test_workers_erase(create, changes, maintd, temporal, bucket):
+    t = create("id STRING", merge_on_read(3), type="jdbc", on=bucket)
+    fill(t, "a", "b", "c")
+    t.sql("DELETE FROM {t} WHERE id = 'secret-a'")
+    delete_by_key(t, changes, "secret-b")
+    rows, before = t.rows(), live_files(t, "data_files")
+    Cluster(maintd, temporal).workers(1)
+
+    daemon = with_deadline(maintd, "1s")
+    daemon.until(lambda: erased(daemon), "the erasure")
+
+    assert (t.rows(), t.files("sum(record_count)")) == (rows, [(298,)])
+    assert (len(before & live_files(t)), live_files(t, "delete_files")) == (1, set())
+
+
+@pytest.mark.full
+def test_beside_another_engines_rewrites_the_files_are_rewritten_instead(create, changes, maintd):
+    t = create("id STRING", merge_on_read(2) | PLAIN)
+    fill(t, "a", "b")
+    delete_by_key(t, changes, "secret-a")
+    t.call("rewrite_data_files", ", options => map('rewrite-all', 'true')")
+    delete_by_key(t, changes, "secret-b")
+    rows = t.rows()
+
+    daemon = with_deadline(maintd, "1s")
+    daemon.until(lambda: erased(daemon), "the erasure")
+
+    assert (secrets_in(live_files(t)), t.rows()) == (set(), rows)
+    assert t.spark.value(f"SELECT count(*) FROM {t.name}.all_delete_files WHERE content = 1") == 0
