@@ -106,7 +106,7 @@ func (p *Plan) addErasures(ctx context.Context, scan table.Scan, selected select
 	isWholeBucket := p.request.overdue.buckets(offered)
 	answer.Groups = slices.DeleteFunc(answer.Groups, func(group abi.Group) bool {
 		files := offered.at(group.Files)
-		if isWholeBucket[group.Unit] {
+		if isWholeBucket[group.Unit] || p.request.overdue.cutsRows(offered, group) {
 			return true
 		} else if p.request.erasesOnly || p.request.Advice.ErasesOnly(files[0].Partition) {
 			answer.Skipped = append(answer.Skipped, abi.Skip{Code: notOverdue.Code, Reason: notOverdue.Reason, Files: group.Files})
@@ -161,6 +161,19 @@ func (e erasure) buckets(offered offer) map[int]bool {
 	return chosen
 }
 
+// cutsRows reports whether a planner's group has only some of the files that share overdue rows.
+func (e erasure) cutsRows(offered offer, group abi.Group) bool {
+	isTaken := map[int]bool{}
+	for _, i := range group.Files {
+		isTaken[i] = true
+	}
+	return slices.ContainsFunc(group.Files, func(i int) bool {
+		lacksPrevious := offered.files[i].SharesRows && !isTaken[i-1]
+		lacksNext := i+1 < len(offered.files) && offered.files[i+1].SharesRows && !isTaken[i+1]
+		return e.held[offered.files[i]] && (lacksPrevious || lacksNext)
+	})
+}
+
 // groups packs the overdue files that the planner has left, up to a size.
 func (e erasure) groups(offered offer, isWholeBucket map[int]bool, planned []abi.Group, size int64) (groups []abi.Group) {
 	isPlanned := map[int]bool{}
@@ -182,7 +195,7 @@ func (e erasure) groups(offered offer, isWholeBucket map[int]bool, planned []abi
 				}
 				continue
 			}
-			if open == nil || !isBucket && bytes+file.Size > size {
+			if open == nil || !isBucket && !file.SharesRows && bytes+file.Size > size {
 				groups = append(groups, abi.Group{Unit: unit, Reason: reason})
 				open, bytes = &groups[len(groups)-1], 0
 			}
