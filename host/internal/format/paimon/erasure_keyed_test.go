@@ -166,7 +166,8 @@ func (f keyedFixture) trueOldestDelete(writes []keyedWrite) (oldest time.Time) {
 			keys, sequences := readInt64s(live.Location, 0), readInt64s(live.Location, 1)
 			for row, key := range keys {
 				for i := int(sequences[row]); i < first; i++ {
-					if slices.Contains(writes[i].ids, -key) || i > int(sequences[row]) && slices.Contains(writes[i].ids, key) {
+					isUpdated := i > int(sequences[row]) && slices.Contains(writes[i].ids, key)
+					if isUpdated || slices.Contains(writes[i].ids, -key) {
 						first = i
 					}
 				}
@@ -228,7 +229,7 @@ func TestNoDateIsLaterThanTheTruthInRandomHistories(t *testing.T) {
 				case !d.oldest().IsZero():
 					d.erase(d.oldest())
 					if got, truth := d.oldest(), f.trueOldestDelete(writes); !got.IsZero() || !truth.IsZero() {
-						t.Fatalf("step %d: after an erasure a delete is dated %v, and the files hold one of %v", step, got, truth)
+						t.Fatalf("step %d: an erasure left a delete of %v, dated %v", step, truth, got)
 					}
 				}
 				if random.IntN(3) == 0 {

@@ -163,7 +163,8 @@ func TestAReplacedBlobIsDatedAndCannotBeErased(t *testing.T) {
 	newer.File.Name = "newer.blob"
 	updated := f.at(func() { f.commitEntries(newer) })
 	d.wantWithOrWithoutState(updated)
-	if _, prepared := d.prepareErasure(updated); prepared.SkipReason == nil || prepared.SkipReason.Code != "dedicated_files" {
+	_, prepared := d.prepareErasure(updated)
+	if prepared.SkipReason == nil || prepared.SkipReason.Code != "dedicated_files" {
 		t.Errorf("got %+v, want the skip dedicated_files", prepared)
 	}
 }

@@ -69,6 +69,7 @@ func withErasableRanges(group table.Group) table.Group {
 			isErasable[file.Location] = hasReplacedValues
 		}
 	}
-	group.Erase = slices.DeleteFunc(slices.Clone(group.Erase), func(location string) bool { return !isErasable[location] })
+	stays := func(location string) bool { return !isErasable[location] }
+	group.Erase = slices.DeleteFunc(slices.Clone(group.Erase), stays)
 	return group
 }

@@ -53,7 +53,8 @@ func (r *RowRange) Supplier(fieldID int) *LiveFile {
 func (r *RowRange) HasReplacedValues() bool {
 	for i, file := range r.Files {
 		for _, column := range file.Schema.Columns {
-			if file.holds(column.ID) && slices.ContainsFunc(r.Files[i+1:], func(f *LiveFile) bool { return f.holds(column.ID) }) {
+			holdsColumn := func(f *LiveFile) bool { return f.holds(column.ID) }
+			if holdsColumn(file) && slices.ContainsFunc(r.Files[i+1:], holdsColumn) {
 				return true
 			}
 		}

@@ -128,7 +128,8 @@ func decodeTally(saved []byte) *savedTally {
 	return tally
 }
 
-func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, line []*meta.Snapshot, head *scan.Scan) (*savedTally, error) {
+func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, line []*meta.Snapshot, head *scan.Scan,
+) (*savedTally, error) {
 	advanced, err := advance(ctx, b, tally, line, head)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
@@ -162,7 +163,8 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, line 
 
 // advance applies the deltas of a line of snapshots that starts with the tally's. It reports false if there is no
 // such line, or if they do not add up. The tally must then be discarded.
-func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*meta.Snapshot, head *scan.Scan) (bool, error) {
+func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*meta.Snapshot, head *scan.Scan,
+) (bool, error) {
 	if line == nil {
 		return false, nil
 	}
@@ -285,7 +287,8 @@ func countVectors(ctx context.Context, b *meta.Branch, tally *savedTally, head *
 }
 
 // partitions also fills in lastWritten.
-func (t *savedTally) partitions(s *scan.Scan, oldestDeletes map[string]time.Time, lastWritten map[*table.Partition]time.Time,
+func (t *savedTally) partitions(s *scan.Scan, oldestDeletes map[string]time.Time,
+	lastWritten map[*table.Partition]time.Time,
 ) ([]table.PartitionTally, error) {
 	keys, types := slices.Collect(maps.Keys(t.Files)), s.Schemas.Current.PartitionTypes()
 	values := make(map[string][]schema.Value, len(keys))

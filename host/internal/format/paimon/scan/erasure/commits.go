@@ -56,7 +56,7 @@ func mayChangeVectors(parent, s *meta.Snapshot) bool {
 
 func (t *tracker) readCommit(ctx context.Context, parent, s *meta.Snapshot, withVectors bool) (*commit, error) {
 	b := t.head.Branch
-	c := &commit{parent: parent, snapshot: s, added: byBucket{}, removed: byBucket{}, inputs: map[meta.BucketKey][]*runFile{}}
+	c := &commit{parent: parent, snapshot: s, added: byBucket{}, removed: byBucket{}}
 	delta, err := b.ReadManifestList(ctx, s.DeltaManifestList, s.DeltaManifestListSize)
 	if err != nil {
 		return nil, err

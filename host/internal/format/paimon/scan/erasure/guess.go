@@ -51,8 +51,10 @@ func (r rules) firstDeleteIn(f *file) time.Time {
 
 // guess turns a bound into a date, for a delete of a file that a snapshot has.
 func (t *tracker) guess(bound time.Time, f *file, s *meta.Snapshot) date {
+	created := t.tableCreated()
 	// A copy of a table has files, and so deletes, from before its first schema.
-	if created := t.tableCreated(); created.After(bound) && created.Before(f.created.Add(mostBehind)) && !created.After(s.Time()) {
+	isCopy := created.After(f.created.Add(mostBehind)) || created.After(s.Time())
+	if created.After(bound) && !isCopy {
 		bound = created
 	}
 	return date{Millis: min(max(bound.UnixMilli(), table.LongAgo.UnixMilli()), dateOf(s).Millis), isGuess: true}

@@ -155,11 +155,11 @@ func (t *tracker) addOutputs(key meta.BucketKey, outputs []*file, inputs []*runF
 	b := t.changeBucket(key)
 	stayed := b.Files
 	for _, output := range outputs {
-		sources := slices.DeleteFunc(slices.Clone(inputs), func(input *runFile) bool { return !input.overlaps(output.runFile) })
+		sources := only(inputs, output.overlaps)
 		for _, source := range sources {
 			output.Order = max(output.Order, source.Order)
 		}
-		beneath := slices.DeleteFunc(slices.Clone(stayed), func(f *runFile) bool { return !t.Rules.replaces(output.runFile, f) })
+		beneath := only(stayed, func(f *runFile) bool { return t.Rules.replaces(output.runFile, f) })
 		for _, source := range sources {
 			keepsRetractions := t.Rules.holdsOwnDeletes(source) && t.Rules.holdsOwnDeletes(output.runFile)
 			if keepsRetractions || slices.ContainsFunc(beneath, source.overlaps) {
@@ -176,8 +176,13 @@ func (t *tracker) addOutputs(key meta.BucketKey, outputs []*file, inputs []*runF
 	}
 }
 
+func only(files []*runFile, isWanted func(*runFile) bool) []*runFile {
+	return slices.DeleteFunc(slices.Clone(files), func(f *runFile) bool { return !isWanted(f) })
+}
+
 // changeRuns applies a commit to the buckets of a primary-key table. It reports false if the two do not fit.
 func (t *tracker) changeRuns(c *commit) bool {
+	c.inputs = map[meta.BucketKey][]*runFile{}
 	for key, files := range c.removed {
 		removed, wereLive := t.removeFiles(key, files, c)
 		if !wereLive {

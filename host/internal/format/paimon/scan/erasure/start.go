@@ -50,7 +50,8 @@ func (t *tracker) takeInventory(ctx context.Context, s *meta.Snapshot, previous 
 	if found.vectors, err = t.readVectors(ctx, s); err != nil {
 		return nil, err
 	}
-	mayBeAncestor := previous != nil && previous.Rules == t.Rules && previous.Head.ID < s.ID && previous.HeadTime.Millis <= s.TimeMillis
+	mayBeAncestor := previous != nil && previous.Rules == t.Rules &&
+		previous.Head.ID < s.ID && previous.HeadTime.Millis <= s.TimeMillis
 	var witness *file
 	err = t.eachLive(ctx, slices.Concat(base, delta), func(manifestIndex int, f *file) {
 		if _, hasVector := found.vectors[f.ID]; hasVector || t.Rules.IsKeyed || t.Rules.HasEvolution {
@@ -69,15 +70,16 @@ func (t *tracker) takeInventory(ctx context.Context, s *meta.Snapshot, previous 
 	return found, err
 }
 
-func (t *tracker) eachLive(ctx context.Context, manifests []manifest.Meta, visit func(manifestIndex int, f *file)) error {
+// eachLive visits each live file with the index of its manifest.
+func (t *tracker) eachLive(ctx context.Context, manifests []manifest.Meta, visit func(int, *file)) error {
 	var failure error
-	_, err := meta.FoldLive(ctx, t.head.Branch.ReadEntries, manifests, func(manifestIndex int, entry *manifest.Entry, live bool) {
+	_, err := meta.FoldLive(ctx, t.head.Branch.ReadEntries, manifests, func(i int, entry *manifest.Entry, live bool) {
 		if !live || failure != nil {
 			return
 		}
 		var f *file
 		if f, failure = t.describe(ctx, entry); failure == nil {
-			visit(manifestIndex, f)
+			visit(i, f)
 		}
 	})
 	return errors.Join(err, failure)
@@ -90,12 +92,14 @@ func (t *tracker) startBucket(ctx context.Context, key meta.BucketKey, files []*
 			return dateOf(s)
 		}
 		mayHaveMoved := f.isMerged || f.Level > 0 || t.Rules.Postpones
-		return t.recall(f.ID.at(f.Level), notBefore(found.ancestor, key, mayHaveMoved, t.guess(t.Rules.firstWriteIn(f, files), f, s)))
+		guess := t.guess(t.Rules.firstWriteIn(f, files), f, s)
+		return t.recall(f.ID.at(f.Level), notBefore(found.ancestor, key, mayHaveMoved, guess))
 	}
 	for _, f := range files {
 		if _, hasVector := found.vectors[f.ID]; hasVector {
 			mayHaveMoved := t.Rules.IsKeyed || t.Rules.HasEvolution && f.isMerged
-			b.Vectors[f.ID] = t.recall(f.ID, notBefore(found.ancestor, key, mayHaveMoved, t.guess(t.Rules.firstDeleteIn(f), f, s)))
+			guess := t.guess(t.Rules.firstDeleteIn(f), f, s)
+			b.Vectors[f.ID] = t.recall(f.ID, notBefore(found.ancestor, key, mayHaveMoved, guess))
 		}
 	}
 	if t.Rules.IsKeyed {

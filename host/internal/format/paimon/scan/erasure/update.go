@@ -126,13 +126,14 @@ func readHistory(ctx context.Context, head *scan.Scan, most int) ([]*meta.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	ids = slices.DeleteFunc(ids, func(id int64) bool { return id > head.Snapshot.ID || id <= head.Snapshot.ID-int64(most) })
+	last := head.Snapshot.ID
+	ids = slices.DeleteFunc(ids, func(id int64) bool { return id > last || id <= last-int64(most) })
 	listed, err := head.Branch.ReadableSnapshots(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
 	first := len(listed)
-	for first > 0 && listed[first-1] != nil && listed[first-1].ID == head.Snapshot.ID-int64(len(listed)-first) {
+	for first > 0 && listed[first-1] != nil && listed[first-1].ID == last-int64(len(listed)-first) {
 		first--
 	}
 	if first == len(listed) || meta.MarkOf(listed[len(listed)-1]) != meta.MarkOf(head.Snapshot) {
