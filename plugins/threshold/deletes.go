@@ -24,7 +24,8 @@ func removable(d *abi.DeleteFigures) int64 { return d.EqualityFiles + d.SurplusF
 func (p *policy) deletesPileUp() bool {
 	var partitions, files, bytes int64
 	for _, f := range p.req.Partitions {
-		if f.Deletes != nil && removable(f.Deletes) > 0 {
+		// One that is due by itself does not count. Its deletes may be stuck, and would keep all others due.
+		if f.Deletes != nil && removable(f.Deletes) > 0 && removable(f.Deletes) < p.tiered.pileSize && !p.isIdle(f.Figures, p.coldAfterMs) {
 			partitions++
 			files += removable(f.Deletes)
 			bytes += value(f.Bytes)

@@ -80,6 +80,10 @@ func TestTheDeletesOfAFewPartitionsCountTogether(t *testing.T) {
 	expect(t, each(4, upserted(4)), true, "4 partitions need it")
 	expect(t, each(7, upserted(1)), false, "")
 	expect(t, each(7, upserted(2)), true, "7 partitions need it")
+	stuck := request("compact", upserted(15), upserted(1))
+	if due := expect(t, stuck, true, "15 equality").Due[0]; len(due.Partitions) != 1 {
+		t.Errorf("one partition's deletes made %v due", due.Partitions)
+	}
 	// These would have all their keys read again after every commit.
 	expect(t, each(21, upserted(3)), false, "")
 	expect(t, each(10, withDeletes(hot(times(100, 500*mib)), abi.DeleteFigures{EqualityFiles: 1})), false, "")

@@ -32,10 +32,11 @@ func (p *Plan) planDeletes(ctx context.Context, scan table.Scan, selected select
 	if !ok {
 		return nil
 	}
-	if isWanted := p.request.Options.RemoveDanglingDeletes; isWanted == nil || *isWanted {
-		if p.DanglingDeletes, err = compactor.DanglingDeletes(ctx); err != nil {
-			return err
-		}
+	if p.DanglingDeletes, err = compactor.DanglingDeletes(ctx); err != nil {
+		return err
+	}
+	if isWanted := p.request.Options.RemoveDanglingDeletes; isWanted != nil && !*isWanted {
+		p.keepsDeletes, p.DanglingDeletes = p.DanglingDeletes > 0, 0
 	}
 	units := scan.Units()
 	choice := p.divideForDeletes(units, selected)
@@ -123,6 +124,7 @@ func (p *Plan) addPiledUp(compactor table.DeleteCompactor, files []*table.File, 
 		reason := "only deletes were asked for"
 		if !p.request.DeletesOnly {
 			if threshold == 0 || !compactor.HasSurplusDeletes(files, threshold) {
+				p.keepsDeletes = p.keepsDeletes || p.request.isDeletesThresholdChosen && compactor.HasSurplusDeletes(files, 1)
 				continue
 			}
 			reason = "at least " + text.Count(threshold, "delete file") + " can go without a rewrite"

@@ -43,7 +43,8 @@ type Result struct {
 	Warnings           []string  `json:"warnings"`
 	DurationMs         int64     `json:"duration_ms"`
 
-	badFiles []job.BadFile
+	badFiles     []job.BadFile
+	keepsDeletes bool
 }
 
 // Execute carries out a plan: it rewrites and verifies every group, and commits
@@ -55,11 +56,15 @@ func Execute(ctx context.Context, run *job.Run, plan *Plan, progress func(inputB
 	started := time.Now()
 	result := &Result{
 		Table: plan.Table, SnapshotIDs: []string{}, Skipped: slices.Clone(plan.Skipped), Warnings: plan.Warnings,
+		keepsDeletes: plan.keepsDeletes,
 	}
 	origin := run.Origin()
 	origin.Planner, origin.PlannerHash = plan.Planner, plan.plannerHash
 	var err error
 	if len(plan.Groups) > 0 {
+		if plan.Bytes() == 0 { // Compacting deletes rewrites none, and takes memory all the same.
+			run.HoldHeap()
+		}
 		if err = plan.compaction.CheckWritable(ctx); err == nil {
 			commits := &committer{plan: plan, origin: origin, result: result, log: run.Log, awaitTurn: run.AwaitTurn}
 			err = execute(ctx, run, plan, commits, progress)

@@ -49,8 +49,8 @@ func mainReason(skipped job.Skips) string {
 }
 
 // isBlocked reports whether a compaction that rewrote nothing was kept from work that is due.
-// It was not if a condition ruled out the files that made the work seem due.
-func isBlocked(skipped job.Skips) bool {
+// It was not if a condition, or an option about deletes, ruled out what made the work seem due.
+func isBlocked(skipped job.Skips, keepsDeletes bool) bool {
 	has := func(wanted func(code string) bool) bool {
 		return slices.ContainsFunc(skipped, func(skip job.Skip) bool { return wanted(skip.Code) })
 	}
@@ -58,14 +58,14 @@ func isBlocked(skipped job.Skips) bool {
 		return !slices.Contains(unaskedCodes, code) && !slices.Contains(routineCodes, code)
 	})
 	return hasObstacle || slices.ContainsFunc(skipped, keepsFromErasing) ||
-		!has(func(code string) bool { return code == outsideFilter.Code })
+		!keepsDeletes && !has(func(code string) bool { return code == outsideFilter.Code })
 }
 
 // IsBlocked implements job.Blockable.
-func (result *Result) IsBlocked() bool { return isBlocked(result.Skipped) }
+func (result *Result) IsBlocked() bool { return isBlocked(result.Skipped, result.keepsDeletes) }
 
 // IsBlocked implements job.Blockable.
-func (p *Plan) IsBlocked() bool { return !p.HasWork() && isBlocked(p.Skipped) }
+func (p *Plan) IsBlocked() bool { return !p.HasWork() && isBlocked(p.Skipped, p.keepsDeletes) }
 
 // IsBlocked implements job.Blockable.
 func (*ManifestResult) IsBlocked() bool { return true }

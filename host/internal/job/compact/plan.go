@@ -92,7 +92,9 @@ type Plan struct {
 	request     Request
 	plannerHash string
 	compaction  table.Compaction
-	overlap     overlapState
+	// keepsDeletes says that a user's option has left delete files that could go.
+	keepsDeletes bool
+	overlap      overlapState
 }
 
 // Group is files that are merged, or whose deletes are compacted.

@@ -104,16 +104,32 @@ func (a *advance) readNew(ctx context.Context) error {
 	return a.read(ctx, isNew)
 }
 
+// notInOldManifests returns the named files that only a new manifest can have: those that were
+// gone, and those whose manifest is not live any more.
+func (t *savedTally) notInOldManifests(live []*manifest.File) map[fileID]bool {
+	ids, left := map[fileID]bool{}, maps.Clone(t.Manifests)
+	maps.Copy(ids, t.Gone)
+	for _, f := range live {
+		delete(left, f.Location)
+	}
+	for _, m := range left {
+		for id := range m.Named {
+			ids[id] = true
+		}
+	}
+	return ids
+}
+
 // findNamed looks for the named files that no tally has, and returns those that are not live.
-// It does not look again for those that were gone before: one that comes back is in a new manifest.
-func (a *advance) findNamed(ctx context.Context, goneBefore map[fileID]bool) (gone map[fileID]bool, _ error) {
+// It does not look for those that only a new manifest, which has been read, could have.
+func (a *advance) findNamed(ctx context.Context, isSettled map[fileID]bool) (gone map[fileID]bool, _ error) {
 	for _, m := range a.tallies {
 		maps.DeleteFunc(m.Named, func(id fileID, _ namedFile) bool { return a.named[id] == "" })
 	}
 	sought := func() map[string]bool {
 		partitions := map[string]bool{}
 		for id := range a.missing() {
-			if !goneBefore[id] {
+			if !isSettled[id] {
 				partitions[a.named[id]] = true
 			}
 		}

@@ -139,7 +139,7 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 		return nil, err
 	}
 	next := &savedTally{Version: tallyVersion, Manifests: make(map[string]*manifestTally, len(live))}
-	if next.Gone, err = a.findNamed(ctx, known.Gone); err != nil {
+	if next.Gone, err = a.findNamed(ctx, known.notInOldManifests(live)); err != nil {
 		return nil, err
 	}
 	for i, f := range live {
