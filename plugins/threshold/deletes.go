@@ -41,7 +41,8 @@ func (p *policy) deletesPileUp() bool {
 // serves all the tiers that are due.
 func (p *policy) tieredNeed(f abi.Figures) need {
 	compaction := p.deleteCompaction(f)
-	others := []need{p.deletedFiles(f), p.manyDeletesOnAFile(f), compaction, p.danglingDeletes(f)}
+	deleted, many := p.deletedFiles(f), p.manyDeletesOnAFile(f)
+	others := []need{deleted, many, compaction, p.danglingDeletes(f)}
 	others = slices.DeleteFunc(others, func(n need) bool { return !n.isDue })
 	merge := firstDue(f, p.lastMerge, p.tierMerge)
 	if len(others) == 0 && !merge.isDue {
@@ -54,6 +55,9 @@ func (p *policy) tieredNeed(f abi.Figures) need {
 	n := merge
 	if !merge.isDue {
 		n = need{isDue: true, options: p.mergeOptions(0, p.hotFiles)}
+	}
+	if !merge.isDue && !deleted.isDue && !many.isDue { // A planner would also split every oversized file.
+		n.options = map[string]string{usePlanner: "false"}
 	}
 	for _, other := range others {
 		n.join(other)

@@ -51,7 +51,7 @@ func TestAMergeDoesNotWaitLongForDeletes(t *testing.T) {
 func TestCompactingDeletesMergesNoFileThatIsNotDue(t *testing.T) {
 	f := withDeletes(hot(times(3, 300*mib)), abi.DeleteFigures{EqualityFiles: 4, SurplusFiles: 6})
 	due := expect(t, request("compact", f), true, "4 equality and 6 surplus position delete files").Due[0]
-	wantOption(t, due.Options, plannerMinFileSize, "0")
+	wantOption(t, due.Options, usePlanner, "false")
 }
 
 func TestOneDeleteFileForEachDataFileIsTheSteadyState(t *testing.T) {
@@ -93,6 +93,8 @@ func TestAFileIsRewrittenByItsOwnDeletedShare(t *testing.T) {
 	expect(t, request("compact", deletedIn(large(abi.DeleteFigures{}), 500*mib, 0.29)), false, "")
 	due := expect(t, request("compact", deletedIn(large(abi.DeleteFigures{}), 500*mib, 0.3)), true, "30% of its rows").Due[0]
 	wantOption(t, due.Options, optDeleteRatio, "0.3")
+	wantOption(t, due.Options, usePlanner, "")
+	wantOption(t, due.Options, plannerMinFileSize, "0")
 	wantOption(t, due.Options, plannerDeleteFiles, "")
 
 	alone := deletedIn(withDeletes(hot(times(1, mib)), abi.DeleteFigures{}), mib, 0.5)

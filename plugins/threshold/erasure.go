@@ -28,16 +28,20 @@ func (p *policy) isOverdue(f abi.Figures) bool {
 	return p.eraseWithinMs != nil && f.OldestDeleteMs != nil && p.passed(*f.OldestDeleteMs+*p.eraseWithinMs)
 }
 
-// withErasure adds the deadline to whatever else a partition needs. It is urgent, as a table may never be quiet.
+// patienceDivisor says for what part of the deadline an overdue erasure still yields to writers: 7 hours of 30 days.
+const patienceDivisor = 100
+
+// withErasure adds the deadline to whatever else a partition needs. It becomes urgent, as a table may never be quiet.
 func (p *policy) withErasure(f abi.Figures, other need) need {
 	if !p.isOverdue(f) {
 		return other
 	}
-	n := need{isDue: true, isUrgent: true, saved: 1, bytes: value(f.Bytes), why: p.overdueReason(), options: p.erasureOptions()}
+	n := need{isDue: true, saved: 1, bytes: value(f.Bytes), why: p.overdueReason(), options: p.erasureOptions()}
+	n.isUrgent = p.passed(*f.OldestDeleteMs + *p.eraseWithinMs + *p.eraseWithinMs/patienceDivisor)
 	if other.isDue {
 		n.saved, n.full, n.why = other.saved, other.full, n.why+"; "+other.why
-		// The deadline alone would tell the job to do nothing else.
-		n.options[removeDanglingDeletes] = "true"
+		n.isUrgent = n.isUrgent || other.isUrgent
+		delete(n.options, usePlanner)
 		maps.Copy(n.options, other.options)
 	}
 	return n
@@ -54,5 +58,5 @@ func (p *policy) overdueReason() string {
 }
 
 func (p *policy) erasureOptions() map[string]string {
-	return map[string]string{optEraseWithin: strconv.FormatInt(*p.eraseWithinMs, 10) + "ms"}
+	return map[string]string{optEraseWithin: strconv.FormatInt(*p.eraseWithinMs, 10) + "ms", usePlanner: "false"}
 }

@@ -28,11 +28,11 @@ func TestADeleteIsErasedAtItsDeadlineAndNotBefore(t *testing.T) {
 		t.Errorf("it wakes at %d, want %d", reply.WakeAtMs, want)
 	}
 
-	due := expect(t, withDeadline(request("compact", deletedAgo(9), deletedAgo(10))), true, "deleted over 10h ago").Due[0]
-	if !slices.Equal(due.Partitions, []int{1}) || !slices.Equal(due.Urgent, []int{1}) {
-		t.Errorf("the partitions %v are due and %v urgent, want only the second", due.Partitions, due.Urgent)
+	due := expect(t, withDeadline(request("compact", deletedAgo(9), deletedAgo(10), deletedAgo(11))), true, "deleted over 10h ago").Due[0]
+	if !slices.Equal(due.Partitions, []int{1, 2}) || !slices.Equal(due.Urgent, []int{2}) {
+		t.Errorf("the partitions %v are due and %v urgent, want the last two and the last", due.Partitions, due.Urgent)
 	}
-	if want := map[string]string{optEraseWithin: "36000000ms"}; !maps.Equal(due.Options, want) {
+	if want := map[string]string{optEraseWithin: "36000000ms", usePlanner: "false"}; !maps.Equal(due.Options, want) {
 		t.Errorf("the options are %v, want %v", due.Options, want)
 	}
 }
@@ -41,7 +41,7 @@ func TestADeadlineDoesNotDisplaceAPartitionsOtherNeeds(t *testing.T) {
 	figures := deletedAgo(11)
 	figures.DeletedRows = new(int64(9e8))
 	due := expect(t, withDeadline(request("compact", figures)), true, "rows deleted").Due[0]
-	if due.Options[optEraseWithin] == "" || due.Options[plannerDeleteFiles] == "" {
+	if due.Options[optEraseWithin] == "" || due.Options[plannerDeleteFiles] == "" || due.Options[usePlanner] != "" {
 		t.Errorf("the options are %v, want the deadline and the planner's", due.Options)
 	}
 }

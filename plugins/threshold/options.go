@@ -22,6 +22,7 @@ const (
 	plannerMergeAtTrigger = "merge-at-trigger"
 	plannerMergeBelow     = "merge-all-below-bytes"
 	removeDanglingDeletes = "remove-dangling-deletes"
+	usePlanner            = "use-planner"
 )
 
 const (

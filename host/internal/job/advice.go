@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"maintd/host/internal/plugin/strategy"
@@ -14,6 +15,8 @@ const (
 	FullOption            = "full"
 	DanglingDeletesOption = "remove-dangling-deletes"
 	CompactDeletesOption  = "compact-deletes-threshold"
+	// UsePlannerOption is false for partitions that are due only for their deletes.
+	UsePlannerOption = "use-planner"
 )
 
 // Advice is how a policy wants a compaction planned, so that the planner acts on the
@@ -71,6 +74,10 @@ func (a *Advice) OptionIn(partition *table.Partition, name string) (value string
 	return value, isAdvised
 }
 
+func (a *Advice) subsetOf(partitionKey string) int {
+	return max(0, slices.IndexFunc(a.Subsets, func(subset Subset) bool { return subset.Partitions[partitionKey] }))
+}
+
 // fillIn gives an order's options the values that no user has chosen.
 func (a *Advice) fillIn(options Settings) {
 	if a == nil {
@@ -97,9 +104,9 @@ func (a *Advice) checkFor(planner *strategy.Plugin) error {
 	}
 	for _, subset := range a.Subsets {
 		options := maps.Clone(subset.Options)
-		delete(options, DanglingDeletesOption)
-		delete(options, CompactDeletesOption)
-		delete(options, EraseWithinOption)
+		for _, ofJob := range []string{DanglingDeletesOption, CompactDeletesOption, EraseWithinOption, UsePlannerOption} {
+			delete(options, ofJob)
+		}
 		if err := planner.CheckOptions(options); err != nil {
 			return fmt.Errorf("the policy's options for its planner: %w", err)
 		}

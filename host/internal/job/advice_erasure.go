@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"maintd/host/internal/base/text"
-	"maintd/host/internal/table"
 )
 
 // EraseWithinOption is how a policy gives a compaction an erasure deadline.
@@ -34,24 +33,4 @@ func (a *Advice) EraseWithin(partitions ChosenPartitions) (shortest *time.Durati
 		}
 	}
 	return shortest, nil
-}
-
-// ErasesOnly reports whether the deadline is all that a policy gives for a partition.
-// The planner's groups are then not wanted there.
-func (a *Advice) ErasesOnly(partition *table.Partition) bool {
-	if a == nil || len(a.Subsets) == 0 {
-		return false
-	}
-	subset := a.Subsets[a.subsetOf(PartitionKey(partition))]
-	_, isGiven := subset.Options[EraseWithinOption]
-	return isGiven && len(subset.Options) == 1 && !subset.Full
-}
-
-func (a *Advice) subsetOf(partitionKey string) int {
-	for i, subset := range a.Subsets {
-		if subset.Partitions[partitionKey] {
-			return i
-		}
-	}
-	return 0
 }

@@ -22,8 +22,6 @@ import (
 // overduePrefix begins the reason of a skip that keeps an erasure from being done.
 const overduePrefix = "their deletes are past the erasure deadline, but "
 
-var notOverdue = table.Skip{Code: "not_overdue", Reason: "they hold no row that was deleted before the erasure deadline"}
-
 const secondPassWarning = "shared deletes that are past the erasure deadline are compacted first; " +
 	"it takes another compaction to rewrite the files that hold their rows"
 
@@ -104,16 +102,7 @@ func (p *Plan) addErasures(ctx context.Context, scan table.Scan, selected select
 	}
 	planned := len(answer.Groups)
 	isWholeBucket := p.request.overdue.buckets(offered)
-	answer.Groups = slices.DeleteFunc(answer.Groups, func(group abi.Group) bool {
-		files := offered.at(group.Files)
-		if isWholeBucket[group.Unit] || p.request.overdue.cutsRows(offered, group) {
-			return true
-		} else if p.request.erasesOnly || p.request.Advice.ErasesOnly(files[0].Partition) {
-			answer.Skipped = append(answer.Skipped, abi.Skip{Code: notOverdue.Code, Reason: notOverdue.Reason, Files: group.Files})
-			return true
-		}
-		return false
-	})
+	answer.Groups = slices.DeleteFunc(answer.Groups, func(group abi.Group) bool { return isWholeBucket[group.Unit] })
 	size := min(scan.Info().TargetFileSize, cmp.Or(answer.WriteMaxFileSize, scan.Info().TargetFileSize))
 	groups := p.request.overdue.groups(offered, isWholeBucket, answer.Groups, size)
 	takeFromSkips(answer, groups)

@@ -13,7 +13,7 @@ import (
 var unaskedCodes = []string{outsidePartitions.Code, outsideFilter.Code}
 
 // routineCodes are the bundled planners' skips of files that need no work.
-var routineCodes = []string{"well_sized", "too_few_files", "few_runs", "older_runs", inPlace.Code, tidyDeletes.Code, notOverdue.Code}
+var routineCodes = []string{"well_sized", "too_few_files", "few_runs", "older_runs", inPlace.Code, tidyDeletes.Code, notDue.Code}
 
 // Idle implements job.Idler.
 func (result *Result) Idle() string { return mainReason(result.Skipped) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"maintd/abi"
 	"maintd/host/internal/job"
@@ -35,6 +36,21 @@ func (p *Plan) askPlanner(ctx context.Context, scan table.Scan, selected selecti
 		}
 	}
 	return joined, all, nil
+}
+
+var notDue = table.Skip{Code: "not_due", Reason: "the job is only for deletes, and they need no rewrite for those"}
+
+// dropUnwanted leaves out the planner's groups where the job is only for deletes.
+func (p *Plan) dropUnwanted(answer *abi.Plan, offered offer) {
+	answer.Groups = slices.DeleteFunc(answer.Groups, func(group abi.Group) bool {
+		advised, _ := p.request.Advice.OptionIn(offered.files[group.Files[0]].Partition, job.UsePlannerOption)
+		isWanted, err := strconv.ParseBool(advised)
+		if !p.request.erasesOnly && (err != nil || isWanted) {
+			return false
+		}
+		answer.Skipped = append(answer.Skipped, abi.Skip{Code: notDue.Code, Reason: notDue.Reason, Files: group.Files})
+		return true
+	})
 }
 
 // chosenFull is nil if no user has said whether the compaction is full.
