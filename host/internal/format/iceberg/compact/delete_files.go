@@ -28,7 +28,7 @@ type fileDeletes struct {
 	date      scan.Date // of the oldest
 }
 
-// storedDeletes says what a new delete file holds of one data file. An output's Tag is a slice of them.
+// storedDeletes says what a new delete file holds. It is the output's Tag.
 type storedDeletes struct {
 	dataFile          string
 	rows, first, last int64
@@ -59,7 +59,7 @@ func (o *Output) writeDeletes(ctx context.Context, w *rewrite.Workspace, sink *r
 	return nil
 }
 
-func (o *Output) deletesTarget(partition *table.Partition, date scan.Date, extension string, stored ...storedDeletes) rewrite.Target {
+func (o *Output) deletesTarget(partition *table.Partition, date scan.Date, extension string, stored storedDeletes) rewrite.Target {
 	locate := func(int) string {
 		return dataLocation(o.metadata, partition, "maintd-"+uuid.NewString()+dating.NameMark(date)+"-deletes."+extension)
 	}
@@ -116,8 +116,7 @@ func (o *Output) writeVector(ctx context.Context, w *rewrite.Workspace, sink *re
 // deleteEntries returns the manifest entries of what writeDeletes has stored, each without its partition.
 func deleteEntries(outputs []rewrite.Output) (entries []manifest.DataFile) {
 	for _, output := range outputs {
-		all, _ := output.Tag.([]storedDeletes)
-		for _, stored := range all {
+		if stored, ok := output.Tag.(storedDeletes); ok {
 			entries = append(entries, stored.entry(output))
 		}
 	}

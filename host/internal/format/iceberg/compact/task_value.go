@@ -3,7 +3,6 @@ package compact
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"maintd/host/internal/base/schema"
 	"maintd/host/internal/table"
@@ -32,9 +31,8 @@ func (*compaction) ExportResult(done table.Rewritten) []schema.Values {
 		if routed, ok := output.Tag.(*table.Partition); ok {
 			result[i] = append(schema.Values{int64(routed.Spec.ID)}, routed.Values...)
 		}
-		all, _ := output.Tag.([]storedDeletes)
-		for _, s := range all {
-			result[i] = append(result[i], s.dataFile, s.rows, s.first, s.last, s.vector.Offset, s.vector.Size)
+		if s, ok := output.Tag.(storedDeletes); ok {
+			result[i] = schema.Values{s.dataFile, s.rows, s.first, s.last, s.vector.Offset, s.vector.Size}
 		}
 	}
 	return result
@@ -66,22 +64,15 @@ func (c *compaction) ImportResult(done table.Rewritten, result []schema.Values) 
 	return nil
 }
 
-func importDeletes(values schema.Values) (all []storedDeletes, isWhole bool) {
-	const valuesOfOne = 6
-	if len(values) == 0 || len(values)%valuesOfOne != 0 {
-		return nil, false
+func importDeletes(values schema.Values) (s storedDeletes, isWhole bool) {
+	numbers := []*int64{&s.rows, &s.first, &s.last, &s.vector.Offset, &s.vector.Size}
+	if len(values) != 1+len(numbers) {
+		return s, false
 	}
-	for one := range slices.Chunk(values, valuesOfOne) {
-		var s storedDeletes
-		s.dataFile, isWhole = one[0].(string)
-		for i, field := range []*int64{&s.rows, &s.first, &s.last, &s.vector.Offset, &s.vector.Size} {
-			number, isNumber := one[1+i].(int64)
-			*field, isWhole = number, isWhole && isNumber
-		}
-		if !isWhole {
-			return nil, false
-		}
-		all = append(all, s)
+	s.dataFile, isWhole = values[0].(string)
+	for i, field := range numbers {
+		number, isNumber := values[1+i].(int64)
+		*field, isWhole = number, isWhole && isNumber
 	}
-	return all, true
+	return s, isWhole
 }
