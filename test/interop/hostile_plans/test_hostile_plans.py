@@ -14,11 +14,11 @@ from iceberg.helpers import contents
 # planner/main.go has the tricks.
 INVALID = [
     *("out-of-range", "repeated", "in-two-groups", "taken-and-skipped", "empty", "across-units"),
-    *("no-such-level", "negative-size", "no-such-spec", "no-such-sort", "sorted-deletes"),
+    *("no-such-level", "negative-size", "no-such-spec", "no-such-sort"),
 ]
 DOUBTFUL = [
     *("any-files", "non-neighbours", "backwards", "without-newest", "partial-run"),
-    *("any-level", "any-spec", "any-sort", "any-transform", "shreds", "deletes-only"),
+    *("any-level", "any-spec", "any-sort", "any-transform", "shreds"),
 ]
 VALID = ["none", "none", "none", "giant-sizes", "many-groups"]
 REFUSALS = ("invalid", "sort", "cannot be applied", "would cut them")
@@ -96,6 +96,26 @@ def test_a_plugin_asks_for_deletes_only_groups(spark, maintd, compact, version):
         assert t.rows() == rows
         totals.update({key: result[key] for key in ("delete_tasks", "files_removed")})
     assert totals["delete_tasks"] > 0 and totals["files_removed"] > 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("kind", "trick", "why"),
+    [
+        ("paimon-append", "deletes-only", "lacks can_compact_deletes"),
+        ("iceberg-upserts", "sorted-deletes", "cannot sort"),
+    ],
+)
+def test_a_deletes_only_group_that_cannot_be_carried_out_is_refused(spark, maintd, compact, kind, trick, why):
+    make, *settings = TABLES[kind]
+    t = make(spark, maintd, *settings)
+    t.grow(random.Random(SEED))
+    files = contents(t.folder)
+
+    code, result = compact(t, trick, 0)
+
+    assert code == 1 and why in result["error"]["message"], result
+    assert contents(t.folder) == files
 
 
 @pytest.mark.full
