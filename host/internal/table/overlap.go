@@ -11,7 +11,7 @@ import (
 // into position deletes. That engine does not notice, and commits files that have the deleted rows again.
 type OverlapRepairer interface {
 	// RivalRewrite returns the newest snapshot since the given time in which another engine
-	// rewrote data files beside upserts, or nil. It reads nothing.
+	// rewrote data files beside upserts, or nil. It may have expired. It reads nothing.
 	RivalRewrite(since time.Time) *Snapshot
 	// WithEqualityDeletes returns those of the files to which any apply.
 	WithEqualityDeletes(files []*File) map[*File]bool

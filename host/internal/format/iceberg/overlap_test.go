@@ -56,9 +56,14 @@ func (r *rivalRewrite) Apply(ctx context.Context, a *commit.Attempt) ([]*manifes
 func (r *rivalRewrite) commit() {
 	s := r.f.plainScan(table.ScanOptions{})
 	must(r.f.plainTable().committer.Commit(r.f.Context(), s.Reader, s.Metadata, s.Branch, r))
-	r.f.edit(func(d object) {
+	r.f.editSummary(func(summary object) { summary["engine-name"] = "spark" })
+}
+
+// editSummary changes that of the newest snapshot.
+func (f *fixture) editSummary(change func(summary object)) {
+	f.edit(func(d object) {
 		snapshots := d["snapshots"].([]any)
-		snapshots[len(snapshots)-1].(object)["summary"].(object)["engine-name"] = "spark"
+		change(snapshots[len(snapshots)-1].(object)["summary"].(object))
 	})
 }
 

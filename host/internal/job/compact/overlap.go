@@ -111,8 +111,9 @@ func (p *Plan) heedRivalRewrite(scan table.Scan, choice *table.DeleteChoice, wis
 		return
 	}
 	reason := fmt.Sprintf("another engine rewrote this table's data in snapshot %d, and its next rewrite could bring back rows "+
-		"whose equality deletes maintd compacts meanwhile; stop that job. The daemon leaves equality deletes alone until %s "+
-		"(rival-compactor-window)", rewrite.ID, rewrite.Time.Add(window).Format(time.RFC3339))
+		"whose equality deletes maintd compacts meanwhile; stop that job. The daemon leaves equality deletes alone until %s; "+
+		`once that job is stopped, options.compact.rival-compactor-window = "0s" ends the wait`,
+		rewrite.ID, rewrite.Time.Add(window).Format(time.RFC3339))
 
 	var atRisk, wished, others []*table.File
 	hasEqualityDeletes := repairer.WithEqualityDeletes(choice.Available)

@@ -20,11 +20,11 @@ func (cl *Cleaner) eachOverlap(ctx context.Context, t *meta.Table, visit func(br
 		if t.Refs[name].Type != "branch" {
 			continue
 		}
-		overlaps, err := cl.scanner.Overlaps(ctx, t, t.Head(name))
+		check, err := cl.scanner.CheckRewrites(ctx, t, t.Head(name))
 		if err != nil {
 			return err
 		}
-		for _, overlap := range overlaps {
+		for _, overlap := range check.Overlaps {
 			visit(name, overlap)
 		}
 	}

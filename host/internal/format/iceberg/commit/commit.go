@@ -230,6 +230,7 @@ func (a *Attempt) snapshot(s Summary) *meta.Snapshot {
 	}
 	if a.Parent != nil {
 		snapshot.ParentID = &a.Parent.ID
+		a.Base.PassOnRival(a.Parent, snapshot)
 	}
 	if a.Base.FormatVersion > 1 {
 		snapshot.SequenceNumber = a.Base.LastSequenceNumber + 1

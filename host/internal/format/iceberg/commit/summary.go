@@ -21,8 +21,10 @@ type Summary struct {
 	// Live, if set, counts every live file as added. The totals then come from it,
 	// and not from the parent.
 	Live *Summary
-	// OverlapsChecked records that no earlier rewrite by another engine awaits a repair.
-	OverlapsChecked bool
+	// OverlapsChecked records that no earlier rewrite by another engine awaits a repair,
+	// except the UnreadableRewrites, which could be checked only in part.
+	OverlapsChecked    bool
+	UnreadableRewrites []*meta.Snapshot
 	// isPartial says that the sizes and partitions of some removed files are unknown.
 	isPartial bool
 	// uncounted has the kinds of rows, such as "records", of which some file has no count.
@@ -124,6 +126,13 @@ func (s *Summary) encode(parent *meta.Snapshot) map[string]string {
 	}
 	if s.OverlapsChecked {
 		out[meta.OverlapsChecked] = "true"
+	}
+	if len(s.UnreadableRewrites) > 0 {
+		var ids []string
+		for _, rewrite := range s.UnreadableRewrites {
+			ids = append(ids, strconv.FormatInt(rewrite.ID, 10))
+		}
+		out[meta.OverlapsUnreadable] = strings.Join(ids, ",")
 	}
 	figures := map[string]int64{
 		"added-data-files": s.added.files, "added-records": s.added.rows, "added-files-size": s.added.bytes,

@@ -9,7 +9,8 @@ import (
 
 // After an upgrade to format version 3, Spark's rewrite_position_delete_files turns position delete files into
 // vectors. It does not look for vectors that arrive meanwhile, and no reader opens a file that has two. But it
-// fails if one of its inputs has gone. So the files under a shared position delete file get vectors all at once.
+// fails if one of its inputs has gone. So a plan takes all the files under a shared position delete file, or none.
+// The commit does not insist on that, as partial progress could then never finish.
 
 // underSharedPositions returns, by partition, those of the files that such a delete file applies to.
 func (c *compaction) underSharedPositions(files []*table.File) map[*table.Partition][]*table.File {

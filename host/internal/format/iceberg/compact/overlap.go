@@ -41,6 +41,7 @@ func (c compactable) RepairOverlap(ctx context.Context, origin table.Origin) (*t
 	if err := c.compactor.committer.RefuseMirror(ctx, c.Metadata); err != nil {
 		return nil, err
 	}
+	c.compactor.scanner.ForgetOverlaps()
 	r := &repair{compactor: c.compactor, origin: origin, copies: map[scan.DeleteID]string{}}
 	reader := &manifest.Reader{Store: c.compactor.source.Store(), Keep: commit.KeptManifestBytes}
 	id, err := c.compactor.committer.Commit(ctx, reader, c.Metadata, c.Branch, r)
@@ -72,16 +73,16 @@ type repair struct {
 func (r *repair) Summary() commit.Summary { return r.changes }
 
 func (r *repair) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.File, error) {
-	overlaps, err := r.compactor.scanner.Overlaps(ctx, a.Base, a.Parent)
+	check, err := r.compactor.scanner.CheckRewrites(ctx, a.Base, a.Parent)
 	if err != nil {
 		return nil, err
 	}
-	if len(overlaps) == 0 {
+	if len(check.Overlaps) == 0 {
 		return nil, commit.ErrNothingToDo
 	}
 	var deletes []*scan.DeleteFile
 	seen := map[scan.DeleteID]bool{}
-	for _, overlap := range overlaps {
+	for _, overlap := range check.Overlaps {
 		for _, d := range overlap.Deletes {
 			if !seen[d.Original()] {
 				seen[d.Original()] = true
@@ -96,12 +97,13 @@ func (r *repair) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.File
 		return nil, err
 	}
 	deletes = slices.DeleteFunc(deletes, func(d *scan.DeleteFile) bool { return r.copies[d.Original()] == "" })
+	r.changes = commit.Summary{Operation: "replace", Origin: r.origin, OverlapsChecked: true, UnreadableRewrites: check.Unreadable}
 	added, err := r.addCopies(ctx, a, deletes)
 	if err != nil {
 		return nil, err
 	}
 	carried := slices.DeleteFunc(slices.Clone(a.List.Files), func(m *manifest.File) bool { return m.LiveFiles == 0 })
-	return slices.Concat(added, carried), r.describe(ctx, a, overlaps, len(seen)-len(deletes))
+	return slices.Concat(added, carried), r.describe(ctx, a, check, len(seen)-len(deletes))
 }
 
 // copyFile leaves out a file that another engine's expiry has removed.
@@ -126,7 +128,6 @@ func (r *repair) copyFile(ctx context.Context, a *commit.Attempt, d *scan.Delete
 
 // addCopies writes the manifests of the copies, and counts them.
 func (r *repair) addCopies(ctx context.Context, a *commit.Attempt, deletes []*scan.DeleteFile) ([]*manifest.File, error) {
-	r.changes = commit.Summary{Operation: "replace", Origin: r.origin, OverlapsChecked: true}
 	r.restored = len(deletes)
 	var sources []*manifest.File
 	copies := map[*manifest.File]map[int]string{}
@@ -160,9 +161,9 @@ func (r *repair) addCopies(ctx context.Context, a *commit.Attempt, deletes []*sc
 
 // describe sets the warnings. A repair comes too late for deletes that are gone, and for rows that
 // have been written anew, with a later sequence number.
-func (r *repair) describe(ctx context.Context, a *commit.Attempt, overlaps []*scan.Overlap, goneDeletes int) error {
+func (r *repair) describe(ctx context.Context, a *commit.Attempt, check scan.RewriteCheck, goneDeletes int) error {
 	rewritten := map[string]bool{}
-	for _, overlap := range overlaps {
+	for _, overlap := range check.Overlaps {
 		for _, location := range overlap.Outputs {
 			rewritten[location] = true
 		}
@@ -176,7 +177,7 @@ func (r *repair) describe(ctx context.Context, a *commit.Attempt, overlaps []*sc
 			return nil
 		})
 	})
-	first := overlaps[len(overlaps)-1].Rewrite
+	first := check.Overlaps[len(check.Overlaps)-1].Rewrite
 	r.warnings = []string{fmt.Sprintf(
 		"restored %s that another engine's rewrite had missed, as maintd compacted them while it ran. "+
 			"From snapshot %d until now, readers may have seen deleted rows; stop that engine's rewrite_data_files",
@@ -185,6 +186,12 @@ func (r *repair) describe(ctx context.Context, a *commit.Attempt, overlaps []*sc
 	if goneDeletes > 0 {
 		r.warnings = append(r.warnings, "deleted rows may stay in the table: it no longer has "+
 			text.Count(goneDeletes, "equality delete file")+" that the repair needs"+remedy)
+	}
+	if len(check.Unreadable) > 0 {
+		r.warnings = append(r.warnings, fmt.Sprintf(
+			"deleted rows may stay in the table: the repair cannot read %s of the history; `maintd check` shows the damage. "+
+				"Put that right and compact again, or compare the table with snapshot %d",
+			text.Count(len(check.Lost), "metadata file"), *check.Unreadable[len(check.Unreadable)-1].ParentID))
 	}
 	if len(rewritten) > 0 {
 		r.warnings = append(r.warnings, "deleted rows may stay in the table: another commit had already replaced "+
@@ -206,14 +213,14 @@ func (co *Compactor) guard(operation commit.Operation) commit.Operation {
 }
 
 func (g *overlapGuard) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.File, error) {
-	overlap, err := g.scanner.DescribeOverlap(ctx, a.Base, a.Parent)
+	check, err := g.scanner.CheckRewrites(ctx, a.Base, a.Parent)
 	if err != nil {
 		return nil, err
 	}
-	if overlap != "" {
+	if overlap := check.Describe(); overlap != "" {
 		return nil, fault.Conflictf("%w: %s; the next compaction repairs that first", table.ErrOvertaken, overlap)
 	}
-	g.hasChecked = len(a.Base.UncheckedRewrites(a.Parent)) > 0
+	g.hasChecked = len(a.Base.UncheckedRewrites(a.Parent)) > 0 && len(check.Unreadable) == 0
 	return g.Operation.Apply(ctx, a)
 }
 

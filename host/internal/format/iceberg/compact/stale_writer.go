@@ -28,7 +28,7 @@ func findUpsertWriter(ctx context.Context, s *scan.Scan) (*upsertWriter, error) 
 		return nil, nil
 	}
 	history := s.Metadata.Ancestry(s.Snapshot)
-	newest := slices.IndexFunc(history, func(snapshot *meta.Snapshot) bool { return snapshot.Total("added-equality-delete-files") > 0 })
+	newest := slices.IndexFunc(history, (*meta.Snapshot).IsUpsert)
 	if newest < 0 {
 		return nil, nil
 	}

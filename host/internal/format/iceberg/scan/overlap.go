@@ -3,12 +3,15 @@ package scan
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/uuid"
 
+	"maintd/host/internal/base/parallel"
 	"maintd/host/internal/base/text"
 	"maintd/host/internal/format/iceberg/manifest"
 	"maintd/host/internal/format/iceberg/meta"
@@ -35,51 +38,129 @@ func (o *Overlap) String() string {
 		o.Rewrite.ID, text.Count(len(o.Deletes), "equality delete file"))
 }
 
-// Overlaps returns those that await a repair in a head's history, newest first.
-func (sc *Scanner) Overlaps(ctx context.Context, current *meta.Table, head *meta.Snapshot) (found []*Overlap, _ error) {
+// RewriteCheck is what a head's history shows of other engines' rewrites.
+type RewriteCheck struct {
+	// Overlaps await a repair, and are newest first. Callers share them, and must not change them.
+	Overlaps []*Overlap
+	// Unreadable are the rewrites that may have missed more deletes than could be found, newest first.
+	Unreadable []*meta.Snapshot
+	// Lost has the missing or damaged manifest lists and manifests that are the cause, by location.
+	Lost map[string]error
+}
+
+// CheckRewrites looks at the rewrites that no snapshot vouches for. A lost file does not stop it, and makes
+// a repair due only once, for the deletes that can still be found.
+func (sc *Scanner) CheckRewrites(ctx context.Context, current *meta.Table, head *meta.Snapshot) (RewriteCheck, error) {
+	check := RewriteCheck{Lost: map[string]error{}}
 	for _, rewrite := range current.UncheckedRewrites(head) {
-		if _, isHarmless := sc.harmless.Load(rewrite.ID); isHarmless {
-			continue
+		overlap, lost, err := sc.cachedOverlap(ctx, current, rewrite)
+		if err != nil {
+			return RewriteCheck{}, fmt.Errorf("looking at another engine's rewrite, snapshot %d: %w", rewrite.ID, err)
 		}
-		switch overlap, err := sc.overlapOf(ctx, current, rewrite); {
-		case manifest.IsLoss(err): // Nothing could be repaired, and the loss must not stop every job.
-			sc.source.Log.Warn("cannot tell whether another engine's rewrite has missed equality deletes",
-				"table", sc.source.Location(), "snapshot", rewrite.ID, "error", err)
-		case err != nil:
-			return nil, fmt.Errorf("looking at another engine's rewrite, snapshot %d: %w", rewrite.ID, err)
-		case overlap == nil:
-			sc.harmless.Store(rewrite.ID, true)
-		default:
-			found = append(found, overlap)
+		if len(lost) > 0 {
+			sc.source.Log.Warn("cannot tell which equality deletes another engine's rewrite has missed, if any",
+				"table", sc.source.Location(), "snapshot", rewrite.ID, "error", lost[slices.Min(slices.Collect(maps.Keys(lost)))])
+			check.Unreadable = append(check.Unreadable, rewrite)
+			maps.Copy(check.Lost, lost)
+			if current.IsPartlyRepaired(head, rewrite) {
+				continue
+			}
+		}
+		if overlap != nil {
+			check.Overlaps = append(check.Overlaps, overlap)
 		}
 	}
-	sc.harmless.Range(func(id, _ any) bool {
+	sc.overlaps.Range(func(id, _ any) bool {
 		if current.Snapshot(id.(int64)) == nil {
-			sc.harmless.Delete(id)
+			sc.overlaps.Delete(id)
 		}
 		return true
 	})
-	return found, nil
+	return check, nil
+}
+
+// cachedOverlap keeps no answer that a lost file has left incomplete, since the file may be put back.
+func (sc *Scanner) cachedOverlap(ctx context.Context, current *meta.Table, rewrite *meta.Snapshot) (*Overlap, map[string]error, error) {
+	if known, ok := sc.overlaps.Load(rewrite.ID); ok {
+		return known.(*Overlap), nil, nil
+	}
+	s, err := sc.StartAt(current, table.ScanOptions{SnapshotID: &rewrite.ID})
+	if err != nil {
+		return nil, nil, err
+	}
+	search := &overlapSearch{Scan: s, lost: map[string]error{}}
+	overlap, err := search.find(ctx)
+	if err == nil && len(search.lost) == 0 {
+		sc.overlaps.Store(rewrite.ID, overlap)
+	}
+	return overlap, search.lost, err
+}
+
+// ForgetOverlaps is for a repair, which needs the manifests that an Overlap was read from. They may have gone since.
+func (sc *Scanner) ForgetOverlaps() {
+	sc.overlaps.Range(func(id, overlap any) bool {
+		if overlap.(*Overlap) != nil {
+			sc.overlaps.Delete(id)
+		}
+		return true
+	})
+}
+
+// Describe tells of the oldest overlap, or returns "".
+func (check RewriteCheck) Describe() string {
+	if len(check.Overlaps) == 0 {
+		return ""
+	}
+	return check.Overlaps[len(check.Overlaps)-1].String()
 }
 
 // DescribeOverlap tells of the oldest that awaits a repair, or returns "".
 func (sc *Scanner) DescribeOverlap(ctx context.Context, current *meta.Table, head *meta.Snapshot) (string, error) {
-	found, err := sc.Overlaps(ctx, current, head)
-	if len(found) == 0 {
-		return "", err
-	}
-	return found[len(found)-1].String(), nil
+	check, err := sc.CheckRewrites(ctx, current, head)
+	return check.Describe(), err
 }
 
-// overlapOf returns nil for a harmless rewrite. The answer rests only on the rewrite and its ancestors.
-func (sc *Scanner) overlapOf(ctx context.Context, current *meta.Table, rewrite *meta.Snapshot) (*Overlap, error) {
-	s, err := sc.StartAt(current, table.ScanOptions{SnapshotID: &rewrite.ID})
-	if err != nil {
-		return nil, err
+// overlapSearch is a scan of another engine's rewrite that goes on past missing and damaged files.
+type overlapSearch struct {
+	*Scan
+	mutex sync.Mutex
+	lost  map[string]error // by location
+}
+
+// noteListLoss takes the outcome of reading a snapshot's list, and returns any error that is no loss.
+func (s *overlapSearch) noteListLoss(ctx context.Context, owner *meta.Snapshot, failure error) error {
+	if failure == nil {
+		return nil
 	}
+	_, cause := s.Reader.Manifests(ctx, owner) // Unlike List, it tells damage from a failure of storage.
+	return s.noteLoss(owner.ManifestList, failure, cause)
+}
+
+// noteManifestLoss does the same for a manifest.
+func (s *overlapSearch) noteManifestLoss(ctx context.Context, listed *manifest.File, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	_, cause := s.Reader.EachReference(ctx, listed, func(manifest.Reference) error { return nil })
+	return s.noteLoss(listed.Location, failure, cause)
+}
+
+func (s *overlapSearch) noteLoss(location string, failure, cause error) error {
+	if !manifest.IsLoss(failure) && !manifest.IsLoss(cause) {
+		return failure
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.lost[location] = failure
+	return nil
+}
+
+// find returns nil if it finds no missed deletes. The answer rests only on the rewrite and its ancestors.
+func (s *overlapSearch) find(ctx context.Context) (_ *Overlap, err error) {
+	rewrite := s.Snapshot
 	s.Reader.Keep = walkBytes // The outputs are read again once the key columns are known.
 	if s.List, err = s.Reader.List(ctx, rewrite); err != nil {
-		return nil, err
+		return nil, s.noteListLoss(ctx, rewrite, err)
 	}
 	o := &Overlap{Rewrite: rewrite, Start: rewrite.SequenceNumber}
 	if err := s.eachOutput(ctx, func(f *table.File) { o.Start = min(o.Start, f.MinSequence) }); err != nil {
@@ -90,12 +171,12 @@ func (sc *Scanner) overlapOf(ctx context.Context, current *meta.Table, rewrite *
 		return nil, err
 	}
 	// A rewrite with several commits can go on after a repair.
-	live, err := ReadDeletes(ctx, s.Reader, s.Layout, s.Layout, s.List.Files)
+	live, err := s.equalityDeletes(ctx, s.List, HasLiveDeletes, (*manifest.Manifest).EachLive, o.Start)
 	if err != nil {
 		return nil, err
 	}
 	isLive := map[DeleteID]bool{}
-	for _, d := range slices.Concat(live...) {
+	for _, d := range live {
 		isLive[d.Original()] = true
 	}
 	s.Deletes = NewDeleteIndex(slices.DeleteFunc(dropped, func(d *DeleteFile) bool { return isLive[d.Original()] }))
@@ -117,23 +198,22 @@ func (sc *Scanner) overlapOf(ctx context.Context, current *meta.Table, rewrite *
 	return o, nil
 }
 
-// eachOutput visits the data files that the scanned snapshot has added.
-func (s *Scan) eachOutput(ctx context.Context, visit func(*table.File)) error {
+// eachOutput visits the data files that the rewrite has added.
+func (s *overlapSearch) eachOutput(ctx context.Context, visit func(*table.File)) error {
 	for _, listed := range s.List.Files {
 		if !HasLiveData(listed) || listed.SnapshotID != s.Snapshot.ID {
 			continue
 		}
 		m, err := s.Reader.Open(ctx, listed, s.Layout)
-		if err != nil {
-			return err
+		if err == nil {
+			err = m.EachLive(func(e *manifest.Entry) error {
+				if e.SnapshotID == s.Snapshot.ID {
+					visit(s.newFile(m, e, nil))
+				}
+				return nil
+			})
 		}
-		err = m.EachLive(func(e *manifest.Entry) error {
-			if e.SnapshotID == s.Snapshot.ID {
-				visit(s.newFile(m, e, nil))
-			}
-			return nil
-		})
-		if err != nil {
+		if err := s.noteManifestLoss(ctx, listed, err); err != nil {
 			return err
 		}
 	}
@@ -141,34 +221,59 @@ func (s *Scan) eachOutput(ctx context.Context, visit func(*table.File)) error {
 }
 
 // droppedSince returns the equality deletes above a sequence number that maintd has dropped
-// up to the scanned snapshot, the last dropped first.
-func (s *Scan) droppedSince(ctx context.Context, sequence int64) (dropped []*DeleteFile, _ error) {
+// up to the rewrite, the last dropped first.
+func (s *overlapSearch) droppedSince(ctx context.Context, sequence int64) (dropped []*DeleteFile, _ error) {
 	for _, drop := range s.Metadata.Ancestry(s.Snapshot) {
 		if drop.SequenceNumber <= sequence || !drop.IsOurEqualityDrop() {
 			continue
 		}
 		list, err := s.Reader.List(ctx, drop)
 		if err != nil {
-			return nil, err
+			if err := s.noteListLoss(ctx, drop, err); err != nil {
+				return nil, err
+			}
+			continue
 		}
-		found := make([][]*DeleteFile, len(list.Files))
 		hasDropped := func(f *manifest.File) bool { return f.HasDeletes && f.SnapshotID == drop.ID && f.DeletedFiles > 0 }
-		err = EachManifest(ctx, s.Reader, s.Layout, list.Files, hasDropped, func(i int, m *manifest.Manifest) error {
-			return m.EachRemoved(func(e *manifest.Entry) error {
-				if e.Content != manifest.EqualityDeletes || e.Sequence <= sequence {
-					return nil
-				}
-				d, err := newDeleteFile(m, e, s.Layout)
-				found[i] = append(found[i], d)
-				return err
-			})
-		})
+		found, err := s.equalityDeletes(ctx, list, hasDropped, (*manifest.Manifest).EachRemoved, sequence)
 		if err != nil {
 			return nil, err
 		}
-		dropped = append(dropped, slices.Concat(found...)...)
+		dropped = append(dropped, found...)
 	}
 	return dropped, nil
+}
+
+// equalityDeletes returns those above a sequence number, among the entries that each visits in the wanted manifests.
+// It takes nothing from a manifest that is damaged part of the way, as a repair must read that again.
+func (s *overlapSearch) equalityDeletes(ctx context.Context, list *manifest.List, wanted func(*manifest.File) bool,
+	each func(*manifest.Manifest, func(*manifest.Entry) error) error, sequence int64,
+) ([]*DeleteFile, error) {
+	found := make([][]*DeleteFile, len(list.Files))
+	err := parallel.Range(ctx, ParallelReads, len(list.Files), func(ctx context.Context, i int) error {
+		listed := list.Files[i]
+		if !wanted(listed) {
+			return nil
+		}
+		m, err := s.Reader.Open(ctx, listed, s.Layout)
+		if err != nil {
+			return s.noteManifestLoss(ctx, listed, err)
+		}
+		var deletes []*DeleteFile
+		err = each(m, func(e *manifest.Entry) error {
+			if e.Content != manifest.EqualityDeletes || e.Sequence <= sequence {
+				return nil
+			}
+			d, err := newDeleteFile(m, e, s.Layout)
+			deletes = append(deletes, d)
+			return err
+		})
+		if err == nil {
+			found[i] = deletes
+		}
+		return s.noteManifestLoss(ctx, listed, err)
+	})
+	return slices.Concat(found...), err
 }
 
 var (

@@ -23,8 +23,8 @@ import (
 // Scanner reads what the manifests of a table hold.
 type Scanner struct {
 	source *meta.Source
-	// harmless has the ids of other engines' rewrites that have proved to be no Overlap.
-	harmless sync.Map
+	// overlaps has an *Overlap by the id of each rewrite that was checked in full. It is nil for a harmless one.
+	overlaps sync.Map
 }
 
 // New returns the Scanner of one table.
