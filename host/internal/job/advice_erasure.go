@@ -34,3 +34,9 @@ func (a *Advice) EraseWithin(partitions ChosenPartitions) (shortest *time.Durati
 	}
 	return shortest, nil
 }
+
+// Eraser is the result of a job that can have an erasure deadline.
+type Eraser interface {
+	// Unerased says why overdue deletes could not be erased, or is empty.
+	Unerased() string
+}

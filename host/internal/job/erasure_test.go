@@ -87,7 +87,8 @@ func TestAnOverdueFileStaysInThePlannersGroupUnlessThePolicyOnlyErases(t *testin
 		if groups := f.plan(request).Groups; len(groups) != 1 || len(groups[0].Files) != 6 {
 			t.Errorf("got %+v, want one group of all files", groups)
 		}
-		request.Advice = &job.Advice{Subsets: []job.Subset{{Options: map[string]string{job.EraseWithinOption: "10h"}}}}
+		onlyErases := map[string]string{job.EraseWithinOption: "10h", job.UsePlannerOption: "false"}
+		request.Advice = &job.Advice{Subsets: []job.Subset{{Options: onlyErases}}}
 		if groups := f.plan(request).Groups; len(groups) != 1 || len(groups[0].Files) != 1 {
 			t.Errorf("got %+v, want one group of the overdue file", groups)
 		}

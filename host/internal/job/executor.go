@@ -95,6 +95,8 @@ type Outcome struct {
 	// Idle says why the job changed nothing. Blocked is set if its work remains to be done.
 	Idle    string `json:"idle"`
 	Blocked bool   `json:"blocked"`
+	// Unerased says why deletes that are past the erasure deadline are left, whatever else the job has done.
+	Unerased string `json:"unerased,omitempty"`
 	// BadFiles are those that this run has failed to read.
 	BadFiles []BadFile `json:"bad_files,omitempty"`
 }
@@ -181,6 +183,9 @@ func (r *Run) OutcomeOf(result Result) Outcome {
 		outcome.Idle = idler.Idle()
 		blockable, ok := result.(Blockable)
 		outcome.Blocked = ok && blockable.IsBlocked()
+	}
+	if eraser, ok := result.(Eraser); ok {
+		outcome.Unerased = eraser.Unerased()
 	}
 	return outcome
 }

@@ -265,6 +265,28 @@ func TestARollbackBringsTheOldDateBack(t *testing.T) {
 	f.expectHeld(f.saved, map[int64]time.Time{100: first})
 }
 
+func TestARollbackToAnUnseenEqualityDeleteDoesNotTakeTheDateOfALaterOne(t *testing.T) {
+	for _, isSeen := range []bool{false, true} {
+		f := newDated(t)
+		first := f.deleteKeysAt(101)
+		if isSeen {
+			f.look()
+		}
+		f.expire(false)
+		tagged := f.metadata().Head("main").ID
+		f.check(f.commit(f.prepare()))
+		f.deleteKeysAt(201)
+		f.look()
+		f.edit(func(d object) {
+			d["current-snapshot-id"], d["refs"] = tagged, nil
+			delete(d, "metadata-log")
+		})
+		if date := f.dates(f.saved)[100].Shared; date.IsZero() || date.After(first) || isSeen && !date.Equal(first) {
+			t.Errorf("seen=%t: the date is %v, and the truth is %v", isSeen, date, first)
+		}
+	}
+}
+
 func TestARestoredEqualityDeleteKeepsItsDate(t *testing.T) {
 	f := newDated(t)
 	rival := f.beginRival(100)

@@ -30,6 +30,8 @@ type Request struct {
 	Jobs       []*job.Definition
 	Recent     []abi.PastJob
 	Compaction Compaction
+	// Hidden, if set, is deletes whose dates the policy is not told, so that it says what else is due.
+	Hidden *Overdue
 	// Batch, if set, takes the advanced tally. Otherwise that is saved at once.
 	Batch *state.Batch
 }
@@ -115,6 +117,9 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		runs = max(runs, tally.Partitions[i].SortedRuns())
 	}
 	question.Totals = describeFigures(a.Total, runs)
+	if request.Hidden.IsLeftIn(a.Total) {
+		question.Totals.OldestDeleteMs = nil
+	}
 	if a.Total.DeleteFiles > 0 {
 		question.Totals.Deletes = describeDeletes(tally.Deletes)
 	}
@@ -123,6 +128,9 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 		figures := describeFigures(p.Figures, p.SortedRuns())
 		if written := tally.LastWritten[p.Partition]; !written.IsZero() {
 			figures.LastWriteMs = new(written.UnixMilli())
+		}
+		if request.Hidden.isLeftInPartition(p) {
+			figures.OldestDeleteMs = nil
 		}
 		figures.Buckets, figures.BucketFiles = p.Buckets, p.BucketFiles
 		figures.Deletes = describeDeletes(p.Deletes)

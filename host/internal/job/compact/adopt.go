@@ -48,7 +48,7 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, selec
 				p.widen(ctx, &whole, &chosen)
 			}
 		}
-		whole.Erase = p.request.overdue.toErase(whole.Files)
+		whole.Erase = p.request.overdue.toErase(whole)
 		prepared, err := p.compaction.Prepare(whole)
 		if err != nil {
 			return fmt.Errorf("planner %s gave an invalid plan: group %d: %w", p.Planner, i+1, err)
@@ -63,7 +63,7 @@ func (p *Plan) adopt(ctx context.Context, answer *abi.Plan, offered offer, selec
 		}
 		if len(fitting) < len(whole.Files) {
 			whole.Files, chosen.ExpectedOutputFiles = fitting, 0
-			whole.Erase = p.request.overdue.toErase(fitting)
+			whole.Erase = p.request.overdue.toErase(whole)
 			if prepared, err = p.compaction.Prepare(whole); err != nil {
 				return err
 			}

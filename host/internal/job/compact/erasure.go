@@ -80,8 +80,28 @@ func (p *Plan) keepDates(ctx context.Context, run *job.Run, scan table.Scan) err
 	return err
 }
 
-// toErase returns the Erase of a group that is rewritten.
-func (e erasure) toErase(files []*table.File) []string { return locationsIn(e.held, files) }
+// toErase returns the Erase of a group that is rewritten. A part of a bucket is an ordinary merge,
+// since the older runs keep their rows.
+func (e erasure) toErase(group table.Group) []string {
+	if group.Unit.Order == table.SortedRuns && len(group.Files) < len(group.Unit.Files) {
+		return nil
+	}
+	return locationsIn(e.held, group.Files)
+}
+
+func (e erasure) isIn(unit *table.Unit) bool {
+	return slices.ContainsFunc(unit.Files, func(f *table.File) bool { return e.held[f] })
+}
+
+// blameBadFiles counts a bad file as overdue if its bucket is, since it keeps the bucket from being merged whole.
+func (e erasure) blameBadFiles(units []table.Unit, selected selection) {
+	for i := range units {
+		unit := &units[i]
+		if bad := selected.firstBad(unit.Files); bad != nil && unit.Order == table.SortedRuns && e.isIn(unit) {
+			e.held[bad] = true
+		}
+	}
+}
 
 func locationsIn(set map[*table.File]bool, files []*table.File) (locations []string) {
 	for _, file := range files {
@@ -93,22 +113,26 @@ func locationsIn(set map[*table.File]bool, files []*table.File) (locations []str
 }
 
 // addErasures puts groups for the overdue files in front of the planner's, so that they get the job's bytes first.
-func (p *Plan) addErasures(ctx context.Context, scan table.Scan, selected selection, answer *abi.Plan, offered offer) error {
+func (p *Plan) addErasures(ctx context.Context, scan table.Scan, selected selection, answer *abi.Plan, offered *offer) error {
 	if p.request.EraseWithin == nil {
 		return nil
 	}
 	if err := p.rewriteStuckFiles(ctx, scan, selected); err != nil {
 		return err
 	}
+	p.offerOtherPartitions(scan.Units(), selected, offered)
+	p.request.overdue.blameBadFiles(scan.Units(), selected)
 	planned := len(answer.Groups)
-	isWholeBucket := p.request.overdue.buckets(offered)
-	answer.Groups = slices.DeleteFunc(answer.Groups, func(group abi.Group) bool { return isWholeBucket[group.Unit] })
+	isWholeBucket := p.request.overdue.buckets(*offered)
+	answer.Groups = slices.DeleteFunc(answer.Groups, func(group abi.Group) bool {
+		return isWholeBucket[group.Unit] || p.request.overdue.cutsRows(*offered, group)
+	})
 	size := min(scan.Info().TargetFileSize, cmp.Or(answer.WriteMaxFileSize, scan.Info().TargetFileSize))
-	groups := p.request.overdue.groups(offered, isWholeBucket, answer.Groups, size)
+	groups := p.request.overdue.groups(*offered, isWholeBucket, answer.Groups, size)
 	takeFromSkips(answer, groups)
 	answer.Groups = append(groups, answer.Groups...)
 	answer.TotalGroupCount = max(answer.TotalGroupCount, planned) - planned + len(answer.Groups)
-	renumber(answer.Groups, offered)
+	renumber(answer.Groups, *offered)
 	return nil
 }
 
@@ -139,11 +163,44 @@ func (p *Plan) rewriteStuckFiles(ctx context.Context, scan table.Scan, selected 
 	return err
 }
 
+// offerOtherPartitions adds the stuck files beyond a policy's partitions, as a policy sees a global delete
+// only in the partition that lists it. Those that cannot be rewritten get their own reason.
+func (p *Plan) offerOtherPartitions(units []table.Unit, selected selection, offered *offer) {
+	overdue := p.request.overdue
+	if !p.request.arePartitionsAdvised || len(overdue.shared) == 0 {
+		return
+	}
+	anywhere := selected
+	anywhere.partitions = nil
+	var reached []*table.File
+	var withheld job.Skips
+	for i := range units {
+		unit, first := &units[i], len(offered.files)
+		for _, file := range unit.Files {
+			if !overdue.shared[file] || selected.withholds(file) != &outsidePartitions {
+				continue
+			}
+			if why := anywhere.withholds(file); why != nil {
+				withheld.Add(*why, file)
+				reached = append(reached, file)
+			} else if overdue.held[file] {
+				offered.files = append(offered.files, file)
+				reached = append(reached, file)
+			}
+		}
+		if count := len(offered.files) - first; count > 0 {
+			offered.stretches = append(offered.stretches, stretch{unit, first, count, unit.MaxLevel})
+		}
+	}
+	p.Skipped.Remove(reached...)
+	p.Skipped = append(p.Skipped, withheld...)
+}
+
 // buckets returns the primary-key buckets that are offered whole and have an overdue file, by their index in the offer.
 func (e erasure) buckets(offered offer) map[int]bool {
 	chosen := map[int]bool{}
 	for i, s := range offered.stretches {
-		if s.unit.Order == table.SortedRuns && s.count == len(s.unit.Files) && len(e.toErase(s.unit.Files)) > 0 {
+		if s.unit.Order == table.SortedRuns && s.count == len(s.unit.Files) && e.isIn(s.unit) {
 			chosen[i] = true
 		}
 	}
@@ -278,6 +335,14 @@ func (p *Plan) isObstacle(code string) bool {
 }
 
 func keepsFromErasing(skip job.Skip) bool { return strings.HasPrefix(skip.Reason, overduePrefix) }
+
+// Unerased implements job.Eraser.
+func (result *Result) Unerased() string {
+	if !slices.ContainsFunc(result.Skipped, keepsFromErasing) {
+		return ""
+	}
+	return mainReason(result.Skipped)
+}
 
 // finishErasure is the second pass of a job that a user has asked for. The daemon plans that as a job of its own.
 func finishErasure(ctx context.Context, run *job.Run, first *Plan, done *Result) (*Result, error) {

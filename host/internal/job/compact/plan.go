@@ -289,7 +289,7 @@ func planScan(ctx context.Context, log *slog.Logger, name string, t table.Table,
 		plan.Warnings = append(plan.Warnings, "only the files that the planner selects are sorted; -o rewrite-all=true selects them all")
 	}
 	plan.dropUnwanted(answer, offered)
-	if err := plan.addErasures(ctx, scan, selected, answer, offered); err != nil {
+	if err := plan.addErasures(ctx, scan, selected, answer, &offered); err != nil {
 		return nil, err
 	}
 	wishes := plan.takeDeleteWishes(answer, offered)

@@ -32,6 +32,7 @@ type assessment struct {
 	hasSchedule       bool
 	badFiles          []badFile
 	review            review
+	isErasureBlocked  bool
 }
 
 // assess brings a table's figures up to date, asks its policy, and looks for what stands in the way.
@@ -44,7 +45,7 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Recent, request.Batch = w.Recent, r.batch
+	request.Recent, request.Batch, request.Hidden = w.Recent, r.batch, w.heldErasure(time.Now())
 	answer, err := assess.Ask(ctx, &job.Run{Executor: r.g.executor, Target: job.Target{Name: w.name, Table: w.handle}}, request)
 	if err != nil {
 		return nil, err
@@ -87,6 +88,7 @@ func (r *rounds) assess(ctx context.Context, w *watched) (*assessment, error) {
 		}
 		a.verdicts = append(a.verdicts, verdict)
 	}
+	a.reviewErasure(w, answer, request.Hidden != nil)
 	return a, nil
 }
 
@@ -141,7 +143,7 @@ func newDueJob(definition *job.Definition, answer *assess.Assessment, work asses
 		d.fingerprint = answer.FingerprintOf(due)
 	}
 	if due.Job == compact.Name {
-		d.backlog = answer.BacklogOf(due)
+		d.backlog, d.overdue = answer.BacklogOf(due), answer.OverdueOf(due)
 	}
 	return d
 }

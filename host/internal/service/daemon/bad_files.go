@@ -12,6 +12,7 @@ import (
 	"maintd/host/internal/job"
 	"maintd/host/internal/job/analyze"
 	"maintd/host/internal/job/assess"
+	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/api"
 	"maintd/host/internal/table"
 )
@@ -72,6 +73,9 @@ func (w *watched) noteBadFiles(r *run, done outcome, version string) {
 	}
 	if len(files) > len(w.BadFiles) {
 		w.noteBlock(r.key(), nil) // The next plan goes around them, and may find work that this one did not.
+		if name == compact.Name {
+			w.noteBlock(erasureKey, nil)
+		}
 		w.review = review{}
 	}
 	w.BadFiles = files

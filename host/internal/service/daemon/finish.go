@@ -167,7 +167,7 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	case r.State == api.Cancelled, r.Cancelled != nil:
 		// It neither adds to the failures in a row nor ends them.
 	case r.State != api.Conflict || conflictedTwice:
-		w.noteFailure(name, done.err, interval)
+		w.noteFailure(name, done.err, interval, r.due.longestBackoff())
 	}
 	switch {
 	case r.due != nil && r.State == api.NothingToDo && done.Blocked:
@@ -178,6 +178,7 @@ func (w *watched) noteJob(r *run, done outcome, interval time.Duration) (goesOn 
 	case r.State == api.Done:
 		w.noteBlock(name, nil)
 	}
+	w.noteUnerased(r, done, now)
 	if r.due != nil && done.Left > 0 && (r.due.leastLeft == 0 || done.Left < r.due.leastLeft) {
 		r.due.leastLeft = done.Left
 		r.due.turns++

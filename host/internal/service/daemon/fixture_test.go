@@ -36,6 +36,9 @@ func (o observed) OpenCatalog(ctx context.Context, settings table.CatalogSetting
 		faulty := storetest.Wrap(settings.Store)
 		faulty.Before(storetest.Every, storetest.Any, "", f.(*fixture).observe)
 		settings.Store = faulty
+		if wrap := f.(*fixture).wrapCatalog; wrap != nil {
+			return wrap(must(o.Format.OpenCatalog(ctx, settings))), nil
+		}
 	}
 	return o.Format.OpenCatalog(ctx, settings)
 }
@@ -79,6 +82,7 @@ type fixture struct {
 	format, dir string
 	appenders   map[string]table.Appender
 	rows        map[string]int64
+	wrapCatalog func(table.Catalog) table.Catalog // nil for none
 
 	mu    sync.Mutex
 	calls []storetest.Call

@@ -311,7 +311,7 @@ func (r *rounds) noteCheck(w *watched, handle table.Handle, verdicts *assessment
 		r.totals.FailedChecks++
 		r.log.Error("cannot check a table", "table", w.name, "error", err)
 		w.handle, w.Token, w.due = nil, "", nil
-		w.noteFailure(checking, err, r.g.Config.Daemon.Interval)
+		w.noteFailure(checking, err, r.g.Config.Daemon.Interval, longestBackoff)
 		return w.encode()
 	}
 	delete(w.Backoffs, checking)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"maintd/host/internal/job/assess"
 	"maintd/host/internal/job/compact"
 	"maintd/host/internal/service/api"
 )
@@ -24,6 +25,8 @@ type block struct {
 	// The job does not run again until the work's fingerprint changes, or until Retry.
 	Fingerprint string    `json:"fingerprint"`
 	Retry       time.Time `json:"retry"`
+	// Overdue is set under erasureKey, in the place of a fingerprint.
+	Overdue *assess.Overdue `json:"overdue,omitempty"`
 }
 
 // noteBlock forgets the job's block if b is nil. The map is replaced, as a check may be reading it.
@@ -37,6 +40,9 @@ func (w *watched) noteBlock(job string, b *block) {
 	var why string
 	if b != nil {
 		next[job], why = *b, b.Why
+	}
+	if erasure, isBlocked := next[erasureKey]; isBlocked && jobOfKey(job) == compact.Name {
+		why = erasure.Why
 	}
 	w.Blocks, w.Verdicts = next, slices.Clone(w.Verdicts)
 	for i := range w.Verdicts {
@@ -104,6 +110,9 @@ func (d *Daemon) standingOf(w *watched, now time.Time) standing {
 	}
 	if len(w.BadFiles) > 0 {
 		return w.badFileStanding()
+	}
+	if b, isBlocked := w.Blocks[erasureKey]; isBlocked {
+		return blockedStanding(w.name, compact.Name, b.Why)
 	}
 	if jobs := slices.Sorted(maps.Keys(w.Blocks)); len(jobs) > 0 {
 		return blockedStanding(w.name, jobOfKey(jobs[0]), w.Blocks[jobs[0]].Why)

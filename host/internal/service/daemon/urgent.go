@@ -52,7 +52,17 @@ func (d *dueJob) key() string {
 	return d.Job
 }
 
-func jobOfKey(key string) string { return strings.TrimSuffix(key, urgentSuffix) }
+func jobOfKey(key string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(key, urgentSuffix), erasureSuffix)
+}
+
+// longestBackoff is the usual one for an erasure, which can be large, and which no reader waits for.
+func (d *dueJob) longestBackoff() time.Duration {
+	if d.isUrgent && d.overdue == nil {
+		return longestUrgentBackoff
+	}
+	return longestBackoff
+}
 
 // hasRoom must be called with the lock held, as must the rest of this file.
 func (d *Daemon) hasRoom(isUrgent bool) bool {

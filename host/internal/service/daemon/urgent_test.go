@@ -80,11 +80,11 @@ func TestTheTwoCompactionsOfATableBackOffApart(t *testing.T) {
 	d.round()
 	w := d.makeUrgent("t")
 	for range 20 {
-		w.noteFailure(compact.Name, errDefect, time.Minute)
+		w.noteFailure(compact.Name, errDefect, time.Minute, longestBackoff)
 	}
 	expect(t, "after failures of the ordinary one", d.nextAt(time.Now()), "t")
 	for range 20 {
-		w.noteFailure(w.dueCompaction().key(), errDefect, time.Minute)
+		w.noteFailure(w.dueCompaction().key(), errDefect, time.Minute, w.dueCompaction().longestBackoff())
 	}
 	expect(t, "after its own", d.nextAt(time.Now()), "")
 	expect(t, "a little later", d.nextAt(time.Now().Add(longestUrgentBackoff)), "t")

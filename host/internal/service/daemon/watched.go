@@ -8,6 +8,7 @@ import (
 
 	"maintd/abi"
 	"maintd/host/internal/job"
+	"maintd/host/internal/job/assess"
 	"maintd/host/internal/job/cleanup"
 	"maintd/host/internal/job/yield"
 	"maintd/host/internal/service/api"
@@ -109,6 +110,8 @@ type dueJob struct {
 	rivalsChecked bool
 	// fingerprint stands for the work that the policy saw. It is empty if that can change unseen.
 	fingerprint string
+	// overdue is nil unless the job has an erasure deadline.
+	overdue *assess.Overdue
 	// isFutile is set if the job's last run skipped this very work.
 	isFutile bool
 	backlog  int64
@@ -190,6 +193,9 @@ func (w *watched) setVerdicts(a *assessment, now time.Time) {
 	w.Files, w.Bytes, w.InvisibleSince, w.hasSchedule = a.files, a.bytes, a.invisibleSince, a.hasSchedule
 	w.OldestDelete, w.HasDeleteDates = a.oldestDelete, true
 	for name := range w.Blocks {
+		if name == erasureKey && a.isErasureBlocked {
+			continue
+		}
 		if !slices.ContainsFunc(w.due, func(d *dueJob) bool { return d.key() == name }) {
 			w.noteBlock(name, nil)
 		}
@@ -224,12 +230,9 @@ func (w *watched) setBackoff(job string, s backoff) {
 }
 
 // noteFailure doubles the wait with each failure in a row.
-func (w *watched) noteFailure(job string, err error, interval time.Duration) {
+func (w *watched) noteFailure(job string, err error, interval, longest time.Duration) {
 	failures := w.Backoffs[job].Failures + 1
-	wait := min(min(interval, longestBackoff)<<min(failures-1, 20), longestBackoff)
-	if job != jobOfKey(job) {
-		wait = min(wait, longestUrgentBackoff)
-	}
+	wait := min(min(interval, longest)<<min(failures-1, 20), longest)
 	w.setBackoff(job, backoff{Failures: failures, Why: err.Error(), Until: time.Now().Add(wait)})
 }
 

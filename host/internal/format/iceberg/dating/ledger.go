@@ -139,25 +139,47 @@ type gap struct {
 	// gone has the ledger's deletes that are no longer live. A vector may also have taken in position
 	// delete files that stay, and a file of ours any delete.
 	gone, positionFiles, all *sources
+	// firstShared has, by partition, the lowest sequence number of the shared deletes that are gone.
+	firstShared map[uint64]int64
 }
 
 func (l *ledger) newGap(live []entry) *gap {
-	g, isLive := &gap{l, newSources(), newSources(), newSources()}, map[uint64]bool{}
+	g, isLive := &gap{l, newSources(), newSources(), newSources(), map[uint64]int64{}}, map[uint64]bool{}
 	for _, e := range live {
 		isLive[e.ID] = true
 	}
 	for _, e := range l.entries() {
 		g.all.add(e, e.Date)
 		if !isLive[e.ID] {
-			g.gone.add(e, e.Date)
+			g.addGone(e)
 		} else if e.isPositionFile() {
 			g.positionFiles.add(e, e.Date)
 		}
 	}
 	for _, r := range l.Removed {
-		g.gone.add(r.Entry, r.Entry.Date)
+		g.addGone(r.Entry)
 	}
 	return g
+}
+
+func (g *gap) addGone(e entry) {
+	g.gone.add(e, e.Date)
+	if e.DataFile != 0 || e.IsGlobal {
+		return
+	}
+	if first, isKnown := g.firstShared[e.Partition]; !isKnown || e.Sequence < first {
+		g.firstShared[e.Partition] = e.Sequence
+	}
+}
+
+// remembers reports whether a delete that is gone is at least as old as one that a rollback has brought back.
+// A rollback to a tag can bring back a shared delete from before all that the ledger has seen.
+func (g *gap) remembers(e entry) bool {
+	if e.DataFile != 0 {
+		return g.gone.byDataFile[e.DataFile].Ms != 0
+	}
+	first, isKnown := g.firstShared[e.Partition]
+	return isKnown && first <= e.Sequence
 }
 
 // boundOn returns zero if the ledger says nothing of a delete.
@@ -166,7 +188,7 @@ func (g *gap) boundOn(e entry) scan.Date {
 	bound := scan.Date{Ms: g.ledger.TimeMs}
 	switch {
 	case isNewer && e.IsEquality:
-	case isNewer, e.DataFile != 0 && g.gone.byDataFile[e.DataFile].Ms != 0, e.DataFile == 0 && g.gone.shared[e.Partition].Ms != 0:
+	case isNewer, g.remembers(e):
 		// Unless it is newer, a rollback has brought it back.
 		bound = scan.Earlier(bound, g.gone.of(e))
 	default:
