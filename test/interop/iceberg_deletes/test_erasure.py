@@ -160,6 +160,28 @@ def test_a_partition_that_the_rule_leaves_out_blocks_the_table(create, maintd):
 
 
 @pytest.mark.full
+def test_a_global_delete_that_an_orc_file_needs_is_erased_from_the_other_partitions(create, changes, maintd):
+    t = create("id STRING, p INT", merge_on_read(2) | PLAIN)
+    unpartitioned = t.java
+    t.sql("ALTER TABLE {t} ADD PARTITION FIELD p")
+    t.sql("INSERT INTO {t} VALUES ('secret-b', 1), ('z', 1)")
+    t.sql("ALTER TABLE {t} SET TBLPROPERTIES ('write.format.default' = 'orc')")
+    t.sql("INSERT INTO {t} VALUES ('secret-a', 0), ('z', 0)")
+    t.sql("ALTER TABLE {t} SET TBLPROPERTIES ('write.format.default' = 'parquet')")
+    changes.deleteSelected(unpartitioned, t.spark.session.sql("SELECT explode(array('secret-a', 'secret-b'))"))
+    rows = t.rows()
+
+    daemon = with_deadline(maintd, "1s")
+    daemon.until(lambda: any(entry["state"] == "blocked" for entry in daemon.get("tables")["tables"]), "the block")
+
+    why = look(daemon, t.name)["why"]
+    assert "erasure deadline" in why
+    assert "orc" in why.lower()
+    assert "b" not in secrets_in(live_files(t, "data_files"))
+    assert t.rows() == rows
+
+
+@pytest.mark.full
 def test_a_global_equality_delete_is_erased_among_more_partitions_than_a_policy_sees(create, changes, maintd):
     t = create("id STRING, p INT", merge_on_read(2) | PLAIN)
     unpartitioned = t.java
