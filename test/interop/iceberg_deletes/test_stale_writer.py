@@ -18,15 +18,15 @@ def upsert(t, api, id, spec, partition):
 
 def test_rows_stay_in_the_spec_of_a_running_upsert_writer(create, api, maintd):
     t = create("id INT, p STRING, q STRING PARTITIONED BY q")
-    t.insert(*(f"({id}, 'a', 'x')" for id in range(6)))
+    t.insert(*(f"({id}, 'a', 'x')" for id in range(12)))  # Beside equality deletes, a merge waits for ten files.
     upsert(t, api, 0, 0, ["x"])
     t.sql("ALTER TABLE {t} REPLACE PARTITION FIELD q WITH p")
     maintd.config["rules"] = [{"tables": "*", "jobs": ["compact"]}]
 
     assert "stale_writer" in str(maintd("run")["jobs"])
     upsert(t, api, 1, 0, ["x"])
-    assert ids(t) == [2, 3, 4, 5]
+    assert ids(t) == list(range(2, 12))
 
     upsert(t, api, 9, 1, ["a"])  # It has been restarted.
-    assert maintd("compact", t.name)["files_removed"] == 6
-    assert ids(t) == [2, 3, 4, 5]
+    assert maintd("compact", t.name)["files_removed"] == 12
+    assert ids(t) == list(range(2, 12))
