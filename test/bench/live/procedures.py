@@ -12,8 +12,9 @@ def sort(table: Events) -> str:
 
 
 def apply_deletes(table: Events, threshold: int) -> str:
-    """Also rewrites each Iceberg data file to which so many delete files apply. By default, no number is enough."""
-    return _call(table, "system.rewrite_data_files", f", options => map('delete-file-threshold', '{threshold}')")
+    """Also rewrites each Iceberg data file to which so many delete files apply, and drops those afterwards."""
+    options = f"'delete-file-threshold', '{threshold}', 'remove-dangling-deletes', 'true'"
+    return _call(table, "system.rewrite_data_files", f", options => map({options})")
 
 
 def expire(table: Events) -> str:
