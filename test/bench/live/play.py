@@ -124,7 +124,7 @@ class Play:
         """Over the time in which it was written. If it was not, the count at the end."""
         history = table.history(since=self._started)
         start = max(self._started, history[0].time)
-        writes = [commit.time for commit in history if not commit.is_compaction and commit.time > start]
+        writes = [commit.time for commit in history if commit.is_write and commit.time > start]
         return _mean_over_time(history, start, writes[-1]) if writes else history[-1].live_files
 
 

@@ -39,7 +39,7 @@ def play(play: Play, table: Events, id: str, version: str) -> None:
 
     play.want_no_writer_failure("The job never fails")
     history = table.history()
-    writes = [commit.time for commit in history if not commit.is_compaction]
+    writes = [commit.time for commit in history if commit.is_write]
     compactions = [commit.time for commit in history if commit.is_compaction and commit.time < writes[-1]]
     play.want("At least 2 compactions while it runs", len(compactions), len(compactions) >= 2)
     delay = play.clock.minutes(compactions[0] - writes[0]) if compactions else float("inf")

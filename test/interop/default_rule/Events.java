@@ -42,7 +42,7 @@ public class Events {
     return file.fileSizeInBytes();
   }
 
-  /** Returns "MILLIS LIVE_FILES IS_COMPACTION" for each snapshot, oldest first, from the one current at `since`. */
+  /** Returns "MILLIS LIVE_FILES KIND" for each snapshot, oldest first, from the one current at `since`. */
   public String history(FileStoreTable table, long since) {
     var snapshots = table.snapshotManager();
     var lists = table.store().manifestListFactory().create();
@@ -54,7 +54,8 @@ public class Events {
       long files = lists.readDataManifests(snapshot).stream()
           .mapToLong(manifest -> manifest.numAddedFiles() - manifest.numDeletedFiles())
           .sum();
-      lines.add(snapshot.timeMillis() + " " + files + " " + (snapshot.commitKind() == CommitKind.COMPACT));
+      String kind = snapshot.commitKind() == CommitKind.COMPACT ? "compaction" : "write";
+      lines.add(snapshot.timeMillis() + " " + files + " " + kind);
       if (snapshot.timeMillis() <= since) break;
     }
     return oldestFirst(lines);
@@ -66,9 +67,9 @@ public class Events {
     for (var snapshot : SnapshotUtil.currentAncestors(table)) {
       var summary = snapshot.summary();
       long files = Long.parseLong(summary.get("total-data-files")) + Long.parseLong(summary.get("total-delete-files"));
-      boolean removesFiles = summary.containsKey("deleted-data-files") || summary.containsKey("removed-delete-files");
-      boolean compaction = snapshot.operation().equals("replace") && removesFiles;
-      lines.add(snapshot.timestampMillis() + " " + files + " " + compaction);
+      boolean rewrites = summary.containsKey("deleted-data-files") || summary.containsKey("added-delete-files");
+      String kind = !snapshot.operation().equals("replace") ? "write" : rewrites ? "compaction" : "tidying";
+      lines.add(snapshot.timestampMillis() + " " + files + " " + kind);
       if (snapshot.timestampMillis() <= since) break;
     }
     return oldestFirst(lines);

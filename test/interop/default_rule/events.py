@@ -20,7 +20,15 @@ NEW_ROW = "id, 0 AS version, sha2(CAST(id AS STRING), 256) AS payload"
 class Commit(NamedTuple):
     time: float  # In seconds since the epoch.
     live_files: int  # Data files, and Iceberg's delete files.
-    is_compaction: bool
+    kind: str  # "write", "compaction", or "tidying" if it only drops dangling deletes or merges manifests.
+
+    @property
+    def is_write(self) -> bool:
+        return self.kind == "write"
+
+    @property
+    def is_compaction(self) -> bool:
+        return self.kind == "compaction"
 
 
 class Events:
@@ -99,10 +107,7 @@ class Events:
     def history(self, since: float = 0) -> list[Commit]:
         """The commits on main, oldest first, starting with the one that was current at `since`."""
         lines = self._library.history(self.java, int(since * 1000)).splitlines()
-        return [
-            Commit(int(millis) / 1000, int(files), compaction == "true")
-            for millis, files, compaction in map(str.split, lines)
-        ]
+        return [Commit(int(millis) / 1000, int(files), kind) for millis, files, kind in map(str.split, lines)]
 
     def compactions(self) -> list[Commit]:
         return [commit for commit in self.history() if commit.is_compaction]

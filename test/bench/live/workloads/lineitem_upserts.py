@@ -91,7 +91,7 @@ def _warm_up(play: Play, format_version: int) -> None:
 
 
 def _flink_commits(table: Lineitem) -> list[float]:
-    return [commit.time for commit in table.history()[1:] if not commit.is_compaction]
+    return [commit.time for commit in table.history()[1:] if commit.is_write]
 
 
 def time_scans(plays: Sequence[Play]) -> None:
