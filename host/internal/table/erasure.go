@@ -23,6 +23,8 @@ import (
 //   - What must be remembered goes into Tally.Saved, under a version of its own. A tally that was saved
 //     without dates stays valid, and costs one walk through the history.
 //   - Cost follows what was committed since the saved tally. A table without deletes costs no further request.
+//
+// WithErasureDeadline relaxes the second and third of these.
 
 // LongAgo dates a delete of which nothing is known but that it happened. It is before every deadline.
 var LongAgo = time.UnixMilli(1).UTC()
@@ -59,4 +61,18 @@ func Earlier(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+type hasDeadlineKey struct{}
+
+// WithErasureDeadline tells a Tallier whether a deadline may rest on its dates. If none does, it may give
+// earlier dates that cost less, which need not agree with those of a DeleteDater.
+func WithErasureDeadline(ctx context.Context, hasDeadline bool) context.Context {
+	return context.WithValue(ctx, hasDeadlineKey{}, hasDeadline)
+}
+
+// ErasureDeadlineOf returns what WithErasureDeadline was given.
+func ErasureDeadlineOf(ctx context.Context) (hasDeadline, isKnown bool) {
+	hasDeadline, isKnown = ctx.Value(hasDeadlineKey{}).(bool)
+	return hasDeadline, isKnown
 }

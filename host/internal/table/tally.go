@@ -37,6 +37,8 @@ type Tally struct {
 	// Pace is known only of a primary-key table. Schedule is nil unless the table's options have one.
 	Pace     WriterPace
 	Schedule *CompactionSchedule
+	// NextExpiry, unless zero, is when the figures will change without a commit, as a record expires.
+	NextExpiry time.Time
 	// Overlap, unless empty, describes what awaits a repair: see OverlapRepairer.
 	Overlap string
 }

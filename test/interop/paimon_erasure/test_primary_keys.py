@@ -119,6 +119,23 @@ def test_the_daemon_erases_an_expired_record_from_an_idle_table(keyed):
 
 
 @full
+def test_the_daemon_looks_again_when_a_record_of_an_idle_table_expires(keyed):
+    keyed.create(
+        "id INT, s STRING, t BIGINT", options={"record-level.expire-time": "1 h", "record-level.time-field": "t"}
+    )
+    now = int(time.time())
+    keyed.insert(f"(1, 'secret-a', {now - 3600 + 15}), (2, 'secret-b', {now})")
+    daemon = serve(keyed, "1s")
+    wait_for(daemon, is_erased, "the first look")
+    assert secrets(keyed) == {"a", "b"}
+    written = head(keyed)
+
+    daemon.until(lambda: head(keyed) > written, "the erasure")
+
+    assert secrets(keyed) == {"b"}
+
+
+@full
 def test_a_postponed_write_is_dated_although_maintd_cannot_merge_it(keyed):
     keyed.create(COLUMNS, options={"bucket": "-2", "postpone.batch-write-fixed-bucket": "false"})
     fill(keyed, "a", 0)

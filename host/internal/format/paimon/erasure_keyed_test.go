@@ -87,6 +87,33 @@ func TestErasingABucketRewritesOnlyFilesThatCanHoldDeletedRows(t *testing.T) {
 	d.want(none)
 }
 
+func TestErasingABucketMergesItsSmallNewFiles(t *testing.T) {
+	f, d := newSettledFixture(t, nil, 1, 2)
+	for id := range int64(5) {
+		f.put(0, 1+id, 10+id)
+	}
+	d.erase(f.at(func() { f.put(0, 6, -2) }))
+	f.wantKeys(1, 10, 11, 12, 13, 14)
+	if files := len(f.scan().Units()[0].Files); files != 1 {
+		t.Errorf("%d files are left, want 1", files)
+	}
+}
+
+func TestATallySaysWhenTheNextRecordExpires(t *testing.T) {
+	f := newKeyedFixture(t, map[string]string{"record-level.expire-time": "1 h", "record-level.time-field": "id"})
+	now := time.Now().Unix()
+	next := func() time.Time { return must(f.table.Tally(t.Context(), "", nil)).NextExpiry }
+	f.put(5, 0, now, now+5)
+	f.put(5, 0, now-60)
+	if got, want := next(), time.Unix(now-60+3601, 0); !got.Equal(want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	f.put(5, 0, now-7200)
+	if got := next(); !got.IsZero() {
+		t.Errorf("got %v, although the partition has its date", got)
+	}
+}
+
 func TestAFileWithUncountedRetractionsIsRewrittenOnce(t *testing.T) {
 	f, d := newSettledFixture(t, nil, 1, 2)
 	entry := f.allEntries()[len(f.allEntries())-1]
@@ -208,6 +235,7 @@ func TestNoDateIsLaterThanTheTruthInRandomHistories(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			f := newKeyedFixture(t, modes[seed%3])
 			d, exact := &dater{fixture: f.fixture}, 0
+			withoutDeadline := &dater{fixture: f.fixture}
 			var writes []keyedWrite
 			for step := range 60 {
 				switch action := random.IntN(20); {
@@ -239,6 +267,13 @@ func TestNoDateIsLaterThanTheTruthInRandomHistories(t *testing.T) {
 				if !truth.IsZero() && (got.IsZero() || got.After(truth)) {
 					t.Fatalf("step %d: the oldest delete is dated %v, but is of %v", step, got, truth)
 				}
+				if bound := withoutDeadline.bound(); !truth.IsZero() && (bound.IsZero() || bound.After(truth)) {
+					t.Fatalf("step %d: the bound is %v, but the oldest delete is of %v", step, bound, truth)
+				}
+				later := (&dater{fixture: f.fixture, saved: withoutDeadline.saved}).oldest()
+				if !truth.IsZero() && (later.IsZero() || later.After(truth)) {
+					t.Fatalf("step %d: from the bound, the oldest delete is dated %v, but is of %v", step, later, truth)
+				}
 				if !truth.IsZero() && got.Equal(truth) {
 					exact++
 				}
@@ -246,27 +281,6 @@ func TestNoDateIsLaterThanTheTruthInRandomHistories(t *testing.T) {
 			if exact < 10 {
 				t.Errorf("only %d dates were exact", exact)
 			}
-		})
-	}
-}
-
-// BenchmarkKeyedTally has 1,000 buckets of 20 files each.
-func BenchmarkKeyedTally(b *testing.B) {
-	f := newKeyedFixture(b, nil)
-	f.put(0, 0, 1, 2)
-	entries := slices.Repeat(f.allEntries()[2:], 20_000)
-	for i := range entries {
-		entries[i].File.Name, entries[i].Bucket, entries[i].File.Level = fmt.Sprint("data-", i), int32(i/20), int32(i%5)
-	}
-	f.commitEntries(entries...)
-	saved := must(f.table.Tally(b.Context(), "", nil)).Saved
-	f.put(0, 1, 2)
-	for name, from := range map[string][]byte{"afresh": nil, "one commit behind": saved} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				must(f.table.Tally(b.Context(), "", from))
-			}
-			b.ReportMetric(float64(len(saved)), "saved-bytes")
 		})
 	}
 }

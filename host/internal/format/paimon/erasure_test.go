@@ -1,12 +1,19 @@
 package paimon
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"maintd/host/internal/format/paimon/commit"
 	"maintd/host/internal/format/paimon/manifest"
+	"maintd/host/internal/format/paimon/scan/erasure"
+	"maintd/host/internal/store"
 	"maintd/host/internal/store/storetest"
+	"maintd/host/internal/table"
 )
 
 var none time.Time
@@ -167,4 +174,85 @@ func TestAReplacedBlobIsDatedAndCannotBeErased(t *testing.T) {
 	if prepared.SkipReason == nil || prepared.SkipReason.Code != "dedicated_files" {
 		t.Errorf("got %+v, want the skip dedicated_files", prepared)
 	}
+}
+
+func TestAVectorThatWentAndCameBackBetweenTwoLooksKeepsItsDate(t *testing.T) {
+	for _, kind := range []string{"APPEND", "COMPACT"} {
+		t.Run("before "+kind, func(t *testing.T) {
+			f := newVectorFixture(t, 1)
+			d := &dater{fixture: f}
+			deleted := f.at(func() { f.deleteRows(map[int][]uint64{0: {0}}) })
+			before := f.head()
+			d.want(deleted)
+			f.at(func() { d.erase(deleted) })
+			input, output := f.allEntries()[1], f.allEntries()[2]
+			input.Kind = manifest.Add
+			f.commitRestoration([]manifest.Entry{output}, asDelete(output), input)
+			f.commitAsOverwrite(map[string]any{"indexManifest": before.IndexManifest})
+			f.append(9)
+			name := fmt.Sprint("snapshot/snapshot-", f.head().ID)
+			f.editJSON(name, name, map[string]any{"commitKind": kind})
+			d.want(deleted)
+		})
+	}
+}
+
+func TestASlowWritersVectorForAForgottenFileIsNoDelete(t *testing.T) {
+	f := newVectorFixture(t, 2)
+	slow := &deletion{scan: f.rival().scan(), rows: map[int][]uint64{0: {0}}}
+	f.commitEntries(asDelete(f.allEntries()[0]))
+	options := map[string]string{"deletion-vectors.enabled": "true", "bucket": "1", "bucket-key": "id"}
+	f.editJSON("schema/schema-0", "schema/schema-0", map[string]any{"options": options})
+	d := &dater{fixture: f}
+	d.want(none)
+	must(commit.Run(t.Context(), f.main(), slow, table.Origin{}))
+	d.want(none)
+	d.want(f.at(func() { f.deleteRows(map[int][]uint64{0: {0}}) }))
+}
+
+func TestADeniedHistoryIsALostOne(t *testing.T) {
+	for _, denied := range []string{"snapshot", "manifest list"} {
+		f := newVectorFixture(t, 2)
+		name := map[string]string{"snapshot": "snapshot-2", "manifest list": f.head().DeltaManifestList}[denied]
+		deleted := f.at(func() { f.deleteRows(map[int][]uint64{0: {0}}) })
+		f.append(9)
+		f.reopen()
+		f.faults.Before(storetest.Every, storetest.Read, name, func(storetest.Call) error { return store.ErrDenied })
+		(&dater{fixture: f}).wantGuess(deleted)
+	}
+}
+
+// newLongHistory has a delete that only the second walk reaches.
+func newLongHistory(t *testing.T) (f *fixture, deleted time.Time) {
+	f = newVectorFixture(t, 2)
+	deleted = f.at(func() { f.deleteRows(map[int][]uint64{0: {0}}) })
+	for range 66 {
+		f.append(9)
+	}
+	f.reopen()
+	return f, deleted
+}
+
+func TestTheWalkThroughTheHistoryIsBounded(t *testing.T) {
+	f, deleted := newLongHistory(t)
+	isOld := func(call storetest.Call) bool { return strings.HasSuffix(call.Location, "snapshot-3") }
+	if bound := (&dater{fixture: f}).bound(); bound.IsZero() || bound.After(deleted) {
+		t.Errorf("without a deadline, the delete of %v is dated %v", deleted, bound)
+	}
+	if slices.ContainsFunc(f.faults.Calls(), isOld) {
+		t.Error("without a deadline, an old snapshot was read")
+	}
+	(&dater{fixture: f}).want(deleted)
+
+	defer func(before time.Duration) { erasure.LongestWalk = before }(erasure.LongestWalk)
+	erasure.LongestWalk = 50 * time.Millisecond
+	f.reopen()
+	f.faults.Before(storetest.Every, storetest.Read, "snapshot-3", func(call storetest.Call) error {
+		if !isOld(call) {
+			return nil
+		}
+		time.Sleep(4 * erasure.LongestWalk)
+		return context.Canceled
+	})
+	(&dater{fixture: f}).wantGuess(deleted)
 }

@@ -32,6 +32,8 @@ type Request struct {
 	Compaction Compaction
 	// Hidden, if set, is deletes whose dates the policy is not told, so that it says what else is due.
 	Hidden *Overdue
+	// HasNoDeadline is set if the policy is known to erase nothing, so that rough dates of deletes will do.
+	HasNoDeadline bool
 	// Batch, if set, takes the advanced tally. Otherwise that is saved at once.
 	Batch *state.Batch
 }
@@ -88,7 +90,8 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 	if request.Batch != nil {
 		save = request.Batch.SaveTally
 	}
-	tally, err := job.AdvanceTally(ctx, run.State, t, request.Branch, save)
+	dating := table.WithErasureDeadline(ctx, !request.HasNoDeadline)
+	tally, err := job.AdvanceTally(dating, run.State, t, request.Branch, save)
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +150,7 @@ func Ask(ctx context.Context, run *job.Run, request Request) (*Assessment, error
 			a.Recheck = time.Now().Add(statisticsRecheck)
 		}
 	}
+	a.Recheck = table.Earlier(a.Recheck, tally.NextExpiry)
 	if slices.Contains(jobs, "expire") {
 		count, oldest, err := table.RetainedBeside(ctx, t, request.Branch, tally)
 		if err != nil {

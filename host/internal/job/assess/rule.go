@@ -85,6 +85,8 @@ func RequestFor(ctx context.Context, plugins *strategy.Library, t table.Handle, 
 		return Request{}, nil, err
 	}
 	request := Request{Policy: policy, Options: rules.Section(policy.Own.Section()).Values(), Branch: rules[job.BranchOption].Value, Jobs: jobs}
+	// A user's own policy may have a deadline under any name.
+	request.HasNoDeadline = policy.Own.Section() == strategy.DefaultPolicy && request.Options[job.EraseWithinOption] == ""
 	request.Compaction, err = CompactionOf(ctx, plugins, t, rules)
 	return request, policy, err
 }

@@ -89,8 +89,10 @@ func (c *keyedCompaction) split(group table.Group, all [][]*table.File) []table.
 		stretch = nil
 	}
 	for _, section := range all {
-		// A deadline is no reason to rewrite a small file that holds no deleted row.
-		standsAlone := len(section) == 1 && (isOneRun || len(group.Erase) > 0 || section[0].Size >= c.smallSize)
+		file := section[0]
+		// A deadline is no reason to rewrite a small file that is at its level and holds no deleted row.
+		needsNoWork := len(group.Erase) > 0 && file.Level == group.OutputLevel && !c.mustRewrite(group, file)
+		standsAlone := len(section) == 1 && (isOneRun || needsNoWork || file.Size >= c.smallSize)
 		if standsAlone {
 			endStretch()
 		}

@@ -33,11 +33,12 @@ func (b *Branch) SnapshotsSince(ctx context.Context, mark HeadMark, head *Snapsh
 	return line, nil
 }
 
-// ReadableSnapshots is SnapshotsByID for a caller that can do without a damaged snapshot, which is nil too.
+// ReadableSnapshots is SnapshotsByID for a caller that can do without a damaged or denied snapshot, which is nil.
 func (b *Branch) ReadableSnapshots(ctx context.Context, ids []int64) ([]*Snapshot, error) {
 	return parallel.Map(ctx, ParallelReads, ids, func(ctx context.Context, id int64) (*Snapshot, error) {
 		s, err := b.SnapshotAt(ctx, b.SnapshotLocation(id))
-		if _, isDamaged := errors.AsType[*DamagedError](err); isDamaged || errors.Is(err, store.ErrNotFound) {
+		_, isDamaged := errors.AsType[*DamagedError](err)
+		if isDamaged || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied) {
 			return nil, nil
 		}
 		return s, err

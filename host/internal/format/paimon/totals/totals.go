@@ -47,6 +47,8 @@ type savedTally struct {
 	OmitsDedicated bool
 	// DeleteDates is package erasure's, and has a version of its own. It outlives a count afresh.
 	DeleteDates []byte
+	// DeleteBounds takes their place in a primary-key table that has no deadline.
+	DeleteBounds *erasure.Bounds
 }
 
 type partitionFiles struct {
@@ -78,6 +80,7 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 	var savedDates []byte
 	if tally != nil {
 		savedDates = tally.DeleteDates
+		tally.readyBounds(ctx, s)
 	}
 	if tally != nil && (tally.Levels.IsKept != hasLevels(s) || s.Mode.Evolution && !tally.OmitsDedicated) {
 		tally = nil
@@ -94,14 +97,11 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 			return nil, err
 		}
 	}
-	dates, hasNewDates, err := erasure.Update(ctx, s, savedDates, line)
+	deletes, err := tally.dateDeletes(ctx, s, erasure.Known{Dates: savedDates, Line: line})
 	if err != nil {
 		return nil, fmt.Errorf("dating the deletes of snapshot %d: %w", tally.Head.ID, err)
 	}
-	if isStale || hasNewDates {
-		if tally.DeleteDates, err = dates.Encode(); err != nil {
-			return nil, err
-		}
+	if isStale || deletes.isNew {
 		var encoded bytes.Buffer
 		if err := gob.NewEncoder(&encoded).Encode(tally); err != nil {
 			return nil, err
@@ -109,9 +109,10 @@ func tally(ctx context.Context, b *meta.Branch, saved []byte) (*table.Tally, err
 		saved = encoded.Bytes()
 	}
 	result := &table.Tally{Info: s.Info(), Token: tally.Head.String(), Saved: saved, LastWritten: map[*table.Partition]time.Time{}}
-	if result.Partitions, err = tally.partitions(s, dates.ByPartition(s), result.LastWritten); err != nil {
+	if result.Partitions, err = tally.partitions(s, deletes.byPartition, result.LastWritten); err != nil {
 		return nil, fmt.Errorf("a partition of snapshot %d: %w", tally.Head.ID, err)
 	}
+	result.NextExpiry = deletes.nextExpiry
 	result.Info.DeleteFiles = int(result.Total().DeleteFiles)
 	result.Pace, result.Schedule = tally.Levels.pace(), scan.ScheduleOf(s.Schemas.Current)
 	return result, nil
@@ -158,7 +159,11 @@ func bringUpToDate(ctx context.Context, b *meta.Branch, tally *savedTally, line 
 		}
 	}
 	tally.Head = meta.MarkOf(head.Snapshot)
-	return tally, countVectors(ctx, b, tally, head.Snapshot)
+	if err := countVectors(ctx, b, tally, head.Snapshot); err != nil {
+		return nil, err
+	}
+	tally.finishBounds()
+	return tally, nil
 }
 
 // advance applies the deltas of a line of snapshots that starts with the tally's. It reports false if there is no
@@ -171,6 +176,7 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*met
 	behind := len(line) - 1
 	var mu sync.Mutex
 	follows, changes := make([]bool, behind), make([]levelChanges, behind)
+	deltas := make([]erasure.Delta, behind)
 	err := parallel.Range(ctx, meta.ParallelReads, behind, func(ctx context.Context, i int) error {
 		child := line[i+1]
 		changes[i] = levelChanges{}
@@ -183,6 +189,9 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*met
 			defer mu.Unlock()
 			if tally.Levels.IsKept {
 				changes[i].note(entry)
+			}
+			if tally.DeleteBounds != nil {
+				deltas[i].Note(entry)
 			}
 			tally.count(entry, meta.SignedAmount(entry).Files)
 			if p := tally.Files[string(entry.Partition)]; child.CommitKind != meta.KindCompact && child.Time().After(p.LastWritten) {
@@ -198,6 +207,11 @@ func advance(ctx context.Context, b *meta.Branch, tally *savedTally, line []*met
 	if tally.Levels.IsKept {
 		for i, child := range line[1:] {
 			tally.Levels.apply(child, changes[i], scan.TopLevel(head.Schemas.Current))
+		}
+	}
+	if tally.DeleteBounds != nil {
+		for i, child := range line[1:] {
+			tally.DeleteBounds.Apply(line[i], child, deltas[i])
 		}
 	}
 	return tally.pruneAndCheck(head.Manifests), nil

@@ -76,7 +76,10 @@ func (t *tracker) readCommit(ctx context.Context, parent, s *meta.Snapshot, with
 		return nil, err
 	}
 	c.isWhole = totals.LeadsFromFiles(parent, s)
-	if withVectors && mayChangeVectors(parent, s) {
+	// Only a rollback, or a merge under data evolution, adds a vector that is older than itself.
+	mayAddOldVector := len(c.added) > 0 &&
+		(s.CommitKind == meta.KindOverwrite || s.CommitKind == meta.KindCompact && t.Rules.HasEvolution)
+	if withVectors && (mayAddOldVector || !t.skipsIndexes && mayChangeVectors(parent, s)) {
 		c.vectors, err = t.readVectors(ctx, s)
 	}
 	return c, err
@@ -119,6 +122,7 @@ func (t *tracker) follow(ctx context.Context, line []*meta.Snapshot) error {
 func (t *tracker) apply(ctx context.Context, c *commit) error {
 	if !c.isWhole || t.Rules.IsKeyed && !t.changeRuns(c) {
 		t.remember(t.Dates)
+		t.unreadSince = date{}
 		return t.startAt(ctx, c.snapshot, nil)
 	}
 	if t.Rules.HasEvolution {

@@ -32,6 +32,8 @@ type Dates struct {
 	// Witness is a file that came no earlier than the last commit that removed any. While it is live, no
 	// rollback has brought files back. It is zero if there is none.
 	Witness fileID
+	// HasUncheckedVectors says that some vector may be of a file that is not live.
+	HasUncheckedVectors bool
 }
 
 // bucket has the three ways in which a row is deleted without a rewrite of its file.
@@ -90,7 +92,7 @@ func decode(saved []byte) *Dates {
 	return d
 }
 
-// Encode returns what Update takes as saved.
+// Encode returns what Update takes as Known.Dates.
 func (d *Dates) Encode() ([]byte, error) {
 	if d.Head.ID == 0 {
 		return nil, nil
@@ -144,6 +146,24 @@ func (d *Dates) ByPartition(s *scan.Scan) map[string]time.Time {
 		}
 	}
 	return partitions
+}
+
+// NextExpiry returns when a record will expire in a partition that has no date yet, or zero if none will.
+func (d *Dates) NextExpiry(s *scan.Scan, byPartition map[string]time.Time) (next time.Time) {
+	const furthest = 365 * 24 * 3600 // seconds, so that any value of the time field gives a time that can be stored
+	if s.Expiry == nil {
+		return next
+	}
+	lifetime := s.RecordLifetime()
+	for key, b := range d.Buckets {
+		for _, f := range b.Files {
+			if f.HasOldestRecord && byPartition[key.Partition].IsZero() {
+				seconds := min(f.OldestRecord, s.Expiry.Cutoff+furthest)
+				next = table.Earlier(next, time.Unix(seconds+1, 0).Add(lifetime))
+			}
+		}
+	}
+	return next
 }
 
 // ByFile dates the files of the scan that Update was given.

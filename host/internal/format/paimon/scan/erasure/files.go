@@ -28,7 +28,8 @@ type file struct {
 	writeColumns *[]string
 }
 
-func (t *tracker) describe(ctx context.Context, entry *manifest.Entry) (*file, error) {
+// fileOf leaves out what only some tables need.
+func fileOf(entry *manifest.Entry) *file {
 	data, key := &entry.File, meta.BucketOfEntry(entry)
 	f := &file{
 		runFile: &runFile{ID: idOf(key, data.Name), Level: data.Level}, bucket: key,
@@ -41,6 +42,19 @@ func (t *tracker) describe(ctx context.Context, entry *manifest.Entry) (*file, e
 	if data.Created != nil {
 		f.created = *data.Created
 	}
+	return f
+}
+
+// describeRun adds what a file of a primary-key table has.
+func (f *file) describeRun(data *manifest.DataFile) {
+	f.MayRetract = data.DeleteRows == nil || *data.DeleteRows != 0
+	if !isPostponed(f.bucket) { // whose files are not sorted
+		f.MinKey, f.MaxKey = data.MinKey, data.MaxKey
+	}
+}
+
+func (t *tracker) describe(ctx context.Context, entry *manifest.Entry) (*file, error) {
+	f, data := fileOf(entry), &entry.File
 	if t.Rules.HasEvolution && scan.HasRowRange(data.FirstRowID, data.Rows) {
 		f.rows = rowSpan{*data.FirstRowID, *data.FirstRowID + data.Rows}
 		f.schemaID, f.writeColumns = data.SchemaID, data.WriteColumns
@@ -48,10 +62,7 @@ func (t *tracker) describe(ctx context.Context, entry *manifest.Entry) (*file, e
 	if !t.Rules.IsKeyed {
 		return f, nil
 	}
-	f.MayRetract = data.DeleteRows == nil || *data.DeleteRows != 0
-	if !isPostponed(key) { // whose files are not sorted
-		f.MinKey, f.MaxKey = data.MinKey, data.MaxKey
-	}
+	f.describeRun(data)
 	f.decodeKeys(t.keyTypes)
 	seconds, isKnown, err := t.head.OldestRecord(ctx, data)
 	if isKnown {

@@ -14,7 +14,35 @@ import (
 )
 
 // How many snapshots are read to replace guesses. Most deletes are recent, so a short walk comes first.
-const shortWalk, longWalk = 64, 10_000
+var walkLengths = []int{64, 1000, 10_000}
+
+// LongestWalk ends the reading of old snapshots, so that a slow or limited store cannot keep a table from its jobs.
+// It is a variable for tests.
+var LongestWalk = time.Minute
+
+// Known is what Update starts from. Any of it may be missing.
+type Known struct {
+	// Dates is from Encode, and may be of any snapshot. Line has the snapshots from that one to the scan's.
+	Dates []byte
+	Line  []*meta.Snapshot
+	// Bounds are of the scan's snapshot.
+	Bounds *Bounds
+	// HasNoDeadline allows earlier dates, where they save requests.
+	HasNoDeadline bool
+	// With neither of these, the shortest walk is made.
+	IsWorthALongWalk, IsWorthNoWalk bool
+}
+
+func (k Known) walkLengths() []int {
+	switch {
+	case k.IsWorthNoWalk:
+		return nil
+	case k.IsWorthALongWalk:
+		return walkLengths
+	default:
+		return walkLengths[:1]
+	}
+}
 
 // tracker brings dates up to a scan's snapshot.
 type tracker struct {
@@ -27,16 +55,20 @@ type tracker struct {
 	changed    map[*bucket]bool
 	// sawRollback says that older snapshots may have the dates of files that have come back.
 	sawRollback bool
+	// skipsIndexes spares the index manifests between two tallies. UnreadSince is the first that was not read.
+	skipsIndexes bool
+	unreadSince  date
 }
 
 func newDates(r rules) *Dates {
 	return &Dates{Version: version, Rules: r, Buckets: map[meta.BucketKey]*bucket{}, Departed: map[fileID]departure{}}
 }
 
-func newTracker(ctx context.Context, head *scan.Scan, dates *Dates) *tracker {
+func newTracker(ctx context.Context, head *scan.Scan, dates *Dates, known Known) *tracker {
 	return &tracker{
 		Dates: dates, head: head, keyTypes: keyTypes(head), remembered: map[fileID]date{}, changed: map[*bucket]bool{},
 		tableCreated: sync.OnceValue(func() time.Time { return readCreation(ctx, head.Schemas) }),
+		skipsIndexes: known.HasNoDeadline && !dates.Rules.IsKeyed,
 	}
 }
 
@@ -46,35 +78,46 @@ func Applies(s *scan.Scan) bool {
 	return s.Snapshot != nil && (rulesOf(s) != rules{} || s.Snapshot.IndexManifest != "")
 }
 
-// Update dates the deletes of a scan, of which it needs only the manifest lists. Saved may be nil, or of any
-// snapshot. Line, unless nil, has the snapshots from that one to the scan's. It reports whether the dates are
-// others than the saved ones.
-func Update(ctx context.Context, head *scan.Scan, saved []byte, line []*meta.Snapshot) (_ *Dates, isNew bool, _ error) {
+// Update dates the deletes of a scan, of which it needs only the manifest lists. It reports whether the dates
+// are others than the known ones.
+func Update(ctx context.Context, head *scan.Scan, known Known) (_ *Dates, isNew bool, _ error) {
 	if !Applies(head) {
-		return newDates(rules{}), len(saved) > 0, nil
+		return newDates(rules{}), len(known.Dates) > 0, nil
 	}
-	if dates := decode(saved); dates != nil && dates.Rules == rulesOf(head) {
+	dates, isNew, err := bringToHead(ctx, head, known)
+	if err != nil || !dates.HasUncheckedVectors || known.HasNoDeadline {
+		return dates, isNew, err
+	}
+	return dates, true, newTracker(ctx, head, dates, known).checkVectors(ctx)
+}
+
+func bringToHead(ctx context.Context, head *scan.Scan, known Known) (_ *Dates, isNew bool, _ error) {
+	if dates := decode(known.Dates); dates != nil && dates.Rules == rulesOf(head) {
 		if dates.Head == meta.MarkOf(head.Snapshot) {
 			return dates, false, nil
 		}
-		if advanced, err := advance(ctx, head, dates, line); advanced {
+		if advanced, err := advance(ctx, head, dates, known); advanced {
 			return dates, true, nil
 		} else if err != nil && !isLostHistory(err) {
 			return nil, false, err
 		}
 	}
-	dates, err := rebuild(ctx, head, decode(saved))
+	dates, err := rebuild(ctx, head, known)
+	if err == nil && known.Bounds != nil {
+		dates.raiseGuesses(known.Bounds)
+	}
 	return dates, true, err
 }
 
 // advance follows the commits since the dates' snapshot. If it reports false, the dates must be discarded.
-func advance(ctx context.Context, head *scan.Scan, dates *Dates, line []*meta.Snapshot) (_ bool, err error) {
+func advance(ctx context.Context, head *scan.Scan, dates *Dates, known Known) (_ bool, err error) {
+	line := known.Line
 	if len(line) == 0 || meta.MarkOf(line[0]) != dates.Head {
 		if line, err = head.Branch.SnapshotsSince(ctx, dates.Head, head.Snapshot); line == nil {
 			return false, err
 		}
 	}
-	t := newTracker(ctx, head, dates)
+	t := newTracker(ctx, head, dates, known)
 	if err := t.follow(ctx, line); err != nil {
 		return false, err
 	}
@@ -85,38 +128,45 @@ func advance(ctx context.Context, head *scan.Scan, dates *Dates, line []*meta.Sn
 // isLostHistory reports whether an error only means that an old snapshot cannot be used.
 func isLostHistory(err error) bool {
 	_, isDamaged := errors.AsType[*meta.DamagedError](err)
-	return isDamaged || errors.Is(err, store.ErrNotFound)
+	return isDamaged || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDenied)
 }
 
-// rebuild dates the head by itself, and goes back through the history only as far as guesses are left.
-func rebuild(ctx context.Context, head *scan.Scan, previous *Dates) (*Dates, error) {
-	best, err := walk(ctx, head, []*meta.Snapshot{head.Snapshot}, previous)
-	if err != nil || !best.hasGuesses() {
-		return best, err
+// rebuild dates the head by itself, and goes back through the history only as far as guesses and time are left.
+func rebuild(ctx context.Context, head *scan.Scan, known Known) (*Dates, error) {
+	previous := decode(known.Dates)
+	best, err := walk(ctx, head, []*meta.Snapshot{head.Snapshot}, previous, known)
+	if err != nil {
+		return nil, err
 	}
-	atHead := best
-	var history []*meta.Snapshot
-	for _, length := range []int{shortWalk, longWalk} {
-		walked := len(history)
-		if history, err = readHistory(ctx, head, length); err != nil {
-			return nil, err
+	// A deadline on the context would let a request limit fail early, with an error of its own.
+	inTime, stop := context.WithCancel(ctx)
+	defer stop()
+	defer time.AfterFunc(LongestWalk, stop).Stop()
+	walked := 1
+	for _, length := range known.walkLengths() {
+		if !best.hasGuesses() {
+			break
 		}
+		history, err := readHistory(inTime, head, length)
 		// The oldest snapshots of a busy table expire while they are read. Each attempt leaves out more of them.
-		for skipped := 0; len(history)-skipped > max(walked, 1); skipped = 1 + 4*skipped {
-			dates, err := walk(ctx, head, history[skipped:], previous)
-			if err == nil {
+		for skipped := 0; len(history)-skipped > walked; skipped = 1 + 4*skipped {
+			var dates *Dates
+			if dates, err = walk(inTime, head, history[skipped:], previous, known); err == nil {
+				dates.keepWhatIsKnown(best)
 				best = dates
-				break
 			}
 			if !isLostHistory(err) {
-				return nil, err
+				break
 			}
 		}
-		if len(history) < length || !best.hasGuesses() {
+		isOutOfTime := inTime.Err() != nil && ctx.Err() == nil
+		if err != nil && !isOutOfTime && !isLostHistory(err) {
+			return nil, err
+		}
+		if walked = len(history); isOutOfTime || walked < length {
 			break
 		}
 	}
-	best.keepWhatIsKnown(atHead)
 	return best, nil
 }
 
@@ -143,8 +193,8 @@ func readHistory(ctx context.Context, head *scan.Scan, most int) ([]*meta.Snapsh
 }
 
 // walk dates the first snapshot of a line by itself, and follows the others.
-func walk(ctx context.Context, head *scan.Scan, line []*meta.Snapshot, previous *Dates) (*Dates, error) {
-	t := newTracker(ctx, head, newDates(rulesOf(head)))
+func walk(ctx context.Context, head *scan.Scan, line []*meta.Snapshot, previous *Dates, known Known) (*Dates, error) {
+	t := newTracker(ctx, head, newDates(rulesOf(head)), known)
 	if previous != nil {
 		t.remember(previous)
 	}
@@ -198,6 +248,7 @@ func (d *Dates) keepWhatIsKnown(other *Dates) {
 		}
 		b.findOldestInFiles(d.Rules)
 	}
+	d.HasUncheckedVectors = other.HasUncheckedVectors
 }
 
 func (d *Dates) moveTo(s *meta.Snapshot) { d.Head, d.HeadTime = meta.MarkOf(s), dateOf(s) }

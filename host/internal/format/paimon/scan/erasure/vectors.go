@@ -54,6 +54,9 @@ func (t *tracker) changeVectors(c *commit) {
 		}
 	}
 	if c.vectors == nil {
+		if mayChangeVectors(c.parent, c.snapshot) {
+			t.unreadSince = earlier(t.unreadSince, dateOf(c.snapshot))
+		}
 		return
 	}
 	for _, b := range t.Buckets {
@@ -68,8 +71,37 @@ func (t *tracker) changeVectors(c *commit) {
 		b := t.bucket(key)
 		if _, isKnown := b.Vectors[id]; !isKnown {
 			b.Vectors[id] = t.dateVector(id, key, added[id], c)
+			t.HasUncheckedVectors = t.HasUncheckedVectors || added[id] == nil && t.acceptsStaleVectors()
 		}
 	}
+	t.unreadSince = date{}
+}
+
+// acceptsStaleVectors holds for an append table with buckets. Departed may not go back to when a slow writer began.
+func (t *tracker) acceptsStaleVectors() bool {
+	return !t.Rules.IsKeyed && t.head.Schemas.Current.Options.Word("bucket", "-1") != "-1"
+}
+
+// checkVectors takes the dates from the vectors whose files are not live, since no job would remove those.
+func (t *tracker) checkVectors(ctx context.Context) error {
+	isLive := map[fileID]bool{}
+	err := t.eachLive(ctx, t.head.Manifests, func(_ int, f *file) {
+		if b := t.Buckets[f.bucket]; b != nil && b.Vectors[f.ID].exists() {
+			isLive[f.ID] = true
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, b := range t.Buckets {
+		for id := range b.Vectors {
+			if !isLive[id] {
+				b.Vectors[id] = date{}
+			}
+		}
+	}
+	t.HasUncheckedVectors = false
+	return nil
 }
 
 func (t *tracker) removeVectorOf(f *file, b *bucket, c *commit) {
@@ -94,14 +126,14 @@ func (t *tracker) dateVector(id fileID, key meta.BucketKey, added *file, c *comm
 	switch {
 	case !isLive:
 		return date{}
-	case kind == meta.KindCompact:
-		return t.recall(id, t.inheritedByVector(key, added, c))
-	case kind != meta.KindAppend && departed.Since.exists(): // a rollback
+	case departed.Since.exists(): // A rollback brought it back, in this commit or one whose vectors were not read.
 		return departed.Since
+	case kind == meta.KindCompact:
+		return earlier(t.unreadSince, t.recall(id, t.inheritedByVector(key, added, c)))
 	case kind != meta.KindAppend && added != nil:
 		return t.recall(id, t.guess(t.Rules.firstDeleteIn(added), added, c.snapshot))
 	default:
-		return dateOf(c.snapshot)
+		return earlier(t.unreadSince, dateOf(c.snapshot))
 	}
 }
 
