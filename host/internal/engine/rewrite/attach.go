@@ -14,6 +14,8 @@ func (s *Sink) Attach(ctx context.Context, target Target, data []byte) error {
 		return errors.New("a task that only reads cannot attach a file")
 	}
 	output := Output{Location: target.Locate(0), Size: int64(len(data)), Tag: target.Tag, Aside: target.Aside}
+	before := r.w.operators
+	defer func() { _ = r.w.Charge(before - r.w.operators) }() // giving back cannot fail
 	if err := r.w.chargeWriting(output.Location, output.Size); err != nil {
 		return err
 	}

@@ -18,7 +18,8 @@ import (
 	"maintd/host/internal/table"
 )
 
-const positionBatchRows = 4096
+// positionBatchRows is small, as each row repeats the path of its data file.
+const positionBatchRows = 512
 
 // fileDeletes is all the deleted rows of one data file, which are at least one.
 type fileDeletes struct {
