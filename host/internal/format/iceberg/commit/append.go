@@ -22,6 +22,5 @@ func (op *Append) Apply(ctx context.Context, a *Attempt) (_ []*manifest.File, er
 	if op.added == nil {
 		op.added, err = a.AddFiles(ctx, op.Files, manifest.InheritSequence)
 	}
-	carried := slices.DeleteFunc(slices.Clone(a.List.Files), func(m *manifest.File) bool { return m.LiveFiles == 0 })
-	return slices.Concat(op.added, carried), err
+	return slices.Concat(op.added, a.List.Live()), err
 }

@@ -191,7 +191,7 @@ func (c *deleteCarrier) store(ctx context.Context, o *Output, a *commit.Attempt)
 			stale = append(stale, rows.fileDeletes)
 		}
 	}
-	if len(stale) == 0 {
+	if len(stale) == 0 { // A commit that only drops dangling deletes has no Output.
 		return nil
 	}
 	engine := carryEngine(o.store)

@@ -18,7 +18,7 @@ func (c *compaction) underSharedPositions(files []*table.File) map[*table.Partit
 		return nil
 	}
 	isOther := func(d *scan.DeleteFile) bool { return d.IsEquality || !isShared(d) }
-	shared := scan.NewDeleteIndex(slices.DeleteFunc(slices.Clone(c.Deletes.All), isOther))
+	shared := c.Deletes.Without(isOther)
 	found := map[*table.Partition][]*table.File{}
 	for _, f := range files {
 		if c.applies(shared, f) {

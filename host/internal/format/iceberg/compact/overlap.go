@@ -26,7 +26,7 @@ func (c compactable) RivalRewrite(since time.Time) *table.Snapshot {
 
 func (c compactable) WithEqualityDeletes(files []*table.File) map[*table.File]bool {
 	isPositional := func(d *scan.DeleteFile) bool { return !d.IsEquality }
-	index, found := scan.NewDeleteIndex(slices.DeleteFunc(slices.Clone(c.Deletes.All), isPositional)), map[*table.File]bool{}
+	index, found := c.Deletes.Without(isPositional), map[*table.File]bool{}
 	for _, f := range files {
 		found[f] = index.Find(f, nil).Files > 0
 	}
@@ -102,8 +102,7 @@ func (r *repair) Apply(ctx context.Context, a *commit.Attempt) ([]*manifest.File
 	if err != nil {
 		return nil, err
 	}
-	carried := slices.DeleteFunc(slices.Clone(a.List.Files), func(m *manifest.File) bool { return m.LiveFiles == 0 })
-	return slices.Concat(added, carried), r.describe(ctx, a, check, len(seen)-len(deletes))
+	return slices.Concat(added, a.List.Live()), r.describe(ctx, a, check, len(seen)-len(deletes))
 }
 
 // copyFile leaves out a file that another engine's expiry has removed.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -46,6 +47,11 @@ type File struct {
 type List struct {
 	Files []*File
 	typ   *avro.Type
+}
+
+// Live returns the manifests that may list a live file.
+func (l *List) Live() []*File {
+	return slices.DeleteFunc(slices.Clone(l.Files), func(f *File) bool { return f.LiveFiles == 0 })
 }
 
 // Reader reads the manifests of one table. It is safe for concurrent use.

@@ -158,6 +158,11 @@ func NewDeleteIndex(all []*DeleteFile) *DeleteIndex {
 	return index
 }
 
+// Without returns an index of the deletes that are not ruled out.
+func (index *DeleteIndex) Without(isRuledOut func(*DeleteFile) bool) *DeleteIndex {
+	return NewDeleteIndex(slices.DeleteFunc(slices.Clone(index.All), isRuledOut))
+}
+
 // keyColumns returns every column that an equality delete compares.
 func (index *DeleteIndex) keyColumns(layout *meta.Layout) (fields []schema.Field, err error) {
 	ids := map[int]bool{}

@@ -127,7 +127,7 @@ func (c *Counter) tally(ctx context.Context, branch string, saved []byte) (*tabl
 		return nil, err
 	}
 	known := decodeTally(saved, s.Layout)
-	live := slices.DeleteFunc(slices.Clone(s.List.Files), func(f *manifest.File) bool { return f.LiveFiles == 0 })
+	live := s.List.Live()
 	a := &advance{Scan: s, live: live, tallies: make([]*manifestTally, len(live)), isRead: make([]bool, len(live))}
 	a.dater = dating.New(s, known.DeleteDates)
 	for i, f := range live {
